@@ -1,0 +1,44 @@
+"""Settings and fixtures that every test shares."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("deep", settings.get_profile("quick"), max_examples=5000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+os.environ["TIKTOKEN_CACHE_DIR"] = ""  # tiktoken would serve a rewritten file from its cache
+
+
+@pytest.fixture(scope="session")
+def model_path():
+    """Find a published model by its file name, or skip the test."""
+
+    def find(name):
+        folder = os.environ.get("BPECORE_MODELS")
+        if not folder or not (Path(folder) / name).exists():
+            pytest.skip(f"set BPECORE_MODELS to a folder that holds {name}")
+        return Path(folder) / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def published(model_path):
+    """Load a published model by its file name, once."""
+    import bpecore
+
+    return cache(lambda name: bpecore.load(model_path(name)))
+
+
+@pytest.fixture(scope="session")
+def prose():
+    """About 700 KB of English with code in it: Python's own help topics."""
+    from pydoc_data.topics import topics
+
+    return "\n".join(topics.values())
