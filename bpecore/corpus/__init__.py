@@ -1,0 +1,41 @@
+"""The one streaming reader behind everything that takes files. Internal.
+
+    paths -> parts -> chunks of bytes -> decompressed -> UTF-8 -> blocks of documents
+
+Each stage is a generator that holds about one block, so memory does not follow the corpus.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ._blocks import Boundary, batches, from_counts, from_texts, unpack
+from ._files import Files, Part, find, total_size
+from ._plan import plan
+from ._reader import Reader
+from ._reading import Reading, Skipped, default_document
+
+__all__ = [
+    "Boundary",
+    "Files",
+    "Part",
+    "Reader",
+    "Reading",
+    "Skipped",
+    "batches",
+    "default_document",
+    "documents",
+    "find",
+    "from_counts",
+    "from_texts",
+    "plan",
+    "total_size",
+]
+
+
+def documents(files: Files, reading: Reading | None = None) -> Iterator[bytes]:
+    """Yield each document of `files`, whole."""
+    reader = Reader(reading or Reading())
+    for block in reader.blocks(find(files)):
+        yield from unpack(block)
+    reader.skipped.report()

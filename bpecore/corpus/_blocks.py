@@ -1,0 +1,160 @@
+"""Packing documents into blocks, and cutting long ones where no id can change."""
+
+from __future__ import annotations
+
+import operator
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import accumulate, groupby, pairwise
+
+from .. import _native
+from .._block import Block
+from ..errors import CorpusError
+from . import _reading
+from ._files import Part
+
+# Gives the first offset at or after `start` where a document may be cut, or -1.
+Boundary = Callable[[bytes, int], int]
+Weighted = tuple[Block, int]
+_DOCUMENT_COST = 16  # added to each size, so that a flood of empty documents still fills a block
+_BLOCK_COST = 256
+
+
+def cut(
+    chunks: Iterable[bytes], part: Part, *, lines: bool, boundary: Boundary | None = None
+) -> Iterator[Block]:
+    """Make blocks of a stream of lines, or of one document. No chunk is searched again later."""
+    held: list[bytes | memoryview] = []
+    size = 0
+    offset = part.start
+    continued = part.continued
+
+    def block(unfinished: bool) -> Block:
+        data = b"".join(held)
+        held.clear()
+        return Block(data, None if lines else array("Q", [len(data)]), continued, unfinished)
+
+    for chunk in filter(None, chunks):
+        at = chunk.rfind(b"\n") + 1 if lines else 0
+        inside = not at
+        if inside and boundary and size + len(chunk) >= _reading.BLOCK_SIZE // 2:
+            at = _late_boundary(chunk, boundary)
+        if size + ((at or len(chunk)) if inside else chunk.find(b"\n")) > _reading.MAX_RECORD:
+            raise too_long(f"{part.name}, byte offset {offset - size}", lines)
+        offset += len(chunk)
+        if at:
+            held.append(memoryview(chunk)[:at])
+            yield block(inside)
+            size, continued = 0, inside
+        held.append(chunk[at:])
+        size += len(chunk) - at
+    if size:
+        yield block(part.unfinished)
+
+
+def _late_boundary(chunk: bytes, boundary: Boundary) -> int:
+    """A cut with text on both sides, near the end if there is one there; else 0."""
+    for start in (len(chunk) - 4096, 1):
+        if start > 0 and 0 < (at := boundary(chunk, start)) < len(chunk):
+            return at
+    return 0
+
+
+def too_long(where: str, lines: bool = True) -> CorpusError:
+    remedy = "split it" if lines else 'split the file, or pass document="line"'
+    return CorpusError(
+        f"{where}: a record is over the limit of {_reading.MAX_RECORD:,} bytes "
+        f"and cannot be cut exactly: {remedy}"
+    )
+
+
+def pack(documents: Iterable[bytes], boundary: Boundary | None) -> Iterator[Block]:
+    """Lay short documents end to end, and spread each long one over several blocks."""
+    limit = _reading.BLOCK_SIZE
+    held: list[bytes] = []
+    size = 0
+    for document in documents:
+        long = len(document) > 2 * limit
+        if not long:
+            held.append(document)
+            size += len(document) + _DOCUMENT_COST
+        if held and (long or size >= limit):
+            yield _joined(held)
+            held, size = [], 0
+        if long:
+            yield from _spread(document, boundary)
+    if held:
+        yield _joined(held)
+
+
+def _joined(documents: list[bytes]) -> Block:
+    return Block(b"".join(documents), array("Q", accumulate(map(len, documents))))
+
+
+def _spread(document: bytes, boundary: Boundary | None) -> Iterator[Block]:
+    start = 0
+    while start < len(document):
+        target = start + _reading.BLOCK_SIZE
+        end = boundary(document, target) if boundary and target < len(document) else -1
+        end = len(document) if end < 0 else end
+        yield Block(document[start:end], array("Q", [end - start]), start > 0, end < len(document))
+        start = end
+
+
+def pack_weighted(
+    records: Iterable[tuple[bytes, int]], boundary: Boundary | None
+) -> Iterator[Weighted]:
+    for weight, run in groupby(records, operator.itemgetter(1)):
+        for block in pack((text for text, _ in run), boundary):
+            yield block, weight
+
+
+def unpack(block: Block) -> list[bytes]:
+    if block.ends is None:
+        return block.data.removesuffix(b"\n").split(b"\n")
+    return [block.data[start:end] for start, end in pairwise([0, *block.ends])]
+
+
+def batches(blocks: Iterable[Weighted]) -> Iterator[list[Weighted]]:
+    """Group small blocks, as from a folder of small files, into work worth a thread's time."""
+    batch: list[Weighted] = []
+    size = 0
+    for item in blocks:
+        batch.append(item)
+        size += len(item[0].data) + _DOCUMENT_COST * len(item[0].ends or ()) + _BLOCK_COST
+        if size >= _reading.BLOCK_SIZE // 2:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def from_texts(texts: Iterable[str | bytes], boundary: Boundary) -> Iterator[Weighted]:
+    if isinstance(texts, str | bytes | bytearray):
+        raise TypeError("texts is one text, not an iterable of documents: pass texts=[text]")
+    return ((block, 1) for block in pack(map(_document, texts), boundary))
+
+
+def from_counts(
+    counts: Mapping[str, int] | Mapping[bytes, int], boundary: Boundary
+) -> Iterator[Weighted]:
+    if not hasattr(counts, "items"):
+        raise TypeError(f"counts must map each text to its weight, not {type(counts).__name__}")
+    records = ((_document(text), _weight(text, weight)) for text, weight in counts.items())
+    return pack_weighted((record for record in records if record[1]), boundary)
+
+
+def _document(text: object) -> bytes:
+    if isinstance(text, str):
+        return _native.to_utf8(text)
+    if isinstance(text, bytes | bytearray | memoryview):
+        return bytes(text)
+    raise TypeError(f"a document must be str or bytes, not {type(text).__name__}: {text!r:.60}")
+
+
+def _weight(text: object, weight: int) -> int:
+    if not hasattr(weight, "__index__") or not 0 <= int(weight) <= _reading.MAX_WEIGHT:
+        raise ValueError(
+            f"the weight of {text!r:.60} must be an integer from 0 to 2**63, not {weight!r}"
+        )
+    return int(weight)
