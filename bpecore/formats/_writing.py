@@ -1,0 +1,113 @@
+"""What the writers share: checks that a format can hold a model, and merges from ranks.
+
+A token that merging builds inside a text is built exactly as it is on its own, since no merge has
+crossed its ends by then. So each token has one real last merge, and no other split of it ever
+stands side by side. A merge list and a ranking agree when they order the real merges alike.
+"""
+
+from __future__ import annotations
+
+import heapq
+import warnings
+from collections.abc import Mapping
+
+from .._patterns import scanner_for
+from ..errors import ModelError
+from ..model import Added, Kind, Model, Prefix, Strip
+
+
+def warn(limit: str) -> None:
+    warnings.warn(limit, stacklevel=5)
+
+
+def shown(token: bytes) -> str:
+    return repr(token.decode(errors="backslashreplace")[:40])
+
+
+def normal_ids(model: Model) -> dict[bytes, int]:
+    kinds, normal = model.kinds, Kind.NORMAL
+    return {token: i for i, token in enumerate(model.tokens) if kinds[i] == normal}
+
+
+def require_plain_bytes(model: Model) -> None:
+    """Refuse what only tokenizer.json can say besides bytes, merges and one pattern."""
+    ordinary = [i for i, flags in model.added.items() if flags != Added.SPECIAL]
+    if Kind.USER_DEFINED in model.kinds:
+        ordinary.append(model.kinds.index(Kind.USER_DEFINED))
+    if model.mode != "byte":
+        reason = "merges characters, not bytes"
+    elif model.normal_form:
+        reason = f"normalizes text to {model.normal_form}"
+    elif model.prefix != Prefix.SPEC or model.strip not in (Strip.SPEC, Strip.NONE):
+        reason = "puts a space before the text"
+    elif len(model.patterns) > 1:
+        reason = "splits with several patterns in turn"
+    elif ordinary:
+        reason = f"has its own rule for matching the token {shown(model.tokens[ordinary[0]])}"
+    elif missing := {bytes([b]) for b in range(256)}.difference(normal_ids(model)):
+        reason = f"has no token for the byte 0x{min(missing).hex()}"
+    else:
+        return
+    raise ModelError(f'this model {reason}, which the format cannot say: use "huggingface"')
+
+
+def warn_of_gaps(model: Model, library: str) -> None:
+    if not scanner_for(model.patterns):
+        warn(f"{library} drops any text that the pattern does not match, while bpecore encodes it")
+
+
+def last_merge(token: bytes, ranks: Mapping[bytes, int]) -> tuple[int, int] | None:
+    """Return the pair that merging by rank joins last to build `token`, if it does build it."""
+    size = len(token)
+    end_of = list(range(1, size + 2))  # for the part that starts at each offset; 0 once joined
+    start_of = list(range(-1, size))  # for the part that ends there
+    pairs = ((ranks.get(token[i : i + 2]), i) for i in range(size - 1))
+    heap = [(rank, i, i + 1, i + 2) for rank, i in pairs if rank is not None]
+    heapq.heapify(heap)
+    while heap:
+        _, start, middle, end = heapq.heappop(heap)
+        if end_of[start] != middle or end_of[middle] != end:
+            continue
+        if end - start == size:
+            return ranks[token[:middle]], ranks[token[middle:]]
+        end_of[start], end_of[middle], start_of[end] = end, 0, start
+        for left, cut, right in ((start_of[start], start, end), (start, end, end_of[end])):
+            if left >= 0 and right <= size and (rank := ranks.get(token[left:right])) is not None:
+                heapq.heappush(heap, (rank, left, cut, right))
+    return None
+
+
+def merges_by_rank(model: Model) -> dict[int, tuple[int, int] | None]:
+    """Map each token of several bytes to its last merge when ids are ranks."""
+    ranks = normal_ids(model)
+    return {i: last_merge(token, ranks) for token, i in ranks.items() if len(token) > 1}
+
+
+def merge_list(model: Model) -> list[tuple[int, int]]:
+    """Return merges that give the model's ids with no look-up of whole words."""
+    if model.merges is not None and not model.whole_words:
+        return list(model.merges)
+    real = merges_by_rank(model)
+    if model.merges is not None:
+        require_rank_order(model, real)
+    lost = [i for i, pair in real.items() if pair is None]
+    if lost and model.whole_words:
+        raise ModelError(
+            f"no merge builds {len(lost)} of its tokens, such as {shown(model.tokens[lost[0]])}, "
+            'and the format cannot look up whole words: use "huggingface" or "tiktoken"'
+        )
+    return [pair for pair in real.values() if pair]
+
+
+def require_rank_order(model: Model, real: Mapping[int, tuple[int, int] | None]) -> None:
+    """Refuse a merge list that does not act as ranking by id does."""
+    priority = {pair: n for n, pair in enumerate(model.merges or ())}
+    last = -1
+    for i, pair in real.items():
+        if pair is not None:
+            if priority.get(pair, -1) <= last:
+                raise ModelError(
+                    f"its ids are not in the order of its merges, from {shown(model.tokens[i])} "
+                    f'(id {i}) on, so they cannot serve as ranks: use "huggingface"'
+                )
+            last = priority[pair]

@@ -1,0 +1,122 @@
+"""GPT-2's pair: vocab.json and merges.txt, first published as encoder.json and vocab.bpe.
+
+The pair implies GPT-2's pattern and does not mark special tokens: they are the tokens that no
+merge builds. It is read as the tokenizer.json that it stands for.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+from .._alphabet import spell
+from .._patterns import scanner_for
+from ..errors import ModelError
+from ..model import Kind, Model
+from . import _writing, huggingface
+from ._reading import Request, check_id, decode, field, plain_text
+
+_PAIRS = [("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe")]
+# The `transformers` classes that use the pair as GPT-2 does. Qwen's and CLIP's do not.
+_CLASSES = ("GPT2", "Roberta", "Bart", "Longformer", "LED", "CodeGen", "Deberta", "Whisper")
+
+
+def partner_of(name: str) -> str | None:
+    """Name the other file of the pair."""
+    for pair in _PAIRS:
+        for this, other in (pair, pair[::-1]):
+            if name.endswith(this):
+                return name.removesuffix(this) + other
+    return None
+
+
+def read(
+    request: Request, *, vocab: dict[str, Any] | None = None, merges: bytes | None = None
+) -> Model:
+    """Read the pair, given one half."""
+    partner = partner_of(request.name) or _PAIRS[0][merges is None]
+    other = request.beside(partner)
+    if other is None:
+        raise ModelError(f"this is half of a tokenizer: load it from a folder with its {partner}")
+    if vocab is None:
+        vocab = request.json_beside(partner)
+    try:
+        text = decode(plain_text(other) if merges is None else merges)
+    except ModelError as error:
+        raise ModelError(f"its merges: {error}") from None
+    lines = list(filter(None, (line.strip(" \t\r") for line in text.split("\n"))))
+    if lines and lines[0].startswith("version https://git-lfs"):
+        raise ModelError(f"{partner} is a Git LFS pointer, not the file itself: run `git lfs pull`")
+    if lines and lines[0].startswith("#version"):
+        del lines[0]
+    huggingface.merge_ids(vocab, lines)  # a damaged line must not pass for a special token
+    config = request.json_beside("tokenizer_config.json")
+    family = field(config, "tokenizer_class", str, "GPT2")
+    if not family.startswith(_CLASSES) and request.pattern is ...:
+        raise ModelError(f"{family:.60} does not split as GPT-2 does: load its tokenizer.json")
+    if any(token.endswith("</w>") for token in vocab) and "Ġ</w>" in vocab:
+        raise ModelError("the end-of-word suffix </w> is not supported")
+    prefix = field(config, "add_prefix_space", bool, False)
+    content = {
+        "model": {"vocab": vocab, "merges": lines},
+        "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": prefix},
+    }
+    listed = _listed_tokens(request, config)
+    names = {token["content"] for token in listed}
+    unbuilt = _unbuilt(vocab, lines)
+    for name in unbuilt:
+        if name not in names and _looks_merged(name, vocab):
+            raise ModelError(f"no merge builds the token {name!r:.60}: the merges are truncated")
+    found = [{"id": vocab[n], "content": n, "special": True} for n in unbuilt if n not in names]
+    vocab.update(
+        {token["content"]: token["id"] for token in listed if token["content"] not in vocab}
+    )
+    content["added_tokens"] = found + listed  # type: ignore[assignment]
+    return huggingface.read(content, request._replace(whole_folder=True))
+
+
+def _listed_tokens(request: Request, config: dict[str, Any]) -> list[dict[str, Any]]:
+    """Collect the added tokens that `transformers` keeps beside the pair."""
+    listed = {
+        name: {"id": check_id(i), "content": name, "special": _is_marker(name)}
+        for name, i in request.json_beside("added_tokens.json").items()
+    }
+    for key, token in field(config, "added_tokens_decoder", dict, {}).items():
+        i = check_id(int(key) if key.isdecimal() and len(key) < 20 else key)
+        listed[field(token, "content", str)] = {**token, "id": i}
+    return list(listed.values())
+
+
+def _unbuilt(vocab: dict[str, Any], merges: list[str]) -> list[str]:
+    built = "\n".join(merges).replace(" ", "").split("\n")
+    rest = vocab.keys() - built - set(spell(bytes(range(256)))) - {""}
+    return sorted(rest, key=lambda name: check_id(vocab[name]))
+
+
+def _is_marker(name: str) -> bool:
+    return len(name) > 2 and name[0] + name[-1] in ("<>", "[]")
+
+
+def _looks_merged(name: str, vocab: dict[str, Any]) -> bool:
+    """Tell a token that has lost its merge from a special token."""
+    cuts = range(1, min(len(name), 1024))
+    return not _is_marker(name) and any(name[:n] in vocab and name[n:] in vocab for n in cuts)
+
+
+def write(model: Model, path: str) -> dict[str, bytes]:
+    _writing.require_plain_bytes(model)
+    if scanner_for(model.patterns) != "gpt2":
+        raise ModelError('the pair implies the gpt2 pattern, not this model\'s: use "huggingface"')
+    names = huggingface.token_names(model)
+    vocab = {name: i for i, name in enumerate(names) if name}
+    merges = [f"{names[left]} {names[right]}" for left, right in _writing.merge_list(model)]
+    for name in _unbuilt(vocab, merges):
+        if _looks_merged(name, vocab):
+            raise ModelError(f'{name!r} would look like a lost merge: use "huggingface"')
+        if model.kinds[vocab[name]] == Kind.NORMAL:
+            _writing.warn(f"no merge builds {name!r}, so it will be read as a special token")
+    return {
+        os.path.join(path, "vocab.json"): json.dumps(vocab, ensure_ascii=False).encode(),
+        os.path.join(path, "merges.txt"): "\n".join(["#version: 0.2", *merges, ""]).encode(),
+    }

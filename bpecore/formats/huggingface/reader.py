@@ -1,0 +1,270 @@
+"""Reading a tokenizer.json: its vocabulary, merges and added tokens."""
+
+from __future__ import annotations
+
+import codecs
+import warnings
+from dataclasses import replace
+from io import BytesIO
+from itertools import chain, repeat
+from operator import itemgetter
+from typing import Any
+
+from ..._alphabet import spell, unspell
+from ..._schema import MODEL_TYPES
+from ...errors import ModelError
+from ...model import Added, Kind, Model, Prefix, usual_markers
+from .._reading import Request, by_id, check_id, encode, field, kinds_of
+from .._specials import special_tokens
+from . import steps
+from .steps import SPACE, Preparation
+
+_ALPHABET = spell(bytes(range(256)))
+# A codec's table is five times as fast as `str.translate`, but must map NUL to NUL.
+_UNSPELL = codecs.charmap_build("\0" + _ALPHABET[1:])
+_Added = dict[int, tuple[str, Added]]
+
+
+def read(content: dict[str, Any], request: Request) -> Model:
+    bpe = content["model"]
+    _check_settings(content, bpe)
+    plan = steps.preparation(content)
+    vocab = field(bpe, "vocab", dict)
+    names = by_id(list(vocab), list(vocab.values()))
+    merges = merge_ids(vocab, field(bpe, "merges", list))
+    added = _added_tokens(field(content, "added_tokens", list, []), vocab, names)
+    _clear_idle_normalized(added, plan)
+    merging = _used_in_merging(added, vocab, merges, plan)
+    if plan.byte_level:
+        model = _byte_model(bpe, names, added, merging)
+    else:
+        model = _codepoint_model(bpe, names, added, merging, merges, plan)
+    model = replace(
+        model,
+        merges=merges,
+        whole_words=field(bpe, "ignore_merges", bool, False),
+        patterns=plan.patterns,
+        normal_form=plan.normal_form,
+        prefix=plan.prefix,
+        strip=steps.stripping(content, plan, Kind.BYTE in model.kinds),
+        added={
+            i: flags
+            for i, (_, flags) in added.items()
+            if (flags, model.kinds[i]) != (Added.SPECIAL, Kind.CONTROL)
+        },
+    )
+    config = request.json_beside("tokenizer_config.json") if request.whole_folder else {}
+    ids = {name: i for i, (name, _) in added.items()}
+    choices = zip(
+        steps.template_markers(content),
+        (ids.get(_marker_name(config, key)) for key in ("bos_token", "eos_token")),
+        usual_markers(special_tokens(model)),
+        strict=True,
+    )
+    bos, eos = (next((i for i in choice if i is not None), None) for choice in choices)
+    return replace(model, bos_id=bos, eos_id=eos)
+
+
+def _marker_name(config: dict[str, Any], key: str) -> str:
+    token = config.get(key)
+    return str(field(token, "content", str) if type(token) is dict else field(config, key, str, ""))
+
+
+def _check_settings(content: dict[str, Any], bpe: dict[str, Any]) -> None:
+    untyped = "Unigram" if type(bpe.get("vocab")) is list else "WordLevel"
+    untyped = "WordPiece" if "max_input_chars_per_word" in bpe else untyped
+    kind = field(bpe, "type", str, "BPE" if "merges" in bpe else untyped)
+    if kind != "BPE":
+        raise ModelError(f"this is a {kind!r:.40} model, and bpecore runs only BPE")
+    if (version := field(content, "version", str, "1.0")) != "1.0":
+        raise ModelError(
+            f'tokenizer.json version {version!r:.20} is not supported: use the "1.0" file, '
+            "which is the one that transformers reads and writes"
+        )
+    for name in ("continuing_subword_prefix", "end_of_word_suffix"):
+        if bpe.get(name):
+            raise ModelError(f"the model's {name} {bpe[name]!r:.40} is not supported")
+    for owner, name in ((bpe, "dropout"), (content, "truncation"), (content, "padding")):
+        if owner.get(name):
+            raise ModelError(f"the file turns on {name}, which changes ids: set it to null")
+
+
+def merge_ids(vocab: dict[str, int], merges: list[Any]) -> list[tuple[int, int]]:
+    """Turn merges, all as "a b" or all as ["a", "b"], into pairs of ids."""
+    types = set(map(type, merges))
+    try:
+        if types == {str} and set(map(str.count, merges, repeat(" "))) == {1}:
+            parts = " ".join(merges).split(" ")
+        elif types <= {list} and set(map(len, merges)) <= {2}:
+            parts = list(chain.from_iterable(merges))
+        else:
+            odd = (m for m in merges if type(m) is not str or m.count(" ") != 1)
+            if type(merges[0]) is list:
+                odd = (m for m in merges if type(m) is not list or len(m) != 2)
+            raise ModelError(f"the merge {next(odd)!r:.80} is not two tokens")
+        ids = iter(itemgetter(*parts)(vocab) if parts else ())
+        pairs = list(zip(ids, ids, strict=True))
+        if len(set(pairs)) < len(pairs):  # Hugging Face keeps a repeated merge's last place
+            return list(dict.fromkeys(reversed(pairs)))[::-1]
+    except KeyError as error:
+        raise ModelError(f"a merge names the unknown token {error.args[0]!r:.60}") from None
+    except TypeError:
+        raise ModelError("a merge's tokens must be strings, and their ids integers") from None
+    return pairs
+
+
+def _added_tokens(entries: list[Any], vocab: dict[str, int], names: list[str]) -> _Added:
+    """Number the added tokens as Hugging Face does, and enter the new ones in `names`."""
+    added: _Added = {}
+    new: dict[str, int] = {}
+    for entry in entries:
+        name, stated = field(entry, "content", str), check_id(field(entry, "id", int))
+        if not name:
+            continue
+        i = vocab[name] if name in vocab else new.setdefault(name, len(vocab) + len(new))
+        names += [""] * (check_id(i) + 1 - len(names))
+        if names[i] not in ("", name):
+            raise ModelError(f"duplicate id {i}: for {names[i]!r:.60} and the added {name!r:.60}")
+        if i != stated:
+            warnings.warn(
+                f"the file gives the added token {name!r:.60} id {stated}, but Hugging Face "
+                f"numbers it {i}, and so does bpecore",
+                stacklevel=2,
+            )
+        flags = sum(flag for flag in Added if field(entry, str(flag.name).lower(), bool, False))
+        names[i], added[i] = name, (name, Added(flags))
+    return added
+
+
+def _clear_idle_normalized(added: _Added, plan: Preparation) -> None:
+    """Drop the NORMALIZED flags if one pass over the raw text finds the same tokens as two."""
+    late = {name for name, flags in added.values() if flags & Added.NORMALIZED}
+    early = {name for name, _ in added.values()} - late
+    spaced = [name for name in late if " " in name or SPACE in name]
+    # A `Model` escapes spaces before it matches such tokens, unless Metaspace adds the prefix.
+    escapes_first = plan.prefix in (Prefix.SPEC, Prefix.EVERY)
+    if spaced and not plan.byte_level and escapes_first != (plan.escaped_by == "Replace"):
+        raise ModelError(f"the normalized added token {spaced[0]!r:.60} is not supported here")
+    if plan.normal_form or plan.prefix == Prefix.EVERY or (spaced and plan.escaped_by == "Replace"):
+        return
+    if late and early:
+        firsts, sizes = {name[0] for name in early}, set(map(len, early))
+        if any(flags & Added.SINGLE_WORD for _, flags in added.values()):
+            return
+        if any(name != name.strip() for name in late | early):
+            return
+        if any(firsts & set(name[1:]) or early & {name[:n] for n in sizes} for name in late):
+            return
+    for i, (name, flags) in added.items():
+        added[i] = name, flags & ~Added.NORMALIZED
+
+
+def _used_in_merging(
+    added: _Added, vocab: dict[str, int], merges: list[tuple[int, int]], plan: Preparation
+) -> set[int]:
+    """Find the added tokens that are ordinary tokens too."""
+    inside = {i: name for i, (name, _) in added.items() if name in vocab}
+    used = {i for i, name in inside.items() if len(name) == 1}
+    if plan.byte_level:
+        used = {i for i in used if inside[i] in _ALPHABET}
+    splits = {
+        (vocab[name[:n]], vocab[name[n:]]): i
+        for i, name in inside.items()
+        for n in range(1, min(len(name), 1024))
+        if name[:n] in vocab and name[n:] in vocab
+    }
+    # A token that is no start symbol and that no merge builds never takes part in one.
+    used.update(splits[pair] for pair in (splits.keys() & merges if splits else ()))
+    return used
+
+
+def _byte_model(bpe: dict[str, Any], names: list[str], added: _Added, merging: set[int]) -> Model:
+    if bpe.get("unk_token") is not None or bpe.get("byte_fallback"):
+        if not all(char in bpe["vocab"] for char in _ALPHABET):
+            raise ModelError("an unk_token or byte_fallback for missing bytes is not supported")
+    spelled = list(names)
+    for i in added:
+        spelled[i] = ""
+    text = "".join(spelled).replace("\0", "\uffff").replace(_ALPHABET[0], "\0")
+    try:
+        tokens = list(
+            map(BytesIO(codecs.charmap_encode(text, "strict", _UNSPELL)[0]).read, map(len, spelled))
+        )
+    except UnicodeEncodeError:
+        tokens = [unspell(name) or _stray(name, bpe) for name in spelled]
+    kinds = kinds_of(tokens)
+    for i, (name, flags) in added.items():
+        tokens[i] = encode(name)
+        kinds[i] = _added_kind(i in merging, flags)
+        if i in merging and unspell(name) != tokens[i]:
+            raise ModelError(f"the added token {name!r:.60} also spells other bytes: not supported")
+    return Model(mode="byte", tokens=tokens, kinds=bytes(kinds))
+
+
+def _stray(name: str, bpe: dict[str, Any]) -> bytes:
+    """Keep a token outside the byte alphabet, which decodes as itself and is never produced."""
+    token = encode(name)
+    if len(token) == 1 or (token and bpe.get("ignore_merges")):
+        raise ModelError(f"the token {name!r:.60} is not written in the byte alphabet")
+    return token
+
+
+def _added_kind(merging: bool, flags: Added) -> Kind:
+    return Kind.NORMAL if merging else Kind.CONTROL if flags & Added.SPECIAL else Kind.USER_DEFINED
+
+
+def _codepoint_model(
+    bpe: dict[str, Any],
+    names: list[str],
+    added: _Added,
+    merging: set[int],
+    merges: list[tuple[int, int]],
+    plan: Preparation,
+) -> Model:
+    vocab = bpe["vocab"]
+    if not all(names):
+        raise ModelError(f"id {names.index('')} has no token, which only a byte model may have")
+    tokens = list(map(encode, names))
+    kinds = kinds_of(tokens)
+    for i, (name, flags) in added.items():
+        kinds[i] = _added_kind(i in merging, flags)
+        if (
+            flags & Added.NORMALIZED
+            and kinds[i] == Kind.USER_DEFINED
+            and plan.prefix == Prefix.EVERY
+        ):
+            tokens[i] = encode(SPACE + name)  # it takes the space before it, so it decodes with one
+    trainer_spec: dict[str, Any] = {"model_type": MODEL_TYPES["bpe"], "vocab_size": len(tokens)}
+    unknown = field(bpe, "unk_token", str, None)
+    if unknown in vocab:
+        kinds[vocab[unknown]] = Kind.UNKNOWN
+        trainer_spec |= {"unk_piece": unknown, "unk_surface": unknown}
+    if field(bpe, "byte_fallback", bool, False):
+        trainer_spec["byte_fallback"] = True
+        for name in map("<0x{:02X}>".format, range(256)):
+            if name not in vocab:
+                raise ModelError(f"byte_fallback without the token {name} is not supported")
+            kinds[vocab[name]] = Kind.BYTE
+    elif unknown not in vocab or not field(bpe, "fuse_unk", bool, False):
+        raise ModelError("a model without byte_fallback needs an unk_token and fuse_unk")
+    # Scores that fall with each token's first merge, so that sentencepiece reads the file alike.
+    scores = [0.0] * len(tokens)
+    for n, (left, right) in reversed(list(enumerate(merges, 1))):
+        if (made := vocab.get(names[left] + names[right])) is None:
+            raise ModelError(f"a merge makes the unknown token {names[left] + names[right]!r:.60}")
+        scores[made] = -float(n)
+    if plan.patterns == (steps.AT_EACH_SPACE,) and SPACE in vocab and not bpe.get("ignore_merges"):
+        if not any(names[right].startswith(SPACE) for _, right in merges):
+            plan.patterns = ()  # no merge crosses the cuts, so the core can do without them
+    return Model(
+        mode="codepoint",
+        tokens=tokens,
+        kinds=bytes(kinds),
+        scores=scores,
+        trainer_spec=trainer_spec,
+        normalizer_spec={
+            "name": "identity",
+            "add_dummy_prefix": plan.prefix != Prefix.SPEC,
+            "remove_extra_whitespaces": False,
+        },
+    )

@@ -1,0 +1,132 @@
+"""Rank files: a line for each token, with its bytes in base64 and its rank, which is its id.
+
+A file holds no pattern and no special tokens, so the published ones are known by their digests.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Callable, Iterable
+
+from .._patterns import resolve
+from ..errors import ModelError
+from ..model import Model
+from ._reading import Request, by_id, kinds_of
+from ._specials import add_special_tokens
+
+_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
+_LINE = re.compile(
+    rb"\s*(((?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?|=)\s+\d{1,99}\s*)?"
+)
+
+
+def _numbered(first_id: int, names: Iterable[str]) -> dict[str, int]:
+    return {f"<|{name}|>": i for i, name in enumerate(names, first_id)}
+
+
+def _reserved(group: str, start: int, stop: int) -> list[str]:
+    return [f"{group}reserved_special_token_{n}" for n in range(start, stop)]
+
+
+def _cl100k() -> dict[str, int]:
+    names = ["endoftext", "fim_prefix", "fim_middle", "fim_suffix"]
+    return _numbered(100257, names) | {"<|endofprompt|>": 100276}
+
+
+def _llama3() -> dict[str, int]:
+    names = ["begin_of_text", "end_of_text", *_reserved("", 0, 2), "finetune_right_pad_id"]
+    names += ["step_id", "start_header_id", "end_header_id", "eom_id", "eot_id", "python_tag"]
+    return _numbered(128000, [*names, "image", *_reserved("", 2, 246)])
+
+
+def _llama4() -> dict[str, int]:
+    names = ["begin_of_text", "end_of_text", "fim_prefix", "fim_middle", "fim_suffix"]
+    names += ["header_start", "header_end", "eom", "eot", "step"]
+    names += [*_reserved("text_post_train_", 0, 6), "python_start", "python_end"]
+    names += ["finetune_right_pad", *_reserved("text_post_train_", 8, 69)]
+    names += ["image_start", "image_end", *_reserved("vision_", 0, 2)]
+    names += ["tile_x_separator", "tile_y_separator", *_reserved("vision_", 2, 6), "image"]
+    names += [*_reserved("vision_", 6, 7), "patch", *_reserved("vision_", 7, 1048)]
+    names += [*_reserved("reasoning_", 0, 8), "reasoning_thinking_start", "reasoning_thinking_end"]
+    return _numbered(200000, names + _reserved("", 0, 2048 - len(names)))
+
+
+# By the start of the file's SHA-256: r50k, p50k, cl100k, o200k, Llama 3 and Llama 4.
+_PUBLISHED: dict[str, tuple[str, Callable[[], dict[str, int]]]] = {
+    "306cd27f03c1a714eca7108e03d66b7d": ("gpt2", lambda: {"<|endoftext|>": 50256}),
+    "94b5ca7dff4d00767bc256fdd1b27e5b": ("gpt2", lambda: {"<|endoftext|>": 50256}),
+    "223921b76ee99bde995b7ff738513eef": ("cl100k", _cl100k),
+    "446a9538cb6c348e3516120d7c08b09f": (
+        "o200k",
+        lambda: {"<|endoftext|>": 199999, "<|endofprompt|>": 200018},
+    ),
+    "82e9d31979e92ab929cd544440f129d9": ("llama3", _llama3),
+    "d0bdbaf59b0762c8c807617e2d8ea514": ("o200k", _llama4),
+}
+
+
+def read(data: bytes, request: Request, *, own_specials: bool) -> Model:
+    """Read a rank file; with `own_specials`, a published one does not get its special tokens."""
+    published = _PUBLISHED.get(hashlib.sha256(data).hexdigest()[:32])
+    fields = data.split()
+    try:
+        if not published and data.translate(None, _BASE64) != b" \n" * (len(fields) // 2):
+            _check_lines(data)
+        tokens, ranks = list(map(a2b_base64, fields[::2])), list(map(int, fields[1::2]))
+        if len(tokens) != len(ranks):
+            raise ValueError("a line has no rank")
+    except ValueError:
+        _check_lines(data)
+        raise ModelError("the file is damaged: each line must be base64 and a rank") from None
+    tokens = by_id(tokens, ranks, "rank")
+    if not published:  # it may be one whose line ends were changed
+        tidy = _lines((token, i) for i, token in enumerate(tokens) if token)
+        published = _PUBLISHED.get(hashlib.sha256(tidy).hexdigest()[:32])
+    model = Model(
+        mode="byte",
+        tokens=tokens,
+        kinds=bytes(kinds_of(tokens)),
+        whole_words=True,
+        patterns=resolve(published[0]) if published else (),
+    )
+    if published:
+        return model if own_specials else add_special_tokens(model, published[1]())
+    if request.pattern is ...:
+        raise ModelError(
+            f"this rank file of {len(ranks):,} tokens is not a published one, or is a truncated "
+            'copy. A rank file holds no split pattern: pass one, as in pattern="cl100k" (--pattern)'
+        )
+    return model
+
+
+def _check_lines(data: bytes) -> None:
+    for number, line in enumerate(data.splitlines(), 1):
+        if not _LINE.fullmatch(line.strip()) or len(line.split()) == 1:
+            raise ModelError(
+                f"the file is truncated or damaged: line {number} should be base64 and a rank, "
+                f"not {line[:40]!r}"
+            ) from None
+
+
+def _lines(ranks: Iterable[tuple[bytes, int]]) -> bytes:
+    return b"".join([b"%b %d\n" % (b2a_base64(token, newline=False), i) for token, i in ranks])
+
+
+def write(model: Model, path: str) -> dict[str, bytes]:
+    from . import _writing
+
+    _writing.require_plain_bytes(model)
+    if model.merges is not None or not model.whole_words:
+        real = _writing.merges_by_rank(model)
+        if model.merges is not None:
+            _writing.require_rank_order(model, real)
+        lost = [i for i, pair in real.items() if pair is None]
+        if lost and not model.whole_words:
+            raise ModelError(
+                f"no merge builds the token {_writing.shown(model.tokens[lost[0]])}, "
+                'yet tiktoken would give it for that word: use "huggingface"'
+            )
+    _writing.warn_of_gaps(model, "tiktoken")
+    return {path: _lines(_writing.normal_ids(model).items())}
