@@ -179,9 +179,9 @@ def _used_in_merging(
 
 
 def _byte_model(bpe: dict[str, Any], names: list[str], added: _Added, merging: set[int]) -> Model:
-    if bpe.get("unk_token") is not None or bpe.get("byte_fallback"):
-        if not all(char in bpe["vocab"] for char in _ALPHABET):
-            raise ModelError("an unk_token or byte_fallback for missing bytes is not supported")
+    has_fallback = bpe.get("unk_token") is not None or bpe.get("byte_fallback")
+    if has_fallback and not all(char in bpe["vocab"] for char in _ALPHABET):
+        raise ModelError("an unk_token or byte_fallback for missing bytes is not supported")
     spelled = list(names)
     for i in added:
         spelled[i] = ""
@@ -253,9 +253,13 @@ def _codepoint_model(
         if (made := vocab.get(names[left] + names[right])) is None:
             raise ModelError(f"a merge makes the unknown token {names[left] + names[right]!r:.60}")
         scores[made] = -float(n)
-    if plan.patterns == (steps.AT_EACH_SPACE,) and SPACE in vocab and not bpe.get("ignore_merges"):
-        if not any(names[right].startswith(SPACE) for _, right in merges):
-            plan.patterns = ()  # no merge crosses the cuts, so the core can do without them
+    if (
+        plan.patterns == (steps.AT_EACH_SPACE,)
+        and SPACE in vocab
+        and not bpe.get("ignore_merges")
+        and not any(names[right].startswith(SPACE) for _, right in merges)
+    ):
+        plan.patterns = ()  # no merge crosses the cuts, so the core can do without them
     return Model(
         mode="codepoint",
         tokens=tokens,

@@ -1,0 +1,48 @@
+"""Convert a tokenizer to another format.
+
+Without --to, a TARGET that ends in .model gets bpecore's own format, and one that ends in
+.tiktoken a rank file. "huggingface" and "gpt2" write a folder.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from .._patterns import scanner_for
+from .._text import counted, printable
+from ..formats import FORMATS
+from ._options import add_model_argument, load_model
+
+_BY_SUFFIX = {".model": "model", ".tiktoken": "tiktoken"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_argument(parser)
+    parser.add_argument("target", metavar="TARGET", help="the file or folder to write")
+    parser.add_argument("--to", choices=("model", *FORMATS), help="the format to write")
+
+
+def run(args: argparse.Namespace) -> int:
+    target = args.target
+    format = args.to or _BY_SUFFIX.get(os.path.splitext(target)[1])
+    if format is None:
+        raise ValueError(
+            f"the name {target!r} does not tell the format: add --to with one of "
+            f"model, {', '.join(FORMATS)}"
+        )
+    tok = load_model(args)
+    if format == "model":
+        tok.save(target)
+    else:
+        tok.export(target, format)
+    report = f"wrote {target}: {counted(tok.vocab_size, 'id')}, as {format}"
+    if format == "tiktoken":
+        patterns = tok._model.patterns
+        report += (
+            f". A rank file holds neither the pattern ({scanner_for(patterns) or patterns[0]}) "
+            f"nor special tokens ({len(tok.special_tokens)} here): pass them when you load it"
+        )
+    print(printable(report), file=sys.stderr)
+    return 0
