@@ -30,6 +30,7 @@ __all__ = [
     "from_texts",
     "plan",
     "total_size",
+    "unpack",
 ]
 
 

@@ -51,7 +51,7 @@ def transcode(
 
 def clean(chunks: Iterable[bytes], name: str, offset: int, skipped: Skipped) -> Iterator[bytes]:
     """Check UTF-8 and turn CRLF into LF. To skip bad lines, chunks must hold whole lines."""
-    for chunk in _whole_characters(chunks):
+    for chunk in chunks if skipped.allowed else _whole_characters(chunks):
         size = len(chunk)
         if _native.utf8_error(chunk) >= 0:
             chunk = b"".join(_valid_lines(chunk, name, offset, skipped))

@@ -1,0 +1,238 @@
+"""Each container and spelling gives the same documents, and each fault a located error."""
+
+import gzip
+import io
+import json
+import sys
+import tarfile
+import tracemalloc
+
+import pyarrow
+import pytest
+from corpus.containers import (
+    COMPRESSORS,
+    as_jsonl,
+    as_parquet,
+    as_text,
+    every_container,
+    spellings,
+)
+
+from bpecore.corpus import Reader, Reading, _reading, documents, find
+from bpecore.errors import CorpusError
+
+LINES = ["héllo wörld", "", "  indented\t", "안녕 🦊 \u2028\x85\ufeff", "a\rb", '{"q": 1}'] * 9
+CONTAINERS = every_container(LINES)
+
+
+def read(files, **options):
+    return [document.decode() for document in documents(files, Reading(**options))]
+
+
+@pytest.fixture(params=[7, 1 << 20], ids=["tiny-blocks", "real-blocks"])
+def any_block_size(request, monkeypatch):
+    monkeypatch.setattr(_reading, "BLOCK_SIZE", request.param)
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_every_container_gives_the_same_documents(name, save, monkeypatch, any_block_size):
+    assert read(save(name, CONTAINERS[name])) == LINES
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CONTAINERS[name])))
+    assert read("-") == LINES
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_progress_adds_up_to_the_size_on_disk(name, save):
+    steps = []
+    list(Reader(Reading(), on_read=steps.append).blocks(find(save(name, CONTAINERS[name]))))
+    assert sum(steps) == len(CONTAINERS[name])
+
+
+def test_files_and_records_keep_their_newlines(save, any_block_size):
+    code = "def f():\n\n    return 'é'\n"
+    for data in spellings(code).values():
+        assert read(save("f.py", data), document="file") == [code]
+    assert read(save("f.jsonl", as_jsonl([code, "a\r\nb"]))) == [code, "a\r\nb"]
+
+
+def test_binary_takes_bytes_untouched(save, any_block_size):
+    data = b'\xef\xbb\xbf{"text": "a"}\r\n\0\xff\r\n'
+    path = save("raw.jsonl", data)
+    assert list(documents(path, Reading(document="file", encoding="binary"))) == [data]
+    assert list(documents(path, Reading(encoding="binary"))) == data.split(b"\n")[:-1]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-be", "gb18030", "UTF_8_sig"])
+def test_named_encodings(encoding, save, any_block_size):
+    assert read(save("a.txt", "café\r\n€5".encode(encoding)), encoding=encoding) == ["café", "€5"]
+
+
+def test_a_byte_order_mark_wins_over_the_named_encoding(save):
+    assert read(save("a.txt", "é".encode("utf-8-sig")), encoding="cp1252") == ["é"]
+
+
+def test_json_surrogates_follow_the_rule_for_strings(save):
+    assert read(save("a.jsonl", r'{"text": "a\ud800b\ud83d\ude42"}')) == ["a\ufffdb🙂"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{"a": 1}', '{\n "text": "a"\n}', "[1, 2]", "{ int a; }\n{ }", "PAR1 is a gene", "BZh9 is"],
+)
+def test_text_that_only_resembles_a_container_stays_text(text, save):
+    assert read(save("data.json", text), document="file") == [text]
+
+
+def test_the_format_can_be_named(save):
+    line = '{"text": "a"}'
+    assert read(save("a.txt", line)) == read(save("a.jsonl", line), input_format="text") == [line]
+    assert read(save("a.txt", line), input_format="jsonl") == ["a"]
+
+
+def test_a_long_first_record_is_still_json_lines(save):
+    record = json.dumps({"html": "x" * 50_000, "text": "a"})
+    assert read(save("dump", as_text([record] * 2))) == ["a", "a"]
+
+
+def test_a_json_array_of_records_is_announced(save):
+    with pytest.warns(UserWarning, match="one JSON array"):
+        read(save("a.json", '[{"text": "a"}]'))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pyarrow.large_string(),
+        pyarrow.binary(),
+        pyarrow.string_view(),
+        pyarrow.dictionary(pyarrow.int32(), pyarrow.string()),
+    ],
+    ids=str,
+)
+def test_parquet_string_types(kind, save):
+    assert read(save("a", as_parquet(["é", "b"], "body", kind)), field="body") == ["é", "b"]
+
+
+def test_weights(save):
+    path = save("a.tsv", f"a b\t2\r\nc\t2\n\nd\t{2**63}")
+    blocks = Reader(Reading(input_format="tsv")).weighted(find(path))
+    assert [(b.data, list(b.ends), w) for b, w in blocks] == [
+        (b"a bc", [3, 4], 2),
+        (b"d", [1], 2**63),
+    ]
+
+
+def tar():
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("a.txt"))
+    return file.getvalue()
+
+
+GOOD = '{"text": "a"}\n'
+BAD_RECORDS = [
+    ("a.txt", b"a\r\ncaf\xe9\na", {}, r"byte offset 6: not valid UTF-8 \(byte 0xE9\)"),
+    ("a.txt", b"\xef\xbb\xbfa\n\xed\xa0\x80\na", {}, "byte offset 5: not valid UTF-8"),
+    ("a.txt", b"a\na\nb\xe2\x82", {}, "byte offset 5: not valid UTF-8"),
+    ("a.txt", b"a\nb\x81\na", {"encoding": "cp1252"}, "byte offset [0-9]: not valid (cp1252|UTF)"),
+    ("a.jsonl", f'{GOOD}\n{{"text": "b\n{GOOD}', {}, "line 3: broken JSON"),
+    ("a.jsonl", f"{GOOD}[1]\n{GOOD}", {}, "line 2: not a JSON object"),
+    ("a.jsonl", f'{GOOD}{{"id": 1, "body": ""}}\n{GOOD}', {}, "line 2: .*found: 'id', 'body'"),
+    ("a.jsonl", f'{GOOD}{{"text": null}}\n{GOOD}', {}, "line 2: the field 'text' is null"),
+    ("a.jsonl", f'{GOOD}{GOOD}{{"text": 1{"0" * 5000}}}', {}, "line 3: .* is a number"),
+    ("a.jsonl", f'{GOOD}{GOOD}{{"text": "é"}}'.encode("latin-1"), {}, "line 3: not valid UTF-8"),
+    ("a.jsonl", GOOD * 2 + "[" * 10**5, {}, "line 3: JSON nested deeper"),
+    ("a.jsonl", f'{GOOD * 2}{{"text": "", "m": {"[" * 200}{"]" * 200}}}', {}, "line 3: .*200"),
+    ("a.parquet", as_parquet(["a", None, "a"]), {}, "row 2: the field 'text' is null"),
+    ("a.parquet", as_parquet([b"a", b"a", b"\xff"]), {}, "row 3: not valid UTF-8"),
+    *[
+        ("a.tsv", f"a\t1\n{line}\na\t1", {"input_format": "tsv"}, "line 2: not text, one tab")
+        for line in ("b", "b\t0", "b\t-1", "b\tc\t1", "b\t1.5", f"b\t{2**63 + 1}")
+    ],
+]
+
+
+@pytest.mark.parametrize("case", BAD_RECORDS, ids=lambda case: case[3])
+def test_a_bad_record_is_located_or_skipped_and_counted(case, save, any_block_size):
+    name, data, options, message = case
+    path = save(name, data)
+    with pytest.raises(CorpusError, match=f"{name}, {message}"):
+        read(path, **options)
+    with pytest.warns(UserWarning, match=f"skipped 1 bad record; the first: .*{name}"):
+        assert read(path, skip_bad_records=True, **options) == ["a", "a"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("un café\n".encode("latin-1"), "byte offset 6: .*Latin-1"),
+        ("これは日本語の文章です\n".encode("cp932"), "byte offset 0: .*cp932"),
+        ("café\n".encode("utf-16-le"), 'encoding="utf-16-le"'),
+        ("café\n".encode("utf-16-be"), 'encoding="utf-16-be"'),
+        ("abc".encode("utf-16") + b"\x00\xdc", "byte offset 8: not valid utf-16-le"),
+        (b"\x7fELF\2\1\1\0" + bytes(99), "byte offset 7: .*binary file"),
+        (tar(), "archive"),
+        (b'{"body": "a"}\n{"body": "b"}\n', "fields found: 'body'"),
+        (as_parquet(["a"], "body"), "fields found: 'id', 'body'"),
+        (as_parquet([1.5]), "holds double"),
+        (as_parquet(["a"])[:-9], "damaged or cut off"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_cannot_be_read_names_the_likely_cause(data, message, save):
+    with pytest.raises(CorpusError, match=f"input.*{message}"):
+        read(save("input", data))
+
+
+def test_a_binary_file_is_skipped_as_one_record(save, tmp_path):
+    save("a.png", b"\x89PNG\r\n\0\0\n\n")
+    save("b.txt", "text")
+    with pytest.warns(UserWarning, match="skipped 1 bad record"):
+        assert read(tmp_path, document="file", skip_bad_records=True) == ["text"]
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_a_cut_or_damaged_archive_is_refused_even_when_skipping(suffix, save):
+    one = COMPRESSORS[suffix](b"some text\n" * 9)
+    faults = [(one + one)[:size] for size in range(6, 2 * len(one)) if size != len(one)]
+    for data in [*faults, one + b"?" + one[1:]]:
+        with pytest.raises(CorpusError, match=r"input: .*(cut off at|damaged before) byte offset"):
+            read(save("input", data), skip_bad_records=True)
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+@pytest.mark.parametrize("start", [b"", b'{"text": "'])
+def test_a_bomb_meets_the_record_limit_in_bounded_memory(suffix, start, save, monkeypatch):
+    monkeypatch.setattr(_reading, "MAX_RECORD", 4 << 20)
+    compress = COMPRESSORS[suffix]
+    path = save("bomb", compress(start) + compress(b"a" * (8 << 20)) * 1000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(CorpusError, match=r"byte offset 0: .*limit of 4,194,304 bytes"):
+            read(path)
+        assert tracemalloc.get_traced_memory()[1] < 100 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_record_limit_is_exact(save, monkeypatch):
+    monkeypatch.setattr(_reading, "BLOCK_SIZE", 7)
+    monkeypatch.setattr(_reading, "MAX_RECORD", 20)
+    assert read(save("a", gzip.compress(b"a" * 20 + b"\nb"))) == ["a" * 20, "b"]
+    with pytest.raises(CorpusError, match="byte offset 2"):
+        read(save("a", "b\n" + "a" * 21 + "\nb"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"document": "paragraph"},
+        {"encoding": "klingon"},
+        {"encoding": "hex"},
+        {"field": 3},
+        {"input_format": "csv"},
+        {"encoding": "binary", "input_format": "jsonl"},
+    ],
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        Reading(**options)
