@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import io
 import os
 import re
 import signal
@@ -28,6 +29,8 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is one line, not a traceback."""
     options: list[str] = []
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII locale must not end the run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(), _terminate_cleanly():
             warnings.showwarning = lambda message, *_, **__: _say("warning", str(message), options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
@@ -75,11 +76,15 @@ class Reader:
 
     def _text(self, part: Part, stream: Stream) -> Iterator[Block]:
         chunks = stream.chunks
+        lines = self.reading.document == "line"
         if not self.reading.binary:
+            if lines and b"\r" in stream.head[:-1] and b"\n" not in stream.head:
+                warnings.warn(
+                    f"{part.name} has CR line ends, but only LF ends a line", stacklevel=2
+                )
             if self.skipped.allowed:
                 chunks = (block.data for block in cut(chunks, part, lines=True))
             chunks = clean(chunks, part.name, stream.offset, self.skipped)
-        lines = self.reading.document == "line"
         return cut(chunks, part, lines=lines, boundary=self.boundary)
 
     def _parquet(self, file: IO[bytes], part: Part, stream: Stream) -> Iterator[bytes]:

@@ -94,6 +94,11 @@ def test_a_long_first_record_is_still_json_lines(save):
     assert read(save("dump", as_text([record] * 2))) == ["a", "a"]
 
 
+def test_cr_line_ends_are_announced(save):
+    with pytest.warns(UserWarning, match="CR line ends"):
+        assert read(save("a.txt", "a\rb\r")) == ["a\rb\r"]
+
+
 def test_a_json_array_of_records_is_announced(save):
     with pytest.warns(UserWarning, match="one JSON array"):
         read(save("a.json", '[{"text": "a"}]'))
