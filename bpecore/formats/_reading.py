@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import accumulate
@@ -83,7 +84,7 @@ def parse_json(data: bytes) -> dict[str, Any]:
 
 def _json_depth(data: bytes) -> int:
     """Measure nesting without recursion, stopping once it passes the limit."""
-    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    unescaped = re.sub(rb'\\[\\"]', b"", data)
     marks = unescaped.translate(bytes.maketrans(b"{}", b"[]"), _NOT_STRUCTURE).replace(b'""', b"")
     brackets = b"".join(marks.split(b'"')[::2]).replace(b"][", b"")  # siblings add no depth
     deepest = 0

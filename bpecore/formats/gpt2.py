@@ -16,6 +16,7 @@ from ..errors import ModelError
 from ..model import Kind, Model
 from . import _writing, huggingface
 from ._reading import Request, check_id, decode, field, plain_text
+from .huggingface.writer import token_names
 
 _PAIRS = [("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe")]
 # The `transformers` classes that use the pair as GPT-2 does. Qwen's and CLIP's do not.
@@ -108,7 +109,7 @@ def write(model: Model, path: str) -> dict[str, bytes]:
     _writing.require_plain_bytes(model)
     if scanner_for(model.patterns) != "gpt2":
         raise ModelError('the pair implies the gpt2 pattern, not this model\'s: use "huggingface"')
-    names = huggingface.token_names(model)
+    names = token_names(model)
     vocab = {name: i for i, name in enumerate(names) if name}
     merges = [f"{names[left]} {names[right]}" for left, right in _writing.merge_list(model)]
     for name in _unbuilt(vocab, merges):

@@ -6,7 +6,7 @@ import codecs
 import warnings
 from dataclasses import replace
 from io import BytesIO
-from itertools import chain, repeat
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -22,6 +22,7 @@ from .steps import SPACE, Preparation
 _ALPHABET = spell(bytes(range(256)))
 # A codec's table is five times as fast as `str.translate`, but must map NUL to NUL.
 _UNSPELL = codecs.charmap_build("\0" + _ALPHABET[1:])
+_NOT_GAPS = bytes(set(range(256)).difference(b" \n"))
 _Added = dict[int, tuple[str, Added]]
 
 
@@ -93,7 +94,7 @@ def merge_ids(vocab: dict[str, int], merges: list[Any]) -> list[tuple[int, int]]
     """Turn merges, all as "a b" or all as ["a", "b"], into pairs of ids."""
     types = set(map(type, merges))
     try:
-        if types == {str} and set(map(str.count, merges, repeat(" "))) == {1}:
+        if types == {str} and _one_space_each(merges):
             parts = " ".join(merges).split(" ")
         elif types <= {list} and set(map(len, merges)) <= {2}:
             parts = list(chain.from_iterable(merges))
@@ -111,6 +112,11 @@ def merge_ids(vocab: dict[str, int], merges: list[Any]) -> list[tuple[int, int]]
     except TypeError:
         raise ModelError("a merge's tokens must be strings, and their ids integers") from None
     return pairs
+
+
+def _one_space_each(merges: list[str]) -> bool:
+    gaps = "\n".join([*merges, ""]).encode(errors="replace").translate(None, _NOT_GAPS)
+    return gaps == b" \n" * len(merges) or all(merge.count(" ") == 1 for merge in merges)
 
 
 def _added_tokens(entries: list[Any], vocab: dict[str, int], names: list[str]) -> _Added:
