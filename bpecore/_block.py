@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from array import array
+from itertools import pairwise
 from typing import NamedTuple
+
+from ._native import lib
 
 
 class Block(NamedTuple):
@@ -16,3 +19,14 @@ class Block(NamedTuple):
     # A long document may be cut, at an exact boundary, across blocks.
     continued: bool = False  # the first document began in an earlier block
     unfinished: bool = False  # the last document goes on in the next block
+
+    @property
+    def flags(self) -> int:
+        """The last two fields, as the core takes them."""
+        return int(lib.BPE_CONTINUED * self.continued | lib.BPE_UNFINISHED * self.unfinished)
+
+    def documents(self) -> list[bytes]:
+        data = bytes(self.data)
+        if self.ends is not None:
+            return [data[start:end] for start, end in pairwise([0, *self.ends])]
+        return data.removesuffix(b"\n").split(b"\n") if data else []

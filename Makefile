@@ -1,0 +1,53 @@
+# `make demo` and `make test` need only Python 3.11+ and a C compiler: they set up their own
+# environment in $(VENV). The C library's targets are in csrc/library.mk.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+C_FILES = $(shell find csrc tests examples benchmarks -name '*.[ch]' -not -path 'csrc/unicode/*')
+
+.PHONY: help demo test lint format bench clean
+
+help:
+	@echo "demo      train two tokenizers and show them at work"
+	@echo "test      run the Python tests"
+	@echo "lint      run ruff, mypy, clang-format and the compiler's warnings"
+	@echo "lib       build the C library (see docs/c-library.md for more targets)"
+	@echo "coverage  show what the tests cover"
+	@echo "fuzz      run the fuzzers"
+	@echo "bench     measure against the peers, and rewrite the docs' figures"
+
+$(VENV)/.package: pyproject.toml setup.py $(shell find csrc -name '*.[ch]')
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.tools: pyproject.toml | $(VENV)/.package
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test,dev]'
+	@touch $@
+
+demo: $(VENV)/.package
+	@$(BIN)/python examples/demo.py
+
+test: $(VENV)/.package $(VENV)/.tools
+	$(BIN)/pytest -n auto $(PYTEST_FLAGS)
+
+lint: $(VENV)/.package $(VENV)/.tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict
+	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(CC) -std=c11 -O2 -fsyntax-only -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror \
+		csrc/*.c csrc/train/*.c
+	$(CC) -std=c11 -O2 -fsyntax-only -Wall -Wextra -Wconversion -Wshadow -Werror -isystem \
+		"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" csrc/python/*.c
+
+format: $(VENV)/.tools
+	$(BIN)/ruff check --fix
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(C_FILES)
+
+clean:
+	rm -rf build dist *.egg-info bpecore/*.so $(VENV)/.package
+
+-include csrc/library.mk

@@ -1,0 +1,58 @@
+"""A small, exact and fast BPE tokenizer: byte-level and SentencePiece-style.
+
+The public API is what `__all__` lists here and in `bpecore.sentencepiece`, `bpecore.testing` and
+`bpecore.analysis`. Every other module is internal.
+"""
+
+from .errors import CorpusError, ModelError
+from .loader import from_hub, load
+from .tokenizer import Tokenizer
+
+TYPE_CHECKING = False  # `typing` takes longer to import than all of the above
+if TYPE_CHECKING:
+    from ._batch import Batch
+    from ._healing import Healing
+    from ._offsets import Token
+    from ._stream import StreamDecoder
+    from .tokenfile import TokenFiles, encode_files
+    from .trainer import Merge, train
+
+__version__ = "0.1.0"
+__all__ = [
+    "Batch",
+    "CorpusError",
+    "Healing",
+    "Merge",
+    "ModelError",
+    "StreamDecoder",
+    "Token",
+    "TokenFiles",
+    "Tokenizer",
+    "encode_files",
+    "from_hub",
+    "load",
+    "train",
+]
+
+_LAZY = {
+    "Batch": "_batch",
+    "Healing": "_healing",
+    "Merge": "trainer",
+    "StreamDecoder": "_stream",
+    "Token": "_offsets",
+    "TokenFiles": "tokenfile",
+    "encode_files": "tokenfile",
+    "train": "trainer",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'bpecore' has no attribute {name!r}")
+        from importlib import import_module
+
+        return getattr(import_module(f".{_LAZY[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})

@@ -1,0 +1,48 @@
+"""The compiled module: cffi's view of the headers in csrc/, and the glue in csrc/python/."""
+
+from typing import Any, TypeAlias
+
+from _typeshed import ReadableBuffer
+
+ffi: Any
+lib: Any
+
+_Options: TypeAlias = tuple[int, bytes, float, int]
+
+class Error(Exception): ...
+
+class Numbers:
+    def __init__(self, item_size: int, room: int, /) -> None: ...
+    def __len__(self) -> int: ...
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+    def extend(self, items: ReadableBuffer, shift: int, /) -> None: ...
+    def clear(self) -> None: ...
+    def trim(self) -> None: ...
+
+class Engine:
+    def __init__(self, owner: object, address: int, /) -> None: ...
+    def encode(self, text: str | bytes, /) -> list[int]: ...
+    def run(
+        self,
+        options: _Options,
+        form: int,
+        text: str | bytes,
+        prepared: bool,
+        word_ends: bytes | None,
+        /,
+    ) -> Any: ...
+    def encode_texts(
+        self, options: _Options, stride: bool, ids: Numbers, ends: Numbers, texts: list[Any], /
+    ) -> None: ...
+    def encode_block(
+        self,
+        options: _Options,
+        stride: bool,
+        ids: Numbers,
+        ends: Numbers,
+        data: ReadableBuffer,
+        document_ends: bytes | None,
+        place: int,
+        /,
+    ) -> None: ...
+    def decode(self, ids: Any, flags: int, errors: str | None, /) -> Any: ...

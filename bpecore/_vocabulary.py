@@ -1,0 +1,57 @@
+"""Looking tokens up, and spelling them as their ecosystem does."""
+
+from __future__ import annotations
+
+from operator import index
+from typing import TYPE_CHECKING, SupportsIndex
+
+from . import _alphabet
+from ._native import Core, check, ffi, lib, to_utf8
+
+if TYPE_CHECKING:
+    from .model import Model
+    from .tokenizer import Tokenizer
+
+
+def spelling(core: Core, token: SupportsIndex) -> str:
+    text = core.token(index(token))
+    if core.byte_level and core.kind(index(token)) == lib.BPE_NORMAL:
+        return _alphabet.spell(text)
+    return text.decode(errors="replace")
+
+
+def find(tok: Tokenizer, token: str) -> int | None:
+    if not isinstance(token, str):
+        raise TypeError(f"a token is spelled as a str, not {type(token).__name__}")
+    core = tok._core
+    if core.byte_level:
+        if "matched" not in tok._cache:
+            ids = [i for i, kind in enumerate(tok._model.kinds) if kind == lib.BPE_USER_DEFINED]
+            tok._cache["matched"] = {spelling(core, i): i for i in ids} | tok.special_tokens
+        if token in tok._cache["matched"]:
+            return int(tok._cache["matched"][token])
+    text = (_alphabet.unspell(token) or b"") if core.byte_level else to_utf8(token)
+    found: int = lib.bpe_token_to_id(core.model, text, len(text))
+    return found if found >= 0 and spelling(core, found) == token else None
+
+
+def decoded(tok: Tokenizer, token: SupportsIndex) -> bytes:
+    text, kind = tok._core.token(index(token)), tok._core.kind(index(token))
+    if kind == lib.BPE_BYTE:
+        return bytes([int(text[3:5], 16)])
+    if kind == lib.BPE_UNKNOWN:
+        return str(tok._model.option("unk_surface")).encode(errors="surrogateescape")
+    return text if tok._core.byte_level else text.replace("▁".encode(), b" ")
+
+
+def merges(core: Core, model: Model) -> list[tuple[int, int]]:
+    if model.merges is not None:
+        return list(model.merges)
+    out = ffi.new("uint32_t[]", 2 * core.vocab_size)
+    check(lib.bpe_last_merges(core.model, out))
+    parts = ffi.unpack(out, len(out))
+    # A part past the vocabulary is a character that has no id, or marks a token with no merge.
+    made = [i for i in range(core.vocab_size) if max(parts[2 * i : 2 * i + 2]) < core.vocab_size]
+    if model.scores:
+        made.sort(key=lambda i: -model.scores[i])
+    return [(parts[2 * i], parts[2 * i + 1]) for i in made]

@@ -1,0 +1,88 @@
+/* Memory, sorting and the text of errors. */
+#ifndef _DEFAULT_SOURCE
+#define _DEFAULT_SOURCE /* for madvise */
+#endif
+#include "base.h"
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+enum { HUGE_PAGE = 2 << 20 };
+
+bool bpe_grow(bpe_buffer *buffer, size_t count, size_t item_size) {
+    size_t most = (size_t)PTRDIFF_MAX / 2;
+    if (buffer->size > most || count >= (most - buffer->size) / item_size) return false;
+    size_t needed = buffer->size + (count + 1) * item_size;
+    size_t capacity = BPE_MAX(needed, buffer->capacity + buffer->capacity / 2 + 256);
+    uint8_t *data = realloc(buffer->data, capacity);
+    if (!data) return false;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+void bpe_release(bpe_buffer *buffer) {
+    free(buffer->data);
+    *buffer = (bpe_buffer){0};
+}
+
+/* A huge page is one fault in place of 512, and one entry in the TLB. */
+void bpe_prefer_huge_pages(void *data, size_t size) {
+#ifdef MADV_HUGEPAGE
+    /* Whole pages from the block's first to its last, so that its mapping stays in one piece and
+     * realloc can still move it without a copy. */
+    uintptr_t start = (uintptr_t)data & ~(uintptr_t)4095;
+    if (size >= HUGE_PAGE) madvise((void *)start, (uintptr_t)data + size - start, MADV_HUGEPAGE);
+#else
+    (void)data, (void)size;
+#endif
+}
+
+void *bpe_table(size_t count, size_t item_size, int fill) {
+    if (count > (size_t)PTRDIFF_MAX / 2 / item_size) return NULL;
+    size_t size = count * item_size, alignment = size >= HUGE_PAGE ? HUGE_PAGE : 64;
+    size_t rounded = (BPE_MAX(size, 1) + alignment - 1) & ~(alignment - 1);
+    void *table = aligned_alloc(alignment, rounded);
+    if (!table) return NULL;
+    bpe_prefer_huge_pages(table, rounded);
+    return memset(table, fill, size);
+}
+
+bool bpe_sort(bpe_keyed *items, size_t count) {
+    bpe_keyed *spare = bpe_table(count, sizeof *items, 0), *from = items, *to = spare;
+    if (!spare) return false;
+    uint64_t varying = 0;
+    for (size_t i = 0; i < count; i++) varying |= items[i].key ^ items[0].key;
+    for (unsigned shift = 0; shift < 64; shift += 8) {
+        if (!(varying >> shift & 255)) continue;
+        size_t starts[257] = {0};
+        for (size_t i = 0; i < count; i++) starts[(from[i].key >> shift & 255) + 1]++;
+        for (size_t digit = 0; digit < 256; digit++) starts[digit + 1] += starts[digit];
+        for (size_t i = 0; i < count; i++) to[starts[from[i].key >> shift & 255]++] = from[i];
+        bpe_keyed *sorted = to;
+        to = from, from = sorted;
+    }
+    if (from != items) memcpy(items, from, count * sizeof *items);
+    free(spare);
+    return true;
+}
+
+const char *bpe_strerror(ptrdiff_t code) {
+    switch (code) {
+    case BPE_ERROR_MEMORY: return "out of memory";
+    case BPE_ERROR_MODEL: return "not a .model file, or a damaged one";
+    case BPE_ERROR_VERSION: return "the model's format is newer than this bpecore: upgrade it";
+    case BPE_ERROR_UNSUPPORTED: return "the model is not of a kind that bpecore runs";
+    case BPE_ERROR_NEEDS_PYTHON:
+        return "the model needs a regex or a normalizer that only bpecore's Python package has";
+    case BPE_ERROR_LIMIT: return "the model or the input is past one of bpecore's stated limits";
+    case BPE_ERROR_ID: return "no token has this id";
+    case BPE_ERROR_ARGUMENT: return "an option is invalid, or asks for a token the model lacks";
+    case BPE_ERROR_MISSING_BYTE: return "the text holds a byte that the model has no token for";
+    case BPE_ERROR_LOSSY:
+        return "this model cannot encode losslessly: that takes a token for every byte, and no "
+               "normalization, trimming or added space that decoding leaves in place";
+    default: return code < 0 ? "unknown error" : "no error";
+    }
+}

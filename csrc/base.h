@@ -1,0 +1,188 @@
+/* Small tools that every file uses: growing buffers, loads, bits, hashing and UTF-8. */
+#ifndef BPE_BASE_H
+#define BPE_BASE_H
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "binding.h"
+
+#ifdef __GNUC__
+#define BPE_INLINE static inline __attribute__((always_inline))
+#define BPE_RARELY(condition) __builtin_expect(!!(condition), 0)
+#define BPE_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define BPE_INLINE static inline
+#define BPE_RARELY(condition) (condition)
+#define BPE_PREFETCH(address) ((void)(address))
+#endif
+
+#define BPE_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define BPE_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} bpe_slice;
+
+/* ---- Memory ---- */
+
+/* Sizes are in bytes, whatever it holds. */
+typedef struct {
+    uint8_t *data;
+    size_t size, capacity;
+} bpe_buffer;
+
+#define BPE_ITEMS(type, buffer) ((type *)(void *)(buffer).data)
+#define BPE_COUNT(type, buffer) ((buffer).size / sizeof(type))
+
+bool bpe_grow(bpe_buffer *buffer, size_t count, size_t item_size);
+void bpe_release(bpe_buffer *buffer);
+
+/* Makes room for `count` more items. On success `data` is not NULL. */
+static inline bool bpe_reserve(bpe_buffer *buffer, size_t count, size_t item_size) {
+    return count < (buffer->capacity - buffer->size) / item_size ||
+           bpe_grow(buffer, count, item_size);
+}
+
+static inline bool bpe_append(bpe_buffer *buffer, const void *data, size_t size) {
+    if (!bpe_reserve(buffer, size, 1)) return false;
+    if (size) memcpy(buffer->data + buffer->size, data, size);
+    buffer->size += size;
+    return true;
+}
+
+/* Memory for a table that is read at random: aligned to a cache line, every byte set to `fill`. */
+void *bpe_table(size_t count, size_t item_size, int fill);
+
+/* Asks for huge pages behind memory that has not been touched yet. */
+void bpe_prefer_huge_pages(void *data, size_t size);
+
+typedef struct {
+    uint64_t key, value;
+} bpe_keyed;
+
+/* A stable sort by key, in linear time. False if memory runs out. */
+bool bpe_sort(bpe_keyed *items, size_t count);
+
+/* ---- Loads and bits ---- */
+
+BPE_INLINE uint32_t bpe_load32(const uint8_t *p) {
+    return (uint32_t)p[0] | (uint32_t)p[1] << 8 | (uint32_t)p[2] << 16 | (uint32_t)p[3] << 24;
+}
+
+BPE_INLINE uint64_t bpe_load64(const uint8_t *p) {
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    uint64_t value;
+    memcpy(&value, p, 8);
+    return value;
+#else
+    return bpe_load32(p) | (uint64_t)bpe_load32(p + 4) << 32;
+#endif
+}
+
+/* The bits below `count`, which may be 64. */
+BPE_INLINE uint64_t bpe_below(size_t count) { return count < 64 ? (1ull << count) - 1 : ~0ull; }
+
+#ifdef __GNUC__
+BPE_INLINE unsigned bpe_bit_count(uint64_t bits) { return (unsigned)__builtin_popcountll(bits); }
+BPE_INLINE unsigned bpe_lowest_bit(uint64_t bits) { return (unsigned)__builtin_ctzll(bits); }
+BPE_INLINE unsigned bpe_highest_bit(uint64_t bits) { return 63 - (unsigned)__builtin_clzll(bits); }
+#else
+BPE_INLINE unsigned bpe_bit_count(uint64_t bits) {
+    unsigned count = 0;
+    for (; bits; bits &= bits - 1) count++;
+    return count;
+}
+BPE_INLINE unsigned bpe_lowest_bit(uint64_t bits) { return bpe_bit_count(~bits & (bits - 1)); }
+BPE_INLINE unsigned bpe_highest_bit(uint64_t bits) {
+    unsigned place = 0;
+    while (bits >>= 1) place++;
+    return place;
+}
+#endif
+
+/* ---- Hashing ---- */
+
+#define BPE_ODD_1 0x9e3779b97f4a7c15ull
+#define BPE_ODD_2 0xd6e8feb86659fd93ull
+#define BPE_ODD_3 0xc2b2ae3d27d4eb4full
+
+/* Multiplies, and folds the high half of the product onto the low half. */
+BPE_INLINE uint64_t bpe_mix(uint64_t a, uint64_t b) {
+#if defined(__SIZEOF_INT128__) && !defined(__wasm__)
+    __extension__ unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+#else
+    uint64_t cross = (a >> 32) * (uint32_t)b + ((uint32_t)a * (uint64_t)(uint32_t)b >> 32);
+    uint64_t other = (uint32_t)a * (b >> 32) + (uint32_t)cross;
+    return a * b ^ ((a >> 32) * (b >> 32) + (cross >> 32) + (other >> 32));
+#endif
+}
+
+/* Tables are seeded by their owner's address, which differs from run to run, so that keys cannot
+ * be chosen to collide. No result depends on a hash. */
+static inline uint64_t bpe_seed(const void *owner) {
+    return bpe_mix(bpe_mix((uintptr_t)owner ^ BPE_ODD_3, BPE_ODD_1), BPE_ODD_2);
+}
+
+BPE_INLINE uint64_t bpe_hash(uint64_t seed, const uint8_t *p, size_t size) {
+    uint64_t a = 0, b = 0, state = (seed + size) * BPE_ODD_1;
+    if (size >= 8) {
+        for (size_t i = 0; i + 16 < size; i += 16)
+            state = bpe_mix(bpe_load64(p + i) ^ seed, bpe_load64(p + i + 8) ^ state);
+        a = bpe_load64(p + (size > 16 ? size - 16 : 0));
+        b = bpe_load64(p + size - 8);
+    } else if (size >= 4) {
+        a = bpe_load32(p), b = bpe_load32(p + size - 4);
+    } else if (size) {
+        a = (uint64_t)p[0] << 16 | (uint64_t)p[size / 2] << 8 | p[size - 1];
+    }
+    return bpe_mix(bpe_mix(a ^ seed, b ^ state), BPE_ODD_2);
+}
+
+/* Maps a hash's high bits to [0, count), for a count below 2^32. */
+BPE_INLINE size_t bpe_scale(uint64_t hash, size_t count) {
+    return (size_t)((hash >> 32) * count >> 32);
+}
+
+/* ---- UTF-8 ---- */
+
+#define BPE_BLOCK "\xe2\x96\x81" /* U+2581, SentencePiece's visible space */
+#define BPE_REPLACEMENT "\xef\xbf\xbd"
+#define BPE_INVALID 0xffffffffu
+
+BPE_INLINE bool bpe_is_continuation(uint8_t byte) { return (byte & 0xc0) == 0x80; }
+
+BPE_INLINE bool bpe_is_block(const uint8_t *p, size_t size) {
+    return size >= 3 && p[0] == 0xe2 && p[1] == 0x96 && p[2] == 0x81;
+}
+
+/* Reads one character and returns its size. A byte that starts none is BPE_INVALID, of size 1. */
+BPE_INLINE size_t bpe_read_char(const uint8_t *p, size_t size, uint32_t *code_point) {
+    uint32_t c = p[0];
+    if (c < 0x80) return *code_point = c, 1;
+    if (size >= 2 && bpe_is_continuation(p[1])) {
+        uint32_t value = c << 6 ^ p[1];
+        if (c - 0xc2 < 0x1e) return *code_point = value ^ 0x3080, 2;
+        if (size >= 3 && bpe_is_continuation(p[2])) {
+            value = value << 6 ^ p[2];
+            uint32_t three = value ^ 0xe2080;
+            if (three - 0x800 < 0xf800 && three >> 11 != 0x1b) return *code_point = three, 3;
+            if (size >= 4 && bpe_is_continuation(p[3])) {
+                uint32_t four = value << 6 ^ p[3] ^ 0x3c82080;
+                if (four - 0x10000 < 0x100000) return *code_point = four, 4;
+            }
+        }
+    }
+    return *code_point = BPE_INVALID, 1;
+}
+
+size_t bpe_write_char(uint32_t code_point, uint8_t *out);
+size_t bpe_valid_prefix(bool simd, const uint8_t *text, size_t size);
+
+/* Exchanges spaces and U+2581s. Writes at most `capacity` bytes and returns the whole size. */
+size_t bpe_swap_spaces(const uint8_t *text, size_t size, uint8_t *out, size_t capacity);
+
+#endif

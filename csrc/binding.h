@@ -1,0 +1,74 @@
+/* What the Python package calls beyond the public API. Not promised to C programs. */
+#ifndef BPE_BINDING_H
+#define BPE_BINDING_H
+
+#include "bpecore.h"
+
+enum {
+    BPE_OPEN_FOR_PYTHON = 1, /* accept a model that needs the Python pipeline */
+    BPE_OPEN_PORTABLE = 2    /* use no SIMD */
+};
+bpe_model *bpe_model_open(const void *data, size_t size, uint32_t flags, bpe_error *error);
+
+enum {
+    BPE_TRAIT_NEEDS_PYTHON = 1,
+    BPE_TRAIT_MERGE_LIST = 2,
+    BPE_TRAIT_DENORMALIZES = 4,
+    BPE_TRAIT_ESCAPES = 8,
+    BPE_TRAIT_SIMD = 16
+};
+uint32_t bpe_model_traits(const bpe_model *model);
+
+/* Writes the ids that bpe_token_kind() calls BPE_SPECIAL. `ids` has room for BPE_MAX_ADDED. */
+size_t bpe_special_ids(const bpe_model *model, uint32_t *ids);
+
+/* Writes the two tokens whose merge makes each id, or UINT32_MAX twice if merging its text does
+ * not give it. `parts` has room for two per id. */
+int bpe_last_merges(const bpe_model *model, uint32_t *parts);
+
+/* A flag of bpe_options: offsets count bytes of bpe_normalize_text()'s result. */
+enum { BPE_NORMAL_OFFSETS = 65536 };
+
+/* Where an encoding goes: to `tokens` if that is set, else to `ids`. */
+typedef struct {
+    uint32_t *ids;
+    bpe_token *tokens;
+    size_t capacity;
+} bpe_output;
+
+/* Encodes text that the Python pipeline has prepared: no prefix, no added tokens. `ends` holds
+ * where each word ends; with NULL the model's scanner splits. */
+ptrdiff_t bpe_encode_words(bpe_encoder *encoder, const char *text, size_t size,
+                           const uint64_t *ends, size_t count, const bpe_options *options,
+                           bpe_output output);
+
+/* Writes where the model's scanner ends each word. `ends` has room for `size`. */
+size_t bpe_word_ends(const bpe_model *model, const char *text, size_t size, uint64_t *ends);
+
+/* Writes the normalized text, a U+2581 as a space if the model escapes spaces, and the offset in
+ * `text` of each of its bytes and of its end. `origins` is NULL or has room for `capacity` + 1. */
+ptrdiff_t bpe_normalize_text(const bpe_model *model, const char *text, size_t size, char *out,
+                             size_t *origins, size_t capacity);
+
+/* bpe_decoder_push() for many ids, and with `final` the flush too. Any error ends the stream. */
+ptrdiff_t bpe_decoder_feed(bpe_decoder *decoder, const uint32_t *ids, size_t count, int final,
+                           const char **text);
+void bpe_decoder_reset(bpe_decoder *decoder, uint32_t flags);
+
+/* The size of the longest prefix that is valid UTF-8. */
+size_t bpe_utf8_prefix(const char *text, size_t size);
+
+enum bpe_class {
+    BPE_OTHER,
+    BPE_UNASSIGNED,
+    BPE_UPPER,
+    BPE_LOWER,
+    BPE_CASELESS,
+    BPE_MARK,
+    BPE_NUMBER,
+    BPE_SPACE
+};
+/* The Unicode 16 class of a code point up to U+10FFFF. */
+enum bpe_class bpe_char_class(uint32_t code_point);
+
+#endif

@@ -1,0 +1,62 @@
+/* SentencePiece's `precompiled_charsmap`: a size, a double-array trie of that size over UTF-8
+ * bytes, and a pool of NUL-terminated replacements. Loading checks every cell, so that no walk can
+ * leave the array and walks need no bounds checks. */
+#include "model.h"
+
+#define IS_VALUE 0x80000000u
+enum { KEY_ENDS = 0x100, MOST_VALUES = 32 };
+
+static uint32_t cell_at(const uint8_t *cells, size_t i) { return bpe_load32(cells + 4 * i); }
+
+static uint32_t jump_of(uint32_t cell) { return cell >> 10 << (cell >> 6 & 8); }
+
+static bool cells_are_sound(const uint8_t *cells, size_t count, size_t pool_size) {
+    uint32_t root = cell_at(cells, 0);
+    if (root & (IS_VALUE | KEY_ENDS | 0xff) || !jump_of(root)) return false;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t cell = cell_at(cells, i);
+        size_t base = i ^ jump_of(cell);
+        if (cell & IS_VALUE) {
+            if ((cell ^ IS_VALUE) >= pool_size) return false;
+        } else if ((base | 0xff) >= count ||
+                   (cell & KEY_ENDS && !(cell_at(cells, base) & IS_VALUE))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool bpe_charsmap_load(bpe_charsmap *map, bpe_slice blob, bpe_error *error) {
+    if (!blob.size) return true;
+    size_t size = blob.size > 4 ? bpe_load32(blob.data) : 0;
+    if (!size || size % 1024 || size >= blob.size - 4 || blob.data[blob.size - 1] ||
+        !cells_are_sound(blob.data + 4, size / 4, blob.size - 4 - size))
+        return bpe_fail(error, BPE_ERROR_MODEL, "the model's normalization table is damaged", -1);
+    for (size_t i = 4 + size, run = 0; i < blob.size; i++)
+        if ((run = blob.data[i] ? run + 1 : 0) > BPE_MAX_RULE_SIZE)
+            return bpe_fail(error, BPE_ERROR_LIMIT,
+                            "a normalization rule is past the limit of 256 bytes", -1);
+    if (!(map->cells = malloc(blob.size - 4))) return bpe_fail_memory(error);
+    memcpy(map->cells, blob.data + 4, blob.size - 4);
+    map->pool = map->cells + size;
+    return true;
+}
+
+bpe_rule bpe_charsmap_match(const bpe_charsmap *map, const uint8_t *text, size_t size) {
+    bpe_rule rule = {0};
+    if (!map->cells) return rule;
+    size_t base = jump_of(cell_at(map->cells, 0)), values = 0;
+    while (rule.walked < size && rule.walked <= BPE_MAX_RULE_SIZE) {
+        uint8_t byte = text[rule.walked];
+        uint32_t cell = cell_at(map->cells, base ^ byte);
+        if ((cell & (IS_VALUE | 0xff)) != byte) break;
+        base ^= byte ^ jump_of(cell);
+        rule.walked++;
+        if (cell & KEY_ENDS && values++ < MOST_VALUES) {
+            rule.size = rule.walked;
+            rule.value.data = map->pool + (cell_at(map->cells, base) ^ IS_VALUE);
+        }
+    }
+    if (rule.size) rule.value.size = strlen((const char *)rule.value.data);
+    return rule;
+}

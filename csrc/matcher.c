@@ -1,0 +1,112 @@
+/* Finds special, added and user-defined tokens in text: leftmost, then longest.
+ *
+ * Entries are sorted. Every entry that starts the text is a prefix of the last entry that sorts at
+ * or before the text, so one binary search and a walk up that entry's prefixes finds the longest,
+ * however many entries share a beginning. */
+#include "model.h"
+
+static int compare_slices(bpe_slice a, bpe_slice b) {
+    int order = memcmp(a.data, b.data, BPE_MIN(a.size, b.size));
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+static int compare_entries(const void *first, const void *second) {
+    const bpe_entry *a = first, *b = second;
+    int order = compare_slices(a->text, b->text);
+    return order ? order : (a->id > b->id) - (a->id < b->id);
+}
+
+static size_t shared_prefix(bpe_slice a, bpe_slice b) {
+    size_t size = BPE_MIN(a.size, b.size), i = 0;
+    while (i + 8 <= size && bpe_load64(a.data + i) == bpe_load64(b.data + i)) i += 8;
+    while (i < size && a.data[i] == b.data[i]) i++;
+    return i;
+}
+
+/* The longest of entry `i` and its prefixes that starts `text`, or -1. */
+static int32_t longest_prefix(const bpe_entry *entries, int32_t i, bpe_slice text) {
+    size_t shared = shared_prefix(entries[i].text, text);
+    while (i >= 0 && entries[i].text.size > shared) i = entries[i].parent;
+    return i;
+}
+
+bool bpe_matcher_add(bpe_matcher *matcher, bpe_slice text, uint32_t id, uint32_t flags,
+                     bpe_error *error) {
+    if (text.size > BPE_MAX_PIECE_SIZE)
+        return bpe_fail(error, BPE_ERROR_LIMIT, "a special token is past the limit of 7,999 bytes",
+                        id);
+    if (BPE_COUNT(bpe_entry, matcher->entries) == BPE_MAX_ADDED)
+        return bpe_fail(error, BPE_ERROR_LIMIT,
+                        "the model is past the limit of 100,000 special or added tokens", -1);
+    matcher->longest = BPE_MAX(matcher->longest, text.size);
+    matcher->any_always |= !(flags & BPE_IF_ALLOWED);
+    bpe_entry entry = {text, id, flags, -1};
+    return bpe_append(&matcher->entries, &entry, sizeof entry) || bpe_fail_memory(error);
+}
+
+void bpe_matcher_finish(bpe_matcher *matcher) {
+    bpe_entry *entries = BPE_ITEMS(bpe_entry, matcher->entries);
+    int32_t count = (int32_t)BPE_COUNT(bpe_entry, matcher->entries);
+    if (count) qsort(entries, (size_t)count, sizeof *entries, compare_entries);
+    for (int32_t i = 0; i < count; i++) {
+        if (i) entries[i].parent = longest_prefix(entries, i - 1, entries[i].text);
+        matcher->first[entries[i].text.data[0] + 1]++;
+    }
+    for (size_t byte = 0; byte < 256; byte++) matcher->first[byte + 1] += matcher->first[byte];
+}
+
+static bool is_allowed(const bpe_entry *entry, const bpe_options *options) {
+    if (!options || !(entry->flags & BPE_IF_ALLOWED) || options->flags & BPE_ALLOW_SPECIAL)
+        return true;
+    size_t low = 0, high = options->allowed_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (options->allowed[middle] == entry->id) return true;
+        if (options->allowed[middle] < entry->id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return false;
+}
+
+const bpe_entry *bpe_match(const bpe_matcher *matcher, const uint8_t *text, size_t size,
+                           const bpe_options *options) {
+    const bpe_entry *entries = BPE_ITEMS(bpe_entry, matcher->entries);
+    bpe_slice rest = {text, size};
+    uint32_t first = matcher->first[*text], low = first, high = matcher->first[*text + 1];
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (compare_slices(entries[middle].text, rest) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == first) return NULL;
+    for (int32_t i = longest_prefix(entries, (int32_t)low - 1, rest); i >= 0; i = entries[i].parent)
+        if (is_allowed(&entries[i], options)) return &entries[i];
+    return NULL;
+}
+
+const bpe_entry *bpe_search(const bpe_matcher *matcher, const uint8_t *text, size_t size,
+                            size_t *at, const bpe_options *options) {
+    const uint32_t *first = matcher->first;
+    bool any_allowed = !options || options->allowed_count || options->flags & BPE_ALLOW_SPECIAL;
+    if (first[256] && (any_allowed || matcher->any_always)) {
+        uint8_t lowest = BPE_ITEMS(bpe_entry, matcher->entries)->text.data[0];
+        bool one_start = first[lowest + 1] == first[256]; /* as a rule, "<" */
+        for (size_t i = *at; i < size; i++) {
+            if (one_start) {
+                const uint8_t *next = memchr(text + i, lowest, size - i);
+                if (!next) break;
+                i = (size_t)(next - text);
+            } else if (first[text[i]] == first[text[i] + 1]) {
+                continue;
+            }
+            const bpe_entry *entry = bpe_match(matcher, text + i, size - i, options);
+            if (entry) return *at = i, entry;
+        }
+    }
+    *at = size;
+    return NULL;
+}

@@ -1,0 +1,358 @@
+/* Engine: runs one model for any number of Python threads. Each call borrows a worker, which is an
+ * encoder, a decoder and their scratch. The GIL guards the idle ones, so there is no lock for a
+ * fork to inherit. */
+#include "glue.h"
+
+enum {
+    SMALL_CACHE = 1 << 16, /* until a worker has seen BULK bytes: starting up stays quick */
+    LARGE_CACHE = 1 << 24,
+    BULK = 1 << 17,
+    WORTH_THE_GIL = 1 << 12,
+    KEPT_SCRATCH = 1 << 23
+};
+enum { AS_IDS, AS_COUNT, AS_SPANS };
+
+typedef struct worker {
+    struct worker *next;
+    bpe_encoder *encoder;
+    bpe_decoder *decoder;
+    size_t seen;
+    bpe_buffer wide, narrow, out, texts;
+} worker;
+
+typedef struct {
+    PyObject base;
+    PyObject *owner; /* keeps the model alive */
+    const bpe_model *model;
+    size_t vocab_size;
+    PyObject **ints; /* by id, made on first use: reusing them halves the cost of a list */
+    worker *idle;
+} engine;
+
+PyObject *glue_error;
+
+static PyObject *fail(ptrdiff_t code) {
+    if (code == BPE_ERROR_MEMORY) return PyErr_NoMemory();
+    PyObject *number = PyLong_FromSsize_t(code);
+    if (number) PyErr_SetObject(glue_error, number);
+    Py_XDECREF(number);
+    return NULL;
+}
+
+static void free_scratch(worker *w) {
+    bpe_release(&w->wide), bpe_release(&w->narrow), bpe_release(&w->out), bpe_release(&w->texts);
+    bpe_decoder_free(w->decoder);
+    w->decoder = NULL;
+}
+
+static worker *borrow(engine *self) {
+    worker *w = self->idle;
+    if (w)
+        self->idle = w->next;
+    else if (!(w = calloc(1, sizeof *w)))
+        PyErr_NoMemory();
+    return w;
+}
+
+static PyObject *give_back(engine *self, worker *w, PyObject *result) {
+    w->wide.size = w->texts.size = 0;
+    if (w->wide.capacity + w->out.capacity + w->texts.capacity > KEPT_SCRATCH) free_scratch(w);
+    w->next = self->idle;
+    self->idle = w;
+    return result;
+}
+
+static bool ready_encoder(const engine *self, worker *w, size_t size) {
+    if (w->encoder && (w->seen >= BULK || (w->seen += size) < BULK)) return true;
+    if (!w->encoder) w->seen = size;
+    bpe_encoder_free(w->encoder);
+    w->encoder = bpe_encoder_new(self->model, w->seen < BULK ? SMALL_CACHE : LARGE_CACHE);
+    return w->encoder;
+}
+
+typedef struct {
+    bpe_options options;
+    int form;
+    bool prepared; /* by the Python pipeline, which may have found the words too */
+    const uint64_t *ends;
+    size_t count;
+} request;
+
+/* Encodes to the free end of `to`, growing it as needed. Runs without the GIL. */
+static ptrdiff_t encode_onto(const engine *self, worker *w, const char *text, size_t size,
+                             const request *r, bpe_buffer *to) {
+    size_t item = r->form == AS_SPANS ? sizeof(bpe_token) : sizeof(uint32_t);
+    size_t room = r->form == AS_COUNT ? 0 : size + 16;
+    if (!ready_encoder(self, w, size)) return BPE_ERROR_MEMORY;
+    for (;;) {
+        size_t capacity = to->capacity;
+        if (!bpe_reserve(to, room, item)) return BPE_ERROR_MEMORY;
+        if (to->capacity != capacity) bpe_prefer_huge_pages(to->data, to->capacity);
+        void *end = to->data + to->size;
+        bpe_output out = {end, r->form == AS_SPANS ? end : NULL, room};
+        ptrdiff_t count =
+            r->prepared
+                ? bpe_encode_words(w->encoder, text, size, r->ends, r->count, &r->options, out)
+            : out.tokens ? bpe_tokenize(w->encoder, text, size, &r->options, end, room)
+                         : bpe_encode(w->encoder, text, size, &r->options, end, room);
+        if (count <= (ptrdiff_t)room || r->form == AS_COUNT) return count;
+        room = (size_t)count;
+    }
+}
+
+static PyObject *id_list(engine *self, const uint32_t *ids, size_t count) {
+    PyObject *list = PyList_New((Py_ssize_t)count), **ints = self->ints;
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *number = ints[ids[i]];
+        if (BPE_RARELY(!number) && !(number = ints[ids[i]] = PyLong_FromUnsignedLong(ids[i])))
+            Py_CLEAR(list);
+        else
+            PyList_SetItem(list, (Py_ssize_t)i, Py_NewRef(number));
+    }
+    return list;
+}
+
+static PyObject *span_list(const bpe_token *tokens, size_t count) {
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *span = Py_BuildValue("Inn", tokens[i].id, (Py_ssize_t)tokens[i].start,
+                                       (Py_ssize_t)tokens[i].end);
+        if (span)
+            PyList_SetItem(list, (Py_ssize_t)i, span);
+        else
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *encode_one(engine *self, PyObject *object, const request *r) {
+    glue_text text;
+    worker *w = borrow(self);
+    if (!w) return NULL;
+    if (!glue_text_take(&text, object, &w->wide)) return give_back(self, w, NULL);
+    PyThreadState *state = text.size >= WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
+    ptrdiff_t count = glue_text_finish(&text, &w->wide, &w->narrow)
+                          ? encode_onto(self, w, text.data, text.size, r, &w->out)
+                          : BPE_ERROR_MEMORY;
+    if (state) PyEval_RestoreThread(state);
+    Py_XDECREF(text.owner);
+    return give_back(self, w,
+                     count < 0           ? fail(count)
+                     : r->form == AS_IDS ? id_list(self, BPE_ITEMS(uint32_t, w->out), (size_t)count)
+                     : r->form == AS_COUNT
+                         ? PyLong_FromSsize_t(count)
+                         : span_list(BPE_ITEMS(bpe_token, w->out), (size_t)count));
+}
+
+/* encode(text) */
+static PyObject *engine_encode(PyObject *self, PyObject *text) {
+    static const request plain = {0};
+    return encode_one((engine *)self, text, &plain);
+}
+
+/* Options are (flags, allowed ids as bytes, dropout, seed). The tuple outlives the call. */
+static int read_options(PyObject *tuple, void *address) {
+    bpe_options *options = address;
+    const char *allowed;
+    Py_ssize_t size;
+    unsigned long long seed;
+    if (!PyArg_ParseTuple(tuple, "Iy#dK", &options->flags, &allowed, &size, &options->dropout,
+                          &seed))
+        return 0;
+    options->allowed = (const void *)allowed, options->allowed_count = (size_t)size / 4;
+    options->seed = seed;
+    return 1;
+}
+
+/* run(options, form, text, prepared, word_ends or None) */
+static PyObject *engine_run(PyObject *self, PyObject *args) {
+    request r = {0};
+    PyObject *text;
+    Py_buffer ends;
+    int prepared;
+    if (!PyArg_ParseTuple(args, "O&iOpz*", read_options, &r.options, &r.form, &text, &prepared,
+                          &ends))
+        return NULL;
+    r.prepared = prepared, r.ends = ends.buf, r.count = (size_t)ends.len / 8;
+    PyObject *result = encode_one((engine *)self, text, &r);
+    PyBuffer_Release(&ends);
+    return result;
+}
+
+/* Where a run of documents goes. With `stride` set, each gets a dropout seed of its own. */
+typedef struct {
+    request request;
+    glue_numbers *ids, *ends;
+    size_t ids_size, ends_size;
+    int stride;
+} batch;
+
+static ptrdiff_t add_document(const engine *self, worker *w, batch *b, const char *text,
+                              size_t size) {
+    ptrdiff_t count = encode_onto(self, w, text, size, &b->request, &b->ids->items);
+    if (count < 0) return count;
+    b->ids->items.size += (size_t)count * sizeof(uint32_t);
+    b->request.options.seed += (uint64_t)b->stride;
+    uint64_t end = BPE_COUNT(uint32_t, b->ids->items);
+    return bpe_append(&b->ends->items, &end, sizeof end) ? BPE_OK : BPE_ERROR_MEMORY;
+}
+
+static PyThreadState *begin_batch(batch *b) {
+    b->ids_size = b->ids->items.size, b->ends_size = b->ends->items.size;
+    return PyEval_SaveThread();
+}
+
+/* A batch that fails leaves its output as it was. */
+static PyObject *end_batch(batch *b, PyThreadState *state, ptrdiff_t status) {
+    PyEval_RestoreThread(state);
+    if (status == BPE_OK) Py_RETURN_NONE;
+    b->ids->items.size = b->ids_size, b->ends->items.size = b->ends_size;
+    return fail(status);
+}
+
+/* encode_texts(options, stride, ids, ends, list of texts) */
+static PyObject *engine_encode_texts(PyObject *object, PyObject *args) {
+    engine *self = (engine *)object;
+    batch b = {0};
+    PyObject *list, *result = NULL;
+    if (!PyArg_ParseTuple(args, "O&pOOO!", read_options, &b.request.options, &b.stride, &b.ids,
+                          &b.ends, &PyList_Type, &list))
+        return NULL;
+    worker *w = borrow(self);
+    if (!w) return NULL;
+    size_t count = (size_t)PyList_Size(list), taken = 0;
+    if (!bpe_reserve(&w->texts, count, sizeof(glue_text)))
+        return give_back(self, w, PyErr_NoMemory());
+    glue_text *texts = BPE_ITEMS(glue_text, w->texts);
+    while (taken < count &&
+           glue_text_take(&texts[taken], PyList_GetItem(list, (Py_ssize_t)taken), &w->wide))
+        taken++;
+    if (taken == count) {
+        PyThreadState *state = begin_batch(&b);
+        ptrdiff_t status = BPE_OK;
+        for (size_t i = 0; i < count && !status; i++)
+            status = glue_text_finish(&texts[i], &w->wide, &w->narrow)
+                         ? add_document(self, w, &b, texts[i].data, texts[i].size)
+                         : BPE_ERROR_MEMORY;
+        result = end_batch(&b, state, status);
+    }
+    for (size_t i = 0; i < taken; i++) Py_XDECREF(texts[i].owner);
+    return give_back(self, w, result);
+}
+
+/* encode_block(options, stride, ids, ends, data, document ends or None, CONTINUED | UNFINISHED) */
+static PyObject *engine_encode_block(PyObject *object, PyObject *args) {
+    engine *self = (engine *)object;
+    batch b = {0};
+    Py_buffer data, ends;
+    uint32_t place;
+    if (!PyArg_ParseTuple(args, "O&pOOy*z*I", read_options, &b.request.options, &b.stride, &b.ids,
+                          &b.ends, &data, &ends, &place))
+        return NULL;
+    PyObject *result = NULL;
+    worker *w = borrow(self);
+    if (w) {
+        bpe_documents all = {data.buf, (size_t)data.len, ends.buf, (size_t)ends.len / 8, place},
+                      one;
+        uint32_t flags = b.request.options.flags;
+        PyThreadState *state = begin_batch(&b);
+        ptrdiff_t status = BPE_OK;
+        for (size_t at = 0, i = 0; !status && bpe_next_document(&all, &at, &i, &one);) {
+            b.request.options.flags = flags | one.flags;
+            status = add_document(self, w, &b, one.text, one.size);
+        }
+        result = give_back(self, w, end_batch(&b, state, status));
+    }
+    PyBuffer_Release(&data);
+    PyBuffer_Release(&ends);
+    return result;
+}
+
+/* Reads a list, or a buffer of uint32, into the worker's scratch. A bad id becomes UINT32_MAX. */
+static ptrdiff_t read_ids(worker *w, PyObject *ids) {
+    if (!PyList_CheckExact(ids)) {
+        Py_buffer view;
+        if (PyObject_GetBuffer(ids, &view, PyBUF_SIMPLE)) return -1;
+        bool ok = bpe_append(&w->out, view.buf, (size_t)view.len);
+        ptrdiff_t count = view.len / 4;
+        w->out.size = 0;
+        PyBuffer_Release(&view);
+        return ok ? count : (PyErr_NoMemory(), -1);
+    }
+    Py_ssize_t count = PyList_Size(ids);
+    if (!bpe_reserve(&w->out, (size_t)count, sizeof(uint32_t))) return PyErr_NoMemory(), -1;
+    uint32_t *out = BPE_ITEMS(uint32_t, w->out);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        size_t id = (size_t)PyLong_AsSsize_t(PyList_GetItem(ids, i)); /* never runs Python code */
+        if (BPE_RARELY(id >= UINT32_MAX)) return PyErr_Clear(), fail(BPE_ERROR_ID), -1;
+        out[i] = (uint32_t)id;
+    }
+    return count;
+}
+
+/* decode(ids, flags, errors): bytes if `errors` is None, else str */
+static PyObject *engine_decode(PyObject *object, PyObject *const *args, Py_ssize_t given) {
+    engine *self = (engine *)object;
+    if (given != 3) return PyErr_Format(PyExc_TypeError, "decode takes three arguments");
+    long flags = PyLong_AsLong(args[1]);
+    const char *errors = args[2] == Py_None ? NULL : PyUnicode_AsUTF8AndSize(args[2], NULL), *text;
+    worker *w = PyErr_Occurred() ? NULL : borrow(self);
+    if (!w) return NULL;
+    ptrdiff_t count = read_ids(w, args[0]);
+    if (count < 0) return give_back(self, w, NULL);
+    if (!w->decoder && !(w->decoder = bpe_decoder_new(self->model, 0)))
+        return give_back(self, w, PyErr_NoMemory());
+    bpe_decoder_reset(w->decoder, (uint32_t)flags);
+    ptrdiff_t size =
+        bpe_decoder_feed(w->decoder, BPE_ITEMS(uint32_t, w->out), (size_t)count, 1, &text);
+    PyObject *result = size < 0 ? fail(size)
+                       : errors ? PyUnicode_DecodeUTF8(text, size, errors)
+                                : PyBytes_FromStringAndSize(text, size);
+    if (size > KEPT_SCRATCH) free_scratch(w);
+    return give_back(self, w, result);
+}
+
+/* Engine(owner, address of the model) */
+static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    PyObject *owner;
+    unsigned long long address;
+    if (!PyArg_ParseTuple(args, "OK", &owner, &address)) return NULL;
+    engine *self = (engine *)PyType_GenericAlloc(type, 0);
+    if (!self) return NULL;
+    self->owner = Py_NewRef(owner);
+    self->model = (const bpe_model *)(uintptr_t)address;
+    self->vocab_size = bpe_vocab_size(self->model);
+    if ((self->ints = calloc(self->vocab_size, sizeof *self->ints))) return (PyObject *)self;
+    Py_DECREF((PyObject *)self);
+    return PyErr_NoMemory();
+}
+
+static void engine_dealloc(PyObject *object) {
+    engine *self = (engine *)object;
+    PyTypeObject *type = Py_TYPE(object);
+    for (worker *w; (w = self->idle); free(w)) {
+        self->idle = w->next;
+        bpe_encoder_free(w->encoder);
+        free_scratch(w);
+    }
+    for (size_t id = 0; self->ints && id < self->vocab_size; id++) Py_XDECREF(self->ints[id]);
+    free(self->ints);
+    Py_DECREF(self->owner);
+    PyObject_Free(object);
+    Py_DECREF((PyObject *)type);
+}
+
+static PyMethodDef engine_methods[] = {{"encode", engine_encode, METH_O, NULL},
+                                       {"run", engine_run, METH_VARARGS, NULL},
+                                       {"encode_texts", engine_encode_texts, METH_VARARGS, NULL},
+                                       {"encode_block", engine_encode_block, METH_VARARGS, NULL},
+                                       GLUE_FASTCALL("decode", engine_decode),
+                                       {NULL, NULL, 0, NULL}};
+
+static PyType_Slot engine_slots[] = {{Py_tp_new, engine_new},
+                                     {Py_tp_dealloc, engine_dealloc},
+                                     {Py_tp_methods, engine_methods},
+                                     {0, NULL}};
+
+PyType_Spec glue_engine_spec = {"bpecore._core.Engine", sizeof(engine), 0, Py_TPFLAGS_DEFAULT,
+                                engine_slots};

@@ -1,0 +1,138 @@
+/* The only platform code: three operations, each with a portable twin.
+ *
+ * A hot function is written once, as BPE_INLINE with a `simd` argument, and instantiated twice:
+ * by a wrapper marked BPE_SIMD that passes true, and by a plain call that passes false. The model
+ * picks one at run time, so the build needs no flags. Define BPE_PORTABLE to leave SIMD out. */
+#ifndef BPE_SIMD_H
+#define BPE_SIMD_H
+
+#include "base.h"
+
+/* A bit for each of 64 bytes that lies in [low, high]. Both bounds are on one side of 0x80. */
+static inline uint64_t portable_in_range(const uint8_t *p, uint8_t low, uint8_t high) {
+    const uint64_t ones = 0x0101010101010101ull, tops = ones << 7;
+    uint64_t bits = 0;
+    for (unsigned i = 0; i < 64; i += 8) {
+        uint64_t bytes = bpe_load64(p + i), rest = bytes & ~tops;
+        uint64_t inside = (rest + ones * (128u - (low & 127))) &
+                          ~(rest + ones * (127u - (high & 127))) & (low < 128 ? ~bytes : bytes);
+        bits |= ((inside & tops) * 0x0002040810204081ull >> 56) << i;
+    }
+    return bits;
+}
+
+/* Whether the first `size` bytes, fewer than 32, are equal. Both sides have 32 to read. */
+static inline bool portable_same(const uint8_t *a, const uint8_t *b, size_t size) {
+    return memcmp(a, b, size) == 0;
+}
+
+/* The least of 32 keys. */
+static inline uint32_t portable_least(const uint32_t *keys) {
+    uint32_t least = keys[0];
+    for (size_t i = 1; i < 32; i++) least = BPE_MIN(least, keys[i]);
+    return least;
+}
+
+#if !defined(BPE_PORTABLE) && defined(__GNUC__) && defined(__x86_64__)
+#include <immintrin.h>
+
+#define BPE_SIMD static __attribute__((target("avx2,bmi,bmi2,popcnt")))
+
+static inline bool bpe_has_simd(void) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+}
+
+BPE_SIMD inline __m256i simd_load(const void *p) { return _mm256_loadu_si256(p); }
+
+BPE_SIMD inline uint64_t simd_in_half(const uint8_t *p, uint8_t low, uint8_t high) {
+    if (low == high)
+        return (uint32_t)_mm256_movemask_epi8(
+            _mm256_cmpeq_epi8(simd_load(p), _mm256_set1_epi8((char)low)));
+    /* Slides the range to the bottom of the signed bytes, where one comparison finds it. */
+    __m256i slid = _mm256_add_epi8(simd_load(p), _mm256_set1_epi8((char)(128 - low)));
+    __m256i bound = _mm256_set1_epi8((char)(high - low - 127));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(bound, slid));
+}
+
+BPE_SIMD inline uint64_t simd_in_range(const uint8_t *p, uint8_t low, uint8_t high) {
+    return simd_in_half(p, low, high) | simd_in_half(p + 32, low, high) << 32;
+}
+
+BPE_SIMD inline bool simd_same(const uint8_t *a, const uint8_t *b, size_t size) {
+    uint32_t equal = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(simd_load(a), simd_load(b)));
+    return _bzhi_u32(~equal, (uint32_t)size) == 0;
+}
+
+BPE_SIMD inline uint32_t simd_least(const uint32_t *keys) {
+    __m256i eight = _mm256_min_epu32(_mm256_min_epu32(simd_load(keys), simd_load(keys + 8)),
+                                     _mm256_min_epu32(simd_load(keys + 16), simd_load(keys + 24)));
+    __m128i four = _mm_min_epu32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256(eight, 1));
+    __m128i two = _mm_min_epu32(four, _mm_shuffle_epi32(four, 0x4e));
+    return (uint32_t)_mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32(two, 0xb1)));
+}
+
+#elif !defined(BPE_PORTABLE) && defined(__aarch64__) && defined(__AARCH64EL__)
+#include <arm_neon.h>
+
+#define BPE_SIMD static
+
+static inline bool bpe_has_simd(void) { return true; }
+
+/* NEON has no instruction that gathers a bit a byte: weigh each byte, then add neighbours. */
+static inline uint64_t simd_gather(uint8x16_t a, uint8x16_t b, uint8x16_t c, uint8x16_t d) {
+    uint8x16_t weights = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201ull));
+    uint8x16_t sums = vpaddq_u8(vpaddq_u8(vandq_u8(a, weights), vandq_u8(b, weights)),
+                                vpaddq_u8(vandq_u8(c, weights), vandq_u8(d, weights)));
+    return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
+}
+
+static inline uint8x16_t simd_in_quarter(const uint8_t *p, uint8_t low, uint8_t high) {
+    return vcleq_u8(vsubq_u8(vld1q_u8(p), vdupq_n_u8(low)), vdupq_n_u8((uint8_t)(high - low)));
+}
+
+static inline uint64_t simd_in_range(const uint8_t *p, uint8_t low, uint8_t high) {
+    return simd_gather(simd_in_quarter(p, low, high), simd_in_quarter(p + 16, low, high),
+                       simd_in_quarter(p + 32, low, high), simd_in_quarter(p + 48, low, high));
+}
+
+static inline bool simd_same(const uint8_t *a, const uint8_t *b, size_t size) {
+    uint8x16_t first = vceqq_u8(vld1q_u8(a), vld1q_u8(b));
+    uint8x16_t second = vceqq_u8(vld1q_u8(a + 16), vld1q_u8(b + 16));
+    return (~simd_gather(first, second, first, second) & bpe_below(size)) == 0;
+}
+
+static inline uint32_t simd_least(const uint32_t *keys) {
+    uint32x4_t least = vld1q_u32(keys);
+    for (size_t i = 4; i < 32; i += 4) least = vminq_u32(least, vld1q_u32(keys + i));
+    return vminvq_u32(least);
+}
+
+#else
+#define BPE_SIMD static
+#define simd_in_range portable_in_range
+#define simd_same portable_same
+#define simd_least portable_least
+
+static inline bool bpe_has_simd(void) { return false; }
+#endif
+
+BPE_INLINE uint64_t bpe_in_range(bool simd, const uint8_t *p, uint8_t low, uint8_t high) {
+    return simd ? simd_in_range(p, low, high) : portable_in_range(p, low, high);
+}
+
+BPE_INLINE bool bpe_same(bool simd, const uint8_t *a, const uint8_t *b, size_t size) {
+    return simd ? simd_same(a, b, size) : portable_same(a, b, size);
+}
+
+BPE_INLINE uint32_t bpe_least(bool simd, const uint32_t *keys) {
+    return simd ? simd_least(keys) : portable_least(keys);
+}
+
+/* Gives 64 readable bytes for the `size` at `text`, padded with zeros in `spare` if need be. */
+BPE_INLINE const uint8_t *bpe_block(const uint8_t *text, size_t size, uint8_t spare[64]) {
+    if (size >= 64) return text;
+    memset(spare, 0, 64);
+    return memcpy(spare, text, size);
+}
+
+#endif

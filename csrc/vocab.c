@@ -1,0 +1,195 @@
+/* The vocabulary: reads and checks the tokens, and finds them by id and by text. */
+#include "model.h"
+
+enum { ANY_KIND = 0xffff };
+
+static bool bad_token(bpe_error *error, const char *message, int64_t id) {
+    return bpe_fail(error, BPE_ERROR_MODEL, message, id);
+}
+
+static uint32_t tag_of(uint64_t hash) { return (uint32_t)hash << BPE_SYMBOL_BITS; }
+
+/* The slot that holds such a token, or the empty one where it would go. */
+BPE_INLINE uint32_t *find_slot(const bpe_model *m, uint64_t hash, bpe_slice text, unsigned kinds) {
+    for (size_t i = bpe_scale(hash, m->index_size);; i = i + 1 < m->index_size ? i + 1 : 0) {
+        uint32_t id = (m->index[i] ^ tag_of(hash)) - 1;
+        if (!m->index[i]) return &m->index[i];
+        if (id >= m->vocab_size) continue;
+        bpe_slice token = bpe_token_text(m, id);
+        if (token.size == text.size && BPE_KIND(m->kinds[id]) & kinds &&
+            !memcmp(token.data, text.data, text.size))
+            return &m->index[i];
+    }
+}
+
+uint32_t bpe_find(const bpe_model *m, const uint8_t *text, size_t size, unsigned kinds) {
+    if (size > m->longest) return BPE_NO_SYMBOL;
+    uint32_t slot = *find_slot(m, bpe_hash(m->seed, text, size), (bpe_slice){text, size}, kinds);
+    return (slot - 1) & BPE_NO_SYMBOL;
+}
+
+int bpe_piece_byte(bpe_slice piece) {
+    static const char digits[16] = {'0', '1', '2', '3', '4', '5', '6', '7',
+                                    '8', '9', 'A', 'B', 'C', 'D', 'E', 'F'};
+    if (piece.size != 6 || memcmp(piece.data, "<0x", 3) || piece.data[5] != '>') return -1;
+    const char *high = memchr(digits, piece.data[3], 16), *low = memchr(digits, piece.data[4], 16);
+    return high && low ? (int)((high - digits) * 16 + (low - digits)) : -1;
+}
+
+static bool allocate_vocab(bpe_model *m, size_t count, size_t text_size, bpe_error *error) {
+    if (!count) return bad_token(error, "the model has no tokens", -1);
+    if (count > (size_t)(m->byte_mode ? BPE_MAX_TOKENS : BPE_MAX_PIECES))
+        return bpe_fail(error, BPE_ERROR_LIMIT,
+                        "the vocabulary is past the limit of 2,000,000 tokens in byte mode and "
+                        "900,000 in codepoint mode",
+                        -1);
+    m->vocab_size = (uint32_t)count;
+    m->index_size = 2 * count + 1;
+    m->text = malloc(text_size + 1);
+    m->starts = calloc(count + 1, sizeof *m->starts);
+    m->kinds = malloc(count);
+    m->index = bpe_table(m->index_size, sizeof *m->index, 0);
+    return (m->text && m->starts && m->kinds && m->index) || bpe_fail_memory(error);
+}
+
+static bool read_byte_tokens(bpe_model *m, const bpe_file *file, bpe_error *error) {
+    size_t count = file->token_kinds.size, total = 0;
+    const char *mismatch = "the model is damaged: its tokens' sizes do not match their bytes";
+    if (file->token_sizes.size != 4 * count) return bad_token(error, mismatch, -1);
+    if (!allocate_vocab(m, count, file->token_bytes.size, error)) return false;
+    for (uint32_t id = 0; id < count; id++) {
+        size_t size = bpe_load32(file->token_sizes.data + 4 * id);
+        uint8_t kind = m->kinds[id] = file->token_kinds.data[id];
+        if (size > file->token_bytes.size - total) return bad_token(error, mismatch, -1);
+        if (size > BPE_MAX_TOKEN_SIZE)
+            return bpe_fail(error, BPE_ERROR_LIMIT, "a token is past the limit of 1 MB", id);
+        if (kind < BPE_NORMAL || kind > BPE_UNUSED || kind == BPE_UNKNOWN)
+            return bad_token(error, "a token's kind is not one of a byte model", id);
+        if ((size == 0) != (kind == BPE_UNUSED))
+            return bad_token(error, size ? "an unused id has text" : "a token is empty", id);
+        m->starts[id + 1] = (uint32_t)(total += size);
+    }
+    if (total != file->token_bytes.size) return bad_token(error, mismatch, -1);
+    if (total) memcpy(m->text, file->token_bytes.data, total);
+    return true;
+}
+
+static bool check_piece(const bpe_model *m, bpe_piece piece, uint32_t id, bpe_error *error) {
+    bpe_slice text = piece.text;
+    if (!text.size) return bad_token(error, "a token is empty", id);
+    if (text.size > BPE_MAX_PIECE_SIZE)
+        return bpe_fail(error, BPE_ERROR_LIMIT, "a token is past the limit of 7,999 bytes", id);
+    if (piece.kind < BPE_NORMAL || piece.kind > BPE_BYTE)
+        return bad_token(error, "a token's type is unknown", id);
+    uint32_t c;
+    for (size_t i = 0; i < text.size;) {
+        i += bpe_read_char(text.data + i, text.size - i, &c);
+        if (c == BPE_INVALID) return bad_token(error, "a token is not valid UTF-8", id);
+        if (!c && text.size > 1) return bad_token(error, "a token holds a NUL", id);
+    }
+    if (piece.kind == BPE_BYTE && !m->byte_fallback)
+        return bad_token(error, "a byte token is present, but byte_fallback is off", id);
+    if (piece.kind == BPE_BYTE && bpe_piece_byte(text) < 0)
+        return bad_token(error, "a byte token is not spelled like <0x4A>", id);
+    if (piece.kind == BPE_UNKNOWN && m->unk_id >= 0)
+        return bad_token(error, "the model has two unknown tokens", id);
+    return true;
+}
+
+static bool read_pieces(bpe_model *m, const bpe_file *file, bpe_error *error) {
+    /* Exchanging spaces can triple a piece; what is not used is given back below. */
+    if (!allocate_vocab(m, file->piece_count, 3 * file->piece_bytes, error)) return false;
+    bpe_slice rest = file->whole;
+    for (uint32_t id = 0; id < m->vocab_size; id++) {
+        bpe_piece piece = bpe_next_piece(&rest);
+        if (!check_piece(m, piece, id, error)) return false;
+        const uint8_t *text = piece.text.data;
+        size_t size = piece.text.size;
+        uint8_t *stored = m->text + m->starts[id];
+        if (piece.kind == BPE_UNKNOWN)
+            m->unk_id = (int32_t)id;
+        else if (!text[0] && m->byte_fallback && !m->merge_list)
+            piece.kind = BPE_UNUSED;
+        m->kinds[id] = (uint8_t)piece.kind;
+        if (m->escape) {
+            if (memchr(text, ' ', size)) m->kinds[id] |= BPE_INERT;
+            size = bpe_swap_spaces(text, size, stored, 3 * size);
+        } else {
+            memcpy(stored, text, size);
+        }
+        m->starts[id + 1] = m->starts[id] + (uint32_t)size;
+    }
+    uint8_t *fitted = realloc(m->text, m->starts[m->vocab_size]);
+    if (fitted) m->text = fitted;
+    m->char_ids = calloc(0x10000, sizeof *m->char_ids);
+    return (fitted && m->char_ids) || bpe_fail_memory(error);
+}
+
+static bool index_token(bpe_model *m, uint32_t id, bpe_error *error) {
+    bpe_slice text = bpe_token_text(m, id);
+    unsigned kind = m->kinds[id], rivals = ANY_KIND;
+    /* In byte mode a special token may be spelled like an ordinary one. */
+    if (m->byte_mode) rivals = kind == BPE_NORMAL ? BPE_KIND(kind) : ~BPE_KIND(BPE_NORMAL);
+    uint64_t hash = bpe_hash(m->seed, text.data, text.size);
+    uint32_t *slot = find_slot(m, hash, text, rivals), c;
+    if (*slot) return bad_token(error, "a token is a duplicate of an earlier one", id);
+    *slot = tag_of(hash) | (id + 1);
+    m->longest = BPE_MAX(m->longest, text.size);
+    if (kind == BPE_BYTE) m->byte_symbols[bpe_piece_byte(text)] = id;
+    if (kind != BPE_NORMAL) return true;
+    if (m->byte_mode) {
+        if (text.size == 1) m->byte_symbols[text.data[0]] = id;
+    } else if (bpe_read_char(text.data, text.size, &c) == text.size && c < 0x10000) {
+        m->char_ids[c] = id + 1;
+    }
+    return true;
+}
+
+bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error) {
+    m->unk_id = -1;
+    if (!(m->byte_mode ? read_byte_tokens : read_pieces)(m, file, error)) return false;
+    for (size_t byte = 0; byte < 256; byte++) m->byte_symbols[byte] = BPE_NO_SYMBOL;
+    for (uint32_t id = 0; id < m->vocab_size; id++)
+        if (bpe_token_text(m, id).size && !index_token(m, id, error)) return false;
+    bool all_bytes = true;
+    for (size_t byte = 0; byte < 256; byte++) all_bytes &= m->byte_symbols[byte] != BPE_NO_SYMBOL;
+    m->missing_bytes = m->byte_mode && !all_bytes;
+    if (m->byte_fallback && !all_bytes)
+        return bad_token(error, "byte_fallback is on, but some byte tokens are missing", -1);
+    if (!m->byte_mode && !m->byte_fallback && m->unk_id < 0)
+        return bad_token(error, "the model has neither an unknown token nor byte_fallback", -1);
+    return true;
+}
+
+size_t bpe_vocab_size(const bpe_model *m) { return m->vocab_size; }
+
+int bpe_token_kind(const bpe_model *m, uint32_t id) {
+    if (id >= m->vocab_size || !bpe_token_text(m, id).size) return BPE_ERROR_ID;
+    return m->skippable[id] ? BPE_SPECIAL : m->kinds[id] & ~BPE_INERT;
+}
+
+size_t bpe_special_ids(const bpe_model *m, uint32_t *ids) {
+    size_t count = 0;
+    for (uint32_t id = 0; id < m->vocab_size; id++)
+        if (m->skippable[id]) ids[count++] = id;
+    return count;
+}
+
+ptrdiff_t bpe_id_to_token(const bpe_model *m, uint32_t id, char *token, size_t capacity) {
+    if (bpe_token_kind(m, id) < 0) return BPE_ERROR_ID;
+    bpe_slice text = bpe_token_text(m, id);
+    if (m->escape)
+        return (ptrdiff_t)bpe_swap_spaces(text.data, text.size, (uint8_t *)token, capacity);
+    if (capacity) memcpy(token, text.data, BPE_MIN(text.size, capacity));
+    return (ptrdiff_t)text.size;
+}
+
+int32_t bpe_token_to_id(const bpe_model *m, const char *token, size_t size) {
+    const uint8_t *text = (const uint8_t *)token;
+    uint8_t swapped[3 * BPE_MAX_PIECE_SIZE];
+    if (!size || (m->escape && size > BPE_MAX_PIECE_SIZE)) return -1;
+    if (m->escape) size = bpe_swap_spaces(text, size, swapped, sizeof swapped), text = swapped;
+    uint32_t id = bpe_find(m, text, size, BPE_KIND(BPE_NORMAL));
+    if (id == BPE_NO_SYMBOL) id = bpe_find(m, text, size, ANY_KIND);
+    return id == BPE_NO_SYMBOL ? -1 : (int32_t)id;
+}

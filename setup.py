@@ -1,0 +1,8 @@
+"""Build the C core through cffi. Everything else is declared in pyproject.toml."""
+
+from setuptools import setup
+
+setup(
+    cffi_modules=["csrc/python/build.py:ffi"],
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)
