@@ -85,7 +85,8 @@ def _listed_tokens(request: Request, config: dict[str, Any]) -> list[dict[str, A
     }
     for key, token in field(config, "added_tokens_decoder", dict, {}).items():
         i = check_id(int(key) if key.isdecimal() and len(key) < 20 else key)
-        listed[field(token, "content", str)] = {**token, "id": i}
+        name = field(token, "content", str)
+        listed[name] = {**token, "id": i}
     return list(listed.values())
 
 

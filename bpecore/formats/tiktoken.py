@@ -71,12 +71,10 @@ def read(data: bytes, request: Request, *, own_specials: bool) -> Model:
     """Read a rank file; with `own_specials`, a published one does not get its special tokens."""
     published = _PUBLISHED.get(hashlib.sha256(data).hexdigest()[:32])
     fields = data.split()
+    if not published and not _looks_tidy(data, fields):
+        _check_lines(data)
     try:
-        if not published and data.translate(None, _BASE64) != b" \n" * (len(fields) // 2):
-            _check_lines(data)
         tokens, ranks = list(map(a2b_base64, fields[::2])), list(map(int, fields[1::2]))
-        if len(tokens) != len(ranks):
-            raise ValueError("a line has no rank")
     except ValueError:
         _check_lines(data)
         raise ModelError("the file is damaged: each line must be base64 and a rank") from None
@@ -99,6 +97,17 @@ def read(data: bytes, request: Request, *, own_specials: bool) -> Model:
             'copy. A rank file holds no split pattern: pass one, as in pattern="cl100k" (--pattern)'
         )
     return model
+
+
+def _looks_tidy(data: bytes, fields: list[bytes]) -> bool:
+    """Check in bulk what `a2b_base64` and `int` would let through."""
+    gaps = data.translate(None, _BASE64)
+    return (
+        gaps == b" \n" * (len(fields) // 2)
+        and len(gaps) == len(fields)
+        and b"".join(fields[1::2]).isdigit()
+        and data.count(b"=") == data.count(b"= ") + data.count(b"== ")
+    )
 
 
 def _check_lines(data: bytes) -> None:

@@ -1,0 +1,112 @@
+"""A damaged or ill-typed file gives a `ModelError` or a tokenizer that works, and nothing else."""
+
+import json
+from contextlib import suppress
+
+import pytest
+import small_files
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bpecore
+from bpecore import ModelError
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+FOLDERS = small_files.folders()
+CONFIG = {
+    "tokenizer_class": "GPT2Tokenizer",
+    "bos_token": {"content": "<s>"},
+    "added_tokens_decoder": {"258": {"content": "<s>", "special": True}},
+}
+DOCUMENTS = {
+    name: json.dumps(small_files.tokenizer_json(name))
+    for name in ("deepseek", "smollm2", "qwen", "prepend", "split", "unknowns")
+} | {"tekken": json.dumps(small_files.tekken())}
+WORDS = ["", "a", "ab", "a b", " ", "▁", "Ġ", "\0", "\ud800", "<s>", "<unk>", "<0x41>", "(", "a*"]
+WORDS += ["Sequence", "ByteLevel", "Metaspace", "Split", "NFD", "BPE", "type", "258"]
+VALUES = st.recursive(
+    st.sampled_from([None, True, False, -1, 0, 1, 97, 258, 300, 2**32, 10**30, 0.5, 1.0, *WORDS]),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(WORDS), inner, max_size=2)
+    ),
+    max_leaves=3,
+)
+
+
+def loads_or_is_refused(source, folder, **options):
+    try:
+        tok = bpecore.load(source, **options)
+    except ModelError:
+        return
+    text = "abc ab<s> <x> é1\n"
+    try:
+        ids = tok.encode(text, allowed_special="all")
+    except ValueError as error:  # a rank file may have lost a byte's token
+        assert "byte" in str(error)
+        return
+    assert isinstance(tok.decode(ids), str)
+    assert bpecore.load(tok.to_bytes()).encode(text, allowed_special="all") == ids
+    with suppress(ModelError):
+        tok.export(folder / "out", "huggingface")
+
+
+def replace_a_value(content, draw):
+    """Walk down from the root, and change, rename or delete what is there."""
+    owner = content
+    while True:
+        keys = list(owner) if isinstance(owner, dict) else range(len(owner))
+        key = draw(st.sampled_from(keys[::-1]))
+        if not (owner[key] and isinstance(owner[key], dict | list) and draw(st.integers(0, 5))):
+            break
+        owner = owner[key]
+    action = draw(st.sampled_from(["change", "change", "delete", "rename"]))
+    if action == "change":
+        owner[key] = draw(VALUES)
+    elif action == "delete" or isinstance(owner, list):
+        del owner[key]
+    else:
+        owner[draw(st.sampled_from(WORDS))] = owner.pop(key)
+    return json.dumps(content).encode()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("fuzz")
+
+
+@settings(max_examples=settings().max_examples * 4)
+@given(st.sampled_from(list(DOCUMENTS)), st.data())
+def test_ill_typed_json(folder, name, data):
+    loads_or_is_refused(replace_a_value(json.loads(DOCUMENTS[name]), data.draw), folder)
+
+
+@given(st.data())
+def test_ill_typed_files_beside_a_pair(folder, data):
+    files = {"tokenizer_config.json": CONFIG, "added_tokens.json": {"<x>": 259}}
+    files["vocab.json"] = small_files.VOCAB
+    victim = data.draw(st.sampled_from(list(files)))
+    (pair := folder / "pair").mkdir(exist_ok=True)
+    (pair / "merges.txt").write_bytes(FOLDERS["pair"]["merges.txt"])
+    for name, content in files.items():
+        (pair / name).write_text(json.dumps(content))
+    (pair / victim).write_bytes(replace_a_value(json.loads(json.dumps(files[victim])), data.draw))
+    loads_or_is_refused(pair, folder)
+
+
+@settings(max_examples=settings().max_examples * 3)
+@given(st.sampled_from(list(FOLDERS)), st.data())
+def test_mutated_bytes(folder, name, data):
+    files = dict(FOLDERS[name])
+    victim = data.draw(st.sampled_from(list(files)))
+    for _ in range(data.draw(st.integers(1, 3))):
+        old = files[victim]
+        at = data.draw(st.integers(0, len(old)))
+        at = data.draw(st.sampled_from([at, len(old) - at]))
+        new = data.draw(
+            st.binary(max_size=2) | st.text('0123456789 \n"=[{a\\', max_size=3).map(str.encode)
+        )
+        files[victim] = old[:at] + new + old[at + data.draw(st.sampled_from([0, 1, 1, 7, 10**6])) :]
+    for file, content in files.items():
+        (folder / file).write_bytes(content)
+    options = {"pattern": "gpt2"} if name == "ranks" else {}
+    loads_or_is_refused(folder / next(iter(files)), folder, **options)

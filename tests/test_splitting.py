@@ -1,0 +1,60 @@
+"""Custom regexes lose no text, see Unicode 16, and cannot hang."""
+
+from itertools import accumulate, pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import Regex, normalizers
+
+from bpecore import _splitting
+from bpecore._splitting import compile_pattern, pin_unicode, word_ends
+
+
+def words(patterns, data):
+    return [data[start:end] for start, end in pairwise([0, *word_ends(patterns, data)])]
+
+
+def test_gaps_are_words_and_patterns_apply_in_turn():
+    data = "aé12345 b".encode() + b"\xff\xe4c"
+    expected = ["aé".encode(), b"12", b"34", b"5", b" ", b"b", b"\xff\xe4", b"c"]
+    assert words([r"\d\d", r"\p{L}+| "], data) == expected
+
+
+@given(st.binary(), st.lists(st.sampled_from([r"\w+", "x*", "(.)(.)", r"\b", r"a\Kb", "(?=.)"])))
+def test_nothing_is_dropped(data, patterns):
+    found = words(patterns, data)
+    assert all(found)
+    assert list(accumulate(map(len, found), initial=0))[-1] == len(data)
+
+
+def test_classes_are_those_of_hugging_face():
+    text = "".join(map(chr, [*range(0xD800), *range(0xF900, 0x20000), *range(0x32300, 0x32400)]))
+    pinned = pin_unicode(text)
+    for pattern in (r"\p{L}", r"\p{Ll}", r"\p{N}", r"[\p{P}\p{S}]"):
+        theirs = normalizers.Replace(Regex(pattern), "a").normalize_str(text)
+        ours = {match.start() for match in compile_pattern(pattern).finditer(pinned)}
+        assert ours - {97} == {i for i, char in enumerate(theirs) if char == "a"} - {97}
+
+
+def test_backtracking_runs_out_of_time(monkeypatch):
+    monkeypatch.setattr(_splitting, "_SECONDS", 0.05)
+    with pytest.raises(ValueError, match="takes too long"):
+        word_ends([r"(a|aa)+$"], b"a" * 200 + b"b")
+    with pytest.raises(ValueError, match="takes too long"):  # each word alone is quick
+        word_ends([" ", r"(a|aa)+$"], (b"a" * 20 + b"b ") * 500)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [
+        ("(a", "not a valid regex"),
+        ("(" * 5000 + ")" * 5000, "not a valid regex"),
+        ("((a{999}){999}){999}", "too large"),
+        ("(?r)a", "forwards"),
+    ],
+    ids=range(4),
+)
+def test_bad_patterns(pattern, cause):
+    with pytest.raises(ValueError, match=cause):
+        compile_pattern(pattern)
