@@ -218,6 +218,8 @@ class CodepointRecipe:
             required, rounded = option("required_chars"), self._as_sentencepiece
             required = required if rounded else required.replace(" ", _SPACE)
             alphabet = covering(counter, option("character_coverage"), required, rounded=rounded)
+            if rounded and (banned := {" ", "▅"}.intersection(alphabet, required)):
+                raise ValueError(f"required_chars must not hold {min(banned)!r}")
             what = f"{len(self._reserved)} reserved tokens and {len(alphabet)} characters"
             needed = len(self._reserved) + len(alphabet)
             _learning.check_room(size, needed, what, ", or lower character_coverage")

@@ -10,9 +10,9 @@ def test_round_trip(text):
 from __future__ import annotations
 
 import re
-import unicodedata
 from typing import TYPE_CHECKING
 
+from . import _native, _normal_forms
 from ._extras import require
 from .model import Added, Kind, Model, Prefix, Strip
 
@@ -113,16 +113,14 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
             return "".join(text.split())
         return text.lstrip(" ") if model.mode == "codepoint" else text
 
-    causes = {"a surrogate": text != (text := _without_surrogates(text))}
+    causes = {"a surrogate": text != (text := _native.to_utf8(text).decode())}
     if model.normal_form:
-        formed = unicodedata.normalize(model.normal_form, text)  # type: ignore[arg-type]
+        formed = _normal_forms.normalize(model.normal_form, text)  # type: ignore[arg-type]
         causes["normalization"], text = formed != text, formed
     if model.mode == "byte":
         explained = bare(decoded) == bare(text)
     else:
-        from ._native import normalize
-
-        normalized = normalize(tokenizer._core, text.encode())[0].decode()
+        normalized = _native.normalize(tokenizer._core, text.encode())[0].decode()
         # An unknown token stands for characters that have no token of their own.
         stretches = _spell(model, ids)
         missing = "".join(c for c in set(normalized) if not _is_piece(tokenizer, c))
@@ -158,10 +156,6 @@ def _moves_spaces(model: Model) -> bool:
     return strips or model.prefix != Prefix.SPEC or model.strip != Strip.SPEC
 
 
-def _without_surrogates(text: str) -> str:
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def _spell(model: Model, ids: list[int]) -> list[str]:
     """Return the text of the tokens before, between and after the unknown ones."""
     stretches = [bytearray()]
@@ -176,8 +170,5 @@ def _spell(model: Model, ids: list[int]) -> list[str]:
 
 
 def _is_piece(tokenizer: Tokenizer, char: str) -> bool:
-    try:
-        found = tokenizer.token_to_id(char)
-    except (KeyError, ValueError):
-        return False
+    found = tokenizer.token_to_id(char)
     return found is not None and tokenizer._model.kinds[found] in (Kind.NORMAL, Kind.USER_DEFINED)

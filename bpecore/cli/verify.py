@@ -1,0 +1,99 @@
+"""Check round trips, and compare ids and text with sentencepiece or tiktoken.
+
+It runs on your files and on generated texts. At the first difference it prints the smallest
+input that shows it, and exits with status 1. A change that the model itself implies, such as
+normalization, is counted and is no fault.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from .._text import counted, printable
+from . import _options
+
+if TYPE_CHECKING:
+    from .._verify import Difference, Reference, Tally, Text
+
+_DEFAULT_FUZZ = 1000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _options.add_model_argument(parser)
+    parser.add_argument("files", nargs="*", metavar="FILE", help=_options.FILES_HELP)
+    parser.add_argument(
+        "--fuzz",
+        type=int,
+        metavar="N",
+        help=f"also check N generated texts (default: {_DEFAULT_FUZZ} if there is no FILE)",
+    )
+    parser.add_argument("--seed", type=int, default=0, help="for the generated texts (default: 0)")
+    _options.add_reading_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from .. import _verify, corpus
+
+    fuzz = (0 if args.files else _DEFAULT_FUZZ) if args.fuzz is None else args.fuzz
+    if fuzz < 0 or not (fuzz or args.files):
+        raise ValueError("give a FILE, or --fuzz a number of texts above 0")
+    tokenizer = _options.load_model(args)
+    sources: dict[str, Iterable[Text]] = {}
+    if args.files:
+        reading = corpus.Reading(**{"document": "line"} | _options.reading_options(args))
+        sources["files"] = map(_as_text, corpus.documents(args.files, reading))
+    if fuzz:
+        sources["generated"] = _verify.generate(tokenizer, fuzz, args.seed)
+    try:
+        reference = _verify.find_reference(tokenizer)
+    except (ImportError, ValueError) as error:
+        reference = None
+        print(f"NOT CHECKED: ids and decoded text against a reference: {printable(str(error))}")
+    complete = reference is not None
+    for name, documents in sources.items():
+        tally = _verify.Tally()
+        if difference := _verify.verify(tokenizer, reference, documents, tally):
+            print(f"{name}: text {tally.texts + 1:,} shows a difference")
+            _print_difference(difference)
+            return 1
+        if not tally.texts:
+            raise ValueError("the files hold no text to check")
+        _print_tally(name, tally, reference)
+        complete &= tally.compared == tally.texts
+    print("OK" if complete else "OK, as far as checked")
+    return 0
+
+
+def _as_text(document: bytes) -> Text:
+    try:
+        return document.decode()
+    except UnicodeDecodeError:
+        return document
+
+
+def _print_tally(name: str, tally: Tally, reference: Reference | None) -> None:
+    sizes = {"text": tally.texts, "byte": tally.size, "token": tally.tokens}
+    print(f"{name}: " + ", ".join(counted(number, noun) for noun, number in sizes.items()))
+    print(f"  round trip   {tally.texts - tally.losses.total():,} unchanged")
+    for cause, number in tally.losses.most_common():
+        print(f"               {number:,} changed as the model implies: {cause}")
+    if reference and tally.compared:
+        ours = tally.compared_size / tally.seconds / 1e6
+        theirs = tally.compared_size / tally.reference_seconds / 1e6
+        print(f"  ids, text    {tally.compared:,} equal to {reference.name}")
+        print(f"  encoding     bpecore {ours:.1f} MB/s, {reference.name} {theirs:.1f} MB/s")
+    if reference and (left := tally.texts - tally.compared):
+        print(f"  NOT CHECKED  {counted(left, 'text')} that {reference.name} cannot encode")
+
+
+def _print_difference(difference: Difference) -> None:
+    rows = {
+        "input": difference.text,
+        "bpecore": difference.found,
+        difference.source: difference.expected,
+    }
+    print(f"DIFFERENT {difference.what}")
+    for label, value in rows.items():
+        print(f"  {label:<{max(map(len, rows))}}  {printable(repr(value))}")

@@ -1,0 +1,194 @@
+"""`SentencePieceProcessor` and `SentencePieceNormalizer`, call by call against sentencepiece."""
+
+import inspect
+import pickle
+from itertools import product
+
+import numpy as np
+import pytest
+import sentencepiece
+
+import bpecore
+from bpecore import sentencepiece as dropin
+
+TEXT = "The  ﬁrst 안녕 class <u>"
+FORMS = [int, str, bytes, "numpy", "proto", "serialized_proto", "offset_mapping", "x"]
+OPTIONS = {
+    "default": {"user_defined_symbols": ["<u>"], "pad_id": 3},
+    "bytes": {"byte_fallback": True, "unk_id": -1, "bos_id": -1},
+}
+
+
+@pytest.fixture(scope="module", params=OPTIONS)
+def model(request, train, prose):
+    return train(
+        sentencepiece, prose[:30_000].splitlines(), vocab_size=500, **OPTIONS[request.param]
+    )
+
+
+@pytest.fixture(scope="module")
+def pair(model):
+    return [spm.SentencePieceProcessor(model_proto=model) for spm in (dropin, sentencepiece)]
+
+
+@pytest.mark.parametrize("name", [name for name in dropin.__all__ if name.startswith("Sentence")])
+def test_the_classes_have_the_same_names(name):
+    ours, theirs = (
+        {method for method in dir(getattr(spm, name)) if not method.startswith("_")}
+        for spm in (dropin, sentencepiece)
+    )
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("method", ["__init__", "Load", "Encode", "ParallelEncode", "Decode"])
+def test_arguments_have_the_same_order_and_defaults(same, method):
+    def arguments(spm):
+        signature = inspect.signature(getattr(spm.SentencePieceProcessor, method))
+        return [(p.name, p.default) for p in signature.parameters.values()]
+
+    same(arguments)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_encode_with_every_option(same, pair, form):
+    names = ("add_bos", "add_eos", "reverse", "emit_unk_piece")
+    inputs = [TEXT, "", TEXT.encode() + b"\xff", [TEXT, ""], [b"a", "\xe9"]]
+    for text, flags in product(inputs, product([False, True], repeat=4)):
+        options = dict(zip(names, flags, strict=True), input=text, return_type=form)
+        same(lambda sp, options=options: sp.encode(**options), *pair, note=options)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_decode_takes_every_shape(same, pair, form):
+    ids, pieces = pair[1].encode(TEXT), pair[1].encode(TEXT, out_type=str)
+    for value in [
+        *(ids, tuple(ids), [ids, []], [[], pieces], [], [[], []], None, "", 300, "▁the", range(9)),
+        *(pieces, [p.encode() for p in pieces], ["", "▁the", "x▁y", "<unk>", "<0x41>", "</s>"]),
+        *(np.array(ids, kind) for kind in ("int32", "int64", "uint16", "float32")),
+        *(np.array([ids, ids]), np.array(ids)[::2], np.int64(300), [np.array(ids)]),
+        *([-1], [500], np.array([2**40]), [1, "a"], ["a", 1], [1.0], ["\ud800"]),
+    ]:
+        same(lambda sp, value=value: sp.decode(value, form), *pair, note=value)
+
+
+CALLS = [
+    lambda sp: (len(sp), sp.vocab_size(), sp.GetPieceSize(), sp.serialized_model_proto()),
+    lambda sp: (sp.unk_id(), sp.bos_id(), sp.eos_id(), sp.pad_id()),
+    lambda sp: (sp["▁the"], sp["missing"], sp.PieceToId(("a", b"b", ""))),
+    lambda sp: [f(range(500)) for f in (sp.IdToPiece, sp.GetScore, sp.IsByte, sp.IsUnknown)],
+    lambda sp: [f(np.arange(500)) for f in (sp.is_control, sp.is_unused)],
+    lambda sp: (sp.id_to_piece(np.int64(7)), sp.is_control(2)),
+    lambda sp: sp.id_to_piece(-1),
+    lambda sp: sp.get_score([500]),
+    lambda sp: sp.id_to_piece(1.0),
+    lambda sp: sp.piece_to_id(1),
+    lambda sp: sp.encode((TEXT,)),
+    lambda sp: sp.encode(None),
+    lambda sp: sp.encode([1]),
+    lambda sp: sp.encode([]),
+    lambda sp: sp.encode("\ud800"),
+    lambda sp: sp.encode(["\ud800"]),
+    lambda sp: sp.encode(TEXT, out_type=str, return_type=str),
+    lambda sp: sp.encode(TEXT, return_bytes=True),
+    lambda sp: sp.encode([TEXT], num_threads=0),
+    lambda sp: sp.encode([TEXT], num_threads="2"),
+    lambda sp: sp.encode_as_offset_mapping(TEXT, return_bytes=True),
+    lambda sp: sp.encode_as_offset_mapping(b"\x80\xe3\x81a\x80b", return_bytes=False),
+    lambda sp: sp.decode([300, 301], "offset_mapping", return_bytes=True),
+    lambda sp: [
+        f(TEXT) for f in (sp.EncodeAsIds, sp.EncodeAsPieces, sp.EncodeAsNumpy, sp.Tokenize)
+    ],
+    lambda sp: [f([300]) for f in (sp.DecodeIds, sp.DecodeIdsAsProto, sp.detokenize)],
+    lambda sp: [sp.sample_encode_as_pieces(TEXT, -1, alpha) for alpha in (0, 1, 2)],
+    lambda sp: sp.SampleEncodeAsProto([TEXT], alpha=1),
+    lambda sp: sp.sample_encode_as_ids(TEXT, nbest_size=1),
+    lambda sp: sp.sample_encode_as_ids(TEXT, nbest_size=513),
+    lambda sp: sp.sample_encode_as_ids(TEXT, alpha=-1),
+    lambda sp: sp.NBestEncodeAsIds(TEXT, 2),
+    lambda sp: sp.parallel_encode_as_ids(TEXT * 50, chunk_len=200, add_eos=True),
+    lambda sp: sp.parallel_encode(TEXT),
+    lambda sp: sp.normalize([TEXT, b" \xff", "", "  ", b"", b" ", b"\x01"], with_offsets=True),
+    lambda sp: sp.load(),
+    lambda sp: sp.load("a", b"b"),
+]
+
+
+@pytest.mark.parametrize("number", range(len(CALLS)))
+def test_calls(same, pair, number):
+    same(CALLS[number], *pair)
+
+
+def test_loading_defaults_and_pickling(same, model, tmp_path):
+    path = tmp_path / "m.model"
+    path.write_bytes(model)
+
+    def run(spm):
+        kind, options = spm.SentencePieceProcessor, {"out_type": str, "add_eos": True}
+        made = [kind.from_file(str(path), **options), kind.from_proto(model, reverse=True), kind()]
+        loaded = made[2].Load(str(path))
+        made += pickle.loads(pickle.dumps(made))
+        return [loaded, *(sp.encode([TEXT], thread_pool=spm.ThreadPool(2)) for sp in made)]
+
+    assert same(run)[0] is True
+    for source in ({"model_file": "missing"}, {"model_proto": b"xx"}, {"model_proto": model[:999]}):
+        assert same(lambda spm, s=source: spm.SentencePieceProcessor(**s)) is RuntimeError
+    assert same(lambda spm: spm.SentencePieceProcessor().encode("a")) is RuntimeError
+    assert same(lambda spm: len(spm.SentencePieceProcessor())) == 0
+
+
+def test_dropout_varies_follows_the_seed_and_splits_as_often(pair, prose):
+    ours, theirs = pair
+    text = " ".join(prose[:20_000].split())
+
+    def draw():
+        dropin.set_random_generator_seed(7)
+        return [ours.encode(text, enable_sampling=True, alpha=0.3) for _ in range(2)]
+
+    first, second = draw()
+    assert first != second
+    assert draw() == [first, second]
+    assert ours.decode(first) == ours.decode(ours.encode(text))
+    expected = len(theirs.encode(text, enable_sampling=True, alpha=0.3))
+    assert len(first) == pytest.approx(expected, rel=0.05)
+
+
+def test_what_is_not_offered_says_so():
+    with pytest.raises(ImportError, match="does not offer"):
+        from bpecore.sentencepiece import sentencepiece_model_pb2  # noqa: F401
+    with pytest.raises(AttributeError, match="does not offer"):
+        dropin.convert_to_flatbuffer("m.model")
+    byte_model = bpecore.train(texts=["aaa"], vocab_size=257, mode="byte").to_bytes()
+    with pytest.raises(RuntimeError, match=r"bpecore\.load"):
+        dropin.SentencePieceProcessor(model_proto=byte_model)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *({"rule_name": name} for name in ("nmt_nfkc_cf", "identity", "nfd", "")),
+        *(
+            {"norm_map": rules}
+            for rules in ([("T", ""), ("s", " ")], [("a", "a")], [("a", "b")] * 2)
+        ),
+        {"rule_name": "nfkc", "add_dummy_prefix": False, "escape_whitespaces": False},
+        {"normalizer_spec": b"\n\x01a", "remove_extra_whitespaces": False},
+        {"rule_tsv": "missing"},
+        {"model_file": "missing"},
+    ],
+)
+def test_normalizer(same, source):
+    def run(spm):
+        normalizer = pickle.loads(pickle.dumps(spm.SentencePieceNormalizer(**source)))
+        return normalizer.Normalize([TEXT, f" {TEXT} ".encode()], True), normalizer.normalize(TEXT)
+
+    same(run)
+    if source.get("rule_name") in (None, "identity"):
+        same(lambda spm: spm.SentencePieceNormalizer(**source).Decompile())
+
+
+def test_normalizer_from_a_model(same, model):
+    def run(spm):
+        normalizer = spm.SentencePieceNormalizer(model_proto=model, add_dummy_prefix=False)
+        return normalizer.normalize(TEXT), normalizer.serialized_model_proto()
+
+    assert same(run)[0].startswith("The▁first")

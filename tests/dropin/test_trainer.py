@@ -1,0 +1,149 @@
+"""`SentencePieceTrainer`: options, input and output, against sentencepiece."""
+
+from pathlib import Path
+
+import pytest
+import sentencepiece
+
+from bpecore import sentencepiece as dropin
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.txt").write_text("hello world abc\nfoo bar 123\n")
+    Path("r.tsv").write_text("61\t42\n")
+
+
+VALUES = {
+    "vocab_size": ["x", 24.0, " +24 ", "0x18", "2_4", 2**31, 0, 5, 999],
+    "split_digits": ["yes", "", "T", "n", 2, None],
+    "model_type": ["BPE", "x", 2],
+    "character_coverage": [0.5, 0.98, "1", "nan", "x", 1e99],
+    "input_sentence_size": [-1, 5, 101, 2**63],
+    "name": ["nfkc", "x"],
+    "normalization_rule_name": ["", "user_defined"],
+    "normalization_rule_tsv": ["", "r.tsv", "missing", "a.txt"],
+    "denormalization_rule_tsv": ["", "r.tsv"],
+    "input": ["", "missing", "a.txt,", "a.txt,a.txt", ["a.txt"], Path("a.txt")],
+    "input_format": ["x", "tsv", "text"],
+    "model_prefix": ["m"],
+    "model_writer": [None],
+    "user_defined_symbols": [
+        *("", [], [""], "a,,b", "a,b,", 'a"b,"c""d"e,f', '"a,b', 'x,"y,z"', ["a", "a"], [1]),
+        *(["\n", "a b", '"'], ["<unk>"], ["<s>"]),
+    ],
+    "required_chars": [" ", "\t", "▅", "\x1f"],
+    "num_threads": [0, 1025],
+    "num_sub_iterations": [0, 3],
+    "shrinking_factor": [0.4, 0.5, 0.95],
+    "max_sentence_length": [9, 11],
+    "max_sentencepiece_length": [0, 512, 513],
+    "escape_whitespaces": [False],
+    "use_all_vocab": [True],
+    "seed_sentencepieces_file": ["a.txt"],
+    "auto_character_coverage": [True],
+    "unk_id": [-1, 1, 24],
+    "unk_piece": ["", "<s>"],
+    "pad_piece": [""],
+    "train_extremely_large_corpus": [True],
+    "self_test_sample_size": ["x"],
+    "minloglevel": [3],
+    "no_such_option": [1],
+    "pretokenizer": [lambda text: ["a"], lambda text: 1 / 0, lambda text: None, list],
+}
+
+
+@pytest.mark.parametrize(("name", "value"), [(n, v) for n, some in VALUES.items() for v in some])
+def test_an_option_is_stored_or_refused_alike(same, train, tableless, name, value):
+    options = {"input": "a.txt", "vocab_size": 24, name: value}
+    same(lambda spm: tableless(train(spm, **options)))
+
+
+@pytest.mark.parametrize(
+    "line", ["a\t1\r", "a\t+2", "a\t 02", "a\t0", "\t1", "a\t", "a\t1\t", "", "a\t" + "9" * 19]
+)
+def test_tsv_lines(same, train, tableless, line):
+    Path("t.tsv").write_bytes(f"ab\t1\n{line}\nbc\t2\n".encode())
+    options = {"input": "t.tsv", "input_format": "tsv", "hard_vocab_limit": False}
+    same(lambda spm: tableless(train(spm, **options)))
+
+
+@pytest.mark.parametrize("lines", [[], [1], ["\ud800"], ["▅"], [" "], ["a\nb\r\n", b"\xffc"]])
+def test_iterators(same, train, tableless, lines):
+    same(lambda spm: tableless(train(spm, lines, hard_vocab_limit=False)))
+
+
+@pytest.mark.parametrize(
+    "extra", ["", " --vocabulary_output_piece_score=false", " -x", " --unk_id"]
+)
+def test_flags_and_the_files_that_they_write(same, extra):
+    def run(spm):
+        result = spm.SentencePieceTrainer.Train(
+            "--input=a.txt --model_prefix=m model_type=bpe --vocab_size=30 --vocab_size=31 "
+            "--split_digits --unk_surface=a=b --normalization_rule_name=identity" + extra
+        )
+        return result, Path("m.model").read_bytes(), Path("m.vocab").read_bytes()
+
+    same(run)
+
+
+def test_llama_options_on_prose_give_the_same_files(same, prose):
+    Path("prose.txt").write_text(prose, encoding="utf-8")
+
+    def run(spm):
+        spm.SentencePieceTrainer.train(
+            input="prose.txt",
+            model_prefix="m",
+            model_type="bpe",
+            vocab_size=4000,
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            input_sentence_size=200_000_000,
+            character_coverage=0.99995,
+            byte_fallback=True,
+            split_digits=True,
+            allow_whitespace_only_pieces=True,
+        )
+        return Path("m.model").read_bytes(), Path("m.vocab").read_bytes()
+
+    assert same(run)[1].count(b"\n") == 4000
+
+
+@pytest.mark.parametrize("extra", [{}, {"add_dummy_prefix": True}])
+@pytest.mark.parametrize("source", [{"rule_name": "nfkc_cf"}, {"norm_map": [("o", "0")]}])
+def test_a_normalizer_object(same, train, tableless, source, extra):
+    def run(spm):
+        normalizer = spm.SentencePieceNormalizer(**source)
+        return tableless(train(spm, input="a.txt", vocab_size=24, normalizer=normalizer, **extra))
+
+    same(run)
+
+
+@pytest.mark.parametrize("kind", ["unigram", "word", "char"])
+def test_other_model_types_are_refused_by_name(train, kind):
+    options = {"input": "a.txt", "model_type": kind, "hard_vocab_limit": False}
+    with pytest.raises(RuntimeError, match=kind):
+        train(dropin, **options)
+    with pytest.raises(RuntimeError, match=f"(?i){kind}"):
+        dropin.SentencePieceProcessor(model_proto=train(sentencepiece, **options))
+
+
+def test_the_default_type_is_refused_with_the_way_out():
+    with pytest.raises(RuntimeError, match=r"unigram.*default.*model_type='bpe'"):
+        dropin.SentencePieceTrainer.train(input="a.txt", model_prefix="m")
+
+
+def test_sampled_lines_come_from_everywhere_and_follow_the_seed(train):
+    lines = [chr(0x4E00 + n) for n in range(1000)]
+
+    def sample(seed):
+        dropin.set_random_generator_seed(seed)
+        model = train(dropin, lines, input_sentence_size=200, hard_vocab_limit=False)
+        sp = dropin.SentencePieceProcessor(model_proto=model)
+        return [n for n, i in enumerate(sp.piece_to_id(lines)) if i]
+
+    kept = sample(1)
+    assert len(kept) == 200
+    assert 70 < sum(n < 500 for n in kept) < 130
+    assert sample(1) == kept != sample(2)
