@@ -72,7 +72,7 @@ def _shown(blocks: Iterable[tuple[Block, int]], bar: _progress.Bar) -> Iterator[
 def _count(
     spec: CountSpec, blocks: Iterable[tuple[Block, int]], threads: int, order: int = 0
 ) -> WordCounter:
-    idle = [spec.counter() for _ in range(threads)]
+    idle = [spec.counter()]
 
     def numbered(order: int) -> Iterator[tuple[int, list[tuple[Block, int]]]]:
         for batch in corpus.batches(blocks):
@@ -80,7 +80,10 @@ def _count(
             order += len(batch)
 
     def add(job: tuple[int, list[tuple[Block, int]]]) -> None:
-        counter = idle.pop()
+        try:
+            counter = idle.pop()
+        except IndexError:
+            counter = spec.counter()
         try:
             for order, (block, weight) in enumerate(job[1], job[0]):
                 counter.add(block, order, weight)

@@ -18,7 +18,7 @@ from typing import NoReturn
 from .._text import printable
 
 __all__ = ["main"]
-_COMMANDS = ("train", "encode", "decode", "show", "convert", "compare", "report", "verify")
+_FIRST = ("train", "encode", "decode")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,8 +54,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
+def _commands() -> list[str]:
+    files = os.listdir(os.path.dirname(__file__))
+    names = (name[:-3] for name in files if re.fullmatch(r"[a-z]+\.py", name))
+    return list(dict.fromkeys([*_FIRST, *sorted(names)]))
+
+
 def _parse(argv: list[str]) -> argparse.Namespace:
-    if argv and argv[0] in _COMMANDS:  # only the chosen command is imported
+    if argv and argv[0] in _commands():  # only the chosen command is imported
         module = importlib.import_module(f"{__name__}.{argv[0]}")
         parser = _Parser(
             prog=f"bpecore {argv[0]}",
@@ -73,11 +79,9 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser = _Parser(prog="bpecore", description="Train, run and inspect BPE tokenizers.")
     parser.add_argument("--version", action="version", version=f"bpecore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in _COMMANDS:
-        manual = (
-            "" if argv == ["--version"] else importlib.import_module(f".{name}", __name__).__doc__
-        )
-        commands.add_parser(name, help=(manual or "").partition("\n")[0])
+    for name in () if argv == ["--version"] else _commands():
+        manual = importlib.import_module(f"{__name__}.{name}").__doc__ or ""
+        commands.add_parser(name, help=manual.partition("\n")[0])
     parser.parse_args(argv or ["--help"])
     parser.error("the command must come first")
 
@@ -105,7 +109,7 @@ def _say(level: str, message: str, options: Sequence[str]) -> None:
     """Print one line, with advice such as `hard_vocab_limit=False` spelled as a flag."""
 
     def flag(match: re.Match[str]) -> str:
-        name, value = match[1].replace("_", "-"), match[2]
+        name, value = match[1].replace("_", "-"), match[2].strip('"')
         if match[1] not in options:
             return match[0]
         return {"True": f"--{name}", "False": f"--no-{name}"}.get(value, f"--{name} {value}")

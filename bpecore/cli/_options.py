@@ -33,6 +33,7 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--special-token",
+        "--special-tokens",
         action="append",
         type=_name_and_id,
         metavar="NAME=ID",

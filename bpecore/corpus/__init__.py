@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ._blocks import Boundary, batches, from_counts, from_texts, unpack
+from ._blocks import Boundary, batches, from_counts, from_texts
 from ._files import Files, Part, find, total_size
 from ._plan import plan
 from ._reader import Reader
@@ -30,7 +30,6 @@ __all__ = [
     "from_texts",
     "plan",
     "total_size",
-    "unpack",
 ]
 
 
@@ -38,5 +37,5 @@ def documents(files: Files, reading: Reading | None = None) -> Iterator[bytes]:
     """Yield each document of `files`, whole."""
     reader = Reader(reading or Reading())
     for block in reader.blocks(find(files)):
-        yield from unpack(block)
+        yield from block.documents()
     reader.skipped.report()

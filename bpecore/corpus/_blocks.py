@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, groupby
 
 from .. import _native
 from .._block import Block
@@ -109,12 +109,6 @@ def pack_weighted(
             yield block, weight
 
 
-def unpack(block: Block) -> list[bytes]:
-    if block.ends is None:
-        return block.data.removesuffix(b"\n").split(b"\n")
-    return [block.data[start:end] for start, end in pairwise([0, *block.ends])]
-
-
 def batches(blocks: Iterable[Weighted]) -> Iterator[list[Weighted]]:
     """Group small blocks, as from a folder of small files, into work worth a thread's time."""
     batch: list[Weighted] = []
@@ -132,7 +126,7 @@ def batches(blocks: Iterable[Weighted]) -> Iterator[list[Weighted]]:
 def from_texts(texts: Iterable[str | bytes], boundary: Boundary) -> Iterator[Weighted]:
     if isinstance(texts, str | bytes | bytearray):
         raise TypeError("texts is one text, not an iterable of documents: pass texts=[text]")
-    return ((block, 1) for block in pack(map(_document, texts), boundary))
+    return ((block, 1) for block in pack(map(_native.to_utf8, texts), boundary))
 
 
 def from_counts(
@@ -140,16 +134,8 @@ def from_counts(
 ) -> Iterator[Weighted]:
     if not hasattr(counts, "items"):
         raise TypeError(f"counts must map each text to its weight, not {type(counts).__name__}")
-    records = ((_document(text), _weight(text, weight)) for text, weight in counts.items())
+    records = ((_native.to_utf8(text), _weight(text, weight)) for text, weight in counts.items())
     return pack_weighted((record for record in records if record[1]), boundary)
-
-
-def _document(text: object) -> bytes:
-    if isinstance(text, str):
-        return _native.to_utf8(text)
-    if isinstance(text, bytes | bytearray | memoryview):
-        return bytes(text)
-    raise TypeError(f"a document must be str or bytes, not {type(text).__name__}: {text!r:.60}")
 
 
 def _weight(text: object, weight: int) -> int:

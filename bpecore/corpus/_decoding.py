@@ -20,7 +20,7 @@ _MARKS = {  # UTF-32's mark begins with UTF-16's, so it goes first
 # Each of these refuses most text that is in a later one.
 _GUESSES = ("euc_jp", "cp932", "gb18030")
 _SPOIL = "bpecore.spoil"
-codecs.register_error(_SPOIL, lambda error: ("\udc80", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_SPOIL, lambda error: ("\udc80", error.end))
 
 
 def encoding_of(head: bytes, declared: str) -> tuple[str, int]:
@@ -101,7 +101,7 @@ def likely_encoding(data: bytes, bad: int) -> str:
     """Advise an encoding for `data`, which is not UTF-8 at offset `bad`."""
     sample = data[max(data.rfind(b"\n", 0, bad) + 1, bad - 1024) : bad + 1024]
     high = sum(byte >= 0x80 for byte in sample)
-    guess = 'Latin-1, so pass encoding="cp1252" or "latin-1"'
+    guess = 'Latin-1, so pass encoding="cp1252"'
     if high > max(8, len(sample) // 3):  # too many for accents on Latin letters
         for encoding in _GUESSES:
             try:

@@ -26,7 +26,7 @@ def parse_lines(
     """Parse each line that is not blank."""
     number, offset = 0, part.start
     for block in cut(chunks, part, lines=True):
-        for line in block.data.removesuffix(b"\n").split(b"\n"):
+        for line in block.documents():
             number += 1
             try:
                 if line and not line.isspace():

@@ -71,10 +71,10 @@ def encode_files(
         raise ValueError('input_format="tsv" is for training: a token file holds no weights')
     if not isinstance(shard_size, int) or shard_size < 1:
         raise ValueError(f"shard_size must be a positive number of bytes, not {shard_size!r}")
-    if not isinstance(allowed_special, str):
-        allowed_special = sorted(allowed_special)
+    if not isinstance(allowed_special, str | bytes):
+        allowed_special = sorted(allowed_special or ())
     options = {"bos": bos, "eos": eos, "allowed_special": allowed_special, "lossless": lossless}
-    encoder = tok._encoding(**options)  # type: ignore[arg-type]
+    encoder = tok._encoding(**options)
     path = os.fsdecode(output)
     is_folder = _is_folder(path)
     parts = _inputs(files, path, is_folder)

@@ -27,7 +27,7 @@ from ._writer import Job, Tally, token_file, write
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from .._batch import Encoding
+    from .._encoding import Encoding
     from .._executors import Stop
 
 Plan = list[list[corpus.Part]]

@@ -16,7 +16,7 @@ from .._block import Block
 from .._threads import ordered_map
 
 if TYPE_CHECKING:
-    from .._batch import Encoding
+    from .._encoding import Encoding
 
 _NPY_HEADER_SIZE = 128
 _WRITEBACK = 1 << 22

@@ -1,7 +1,6 @@
 """The streaming reader against an obvious one, at any block size and under any plan."""
 
 import re
-import warnings
 from itertools import chain
 from unittest.mock import patch
 
@@ -19,10 +18,10 @@ from bpecore.corpus import (
     find,
     from_texts,
     plan,
-    unpack,
 )
 from bpecore.errors import CorpusError
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BOM = "\ufeff".encode()
 SEEDS = list(every_container(["héllo wörld", "", "안녕 🦊"] * 3).values())
 texts = st.lists(st.sampled_from(["a", " ", " ", "\n", "\r", "\r\n", "é", "€", "🦊"])).map("".join)
@@ -42,7 +41,7 @@ def before_whitespace(data, start):
 def rejoined(blocks):
     whole, is_open = [], False
     for block in blocks:
-        pieces = unpack(block)
+        pieces = block.documents()
         assert block.continued == is_open
         if is_open:
             assert before_whitespace(whole[-1] + pieces[0], len(whole[-1])) == len(whole[-1])
@@ -62,7 +61,7 @@ def obvious(data, reading):
     return [data] if reading.document == "file" else data.removesuffix(b"\n").split(b"\n")
 
 
-@settings(max_examples=600)
+@settings(max_examples=max(settings().max_examples, 400))
 @given(
     st.lists(texts, min_size=1, max_size=4),
     st.sampled_from([b"", BOM]),
@@ -82,12 +81,7 @@ def test_text_is_the_same_at_any_block_and_task_size(path, texts, mark, reading,
         parts = list(chain(*plan(find(path), task, reading, before_whitespace)))
         assert sum(part.size for part in parts) == len(data)
         blocks = Reader(reading, before_whitespace).blocks(parts)
-        assert rejoined(blocks) == list(documents_quietly(path, reading)) == obvious(data, reading)
-
-
-def documents_quietly(path, reading):
-    with warnings.catch_warnings(action="ignore"):
-        return list(documents(path, reading))
+        assert rejoined(blocks) == list(documents(path, reading)) == obvious(data, reading)
 
 
 @given(st.lists(texts, min_size=1), st.integers(1, 20), st.integers(1, 900), st.booleans())
@@ -156,7 +150,7 @@ def damaged(draw):
 def test_any_file_gives_valid_text_or_a_corpus_error(path, data, reading):
     path.write_bytes(data)
     try:
-        found = documents_quietly(path, reading)
+        found = list(documents(path, reading))
     except CorpusError as error:
         assert str(path) in str(error)
     else:

@@ -1,0 +1,106 @@
+"""Turn text into ids.
+
+Prints a line of ids for each document, or with -o writes a token file. A document is a line
+for a codepoint model and a whole file for a byte model, unless --document says otherwise.
+"""
+
+from __future__ import annotations
+
+import argparse
+import re
+import sys
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from .. import _batch, _progress, corpus
+from .._text import counted, printable
+from ..tokenfile import encode_files
+from ..tokenfile._writer import encode_blocks
+from . import _options
+
+if TYPE_CHECKING:
+    from ..tokenizer import Tokenizer
+
+_NEED_OUTPUT = ("dtype", "shard_size", "scheduler")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _options.add_model_argument(parser)
+    parser.add_argument("files", nargs="*", default=["-"], metavar="FILE", help=_options.FILES_HELP)
+    parser.add_argument("-o", "--output", help="a .bin or .npy file, or a folder for shards")
+    parser.add_argument("--bos", action="store_true", help="begin each document with BOS")
+    parser.add_argument("--eos", action="store_true", help="end each document with EOS")
+    parser.add_argument(
+        "--allowed-special",
+        action="append",
+        metavar="TOKEN",
+        help="read this special token's text as its id; may be repeated, or be 'all'",
+    )
+    parser.add_argument(
+        "--lossless", action="store_true", help="keep a literal U+2581 and invalid bytes"
+    )
+    parser.add_argument("--dtype", help="uint16 or uint32 (default: the narrower that fits)")
+    parser.add_argument(
+        "--shard-size", type=_size, metavar="BYTES", help="of input per shard (default: 256M)"
+    )
+    _options.add_reading_arguments(parser)
+    _options.add_work_arguments(parser)
+
+
+def _size(text: str) -> int:
+    if not (match := re.fullmatch(r"(\d+) ?(?:([KMG])I?)?B?", text.upper())):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 500000, 64M or 1G")
+    return int(match[1]) << 10 * " KMG".index(match[2] or " ")
+
+
+def run(args: argparse.Namespace) -> int:
+    tok = _options.load_model(args)
+    allowed = args.allowed_special or ()
+    options = _options.given(args, "bos", "eos", "lossless")
+    options["allowed_special"] = "all" if "all" in allowed else allowed
+    if args.output in (None, "-"):
+        for name in _options.given(args, *_NEED_OUTPUT):
+            raise ValueError(f"--{name.replace('_', '-')} is for a token file: name one with -o")
+        _print_ids(tok, options, args)
+        return 0
+    options |= _options.given(args, "dtype", "shard_size", "threads")
+    options |= _options.reading_options(args)
+    progress = _options.wants_progress(args)
+    with _options.connect(args) as executor:
+        done = encode_files(
+            tok, args.files, args.output, executor=executor, progress=progress, **options
+        )
+    summary = f"{counted(done.tokens, 'token')} as {done.dtype}"
+    summary += f" from {counted(done.documents, 'document')}"
+    if done.paths != (args.output,):
+        summary += f" in {counted(len(done.paths), 'shard')}"
+        summary += f" ({done.reused:,} kept from an earlier run)" if done.reused else ""
+    print(printable(f"wrote {args.output}: {summary}"), file=sys.stderr)
+    return 0
+
+
+def _print_ids(tok: Tokenizer, options: dict[str, Any], args: argparse.Namespace) -> None:
+    default: dict[str, Any] = {"document": corpus.default_document(tok.mode)}
+    reading = corpus.Reading(**default | _options.reading_options(args))
+    if reading.input_format == "tsv":
+        raise ValueError("--input-format tsv is for training: ids have no weights")
+    encoder = tok._encoding(**options)
+    threads = _batch.thread_count(args.threads)
+    parts = corpus.find(args.files)
+    # Unless asked for, a bar would only garble ids that go to the same terminal.
+    progress = args.progress or (_options.wants_progress(args) and not sys.stdout.isatty())
+    with _progress.bar(progress, corpus.total_size(parts), "B", "encoding") as bar:
+        reader = corpus.Reader(reading, encoder.boundary, bar.update)
+        gap = ""  # owed before the next ids, when a document goes on from an earlier block
+        with closing(encode_blocks(encoder, reader.blocks(parts), threads)) as encoded:
+            for ids, ends in encoded:
+                words = list(map(str, ids))
+                pieces, start = list[str](), 0
+                for end in ends:
+                    pieces += gap if end > start else "", " ".join(words[start:end]), "\n"
+                    gap, start = "", end
+                if start < len(words):
+                    pieces += gap, " ".join(words[start:])
+                    gap = " "
+                sys.stdout.write("".join(pieces))
+    reader.skipped.report()

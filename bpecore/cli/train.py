@@ -1,0 +1,115 @@
+"""Learn a tokenizer from a corpus.
+
+The default is a codepoint model with LLaMA's options, learned from lines. --mode byte learns a
+GPT-style model from whole files.
+"""
+
+from __future__ import annotations
+
+import argparse
+import errno
+import os
+import sys
+
+from .. import _schema, corpus, load, trainer
+from .._text import counted, printable
+from ..formats import vocab
+from . import _options
+
+_FIELDS = _schema.TRAINER | _schema.NORMALIZER
+_OWN_DEFAULTS = {"remove_extra_whitespaces": False, "normalization_rule_name": "identity"}
+_METAVARS = {int: "N", float: "X", str: "TEXT"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help=_options.FILES_HELP)
+    add("-o", "--output", required=True, metavar="MODEL", help="the .model file to write")
+    add("--vocab-size", required=True, type=int, metavar="N", help="counting every token")
+    add("--mode", choices=("codepoint", "byte"), help="default: codepoint, or the base's")
+    add("--pattern", help="in byte mode: a name such as gpt2, a regex or 'none' (default: cl100k)")
+    add("--special-tokens", nargs="+", action="extend", metavar="TOKEN", help="such as '<|end|>'")
+    add("--base", metavar="MODEL", help="a tokenizer to add tokens to")
+    add(
+        "--hard-vocab-limit",
+        action=argparse.BooleanOptionalAction,
+        help="whether a size that the corpus cannot reach is an error (default: yes)",
+    )
+    add("--vocab", action="store_true", help="also write SentencePiece's .vocab beside the model")
+    add("--trace", action="store_true", help="print each merge, its count and the corpus length")
+    _options.add_reading_arguments(parser)
+    _options.add_work_arguments(parser)
+    group = parser.add_argument_group("codepoint options, named as in SentencePiece")
+    for name in trainer.CODEPOINT_OPTIONS:
+        _add_codepoint_option(group, name)
+
+
+def _add_codepoint_option(group: argparse._ArgumentGroup, name: str) -> None:
+    flag = f"--{name.replace('_', '-')}"
+    field = _FIELDS.get(name)
+    default = (trainer._LLAMA | _OWN_DEFAULTS).get(name, field.default if field else "")
+    if field and field.type is bool:
+        shown = f"default: {'yes' if default else 'no'}"
+        group.add_argument(flag, action=argparse.BooleanOptionalAction, help=shown)
+    elif field and field.repeated:
+        group.add_argument(flag, nargs="+", action="extend", metavar="TOKEN")
+    else:
+        kind = field.type if field else str
+        metavar = "FILE" if name.endswith("_tsv") else _METAVARS[kind]
+        shown = f"default: {default!r}" if default != "" else ""
+        group.add_argument(flag, type=kind, metavar=metavar, help=shown)
+
+
+def run(args: argparse.Namespace) -> int:
+    options = _options.given(args, "mode", "special_tokens", "hard_vocab_limit", "threads")
+    options |= _options.given(args, *trainer.CODEPOINT_OPTIONS) | _options.reading_options(args)
+    if args.base is None:
+        options |= _options.pattern_option(args)
+    else:  # the base settles the pattern, and a rank file has to be told its own
+        options["base"] = load(args.base, **_options.pattern_option(args))
+    outputs = [args.output]
+    if args.vocab:
+        if (options["base"].mode if "base" in options else args.mode) == "byte":
+            raise ValueError("--vocab is for codepoint models: a byte model has no .vocab file")
+        outputs.append(f"{args.output.removesuffix('.model')}.vocab")
+    for path in outputs:
+        _check_output(path, args.files)
+
+    merges: list[trainer.Merge] = []
+    with _options.connect(args) as executor:
+        tok = trainer.train(
+            args.files,
+            vocab_size=args.vocab_size,
+            executor=executor,
+            progress=_options.wants_progress(args),
+            on_merge=merges.append if args.trace else None,
+            **options,
+        )
+    tok.save(args.output)  # first, so that `--trace | head` still leaves the model
+    if args.vocab:
+        vocab.write(tok._model, outputs[1])
+    summary = f"a {tok.mode} model of {counted(tok.vocab_size, 'token')}"
+    if tok.vocab_size < args.vocab_size:
+        summary += ", which is all that this corpus gives"
+    print(printable(f"wrote {' and '.join(outputs)}: {summary}"), file=sys.stderr)
+    if args.trace:
+        print("id\tleft\tright\ttoken\tcount\tlength")
+        for merge in merges:
+            texts = tok.id_to_token(merge.left), tok.id_to_token(merge.right), merge.token
+            print(merge.id, *map(printable, texts), merge.count, merge.length, sep="\t")
+    return 0
+
+
+def _check_output(path: str, files: list[str]) -> None:
+    """Find a wrong name now, not after hours of training."""
+    folder = os.path.dirname(path) or "."
+    if os.path.isdir(path) or not path:
+        raise ValueError(f"-o needs the name of a file, such as my.model, not the folder {path!r}")
+    if not os.path.isdir(folder):
+        raise FileNotFoundError(errno.ENOENT, "No such folder for the model", folder)
+    if not os.path.exists(path) and not os.access(folder, os.W_OK):
+        raise PermissionError(errno.EACCES, "Cannot write to the folder", folder)
+    if os.path.isfile(path) and any(
+        part.size is not None and os.path.samefile(part.path, path) for part in corpus.find(files)
+    ):
+        raise ValueError(f"the output {path!r} is also the input: put it somewhere else")
