@@ -1,0 +1,73 @@
+"""Small models of every kind, trained on the spot, so that tests of a property need no download."""
+
+from dataclasses import replace
+from functools import cache
+from pydoc_data.topics import topics
+
+from hypothesis import strategies as st
+
+import bpecore
+from bpecore import testing
+from bpecore.model import Added, Prefix, Strip
+
+LINES = [
+    *"\n".join(topics.values())[:60_000].splitlines(keepends=True),
+    *["中文的一是中文 안녕하세요 안녕 café été 🦊🦊 да нет да   \n\n"] * 30,
+]
+SPECIALS = ["<s>", "</s>", "<|end|>"]
+
+
+def _bytes(**options):
+    return bpecore.train(
+        texts=LINES, vocab_size=800, mode="byte", special_tokens=SPECIALS, **options
+    )
+
+
+def _codepoints(**options):
+    return bpecore.train(texts=LINES, vocab_size=900, special_tokens=SPECIALS[2:], **options)
+
+
+def _changed(name, **changes):
+    return bpecore.Tokenizer(replace(get(name)._model, **changes).to_bytes())
+
+
+_MAKERS = {
+    "gpt2": lambda: _bytes(pattern="gpt2"),
+    "o200k": lambda: _bytes(pattern="o200k"),
+    "ranks": lambda: _changed("cl100k", merges=None, whole_words=True),
+    "cl100k": _bytes,
+    "unsplit": lambda: _bytes(pattern=None),
+    "regex": lambda: _bytes(pattern=r" ?\w+|\s+"),
+    "llama": _codepoints,
+    "phrases": lambda: _codepoints(split_by_whitespace=False, user_defined_symbols=["<u>", "a b"]),
+    "nfc": lambda: _changed("cl100k", normal_form="NFC"),
+    "stripping": lambda: _changed(
+        "gpt2", prefix=Prefix.EVERY_IF_MISSING, added={799: Added.LSTRIP | Added.SINGLE_WORD}
+    ),
+    "unknown": lambda: _codepoints(byte_fallback=False, character_coverage=0.995),
+    "nfkc": lambda: _codepoints(normalization_rule_name="nmt_nfkc", remove_extra_whitespaces=True),
+    "suffix": lambda: _codepoints(treat_whitespace_as_suffix=True),
+    "metaspace": lambda: _changed(
+        "llama", prefix=Prefix.START_IF_MISSING, strip=Strip.ONE_SPACE, patterns=["▁?[^▁]+|▁"]
+    ),
+}
+NAMES = tuple(_MAKERS)
+BYTE_EXACT = NAMES[:6]  # any bytes come back as they were
+LOSSLESS = NAMES[:8]  # the same, given lossless=True
+
+
+@cache
+def get(name):
+    return _MAKERS[name]()
+
+
+@cache
+def texts(name):
+    """Awkward text, and ordinary text, which has the longer tokens."""
+    lines = st.lists(st.sampled_from(LINES), max_size=3).map("".join)
+    return testing.texts(get(name)) | lines
+
+
+def any_bytes():
+    parts = st.sampled_from(["▁", " ", "the", "中", "🦊", "\ufffd", "<s>", "<u>"]).map(str.encode)
+    return st.lists(parts | st.binary(max_size=4), max_size=20).map(b"".join)
