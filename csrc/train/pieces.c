@@ -41,7 +41,7 @@ void bpe_piece_rules_init(bpe_piece_rules *rules, const bpe_piece_options *optio
         size_t start = script_runs[i] >> 8, end = BPE_MIN(script_runs[i + 1] >> 8, 0x10000);
         memset(rules->roles + start, (uint8_t)script_runs[i], end - start);
     }
-    memset(rules->roles + '0', BPE_DIGIT, 10);
+    memset(&rules->roles['0'], BPE_DIGIT, 10);
     memset(rules->roles + 0xff10, BPE_DIGIT, 10);
     rules->roles[' '] = BPE_WHITE;
     rules->roles[0] = rules->roles[0x1f] = rules->roles[0x2585] = BPE_BANNED;
