@@ -1,6 +1,6 @@
 /* SentencePiece's `precompiled_charsmap`: a size, a double-array trie of that size over UTF-8
  * bytes, and a pool of NUL-terminated replacements. Loading checks every cell, so that no walk can
- * leave the array and walks need no bounds checks. */
+ * leave the array, walks need no bounds checks, and every replacement is valid UTF-8. */
 #include "model.h"
 
 #define IS_VALUE 0x80000000u
@@ -11,13 +11,15 @@ static uint32_t cell_at(const uint8_t *cells, size_t i) { return bpe_load32(cell
 static uint32_t jump_of(uint32_t cell) { return cell >> 10 << (cell >> 6 & 8); }
 
 static bool cells_are_sound(const uint8_t *cells, size_t count, size_t pool_size) {
+    const uint8_t *pool = cells + 4 * count;
     uint32_t root = cell_at(cells, 0);
+    if (bpe_valid_prefix(false, pool, pool_size) < pool_size) return false;
     if (root & (IS_VALUE | KEY_ENDS | 0xff) || !jump_of(root)) return false;
     for (size_t i = 0; i < count; i++) {
         uint32_t cell = cell_at(cells, i);
         size_t base = i ^ jump_of(cell);
         if (cell & IS_VALUE) {
-            if ((cell ^ IS_VALUE) >= pool_size) return false;
+            if ((cell ^= IS_VALUE) >= pool_size || bpe_is_continuation(pool[cell])) return false;
         } else if ((base | 0xff) >= count ||
                    (cell & KEY_ENDS && !(cell_at(cells, base) & IS_VALUE))) {
             return false;
