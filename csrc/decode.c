@@ -74,6 +74,14 @@ static void repair(bpe_decoder *d, bool final) {
     drop_front(&d->joined, at);
 }
 
+/* A rule's key may end inside a character, and what it leaves is no character. */
+static bpe_rule keep_char(const bpe_decoder *d, const uint8_t *p, size_t size) {
+    uint32_t c = 0;
+    size = d->flags & BPE_RAW_BYTES ? 1 : bpe_read_char(p, size, &c);
+    if (c == BPE_INVALID) return (bpe_rule){1, {(const uint8_t *)BPE_REPLACEMENT, 3}, 0};
+    return (bpe_rule){size, {p, size}, 0};
+}
+
 static void denormalize(bpe_decoder *d, bpe_buffer *from, bool final) {
     size_t at = 0;
     while (at < from->size) {
@@ -81,7 +89,7 @@ static void denormalize(bpe_decoder *d, bpe_buffer *from, bool final) {
             bpe_charsmap_match(&d->model->denormalizer, from->data + at, from->size - at);
         if (rule.walked > BPE_MAX_RULE_SIZE) d->error = BPE_ERROR_LIMIT;
         if (d->error || (!final && at + rule.walked == from->size)) break;
-        if (!rule.size) rule = (bpe_rule){1, {from->data + at, 1}, 0};
+        if (!rule.size) rule = keep_char(d, from->data + at, from->size - at);
         put_bytes(d, &d->restored, rule.value.data, rule.value.size);
         at += rule.size;
     }
