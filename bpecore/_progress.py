@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Protocol
+from contextlib import contextmanager, suppress
+from typing import Any, Protocol
 
 
 class Bar(Protocol):
@@ -27,5 +29,10 @@ def bar(enabled: bool, total: int | None, unit: str, label: str) -> Iterator[Bar
     class Shown(tqdm):  # type: ignore[type-arg]
         monitor_interval = 0  # the monitor is a thread that would outlive the call
 
-    with Shown(total=total, unit=unit, desc=label, unit_scale=True, miniters=1) as shown:
+    # In a terminal that gives its size as 0, as in many containers, tqdm would show nothing.
+    columns = 80
+    with suppress(OSError, ValueError, AttributeError):
+        columns = os.get_terminal_size(sys.stderr.fileno()).columns or columns
+    shape: dict[str, Any] = {"ncols": columns - 1, "nrows": 24}
+    with Shown(total=total, unit=unit, desc=label, unit_scale=True, miniters=1, **shape) as shown:
         yield shown

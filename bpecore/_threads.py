@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
-_AHEAD = 2  # items in flight per thread, so that none waits for the reader
+_AHEAD = 3  # items in flight per thread, so that none waits for the reader
 
 
 def ordered_map(

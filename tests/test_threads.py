@@ -17,7 +17,7 @@ def test_results_come_in_order_and_reading_ahead_is_bounded(threads):
     numbers = itertools.count()
     with closing(ordered_map(square, numbers, threads)) as results:
         assert list(itertools.islice(results, 30)) == [n * n for n in range(30)]
-    assert next(numbers) <= 30 + 2 * threads
+    assert next(numbers) <= 30 + 3 * threads
 
 
 def test_an_error_reaches_the_caller_and_ends_the_threads():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import zoo
 from corpus.containers import as_jsonl, as_text, every_container
 
 import bpecore
@@ -88,6 +89,15 @@ def test_cutting_documents_changes_no_id(tok, lines, source, monkeypatch, docume
     assert len(done.paths) > 12 and done.documents == len(expected)
     assert b"".join(Path(path).read_bytes() for path in done.paths) == file.read_bytes()
     assert [list(ids) for ids in read_documents(str(folder), tok.vocab_size)] == expected
+
+
+@pytest.mark.parametrize("name", zoo.NAMES)
+def test_every_kind_of_model_is_cut_exactly(name, lines, source, monkeypatch):
+    monkeypatch.setattr(_reading, "BLOCK_SIZE", 300)
+    tok = zoo.get(name)
+    encode_files(tok, source, folder := source.with_name("out"), shard_size=5000, document="file")
+    (ids,) = read_documents(str(folder), tok.vocab_size)
+    assert list(ids) == tok.encode(as_text(lines))
 
 
 def test_wide_ids_get_a_wide_type_and_refuse_a_narrow_one(tok, source):

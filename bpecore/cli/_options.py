@@ -112,7 +112,11 @@ def connect(args: argparse.Namespace) -> Iterator[Executor | None]:
     if not args.scheduler.strip():  # Dask would start a cluster of its own
         raise ValueError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
     distributed = require("distributed", "dask", "--scheduler")
-    with distributed.Client(args.scheduler, set_as_default=False) as client:
+    try:  # a client that fails on its address takes a minute to clean up
+        distributed.comm.resolve_address(args.scheduler)
+    except (ValueError, OSError) as error:
+        raise ValueError(f"--scheduler {args.scheduler}: {error}") from None
+    with distributed.Client(args.scheduler, set_as_default=False, timeout=10) as client:
         if not client.nthreads():
             print("bpecore: waiting for a worker to join the cluster", file=sys.stderr)
         try:

@@ -22,6 +22,7 @@ _METAVARS = {int: "N", float: "X", str: "TEXT"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE... -o MODEL --vocab-size N [options]"
     add = parser.add_argument
     add("files", nargs="+", metavar="FILE", help=_options.FILES_HELP)
     add("-o", "--output", required=True, metavar="MODEL", help="the .model file to write")

@@ -49,8 +49,7 @@ def rows(
         total = sum(group.num_rows for group in groups[start:end])
         reported = 0
         for index in range(start, end):
-            row_size = groups[index].total_byte_size // max(groups[index].num_rows, 1)
-            count = min(max(_reading.BLOCK_SIZE // max(row_size, 1), 1), 1024)
+            count = _batch_rows(groups[index], field)
             for batch in table.iter_batches(count, [index], [field], use_threads=False):
                 for text in batch.column(0).cast("large_binary").to_pylist():
                     row += 1
@@ -66,6 +65,14 @@ def rows(
                 done = (part.size or 0) * (row - first) // max(total, 1)
                 on_read(done - reported)
                 reported = done
+
+
+def _batch_rows(group: Any, field: str) -> int:
+    """About a block's worth, but few enough that all may repeat one value that fills the column."""
+    columns = map(group.column, range(group.num_columns))
+    size = max([1, *(c.total_uncompressed_size for c in columns if c.path_in_schema == field)])
+    usual = _reading.BLOCK_SIZE * group.num_rows // size
+    return int(max(min(usual, 4 * _reading.MAX_RECORD // size, 1024), 1))
 
 
 def _check_column(schema: Any, field: str, name: str) -> None:

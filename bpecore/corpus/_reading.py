@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from .._text import counted
 from ..errors import CorpusError
 
-BLOCK_SIZE = 1 << 20
+BLOCK_SIZE = 1 << 19
 MAX_RECORD = 1 << 29  # bytes held at once: a JSON line, or text with no exact place to cut
 MAX_DEPTH = 200  # of JSON nesting
 MAX_WEIGHT = 1 << 63

@@ -73,7 +73,8 @@ def encode_files(
         raise ValueError(f"shard_size must be a positive number of bytes, not {shard_size!r}")
     if not isinstance(allowed_special, str | bytes):
         allowed_special = sorted(allowed_special or ())
-    options = {"bos": bos, "eos": eos, "allowed_special": allowed_special, "lossless": lossless}
+    options: dict[str, Any] = {"bos": bool(bos), "eos": bool(eos), "lossless": bool(lossless)}
+    options["allowed_special"] = allowed_special
     encoder = tok._encoding(**options)
     path = os.fsdecode(output)
     is_folder = _is_folder(path)

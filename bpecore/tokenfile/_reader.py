@@ -20,6 +20,8 @@ def read_documents(path: str, vocab_size: int) -> Iterator[array[int]]:
         yield from _documents(path, vocab_size)
         return
     index = os.path.join(path, INDEX)
+    if not os.path.exists(index):
+        raise ValueError(f"{path} has no {INDEX}: it holds no shards, or their run did not finish")
     with open(index, "rb") as file:
         try:
             shards = [

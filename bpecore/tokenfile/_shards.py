@@ -192,7 +192,7 @@ def _key(model: str, job: Job, parts: list[corpus.Part]) -> str:
         stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
         inputs.append([*part._replace(path=os.path.realpath(part.path)), *stamp])
     facts = [__version__, model, asdict(job.reading), job.options, job.dtype, inputs]
-    return hashlib.sha256(json.dumps(facts, default=bool).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
 def _kept(path: str, key: str) -> Tally | None:

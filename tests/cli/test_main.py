@@ -61,6 +61,15 @@ def test_advice_and_warnings_are_spelled_for_the_command_line(model, tmp_path, c
     assert capsys.readouterr().err.startswith("bpecore: warning: skipped 1 bad record;")
 
 
+def test_progress_shows_on_a_terminal_even_if_it_has_no_size(model, tmp_path):
+    screen, terminal = os.openpty()
+    command = [*BPECORE, "encode", model, __file__, "-o", tmp_path / "t.bin"]
+    subprocess.run(command, stderr=terminal, check=True)
+    assert b"encoding:" in os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+
+
 def test_a_closed_pipe_is_quiet(model):
     read_end, write_end = os.pipe()
     os.close(read_end)

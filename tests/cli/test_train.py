@@ -96,6 +96,7 @@ def test_vocab_and_progress(capsys):
         ("-o .", "name of a file"),
         ("-o ./a.txt", "also the input"),
         ("--scheduler=", "needs an address"),
+        ("--scheduler=tpc://127.0.0.1:1", "unknown address scheme"),
     ],
 )
 def test_a_mistake_is_named_and_writes_nothing(flags, message, capsys):

@@ -219,6 +219,14 @@ def test_a_bomb_meets_the_record_limit_in_bounded_memory(suffix, start, save, mo
         tracemalloc.stop()
 
 
+def test_a_parquet_bomb_is_read_a_few_rows_at_a_time(save, monkeypatch):
+    monkeypatch.setattr(_reading, "MAX_RECORD", 1 << 20)
+    column = pyarrow.DictionaryArray.from_arrays([0] * 9000, ["a" * 200_000])
+    path = save("bomb", as_parquet(column, store_schema=False))
+    stream = documents(path)
+    assert len(next(stream)) == 200_000 and pyarrow.total_allocated_bytes() < 30 << 20
+
+
 def test_the_record_limit_is_exact(save, monkeypatch):
     monkeypatch.setattr(_reading, "BLOCK_SIZE", 7)
     monkeypatch.setattr(_reading, "MAX_RECORD", 20)
