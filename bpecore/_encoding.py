@@ -63,10 +63,10 @@ class Encoding:
                 )
         if not isinstance(dropout, int | float) or not 0 <= dropout <= 1:
             raise ValueError(f"dropout must be a number from 0 to 1, not {dropout!r}")
-        self._allowed = _allowed_ids(allowed_special, specials)
+        self.allowed = _allowed_ids(allowed_special, specials)
         self._dropout = float(dropout)
         self._seed = None if seed is None else index(seed)
-        self._allowed_bytes = array("I", sorted(self._allowed)).tobytes()
+        self._allowed_bytes = array("I", sorted(self.allowed)).tobytes()
         self._flags: int = lib.BPE_LOSSLESS * bool(lossless)
         if lossless:
             self._run(_COUNT, b"")  # a model that cannot promise it says so at once
@@ -102,15 +102,22 @@ class Encoding:
         if not self._pipeline:
             return self._run(_IDS, text)  # type: ignore[no-any-return]
         ids = self._bos * bos
-        for part in self._pipeline.segments(_native.to_utf8(text), self._allowed):
+        for part in self._pipeline.segments(_native.to_utf8(text), self.allowed):
             ids += self._run(_IDS, part.text, part.ends) if part.id is None else [part.id]
         ids += self._eos * eos
         return ids
 
+    def unfinished_ids(self, data: bytes, *, continued: bool = False) -> list[int]:
+        """Encode a text that goes on. With `continued`, it is normalized and has its prefix."""
+        if self._pipeline and not continued:
+            return self.ids(data, eos=False)
+        flags = lib.BPE_UNFINISHED | lib.BPE_CONTINUED * continued
+        return self._run(_IDS, data, flags=flags)  # type: ignore[no-any-return]
+
     def count(self, text: str | bytes) -> int:
         if not self._pipeline:
             return int(self._run(_COUNT, text))
-        parts = self._pipeline.segments(_native.to_utf8(text), self._allowed)
+        parts = self._pipeline.segments(_native.to_utf8(text), self.allowed)
         sizes = (self._run(_COUNT, p.text, p.ends) if p.id is None else 1 for p in parts)
         return int(sum(sizes)) + len(self._bos + self._eos)
 
@@ -119,7 +126,7 @@ class Encoding:
         if not self._pipeline:
             return self._run(_SPANS, data, flags=lib.BPE_NORMAL_OFFSETS * normalized)  # type: ignore[no-any-return]
         spans = [(i, 0, 0) for i in self._bos]
-        for part in self._pipeline.segments(data, self._allowed):
+        for part in self._pipeline.segments(data, self.allowed):
             if part.id is not None:
                 spans.append((part.id, part.start, part.end))
                 continue

@@ -1,0 +1,70 @@
+"""Decoding one id at a time."""
+
+import random
+
+import pytest
+import zoo
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bpecore
+
+# Low ids are specials and single bytes; these are the bytes that start and continue characters.
+IDS = st.lists(st.integers(0, 799) | st.integers(0x80, 0xF8) | st.sampled_from([0, 1, 2, 32, 799]))
+
+
+def streamed(stream, ids):
+    return [*map(stream.push, ids), stream.flush()]
+
+
+@pytest.mark.parametrize("name", zoo.NAMES)
+@given(ids=IDS, skip=st.booleans())
+def test_chunks_join_to_what_decode_gives(name, ids, skip):
+    tok = zoo.get(name)
+    stream = tok.stream_decoder(skip_special=skip)
+    for _ in range(2):  # a flush readies it for another stream
+        assert "".join(streamed(stream, ids)) == tok.decode(ids, skip_special=skip)
+    raw = [*map(stream.push_bytes, ids), stream.flush_bytes()]
+    assert b"".join(raw) == tok.decode_bytes(ids, skip_special=skip)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "llama"])
+@given(st.text(st.characters(codec="utf-8", exclude_characters="▁\ufffd")))
+def test_each_character_comes_whole_and_as_soon_as_it_can(name, text):
+    tok = zoo.get(name)
+    ids, stream, shown = tok.encode(text), tok.stream_decoder(), ""
+    for count, token in enumerate(ids, 1):
+        shown += stream.push(token)
+        assert shown == tok.decode(ids[:count], errors="ignore")
+    assert (shown, stream.flush()) == (text, "")
+
+
+@pytest.mark.parametrize("name", ["gpt2", "llama"])
+def test_no_run_of_bad_bytes_is_held_back(name):
+    tok = zoo.get(name)
+    lead, rest = tok.encode("𠮷")[-4:-2]
+    for token in (lead, rest):
+        assert all(streamed(tok.stream_decoder(), [token] * 500)[1:-1])
+
+
+def test_a_denormalizing_rule_may_span_tokens(tmp_path):
+    (tmp_path / "rules.tsv").write_text("61 62 63\t58\n61\t59\n")
+    tok = bpecore.train(
+        texts=["abc a b"], vocab_size=264, denormalization_rule_tsv=tmp_path / "rules.tsv"
+    )
+    assert tok.decode(tok.encode("abc ab")) == "X Yb"
+    rng = random.Random(0)
+    for _ in range(300):
+        ids = rng.choices([1, 3 + 0x61, 3 + 0xC3, *range(259, 264)], k=8)
+        assert "".join(streamed(tok.stream_decoder(), ids)) == tok.decode(ids)
+
+
+def test_a_mistake_leaves_the_stream_as_it_was():
+    stream = zoo.get("gpt2").stream_decoder()
+    assert stream.push(0xC3) == ""
+    for bad in (-1, 800, 2**40):
+        with pytest.raises(ValueError, match=f"id {bad} is out of range"):
+            stream.push(bad)
+    with pytest.raises(ValueError, match="began with push: end it with flush"):
+        stream.push_bytes(0xA9)
+    assert stream.push(0xA9) == "é"
