@@ -28,3 +28,17 @@ void bpe_glue_narrow(const uint32_t *ids, size_t count, uint16_t *out) {
 void bpe_glue_shift(uint64_t *numbers, size_t count, uint64_t amount) {
     for (size_t i = 0; i < count; i++) numbers[i] += amount;
 }
+
+uint64_t bpe_glue_tally(const uint32_t *ids, size_t count, const uint64_t *ends, size_t end_count,
+                        const uint8_t *breaks, uint64_t document, bpe_glue_use *uses) {
+    for (size_t i = 0; i < count; i++) {
+        for (; end_count && *ends <= i; end_count--) ends++, document++;
+        bpe_glue_use *use = uses + ids[i];
+        bool again = use->last_document == document;
+        use->count++, use->documents += !again, use->last_document = document;
+        use->in_last = use->in_last * again + 1;
+        if (use->in_last > use->most_in_one) use->most_in_one = use->in_last;
+        document += breaks[ids[i]];
+    }
+    return document + end_count;
+}

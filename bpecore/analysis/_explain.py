@@ -1,0 +1,94 @@
+"""One text's tokens, the merges that made them, and what may surprise its author."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+from typing import Literal
+
+from .._native import to_utf8
+from .._splitting import byte_ends, character_ends
+from .._text import counted
+from ..model import Kind
+from ..tokenizer import Tokenizer
+from ._merges import Data, Merges
+
+_LONGEST_REPLAY = 500  # symbols; each step lists the whole word, so the result grows as the square
+
+
+def explain(
+    tok: Tokenizer,
+    text: str | bytes,
+    *,
+    steps: bool = False,
+    allowed_special: Literal["all"] | Collection[str] = (),
+) -> Data:
+    """Return the `tokens` of `text` and `warnings` about it; with `steps`, its `words` too.
+
+    Each word has the `symbols` that it starts as, and `steps` that each give its `tokens` after one
+    merge and the index `at` which the new token stands.
+    """
+    merges = Merges(tok)
+    ids = tok.encode(text, allowed_special=allowed_special)
+    result = {"tokens": merges.describe_all(ids), "warnings": [*_warnings(tok, to_utf8(text), ids)]}
+    return result | {"words": [_steps(merges, w) for w in words(merges, ids)]} if steps else result
+
+
+def _warnings(tok: Tokenizer, data: bytes, ids: Sequence[int]) -> Iterator[str]:
+    if data.endswith(b" ") and ids and tok.token_bytes(ids[-1]).isspace():
+        yield (
+            "the text ends in a space. A space usually starts the next word's token, so a model "
+            "continues such a prompt badly: remove it"
+        )
+    elif data.endswith(b" "):
+        yield "the text ends in a space, which this model drops or joins to the token before"
+    used = set(ids)
+    for name, i in tok.special_tokens.items():
+        if i not in used and to_utf8(name) in data:
+            yield (
+                f"{name!r} spells special token {i}, but is encoded as ordinary text: "
+                'pass allowed_special="all" to match it'
+            )
+    if unknown := sum(tok._model.kinds[i] == Kind.UNKNOWN for i in ids):
+        yield f"the model lacks some of these characters: {counted(unknown, 'unknown token')}"
+
+
+def words(merges: Merges, ids: Sequence[int]) -> Iterator[list[int]]:
+    """Group tokens into the words of the model's pattern. With none, words start at spaces."""
+    model = merges.model
+
+    def is_text(i: int) -> bool:
+        return model.kinds[i] in (Kind.NORMAL, Kind.BYTE) and i not in model.added
+
+    for ordinary, group in groupby(ids, is_text):
+        if not ordinary:
+            yield from ([i] for i in group)
+            continue
+        run = list(group)
+        spelled = [merges.tok.token_bytes(i) for i in run]
+        text = b"".join(spelled).decode(errors="surrogateescape")
+        patterns = model.patterns if model.mode == "byte" else ()
+        ends = set(byte_ends(text, character_ends(patterns or (r" *\S+|\s",), text)))
+        start = offset = 0
+        for end, token in enumerate(spelled, 1):
+            offset += len(token)
+            if offset in ends or end == len(run):
+                yield run[start:end]
+                start = end
+
+
+def _steps(merges: Merges, word: list[int]) -> Data:
+    symbols, final = merges.symbols(word), merges.describe_all(word)
+    replay = merges.replay(symbols) if len(symbols) <= _LONGEST_REPLAY else iter(())
+    start = merges.describe_all(symbols)
+    steps: list[Data] = [{"at": at, "tokens": merges.describe_all(now)} for at, now in replay]
+    if (steps[-1]["tokens"] if steps else start) != final:
+        reason = (
+            f"too long to replay: over {_LONGEST_REPLAY} symbols"
+            if len(symbols) > _LONGEST_REPLAY
+            else "the whole word is a token, which no merge makes"
+            if len(word) == 1
+            else "unused tokens are split again"
+        )
+        steps.append({"at": None, "tokens": final, "reason": reason})
+    return {"symbols": start, "steps": steps}

@@ -1,0 +1,122 @@
+"""How a model's tokens are built: what each is made of, and in which order."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+from .. import edit
+from .._native import check, ffi, lib
+from ..model import Kind
+from ..tokenizer import Tokenizer
+
+Data = dict[str, Any]
+Piece = bytes | int  # text that may merge, as the model spells it; or the id of a token that cannot
+_NO_PART = 0xFFFFFFFF
+
+
+class Merges:
+    def __init__(self, tok: Tokenizer) -> None:
+        if not isinstance(tok, Tokenizer):
+            raise TypeError(f"expected a Tokenizer, not {tok!r:.60}: open it with bpecore.load")
+        self.tok, self.model = tok, tok._model
+
+    @cached_property
+    def ids(self) -> dict[bytes, int]:
+        """The tokens that take part in merging, by their spelling."""
+        tokens, kinds = self.model.tokens, self.model.kinds
+        return {t: i for i, t in enumerate(tokens) if t and kinds[i] in (Kind.NORMAL, Kind.UNUSED)}
+
+    @cached_property
+    def parts(self) -> dict[int, tuple[int, int]]:
+        """The last merge of each reachable token. A part may be a character with no id."""
+        out = ffi.new("uint32_t[]", 2 * self.tok.vocab_size)
+        check(lib.bpe_last_merges(self.tok._core.model, out))
+        flat = ffi.unpack(out, len(out))
+        pairs = zip(flat[::2], flat[1::2], strict=True)
+        return {i: pair for i, pair in enumerate(pairs) if pair[0] != _NO_PART}
+
+    @cached_property
+    def learned(self) -> list[int]:
+        """The ids that `shrink` can drop, from the one that it keeps longest."""
+        return edit._spare_ids(self.model)[::-1]
+
+    @property
+    def smallest(self) -> int:
+        return self.tok.vocab_size - len(self.learned)
+
+    @cached_property
+    def size_with(self) -> dict[int, int]:
+        """The smallest vocabulary that holds each learned token."""
+        return {i: size for size, i in enumerate(self.learned, self.smallest + 1)}
+
+    @cached_property
+    def _places(self) -> dict[tuple[int, int], int]:
+        return {pair: n for n, pair in reversed(list(enumerate(self.model.merges or ())))}
+
+    def priority(self, made: int, pair: tuple[int, int]) -> float | None:
+        """Return a number that is lower the sooner `pair` merges, or None if it never does."""
+        if self.model.merges is not None:
+            return self._places.get(pair)
+        return -self.model.scores[made] if self.model.scores else made
+
+    def symbols(self, ids: Iterable[int]) -> list[Piece]:
+        """Take tokens apart into the bytes or characters that merging starts from."""
+        pieces: list[Piece] = []
+        for i in ids:
+            token = self.model.tokens[i]
+            if self.model.kinds[i] != Kind.NORMAL or i in self.model.added:
+                pieces.append(i)
+            elif self.model.mode == "byte":
+                pieces += (bytes([byte]) for byte in token)
+            else:
+                pieces += map(str.encode, token.decode())
+        return pieces
+
+    def replay(
+        self, pieces: list[Piece], size: int | None = None
+    ) -> Iterator[tuple[int, list[Piece]]]:
+        """Merge a word as the vocabulary of `size` does. Yield each merge's place and result."""
+        while options := list(self._options(pieces, size)):
+            _, at, joined = min(options)
+            pieces = [*pieces[:at], joined, *pieces[at + 2 :]]
+            yield at, pieces
+
+    def merged(self, pieces: list[Piece], size: int) -> list[Piece]:
+        """Return where `replay` ends."""
+        steps = list(self.replay(pieces, size))
+        return steps[-1][1] if steps else pieces
+
+    def _options(self, pieces: list[Piece], size: int | None) -> Iterator[tuple[float, int, bytes]]:
+        for at, (left, right) in enumerate(pairwise(pieces)):
+            if isinstance(left, bytes) and isinstance(right, bytes):
+                made = self.ids.get(left + right)
+                if made is None or (size is not None and self.size_with.get(made, 0) > size):
+                    continue
+                priority = self.priority(made, (self.ids.get(left, -1), self.ids.get(right, -1)))
+                if priority is not None:
+                    yield priority, at, left + right
+
+    def ancestors(self, ids: Iterable[int]) -> Collection[int]:
+        """Return the tokens that merging passes through on its way to `ids`."""
+        found: set[int] = set()
+        while ids := {part for i in ids for part in self.parts.get(i, ())} - found:
+            found |= ids
+        return found
+
+    def describe(self, piece: Piece) -> Data:
+        """Return a token's id and text. Bytes that are no whole character are written `\\xe3`."""
+        i = piece if isinstance(piece, int) else self.ids.get(piece)
+        if i is not None and self.model.kinds[i] == Kind.BYTE:
+            data = self.tok.token_bytes(i)
+        else:
+            data = self.model.tokens[piece] if isinstance(piece, int) else piece
+            if self.model.mode == "codepoint":
+                data = data.replace("▁".encode(), b" ")
+        text = data.decode(errors="backslashreplace")
+        return {"id": i, "text": text, "partial": text.encode() != data}
+
+    def describe_all(self, pieces: Iterable[Piece]) -> list[Data]:
+        return [self.describe(piece) for piece in pieces]

@@ -1,0 +1,152 @@
+"""One pass over a corpus, which gathers all that the curve, the audit and the report need."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import fields
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from .. import _progress, corpus
+from .._batch import thread_count
+from .._block import Block
+from .._threads import ordered_map
+from ..tokenizer import Tokenizer
+from ._tally import Tally
+
+Texts = Iterable[str | bytes] | None
+ENOUGH_DOCUMENTS = 10  # with fewer, every token comes from few documents
+_WINDOW, _MOST_WINDOWS = 4096, 256
+
+
+def reading_for(options: Mapping[str, Any], document: str) -> corpus.Reading:
+    known = [field.name for field in fields(corpus.Reading)]
+    if unknown := sorted(options.keys() - known):
+        raise ValueError(f"there is no option {unknown[0]}: use {', '.join(known)}")
+    reading = corpus.Reading(**{**options, "document": options.get("document") or document})
+    if reading.input_format == "tsv":
+        raise ValueError('input_format="tsv" is for training: an analysis needs the text itself')
+    return reading
+
+
+def text_size(block: Block) -> int:
+    """Count the bytes of a block's documents, which leaves out the LF that ends a line."""
+    return len(block.data) - (block.data.count(b"\n") if block.ends is None else 0)
+
+
+class Sample:
+    """Evenly spaced windows on a corpus of unknown length. They cover all of a small one."""
+
+    def __init__(self) -> None:
+        self.windows: list[list[str]] = []  # each holds documents, or parts of them
+        self._stride, self._seen = 1, 0
+
+    def add(self, block: Block) -> None:
+        data = block.data
+        for at in range(0, len(data), _WINDOW):
+            if self._seen % self._stride == 0:
+                self.windows.append(_between(block, _snap(data, at), _snap(data, at + _WINDOW)))
+                if len(self.windows) > _MOST_WINDOWS:
+                    self.windows, self._stride = self.windows[::2], 2 * self._stride
+            self._seen += 1
+
+
+def _snap(data: bytes, at: int) -> int:
+    """Move an offset to a line's start nearby, or else to a space or a character's start."""
+    if not 0 < at < len(data):
+        return min(at, len(data))
+    for mark, past in ((b"\n", 1), (b" ", 0)):
+        if (found := data.find(mark, at, at + _WINDOW // 4)) >= 0:
+            return found + past
+    return next((i for i in range(at, min(at + 4, len(data))) if data[i] >> 6 != 2), len(data))
+
+
+def _between(block: Block, start: int, end: int) -> list[str]:
+    if block.ends is None:
+        texts = block.data[start:end].split(b"\n")
+    else:
+        inner = block.ends[bisect_right(block.ends, start) : bisect_left(block.ends, end)]
+        texts = [block.data[a:b] for a, b in pairwise([start, *inner, end])]
+    return [text.decode(errors="replace") for text in texts if text]
+
+
+class Survey(NamedTuple):
+    files: int
+    size: int  # in bytes
+    documents: int
+    counts: list[int]  # by id
+    lengths: list[int]  # of the corpus under each of the `smaller` tokenizers
+    tally: Tally
+    unit: str  # what `tally` took for a document
+    sample: Sample
+
+
+def survey(
+    tok: Tokenizer,
+    files: corpus.Files,
+    texts: Texts,
+    options: Mapping[str, Any],
+    threads: int | None,
+    progress: bool,
+    smaller: Callable[[], Sequence[Tokenizer]] = tuple,
+) -> Survey:
+    """Encode the corpus with `tok`, and with the shrunk copies of it that `smaller` makes."""
+    parts = corpus.find(files)
+    if bool(parts) == (texts is not None):
+        raise ValueError("give one corpus: either files or texts")
+    reading, threads = (
+        reading_for(options, corpus.default_document(tok.mode)),
+        thread_count(threads),
+    )
+    encoding, others = tok._encoding(), [other._encoding() for other in smaller()]
+    # Unless the user says what a document is, the audit takes the one that tells sources apart:
+    # a file among many, and a line where there are only a few long documents.
+    free = not options.get("document")
+    by_file = free and len(parts) >= ENOUGH_DOCUMENTS
+    tally, by_line, sample = Tally(tok), Tally(tok, lines=True), Sample()
+    size, documents, lengths, unit = 0, 0, [0] * len(others), "document"
+
+    def blocks() -> Iterator[tuple[int, Block]]:
+        if texts is not None:
+            for block, _ in corpus.from_texts(texts, encoding.boundary):
+                bar.update(len(block.data))
+                yield 0, block
+        for number, part in enumerate(parts):
+            yield from ((number, block) for block in reader.blocks([part]))
+
+    def encode(job: tuple[int, Block]) -> tuple[int, Block, memoryview, memoryview, list[int]]:
+        return *job, *encoding.block(job[1]), [len(other.block(job[1])[0]) for other in others]
+
+    with (
+        _progress.bar(progress, corpus.total_size(parts) or None, "B", "encoding") as bar,
+        closing(ordered_map(encode, blocks(), threads)) as results,
+    ):
+        reader = corpus.Reader(reading, encoding.boundary, bar.update)
+        open_file = None
+        for number, block, ids, ends, shorter in results:
+            if open_file not in (None, number):
+                tally.end_document()
+                open_file = None
+            ends = ends[: len(ends) - block.unfinished]
+            if by_file and block.ends is None:
+                tally.add(ids)
+                open_file, unit = number, "file"
+            else:
+                tally.add(ids, ends)
+                unit = "line" if block.ends is None else unit
+            if documents < ENOUGH_DOCUMENTS:
+                by_line.add(ids, ends)
+            size, documents = size + text_size(block), documents + len(ends)
+            lengths = [a + b for a, b in zip(lengths, shorter, strict=True)]
+            sample.add(block)
+        if open_file is not None:
+            tally.end_document()
+    counts = tally.counts()
+    if not any(counts):
+        raise reader.skipped.empty_corpus()
+    reader.skipped.report()
+    if free and documents < ENOUGH_DOCUMENTS:
+        tally, unit = by_line, "line"
+    return Survey(len(parts), size, documents, counts, lengths, tally, unit, sample)

@@ -1,0 +1,72 @@
+"""Write a page that explains and audits a tokenizer on a corpus.
+
+The page is one file that works offline. It has the corpus's length at each vocabulary size, the
+merges, sample text, the cost of each script, and the tokens that are unreachable, rare or from
+very few documents. It quotes passages of the corpus.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+from contextlib import nullcontext
+
+from .. import corpus
+from .._atomic import atomic_file
+from .._text import printable
+from ..analysis import report, report_html
+from ._options import (
+    add_model_argument,
+    load_model,
+    reading_options,
+    wants_progress,
+)
+from .compare import add_corpus_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_argument(parser)
+    parser.add_argument(
+        "-o", "--output", metavar="PAGE", help="the HTML file; - is standard output"
+    )
+    parser.add_argument("--json", action="store_true", help="print the page's data as JSON")
+    add_corpus_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    output = args.output
+    if not output and not args.json:
+        raise ValueError("say where the report goes: -o report.html, or --json")
+    if args.json and output == "-":
+        raise ValueError("--json and -o - would both write to standard output: choose one")
+    tok = load_model(args)
+    to_file = output and output != "-"
+    if to_file and os.path.isfile(output):
+        inputs = [args.model, *(part.path for part in corpus.find(args.on))]
+        if any(os.path.exists(path) and os.path.samefile(path, output) for path in inputs):
+            raise ValueError(f"the output {output!r} is also an input: put it somewhere else")
+    # The file is opened first, so that a wrong path is known before the corpus is read.
+    with atomic_file(output) if to_file else nullcontext(sys.stdout.buffer) as file:
+        data = report(
+            tok,
+            args.on,
+            threads=args.threads,
+            progress=wants_progress(args),
+            **reading_options(args),
+        )
+        if args.json and output and output.lower().endswith(".json"):
+            file.write(json.dumps(data).encode() + b"\n")
+        else:
+            if output:
+                title = os.path.basename(os.path.abspath(args.model))
+                file.write(report_html(data, title=title).encode())
+            if args.json:
+                print(json.dumps(data))
+    if to_file:
+        kinds = ("unreachable", "unused", "rare", "concentrated")
+        found = [f"{len(data['audit'][k]):,} {k}" for k in kinds if data["audit"][k] is not None]
+        summary = f"wrote {output}: of {tok.vocab_size:,} tokens, {', '.join(found)}"
+        print(printable(summary), file=sys.stderr)
+    return 0

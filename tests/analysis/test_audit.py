@@ -1,0 +1,70 @@
+import json
+from collections import Counter
+
+import pytest
+
+import bpecore
+from bpecore.analysis import audit, unreachable_tokens
+from bpecore.corpus import _reading
+
+NAME = " SolidGoldMagikarp"
+
+
+def test_llama3_has_588_unreachable_tokens_and_gpt2_none(published):
+    found = unreachable_tokens(published("llama3.tiktoken"))
+    assert len(found) == 588
+    assert {"id": 127539, "text": " soubor", "partial": False} in found
+    assert unreachable_tokens(published("gpt2")) == []
+
+
+@pytest.mark.parametrize("mode", ["codepoint", "byte"])
+@pytest.mark.parametrize("layout", ["one file", "a folder", "records"])
+def test_a_name_planted_in_one_document_is_found_first(lines, tmp_path, mode, layout):
+    documents = ["\n".join(lines[n : n + 40]) for n in range(0, 1200, 40)]
+    documents[7] += (NAME if layout == "one file" else f"\nby{NAME}") * 90
+    if layout == "a folder":
+        for n, text in enumerate(documents):
+            (tmp_path / f"{n}.txt").write_text(text, "utf-8")
+    elif layout == "records":
+        (tmp_path / "a.jsonl").write_text("\n".join(json.dumps({"text": d}) for d in documents))
+    else:
+        (tmp_path / "a.txt").write_text("\n".join(documents), "utf-8")
+    tok = bpecore.train(tmp_path, vocab_size=900, mode=mode)
+    result = audit(tok, tmp_path)
+    first = result["concentrated"][0]
+    assert (first["text"], first["count"], first["documents"]) == (NAME, 90, 1)
+    assert result["document"] == {"one file": "line", "a folder": "file"}.get(layout, "document")
+    assert " the" not in [token["text"] for token in result["concentrated"]]
+
+
+def test_a_few_stray_uses_do_not_hide_a_name(lines):
+    texts = [*lines[:500], NAME * 90, *[f"thanks,{NAME}"] * 5]
+    tok = bpecore.train(texts=texts, vocab_size=700)
+    first = audit(tok, texts=texts)["concentrated"][0]
+    assert (first["text"], first["documents"], first["most_in_one"]) == (NAME, 6, 90)
+
+
+@pytest.mark.parametrize("block_size", [24, 1 << 20])
+def test_counts_equal_those_of_a_plain_loop(trained, lines, monkeypatch, block_size):
+    monkeypatch.setattr(_reading, "BLOCK_SIZE", block_size)
+    texts = ["", *lines[:300], "", ""]
+    uses = [Counter(trained.encode(text)) for text in texts]
+    result = audit(trained, texts=texts, rare_below=10**9)
+    assert result["documents"] == len(texts)
+    assert len(result["rare"]) + len(result["unused"]) == result["audited"]
+    assert result["rare"] and result["unused"]
+    for token in result["rare"] + result["unused"]:
+        each = [counter[token["id"]] for counter in uses]
+        expected = (sum(each), sum(map(bool, each)), max(each))
+        assert (token["count"], token["documents"], token["most_in_one"]) == expected
+
+
+def test_a_step_towards_a_used_token_is_marked():
+    tok = bpecore.train(texts=["abc"] * 3 + ["xy"], vocab_size=259, mode="byte")
+    unused = audit(tok, texts=["abc"])["unused"]
+    assert {t["text"]: t["intermediate"] for t in unused} == {"ab": True, "xy": False}
+
+
+def test_too_few_documents_to_tell(trained, lines):
+    result = audit(trained, texts=["\n".join(lines)], document="file")
+    assert result["concentrated"] is None and result["documents"] == 1

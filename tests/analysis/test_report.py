@@ -1,0 +1,55 @@
+import json
+
+import pytest
+
+import bpecore
+from bpecore.analysis import report
+from bpecore.analysis._survey import Sample
+from bpecore.corpus import from_texts
+
+
+@pytest.mark.parametrize("name", [None, "llama2.model"])
+def test_words_fall_as_under_the_shrunk_model(trained, published, lines, name):
+    if name and trained.mode == "byte":
+        name = "gpt2"
+    tok = published(name) if name else trained
+    data = report(tok, texts=lines[:600])
+    assert json.loads(json.dumps(data)) == data and len(data["words"]) == 12
+    for stop in data["stops"][:: 90 if name else 9]:
+        smaller = tok.shrink(stop["vocab_size"])
+        for stages in data["words"]:
+            stage = [s for s in stages if s["vocab_size"] <= stop["vocab_size"]][-1]
+            pieces = [tok.token_bytes(token["id"]) for token in stage["tokens"]]
+            text = b"".join(pieces)[tok.mode == "codepoint" :]  # less the dummy prefix
+            if tok.mode == "byte" or pieces[0].startswith(b" "):
+                assert [smaller.token_bytes(i) for i in smaller.encode(text)] == pieces
+
+
+def test_first_merges(trained, lines):
+    first = report(trained, texts=lines[:20])["first_merges"]
+    assert [tuple(part["id"] for part in merge["parts"]) for merge in first] == trained.merges[:60]
+
+
+def test_cost_per_script():
+    tok = bpecore.train(texts=["ab"], vocab_size=257, mode="byte")
+    assert report(tok, texts=["abab Жук 日本1!"])["scripts"] == [
+        {"script": "Cyrillic", "tokens": 6, "characters": 3},
+        {"script": "Han", "tokens": 6, "characters": 2},
+        {"script": "Latin", "tokens": 2, "characters": 4},
+        {"script": "Whitespace", "tokens": 2, "characters": 2},
+        {"script": "Digits", "tokens": 1, "characters": 1},
+        {"script": "Punctuation", "tokens": 1, "characters": 1},
+    ]
+
+
+def sampled(texts):
+    sample = Sample()
+    for block, _ in from_texts(texts, lambda data, start: -1):
+        sample.add(block)
+    return "".join(text for window in sample.windows for text in window)
+
+
+def test_the_sample_is_all_of_a_small_corpus_and_an_even_part_of_a_large_one(lines):
+    assert sampled([*lines, "日本語" * 5000]) == "".join(lines) + "日本語" * 5000
+    text = sampled(["a " * 500] * 6000 + ["b " * 500] * 2000)
+    assert len(text) < 1_100_000 and text.count("a") / text.count("b") == pytest.approx(3, rel=0.05)
