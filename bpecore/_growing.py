@@ -13,6 +13,7 @@ from ._native import lib
 from ._words import CountSpec, WordCounter
 from .formats._specials import add_special_tokens, resized, special_tokens
 from .model import Kind, Model, Prefix
+from .tokenizer import Tokenizer
 
 
 def bytes_alone(patterns: Sequence[str]) -> Model:
@@ -81,12 +82,33 @@ class GrowthRecipe:
             needed = self._size - self._budget + len(characters)
             what = f"the base and {len(characters)} new characters"
             _learning.check_room(self._size, needed, what, ", or lower character_coverage")
-        first, budget = _appended(base, (), characters), self._budget - len(characters)
-        self.merges = _learning.learn(counter, first, budget, progress=progress)
+        budget, self.merges = self._budget - len(characters), []
+        while len(self.merges) < budget:
+            first = _appended(base, self.merges, characters)
+            more = _learning.learn(counter, first, budget - len(self.merges), progress=progress)
+            kept = _reachable(base, [*self.merges, *more], characters)
+            lost, gained = len(self.merges) + len(more) - len(kept), len(kept) - len(self.merges)
+            self.merges = kept
+            if not lost or gained <= 0:
+                break
         if self._hard and len(self.merges) < budget:
             reachable = self._size - budget + len(self.merges)
             raise _learning.UnreachableSizeError(self._size, reachable)
         return resized(add_special_tokens(_appended(base, self.merges, characters), self._specials))
+
+
+def _reachable(base: Model, merges: list[Learned], characters: list[bytes]) -> list[Learned]:
+    """Keep the tokens that merging builds, each with the pair that it is really built from.
+
+    With ranks or scores, a new token can open the way to an old one that nothing built before, as
+    Llama 3 has. The learner does not foresee that merge, which may take a later token's place.
+    """
+    if base.merges is not None:
+        return merges
+    model = _appended(base, merges, characters)
+    pairs = ((model.tokens[a], model.tokens[b]) for a, b in Tokenizer(model.to_bytes()).merges)
+    parts = {left + right: (left, right) for left, right in pairs}
+    return [Learned(*parts[m.token], m.occurrences, m.length) for m in merges if m.token in parts]
 
 
 def _appended(base: Model, merges: Sequence[Learned], characters: list[bytes]) -> Model:

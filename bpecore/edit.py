@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -117,14 +117,15 @@ def _placed_ids(model: Model) -> dict[str, int]:
 
 
 def _scores(model: Model, kept: list[int], dropped: set[int]) -> list[float]:
-    """Close the gap that dropped merges leave above the characters' scores, which order nothing."""
-    gone = sorted(-model.scores[i] for i in dropped)
-    return [
-        -(-model.scores[i] - bisect_left(gone, -model.scores[i]))  # so that the first is -0.0
-        if model.kinds[i] == Kind.NORMAL and _is_symbol(model, i)
-        else model.scores[i]
-        for i in kept
-    ]
+    """Move the characters' scores, which order no merge, up into the places of dropped merges."""
+    scores, freed = list(model.scores), [model.scores[i] for i in dropped]
+    top = max(freed, default=-math.inf)
+    below = (i for i in kept if scores[i] < top and model.kinds[i] == Kind.NORMAL)
+    characters = sorted((i for i in below if _is_symbol(model, i)), key=lambda i: -scores[i])
+    places = sorted(freed + [scores[i] for i in characters], reverse=True)
+    for i, score in zip(characters, places, strict=False):
+        scores[i] = score
+    return [scores[i] for i in kept]
 
 
 def _merges(model: Model, moved: dict[int, int]) -> list[tuple[int, int]] | None:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import bpecore
 from bpecore.edit import id_map
+from bpecore.model import Model
 
 LINES = hf.TEXT.splitlines(keepends=True)
 MODES = ["byte", "codepoint"]
@@ -115,3 +116,18 @@ def test_extending_keeps_ids_and_every_new_token_is_reachable(tmp_path, mode):
     if mode == "codepoint":
         theirs = sentencepiece.SentencePieceProcessor(model_proto=new.to_bytes())
         assert theirs.encode(unseen) == new.encode(unseen)
+    assert new.shrink(660) == bpecore.train(texts=lines[:300], vocab_size=660, base=old)
+
+
+@given(
+    st.lists(st.text("abc", min_size=3, max_size=4), unique=True, min_size=4, max_size=12),
+    st.lists(st.text("abc", min_size=6, max_size=30), min_size=3, max_size=6),
+)
+def test_old_tokens_that_merging_missed_hide_no_new_token(words, corpus):
+    tokens = [*(bytes([b]) for b in range(256)), *map(str.encode, words)]
+    model = Model(mode="byte", tokens=tokens, kinds=b"\1" * len(tokens), whole_words=True)
+    base = bpecore.Tokenizer(model.to_bytes())
+    new = train(len(tokens) + 12, corpus, base=base, hard_vocab_limit=False)
+    built = {new.token_bytes(a) + new.token_bytes(b) for a, b in new.merges}
+    assert built.issuperset(map(new.token_bytes, range(len(tokens), new.vocab_size)))
+    assert new.vocab_size == len(tokens) + 12 or all(new.count(text) == 1 for text in corpus)

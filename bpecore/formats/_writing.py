@@ -8,16 +8,12 @@ stands side by side. A merge list and a ranking agree when they order the real m
 from __future__ import annotations
 
 import heapq
-import warnings
 from collections.abc import Mapping
 
 from .._patterns import scanner_for
 from ..errors import ModelError
 from ..model import Added, Kind, Model, Prefix, Strip
-
-
-def warn(limit: str) -> None:
-    warnings.warn(limit, stacklevel=5)
+from ._reading import warn
 
 
 def shown(token: bytes) -> str:

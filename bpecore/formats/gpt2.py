@@ -15,7 +15,7 @@ from .._patterns import scanner_for
 from ..errors import ModelError
 from ..model import Kind, Model
 from . import _writing, huggingface
-from ._reading import Request, check_id, decode, field, plain_text
+from ._reading import Request, check_id, decode, field, plain_text, warn
 from .huggingface.writer import token_names
 
 _PAIRS = [("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe")]
@@ -117,7 +117,7 @@ def write(model: Model, path: str) -> dict[str, bytes]:
         if _looks_merged(name, vocab):
             raise ModelError(f'{name!r} would look like a lost merge: use "huggingface"')
         if model.kinds[vocab[name]] == Kind.NORMAL:
-            _writing.warn(f"no merge builds {name!r}, so it will be read as a special token")
+            warn(f"no merge builds {name!r}, so it will be read as a special token")
     return {
         os.path.join(path, "vocab.json"): json.dumps(vocab, ensure_ascii=False).encode(),
         os.path.join(path, "merges.txt"): "\n".join(["#version: 0.2", *merges, ""]).encode(),

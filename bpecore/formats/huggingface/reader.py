@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import warnings
 from dataclasses import replace
 from io import BytesIO
 from itertools import chain
@@ -14,7 +13,7 @@ from ..._alphabet import spell, unspell
 from ..._schema import MODEL_TYPES
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, usual_markers
-from .._reading import Request, by_id, check_id, encode, field, kinds_of
+from .._reading import Request, by_id, check_id, encode, field, kinds_of, warn
 from .._specials import special_tokens
 from . import steps
 from .steps import SPACE, Preparation
@@ -132,10 +131,9 @@ def _added_tokens(entries: list[Any], vocab: dict[str, int], names: list[str]) -
         if names[i] not in ("", name):
             raise ModelError(f"duplicate id {i}: for {names[i]!r:.60} and the added {name!r:.60}")
         if i != stated:
-            warnings.warn(
+            warn(
                 f"the file gives the added token {name!r:.60} id {stated}, but Hugging Face "
-                f"numbers it {i}, and so does bpecore",
-                stacklevel=2,
+                f"numbers it {i}, and so does bpecore"
             )
         flags = sum(flag for flag in Added if field(entry, str(flag.name).lower(), bool, False))
         names[i], added[i] = name, (name, Added(flags))

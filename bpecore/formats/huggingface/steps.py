@@ -6,7 +6,6 @@ a step that is not here, is refused by the step's name.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,7 @@ from typing import Any
 from ..._patterns import EACH_DIGIT, PATTERNS, scanner_for
 from ...errors import ModelError
 from ...model import Prefix, Strip
-from .._reading import check_id, encode, field
+from .._reading import check_id, encode, field, warn
 
 SPACE = "▁"
 AT_EACH_SPACE = "▁[^▁]*"
@@ -154,10 +153,9 @@ def stripping(content: dict[str, Any], plan: Preparation, byte_fallback: bool) -
         rest = [name for name in names[1:] if name != "ByteFallback"]
         if names[1:2] == ["ByteFallback"] or "ByteFallback" not in names:
             if byte_fallback and "ByteFallback" not in names:
-                warnings.warn(
+                warn(
                     "the file's decoder lacks ByteFallback: Hugging Face spells out byte tokens, "
-                    "as <0x0A>, where bpecore decodes them",
-                    stacklevel=2,
+                    "as <0x0A>, where bpecore decodes them"
                 )
             if names[0] == "Metaspace" and rest in ([], ["Fuse"]):
                 return Strip.FIRST_TOKEN if _scheme(steps[0]) else Strip.NONE
@@ -192,9 +190,8 @@ def template_markers(content: dict[str, Any]) -> tuple[int | None, int | None]:
         elif name != "ByteLevel":  # which only trims offsets
             raise _unsupported("post-processor", step)
     if len(before) > 1 or len(after) > 1:
-        warnings.warn(
+        warn(
             f"the file's template puts {before!r:.60} before a text and {after!r:.60} after it; "
-            "bos=True adds only the first id and eos=True only the last",
-            stacklevel=2,
+            "bos=True adds only the first id and eos=True only the last"
         )
     return check_id(before[0]) if before else None, check_id(after[-1]) if after else None

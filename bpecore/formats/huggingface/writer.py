@@ -14,9 +14,8 @@ from ..._patterns import EACH_DIGIT, PATTERNS, scanner_for
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, Strip
 from .._oniguruma import escape, to_oniguruma
-from .._reading import decode
+from .._reading import decode, warn
 from .._specials import markers
-from .._writing import warn
 from . import steps
 from .steps import SPACE
 
