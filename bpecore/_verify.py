@@ -14,6 +14,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from ._extras import require
+from .errors import ModelError
 from .model import Prefix, Strip
 from .testing import check_round_trip, texts
 from .tokenizer import Tokenizer
@@ -72,7 +73,11 @@ def _tiktoken(tokenizer: Tokenizer) -> Reference:
     library = require("tiktoken", "verify", "the comparison")
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         path = Path(folder, "ranks.tiktoken")
-        tokenizer.export(path, "tiktoken")  # refuses a model that ranks cannot express
+        try:
+            tokenizer.export(path, "tiktoken")
+        except ModelError as error:  # its advice, to export another format, is of no use here
+            reason = str(error).removeprefix("cannot export as tiktoken: ").partition(': use "')[0]
+            raise ValueError(f"tiktoken cannot express it: {reason}") from None
         entries = map(bytes.split, path.read_bytes().splitlines())
     ranks = {base64.b64decode(token): int(rank) for token, rank in entries}
     (pattern,) = tokenizer._model.patterns or [r"[\s\S]+"]

@@ -9,10 +9,9 @@ def test_round_trip(text):
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
-from . import _native, _normal_forms
+from . import _alphabet, _native, _normal_forms, normalization
 from ._extras import require
 from .model import Added, Kind, Model, Prefix, Strip
 
@@ -118,22 +117,24 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
         formed = _normal_forms.normalize(model.normal_form, text)  # type: ignore[arg-type]
         causes["normalization"], text = formed != text, formed
     if model.mode == "byte":
-        explained = bare(decoded) == bare(text)
+        data = text.encode()
+        lost = [b for b in set(data) if not _is_piece(tokenizer, _alphabet.spell(bytes([b])))]
+        causes["bytes with no token"] = bool(lost)
+        explained = bare(decoded) == bare(
+            data.translate(None, bytes(lost)).decode(errors="replace")
+        )
     else:
-        normalized = _native.normalize(tokenizer._core, text.encode())[0].decode()
+        normalized = normalization.normalized(tokenizer._core, text.encode()).decode()
         # An unknown token stands for characters that have no token of their own.
         stretches = _spell(model, ids)
-        missing = "".join(c for c in set(normalized) if not _is_piece(tokenizer, c))
-        gap = f"[{re.escape(missing)}]+" if missing else "(?!)"
-        if respaced:
-            spelled = re.fullmatch(
-                f"(?:{gap})?".join(re.escape(bare(s)) for s in stretches), bare(text)
-            )
+        missing = {char for char in set(normalized) if not _is_piece(tokenizer, char)}
+        if respaced:  # an unknown token may stand for whitespace, which `bare` leaves out
+            spelled = _fits([*map(bare, stretches)], bare(text), missing, least=0)
         else:
-            spelled = re.fullmatch(gap.join(map(re.escape, stretches)), normalized)
+            spelled = _fits(stretches, normalized, missing, least=1)
         rewritten = bool((model.denormalizer_spec or {}).get("precompiled_charsmap"))
         expected = model.option("unk_surface").join(stretches)
-        explained = spelled is not None and (rewritten or bare(decoded) == bare(expected))
+        explained = spelled and (rewritten or bare(decoded) == bare(expected))
         dummy = " " * model.option("add_dummy_prefix")
         suffix = model.option("treat_whitespace_as_suffix")
         plain = (text + dummy if suffix else dummy + text).replace("▁", " ")
@@ -144,7 +145,7 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
             or (not respaced and normalized.replace("▁", " ") != plain),
             "denormalization": rewritten,
             "the dummy suffix": bool(suffix and dummy),
-            "no token for a space": "▁" in missing,
+            "no token for a space": not missing.isdisjoint("▁ "),
         }
     causes["spaces added or stripped"] = respaced
     return next((cause for cause, holds in causes.items() if holds and explained), None)
@@ -167,6 +168,20 @@ def _spell(model: Model, ids: list[int]) -> list[str]:
         else:
             stretches[-1] += model.tokens[i]
     return [stretch.decode(errors="replace") for stretch in stretches]
+
+
+def _fits(stretches: list[str], text: str, missing: set[str], least: int) -> bool:
+    """Tell whether `text` is the stretches, with `least` or more missing characters between."""
+    ends = {len(stretches[0])} if text.startswith(stretches[0]) else set()
+    for stretch in [*filter(None, stretches[1:-1]), *stretches[1:][-1:]]:
+        starts = set()
+        for at in ends:
+            stop = at
+            while stop < len(text) and text[stop] in missing:
+                stop += 1
+            starts |= set(range(at + least, stop + 1))
+        ends = {at + len(stretch) for at in starts if text.startswith(stretch, at)}
+    return len(text) in ends
 
 
 def _is_piece(tokenizer: Tokenizer, char: str) -> bool:

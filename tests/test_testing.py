@@ -12,6 +12,7 @@ from bpecore import Tokenizer
 from bpecore.model import Prefix, Strip
 from bpecore.testing import check_round_trip, texts
 
+pytestmark = pytest.mark.filterwarnings("ignore:the text holds bytes")
 OPTIONS = {
     "llama": {"special_tokens": ["<|mine|>"]},
     "byte": {"mode": "byte"},
@@ -25,7 +26,9 @@ OPTIONS = {
 def models(prose):
     lines = prose[:30_000].splitlines()
     made = {name: bpecore.train(texts=lines, vocab_size=500, **o) for name, o in OPTIONS.items()}
+    tokens = [b"\xf1\xf1" if token == b"\xf1" else token for token in made["byte"]._model.tokens]
     for name, base, changes in [
+        ("holed", "byte", {"tokens": tokens}),
         ("nfc", "byte", {"normal_form": "NFC"}),
         ("spaced", "byte", {"prefix": Prefix.EVERY_IF_MISSING}),
         ("metaspace", "unknown", {"prefix": Prefix.START_IF_MISSING, "strip": Strip.FIRST_TOKEN}),
@@ -70,6 +73,7 @@ def test_a_right_tokenizer_never_fails(models, data):
         ("folding", " The  end", "normalization"),
         ("nfc", "e\u0301", "normalization"),
         ("unknown", "the 안녕 end", "unknown characters"),
+        ("holed", "a\U00076933", "bytes with no token"),
         ("suffix", "the", "the dummy suffix"),
         ("spaced", "the", "spaces added or stripped"),
     ],

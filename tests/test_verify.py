@@ -1,12 +1,14 @@
 """`bpecore verify` passes what is right, and catches and shrinks what is wrong."""
 
 import sys
+from dataclasses import replace
 
 import pytest
 
 import bpecore
 from bpecore import Tokenizer
 from bpecore.cli import main
+from bpecore.model import Prefix
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +60,17 @@ def test_a_pattern_whose_gaps_tiktoken_drops_is_no_fault(verify):
     status, output = verify("gaps", "corpus.txt")
     assert status == 0
     assert "NOT CHECKED" in output
+
+
+@pytest.mark.parametrize(
+    ("name", "library"), [("codepoint", "sentencepiece"), ("byte", "tiktoken")]
+)
+def test_a_model_that_the_library_cannot_express(verify, tmp_path, name, library):
+    model = replace(bpecore.load(name)._model, prefix=Prefix.EVERY_IF_MISSING)
+    (tmp_path / "m").write_bytes(model.to_bytes())
+    status, output = verify(tmp_path / "m", "corpus.txt")
+    assert (status, output.splitlines()[-1]) == (0, "OK, as far as checked")
+    assert f"{library} cannot express" in output
 
 
 def test_loss_that_the_model_implies_is_no_fault(verify, tmp_path):

@@ -29,7 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"also check N generated texts (default: {_DEFAULT_FUZZ} if there is no FILE)",
     )
-    parser.add_argument("--seed", type=int, default=0, help="for the generated texts (default: 0)")
+    parser.add_argument(
+        "--seed", type=int, metavar="N", default=0, help="for the generated texts (default: 0)"
+    )
     _options.add_reading_arguments(parser)
 
 
@@ -42,7 +44,9 @@ def run(args: argparse.Namespace) -> int:
     tokenizer = _options.load_model(args)
     sources: dict[str, Iterable[Text]] = {}
     if args.files:
-        reading = corpus.Reading(**{"document": "line"} | _options.reading_options(args))
+        options = _options.reading_options(args)
+        options.setdefault("document", "line")
+        reading = corpus.Reading(**options)
         sources["files"] = map(_as_text, corpus.documents(args.files, reading))
     if fuzz:
         sources["generated"] = _verify.generate(tokenizer, fuzz, args.seed)

@@ -1,7 +1,7 @@
 """SentencePiece's normalization tables: the built-in ones, and custom rule files. Internal.
 
-The core applies a table; this package only makes them. tools/make_normalization.py generates
-the `.xz` files.
+This package makes tables, and the core applies them. tools/make_normalization.py generates the
+`.xz` files.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+from ._apply import normalized
 from ._charsmap import compile_rules, decompile
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "charsmap_from_tsv",
     "compile_rules",
     "decompile",
+    "normalized",
     "read_rules",
 ]
 

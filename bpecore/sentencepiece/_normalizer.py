@@ -62,7 +62,8 @@ class SentencePieceNormalizer(
             "escape_whitespaces": escape_whitespaces,
             "remove_extra_whitespaces": remove_extra_whitespaces,
         }
-        self._spec = spec | {name: bool(flag) for name, flag in flags.items() if flag is not None}
+        spec |= {name: bool(flag) for name, flag in flags.items() if flag is not None}
+        self._spec: dict[str, Any] = spec
         with runtime_errors():
             self._tokenizer = bare_normalizer(self._spec)
 
@@ -125,13 +126,14 @@ def normalize(tokenizer: Tokenizer, input: Any, with_offsets: bool | None = None
     if isinstance(input, list):
         return [normalize(tokenizer, text, with_offsets) for text in input]
     data = utf8(input)
+    if not with_offsets:
+        normalized = normalization.normalized(tokenizer._core, data)
+        return normalized if isinstance(input, bytes) else normalized.decode()
     normalized, alignment = _native.normalize(tokenizer._core, data)
-    if with_offsets and not normalized and _is_blank(tokenizer, data):
+    if not normalized and _is_blank(tokenizer, data):
         alignment = []
     if isinstance(input, bytes):
-        return (normalized, alignment) if with_offsets else normalized
-    if not with_offsets:
-        return normalized.decode()
+        return normalized, alignment
     index = character_offsets(data)
     pairs = zip(normalized + b".", alignment or [0], strict=True)
     return normalized.decode(), [index[at] for byte, at in pairs if byte & 0xC0 != 0x80]

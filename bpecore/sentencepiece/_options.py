@@ -93,13 +93,13 @@ def make_specs(options: Mapping[str, Any], given_normalizer: Any = None) -> Spec
 
 
 def _parse(name: str, value: Any, field: _protobuf.Field) -> Any:
-    if field.repeated and isinstance(value, list | tuple):
-        return [str(item) for item in value]
     if field.type is bytes and isinstance(value, bytes):
         return value
     text = str(value)
     if field.repeated:
-        return [quoted.replace('""', '"') or plain for quoted, plain in _ITEM.findall(text)]
+        if not isinstance(value, list | tuple):
+            value = [quoted.replace('""', '"') or plain for quoted, plain in _ITEM.findall(text)]
+        return [str(item).partition("\0")[0] for item in value]  # it reads them as C strings
     if field.type in (str, bytes):
         return text if field.type is str else text.encode()
     try:

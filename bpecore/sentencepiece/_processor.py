@@ -24,7 +24,6 @@ from ._vocabulary import Vocabulary
 
 _ENCODE_TYPES = (int, str, bytes, "numpy", *SPAN_TYPES)
 _DECODE_TYPES = (str, bytes, *SPAN_TYPES)
-_PLAIN: dict[str, Any] = {}
 _SNAKE_ONLY = """from_file from_proto serialized_model_proto piece_size vocab_size
     unk_id bos_id eos_id pad_id"""
 
@@ -143,9 +142,11 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
             return vocabulary.tokenizer.encode(utf8(input))  # the usual call, with no detours
 
         batch = isinstance(input, list)
-        texts = [utf8(text, TypeError) for text in input] if batch else [utf8(input)]
-        # Each text gets a seed of its own, or equal texts would be split alike.
-        draws = [{"dropout": dropout, "seed": next_seed()} if dropout else _PLAIN for _ in texts]
+        texts = _all_utf8(input) if batch else [utf8(input)]
+        draws: list[dict[str, Any]] = [{}] * len(texts)
+        if dropout:  # each text gets a seed of its own, or equal texts would be split alike
+            draws = [{"dropout": dropout, "seed": next_seed()} for _ in texts]
+        rows: list[Any]
         if form in SPAN_TYPES:
             if bos or eos or reverse or emit_unk:
                 raise RuntimeError(f"{form!r} takes no add_bos, add_eos, reverse or emit_unk_piece")
@@ -161,7 +162,8 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
             rows = list(tokenizer.encode_batch(texts, threads=threads))
         else:
             rows = [tokenizer.encode(text, **draws[n]) for n, text in enumerate(texts)]
-        first, last = [self.bos_id()] if bos else [], [self.eos_id()] if eos else []
+        first: list[Any] = [self.bos_id()] if bos else []
+        last: list[Any] = [self.eos_id()] if eos else []
         if -1 in first + last:
             raise ValueError(f"this model has no {'BOS' if -1 in first else 'EOS'} piece to add")
         if form is str or form is bytes:
@@ -257,9 +259,9 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         """Decode one sequence. The call's `first` item tells ids, `str` and `bytes` apart."""
         vocabulary = self._vocabulary
         if isinstance(first, str | bytes):
-            pieces = [utf8(piece, TypeError) for piece in row]
-            ids = [vocabulary.ids.get(piece, -1) for piece in pieces]
-            plain = -1 not in ids and form not in SPAN_TYPES
+            pieces = _all_utf8(row)
+            ids: Any = list(map(vocabulary.ids.get, pieces))
+            plain = None not in ids and form not in SPAN_TYPES
         else:
             ids = row.tolist() if hasattr(row, "tolist") else row
             plain = form not in SPAN_TYPES
@@ -375,6 +377,13 @@ def _choose_type(
     if return_bytes is not None and return_type != "offset_mapping":
         raise ValueError("return_bytes goes only with return_type='offset_mapping'")
     return return_type
+
+
+def _all_utf8(texts: Any) -> list[bytes]:
+    try:
+        return list(map(str.encode, texts))
+    except (TypeError, UnicodeEncodeError):
+        return [utf8(text, TypeError) for text in texts]
 
 
 def _is_sequence(value: object) -> bool:

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from bpecore import sentencepiece as dropin
-from bpecore.testing import texts
+from bpecore.testing import check_round_trip, texts
 
 CORPORA = int(os.environ.get("BPECORE_CORPORA", "100"))
 SCRIPTS = [
@@ -111,7 +111,7 @@ def processors(data):
 def assert_same_encoding(same, pair, text):
     for form in (str, "offset_mapping", "serialized_proto"):
         same(lambda sp, form=form: sp.encode(text, out_type=form), *pair, note=text)
-    same(lambda sp: sp.normalize(text, with_offsets=True), *pair, note=text)
+    same(lambda sp: (sp.normalize(text), sp.normalize(text, with_offsets=True)), *pair, note=text)
     assert_same_decoding(same, pair, same(lambda sp: sp.encode(text), *pair, note=text))
     same(lambda sp: sp.decode(sp.encode(text, out_type=str)), *pair, note=text)
 
@@ -164,6 +164,7 @@ def test_training_and_the_trained_model(
         same(lambda sp, batch=batch: sp.encode(batch, num_threads=1), *pair, note=batch)
         for text in batch:
             assert_same_encoding(same, pair, rng.choice([text, text.decode(errors="replace")]))
+            check_round_trip(pair[0]._tokenizer, text.decode(errors="replace"))
             size = len(pair[1])
             likely = [*range(3), *pair[1].encode(text), *rng.choices(range(size), k=8)]
             assert_same_decoding(same, pair, [i % size for i in rng.choices(likely, k=8)])

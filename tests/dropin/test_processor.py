@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,8 @@ import sentencepiece
 
 import bpecore
 from bpecore import sentencepiece as dropin
+from bpecore.model import Model
+from bpecore.normalization import compile_rules
 
 TEXT = "The  ﬁrst 안녕 class <u>"
 FORMS = [int, str, bytes, "numpy", "proto", "serialized_proto", "offset_mapping", "x"]
@@ -108,6 +111,7 @@ CALLS = [
     lambda sp: sp.parallel_encode_as_ids(TEXT * 50, chunk_len=200, add_eos=True),
     lambda sp: sp.parallel_encode(TEXT),
     lambda sp: sp.normalize([TEXT, b" \xff", "", "  ", b"", b" ", b"\x01"], with_offsets=True),
+    lambda sp: [sp.normalize("a" * n + "ﷺ") for n in range(40)],
     lambda sp: sp.load(),
     lambda sp: sp.load("a", b"b"),
 ]
@@ -150,6 +154,26 @@ def test_dropout_varies_follows_the_seed_and_splits_as_often(pair, prose):
     assert ours.decode(first) == ours.decode(ours.encode(text))
     expected = len(theirs.encode(text, enable_sampling=True, alpha=0.3))
     assert len(first) == pytest.approx(expected, rel=0.05)
+
+
+def test_equal_texts_in_a_batch_drop_out_apart(pair, prose):
+    first, second = pair[0].sample_encode_as_pieces([prose[:2000] + TEXT] * 2, alpha=0.3)
+    assert first != second
+    assert "".join(first) == "".join(second)
+
+
+def test_odd_models_that_sentencepiece_loads_are_refused_by_name(model):
+    plain = Model.from_bytes(model)
+    rules = {"precompiled_charsmap": compile_rules({"a": "b"})}
+    spec = replace(plain, normalizer_spec={}).to_bytes()
+    for data, cause in [
+        (replace(plain, denormalizer_spec=rules).to_bytes(), "denormalizer"),
+        (replace(plain, tokens=[*plain.tokens[:-1], b"\xff"]).to_bytes(), "UTF-8"),
+        (spec.removesuffix(b"\x1a\x00"), "normalizer spec"),
+    ]:
+        assert len(sentencepiece.SentencePieceProcessor(model_proto=data)) == 500
+        with pytest.raises(RuntimeError, match=cause):
+            dropin.SentencePieceProcessor(model_proto=data)
 
 
 def test_what_is_not_offered_says_so():

@@ -31,7 +31,7 @@ VALUES = {
     "model_writer": [None],
     "user_defined_symbols": [
         *("", [], [""], "a,,b", "a,b,", 'a"b,"c""d"e,f', '"a,b', 'x,"y,z"', ["a", "a"], [1]),
-        *(["\n", "a b", '"'], ["<unk>"], ["<s>"]),
+        *(["\n", "a b", '"'], ["<unk>"], ["<s>"], ["x\0y", "z"], ["\0"]),
     ],
     "required_chars": [" ", "\t", "▅", "\x1f"],
     "num_threads": [0, 1025],
@@ -127,6 +127,17 @@ def test_other_model_types_are_refused_by_name(train, kind):
         train(dropin, **options)
     with pytest.raises(RuntimeError, match=f"(?i){kind}"):
         dropin.SentencePieceProcessor(model_proto=train(sentencepiece, **options))
+
+
+def test_forms_that_sentencepiece_refuses_or_mangles(train):
+    normalizer = dropin.SentencePieceNormalizer(rule_tsv=Path("r.tsv"))
+    options = {"user_defined_symbols": ("x", "y"), "normalizer": normalizer}
+    model = train(dropin, sentence_iterator=["aa"], hard_vocab_limit=False, **options)
+    Path("m.model").write_bytes(model)
+    sp = dropin.SentencePieceProcessor(Path("m.model"))
+    assert sp.encode("aaxy", out_type=str) == ["▁BB", "x", "y"]
+    with pytest.raises(TypeError, match="either"):
+        dropin.SentencePieceTrainer.train("--input=a.txt", vocab_size=30)
 
 
 def test_the_default_type_is_refused_with_the_way_out():
