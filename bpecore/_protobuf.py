@@ -93,11 +93,14 @@ def parse(data: bytes, schema: Schema) -> dict[str, Any]:
 
 
 def serialize(message: Mapping[str, Any], schema: Schema) -> bytes:
-    """Write the fields in the schema's order, then the unknown ones."""
+    """Write the fields in the schema's order, with the unknown ones among them by number."""
     out = []
+    unknown = list(_fields(message[UNKNOWN]))[::-1] if UNKNOWN in message else []
     for name, field in schema.items():
         if name not in message:
             continue
+        while unknown and unknown[-1][0] >> 3 < field.number:
+            out.append(unknown.pop()[2])
         tag = _varint(field.number << 3 | _WIRE[field.type])
         for value in message[name] if field.repeated else [message[name]]:
             if field.type is float:
@@ -107,4 +110,5 @@ def serialize(message: Mapping[str, Any], schema: Schema) -> bytes:
                 out += [tag, _varint(len(raw)), raw]
             else:
                 out += [tag, _varint(int(value))]
-    return b"".join(out) + bytes(message.get(UNKNOWN, b""))
+    out += [raw for _, _, raw in reversed(unknown)]
+    return b"".join(out)

@@ -14,7 +14,7 @@ from itertools import accumulate, chain, pairwise
 from typing import Any, Literal
 
 from . import _protobuf, _schema
-from ._patterns import scanner_for
+from ._patterns import EACH_DIGIT, PATTERNS, scanner_for
 
 
 class Kind(IntEnum):
@@ -147,7 +147,7 @@ class Model:
         return cls(
             merges=_pairs(message.get("merges", b"")) if message.get("merge_list") else None,
             whole_words=message.get("whole_words", False),
-            patterns=tuple(message.get("patterns", ())),
+            patterns=_patterns_in_force(message),
             normal_form=message.get("normal_form", ""),
             prefix=Prefix(message.get("prefix", 0)),
             strip=Strip(message.get("strip", 0)),
@@ -175,6 +175,19 @@ def usual_markers(special_tokens: Mapping[str, int]) -> tuple[int | None, int | 
         for names in (_BOS_NAMES, _EOS_NAMES)
     )
     return bos, eos
+
+
+def _patterns_in_force(message: Mapping[str, Any]) -> tuple[str, ...]:
+    """The core goes by a file's scanner, so where the patterns say otherwise they give way."""
+    patterns, scanner = tuple(message.get("patterns", ())), message.get("scanner", "")
+    if not message.get("byte_mode") or scanner == scanner_for(patterns):
+        return patterns
+    if scanner in PATTERNS:
+        return (PATTERNS[scanner],)
+    if scanner in ("none", "digits-gpt2"):
+        return () if scanner == "none" else (EACH_DIGIT, PATTERNS["gpt2"])
+    # The core lacks this scanner, so the patterns must not be spelled like one that it has.
+    return tuple(f"(?:{p})" for p in patterns) if scanner_for(patterns) else patterns
 
 
 def _pack(numbers: Iterable[int]) -> bytes:
