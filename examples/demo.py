@@ -1,4 +1,4 @@
-"""Train a LLaMA-style and a GPT-style tokenizer on Python's own help text, and show them at work."""
+"""Train a LLaMA-style and a GPT-style tokenizer on Python's help text, and show them at work."""
 
 import os
 import sys

@@ -42,10 +42,10 @@ def test_published_models(name, published, prose):
     for _ in range(30):
         check_every_cut(tok, "".join(rng.choices(rng.sample(PARTS, 5), k=6)).encode())
     for start in ("The answer is", prose[:20_000] + " and it is"):
-        for tail in (" ", " unbeliev"):
+        for tail in (" ", " someth"):
             healing = tok.heal(start + tail)
             assert (healing.ids, healing.prefix) == (tok.encode(start), tail.encode())
-        assert tok.encode("an unbelievable")[1] in healing.allowed
+        assert tok.encode("a something")[1] in healing.allowed
 
 
 @pytest.mark.parametrize("name", zoo.LOSSLESS)

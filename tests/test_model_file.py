@@ -1,0 +1,182 @@
+"""The `.model` file: what is written, what is refused, and what must load for ever."""
+
+import json
+import os
+import random
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import pytest
+import reference
+import zoo
+
+import bpecore
+from bpecore import ModelError, _protobuf, _schema, normalization
+from bpecore.model import Added, Model
+
+DATA = Path(__file__).parent / "data"
+CORRUPTIONS = int(os.environ.get("BPECORE_CORRUPTIONS", "3000"))
+TEXT = "The cat  sat, ﬁ café 中文 12<s><u>\n"
+FUTURE = b"\xe0\x12\x07" + b"\xea\x12\x03new"  # fields 300 and 301
+
+
+@cache
+def small_files():
+    """Between them, they use every field that the core reads."""
+    byte, codepoint = (bpecore.load(DATA / f"{mode}-v1.model") for mode in ("byte", "codepoint"))
+    lean = bpecore.train(texts=[TEXT], vocab_size=40, byte_fallback=False)._model
+    rules = {"precompiled_charsmap": normalization.compile_rules({"ﬁ": "fi", "ca": "", "1": "a b"})}
+    off = dict.fromkeys(
+        ("add_dummy_prefix", "remove_extra_whitespaces", "escape_whitespaces"), False
+    )
+    added = {byte.vocab_size - 1: Added.LSTRIP | Added.NORMALIZED}
+    models = {
+        "byte": byte._model,
+        "codepoint": codepoint._model,
+        "ranks": replace(byte._model, merges=None, whole_words=True),
+        "pipeline": replace(
+            byte._model, patterns=[r"\w+"], normal_form="NFC", added=added, prefix=1, strip=2
+        ),
+        "lean": lean,
+        "rules": replace(lean, normalizer_spec=rules, denormalizer_spec=rules | off),
+    }
+    return {name: model.to_bytes() for name, model in models.items()}
+
+
+@pytest.mark.parametrize("mode", ["byte", "codepoint"])
+def test_saved_files_keep_their_ids(mode):
+    """These files are never rewritten: a new format version adds its own."""
+    path = DATA / f"{mode}-v1.model"
+    tok, expected = bpecore.load(path), json.loads(path.with_suffix(".json").read_text())
+    assert tok.encode(expected["text"], bos=True, allowed_special="all") == expected["ids"]
+    assert tok.decode(expected["ids"][1:]) == expected["text"]
+    assert tok._model.to_bytes() == path.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["llama2.model", "mistral-v1.model"])
+def test_a_published_file_is_written_back_byte_for_byte(name, model_path):
+    data = model_path(name).read_bytes()
+    assert Model.from_bytes(data).to_bytes() == data
+
+
+@pytest.mark.parametrize("name", zoo.NAMES)
+def test_unknown_fields_are_kept_and_change_no_id(name):
+    old = zoo.get(name)
+    model = old._model
+    model = replace(
+        model,
+        unknown_fields=FUTURE,
+        trainer_spec={**model.trainer_spec, _protobuf.UNKNOWN: FUTURE},
+        normalizer_spec={**model.normalizer_spec, _protobuf.UNKNOWN: FUTURE},
+        unknown_piece_fields={b"e": FUTURE} if old.mode == "codepoint" else {},
+    )
+    tok = bpecore.load(model.to_bytes())
+    assert tok.encode(TEXT) == old.encode(TEXT)
+    assert tok._model.to_bytes() == tok.to_bytes()
+    edited = tok.with_special_tokens(["<new>"]).to_bytes()
+    assert edited.count(FUTURE) == 3 + (old.mode == "codepoint")
+
+
+@pytest.mark.parametrize("name", ["byte", "ranks", "pipeline"])
+def test_sentencepiece_refuses_a_byte_model(name):
+    with pytest.raises((RuntimeError, OSError, ValueError)):
+        reference.as_sentencepiece(bpecore.load(small_files()[name]))
+
+
+@pytest.mark.parametrize("name", ["byte", "codepoint"])
+def test_a_newer_version_is_refused_by_name(name):
+    message = _protobuf.parse(small_files()[name], _schema.MODEL) | {"version": 2}
+    data = _protobuf.serialize(message, _schema.MODEL)
+    for file in (data, data[:3] + b"\x00 in a layout of the future"):
+        with pytest.raises(ModelError, match=r"format version is newer than 1.*upgrade"):
+            bpecore.load(file)
+
+
+@pytest.mark.parametrize("scanner", ["none", "digits-gpt2", "o200k", "gpt9", ""])
+def test_a_scanner_that_disagrees_with_the_patterns_survives_an_edit(scanner):
+    old = zoo.get("gpt2")
+    message = _protobuf.parse(old.to_bytes(), _schema.MODEL) | {"scanner": scanner}
+    tok, text = bpecore.load(_protobuf.serialize(message, _schema.MODEL)), "".join(zoo.LINES[:300])
+    assert tok.with_special_tokens(["<new>"]).encode(text) == tok.encode(text)
+    if scanner in ("gpt9", ""):  # unknown, so the patterns decide
+        assert tok.encode(text) == old.encode(text)
+
+
+@pytest.mark.parametrize("name", ["byte", "codepoint", "pipeline", "rules"])
+def test_every_proper_prefix_is_refused_unless_it_is_complete(name):
+    data, loaded = small_files()[name], []
+    for size in range(len(data)):
+        with suppress(ModelError):
+            loaded.append(bpecore.load(data[:size]).to_bytes())
+    complete = replace(Model.from_bytes(data), denormalizer_spec=None).to_bytes()
+    assert loaded == [complete] * (complete != data)
+
+
+def corrupted(rng, data):
+    data = bytearray(data)
+    for _ in range(rng.choice([1, 1, 1, 2, 5])):
+        # The settings lie at the two ends.
+        at = rng.choice([rng.randrange(len(data)), rng.randrange(20), -1 - rng.randrange(200)])
+        at, size, source = at % len(data), rng.choice([1, 2, 4, 8, 13]), rng.randrange(len(data))
+        match rng.randrange(8):
+            case 0 | 1 | 2:
+                data[at] ^= 1 << rng.randrange(8)
+            case 3 | 4:
+                data[at] = rng.choice([0, 1, 2, 3, 4, 5, 6, 0x20, 0x7F, 0x80, 0xFF])
+            case 5:
+                data[at : at + size] = data[source : source + size]
+            case 6:
+                data[at:at] = rng.randbytes(size)
+            case 7:
+                del data[at : at + size]
+    return bytes(data)
+
+
+def use(tok, rng, thoroughly):
+    ids = [i for i in range(tok.vocab_size) if tok._core.kind(i) > 0]
+    chosen, stream = rng.choices(ids, k=12), tok.stream_decoder()
+    assert "".join([*map(stream.push, chosen), stream.flush()]) == tok.decode(chosen)
+    try:
+        encoded = tok.encode(TEXT, allowed_special="all")
+    except ValueError as error:  # a sound model, of a kind that exists
+        assert "no token for" in str(error)
+        return
+    assert [token.id for token in tok.tokenize(TEXT, allowed_special="all")] == encoded
+    assert set(encoded) <= set(ids)
+    tok.decode(encoded)
+    if thoroughly:
+        assert bpecore.Tokenizer(tok._model.to_bytes()).encode(TEXT) == tok.encode(TEXT)
+        assert len(tok.merges) < 4 * tok.vocab_size
+        assert "".join(tok.chunk(TEXT, 12)) == TEXT
+        tok.heal(TEXT[:6])
+
+
+@pytest.mark.parametrize("name", ["byte", "codepoint", "ranks", "pipeline", "lean", "rules"])
+def test_a_corrupted_copy_works_or_is_refused(name):
+    loaded, copies = 0, -(-CORRUPTIONS // len(small_files()))
+    for seed in range(copies):
+        rng = random.Random(f"{name} {seed}")
+        try:
+            tok = bpecore.load(corrupted(rng, small_files()[name]))
+        except ModelError:
+            continue
+        loaded += 1
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "the text holds bytes")
+            use(tok, rng, thoroughly=loaded % 4 == 0)
+    assert 0 < loaded < copies
+
+
+def test_saving_is_atomic(tmp_path, monkeypatch):
+    (path := tmp_path / "m.model").write_bytes(b"older")
+
+    def fail(*_):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(os, "replace", fail)
+    with pytest.raises(OSError, match="no space left"):
+        zoo.get("gpt2").save(path)
+    assert (os.listdir(tmp_path), path.read_bytes()) == (["m.model"], b"older")
