@@ -54,8 +54,10 @@ def _warnings(tok: Tokenizer, data: bytes, ids: Sequence[int]) -> Iterator[str]:
 
 
 def words(merges: Merges, ids: Sequence[int]) -> Iterator[list[int]]:
-    """Group tokens into the words of the model's pattern. With none, words start at spaces."""
+    """Group tokens into the words of the model's pattern. With none, spaces part them."""
     model = merges.model
+    at_spaces = r"\S+ *|\s" if model.option("treat_whitespace_as_suffix") else r" *\S+|\s"
+    patterns = model.patterns if model.mode == "byte" and model.patterns else (at_spaces,)
 
     def is_text(i: int) -> bool:
         return model.kinds[i] in (Kind.NORMAL, Kind.BYTE) and i not in model.added
@@ -67,8 +69,7 @@ def words(merges: Merges, ids: Sequence[int]) -> Iterator[list[int]]:
         run = list(group)
         spelled = [merges.tok.token_bytes(i) for i in run]
         text = b"".join(spelled).decode(errors="surrogateescape")
-        patterns = model.patterns if model.mode == "byte" else ()
-        ends = set(byte_ends(text, character_ends(patterns or (r" *\S+|\s",), text)))
+        ends = set(byte_ends(text, character_ends(patterns, text)))
         start = offset = 0
         for end, token in enumerate(spelled, 1):
             offset += len(token)

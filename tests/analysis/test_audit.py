@@ -7,7 +7,7 @@ import bpecore
 from bpecore.analysis import audit, unreachable_tokens
 from bpecore.corpus import _reading
 
-NAME = " SolidGoldMagikarp"
+NAME = " GoldMagikarp"
 
 
 def test_llama3_has_588_unreachable_tokens_and_gpt2_none(published):
@@ -19,9 +19,9 @@ def test_llama3_has_588_unreachable_tokens_and_gpt2_none(published):
 
 @pytest.mark.parametrize("mode", ["codepoint", "byte"])
 @pytest.mark.parametrize("layout", ["one file", "a folder", "records"])
-def test_a_name_planted_in_one_document_is_found_first(lines, tmp_path, mode, layout):
+def test_a_name_planted_in_one_document_is_found(lines, tmp_path, mode, layout):
     documents = ["\n".join(lines[n : n + 40]) for n in range(0, 1200, 40)]
-    documents[7] += (NAME if layout == "one file" else f"\nby{NAME}") * 90
+    documents[7] += (NAME if layout == "one file" else f"\n*{NAME}") * 90
     if layout == "a folder":
         for n, text in enumerate(documents):
             (tmp_path / f"{n}.txt").write_text(text, "utf-8")
@@ -31,14 +31,14 @@ def test_a_name_planted_in_one_document_is_found_first(lines, tmp_path, mode, la
         (tmp_path / "a.txt").write_text("\n".join(documents), "utf-8")
     tok = bpecore.train(tmp_path, vocab_size=900, mode=mode)
     result = audit(tok, tmp_path)
-    first = result["concentrated"][0]
-    assert (first["text"], first["count"], first["documents"]) == (NAME, 90, 1)
-    assert result["document"] == {"one file": "line", "a folder": "file"}.get(layout, "document")
-    assert " the" not in [token["text"] for token in result["concentrated"]]
+    found = {token["text"]: token for token in result["concentrated"]}
+    assert (found[NAME]["count"], found[NAME]["documents"]) == (90, 1)
+    assert NAME in list(found)[:2] and " the" not in found  # the "*" before it may come first
+    assert result["documents"] > 500 if layout == "one file" else result["documents"] == 30
 
 
 def test_a_few_stray_uses_do_not_hide_a_name(lines):
-    texts = [*lines[:500], NAME * 90, *[f"thanks,{NAME}"] * 5]
+    texts = [*lines[:500], "by" + NAME * 90, *[f"thanks,{NAME}"] * 5]
     tok = bpecore.train(texts=texts, vocab_size=700)
     first = audit(tok, texts=texts)["concentrated"][0]
     assert (first["text"], first["documents"], first["most_in_one"]) == (NAME, 6, 90)

@@ -65,3 +65,10 @@ def test_warnings(trained):
     assert "ends in a space" in explain(tok, "once upon a ")["warnings"][0]
     assert "'<|end|>' spells special token 900" in explain(tok, "a<|end|>")["warnings"][0]
     assert explain(tok, "a<|end|>", allowed_special="all")["warnings"] == []
+
+
+@pytest.mark.parametrize(("suffix", "words"), [(False, [" it", " is"]), (True, ["it ", "is "])])
+def test_words_keep_their_space_on_the_model_s_side(lines, suffix, words):
+    tok = bpecore.train(texts=lines[:300], vocab_size=500, treat_whitespace_as_suffix=suffix)
+    found = explain(tok, "it is", steps=True)["words"]
+    assert ["".join(spelled(word["symbols"])) for word in found] == words
