@@ -22,7 +22,7 @@ MB = 10**6
 
 
 def job(kind, model, source, output, cores):
-    """Do one piece of work in this process, and print its seconds and peak megabytes."""
+    """Do one piece of work in this process, and print its seconds, peak megabytes and CPU seconds."""
     cores = int(cores)
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     import bpecore
@@ -34,7 +34,7 @@ def job(kind, model, source, output, cores):
         text = Path(source).read_text("utf-8")
         pages = (text[i : i + 4000] for i in range(0, len(text), 4000))
         documents = list(pages) if tok.mode == "byte" else text.split("\n")
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     if kind == "batch":
         tok.encode_batch(documents, threads=cores)
     elif kind == "file":
@@ -43,9 +43,9 @@ def job(kind, model, source, output, cores):
         bpecore.train(source, vocab_size=256, mode="byte", threads=cores)
     else:
         bpecore.train(source, vocab_size=32000, mode=kind, threads=cores, hard_vocab_limit=False)
-    seconds = time.perf_counter() - start
+    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu_start
     peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
-    print(json.dumps([seconds, int(peak) * 1024 / MB]))
+    print(json.dumps([seconds, int(peak) * 1024 / MB, cpu]))
 
 
 class Bench:
@@ -65,6 +65,11 @@ class Bench:
         size = jobs[0][1].stat().st_size / MB
         return [size / min(times) for times in zip(*rounds, strict=True)]
 
+    def cost(self, kind, source):
+        seconds = min(self.run(kind, source, 1)[2] for _ in range(3))
+        per_gb = seconds / self.corpus.stat().st_size * 1000 * MB
+        return f"{per_gb:.1f} CPU s per GB; an estimated {per_gb / 3.6:.1f} core-hours per TB"
+
     def repeated(self, size):
         path = self.folder / "repeated.txt"
         with open(path, "wb") as file:
@@ -80,22 +85,20 @@ class Bench:
         for label, file, batch in (("one core", *rates[:2]), ("two cores", *rates[2:])):
             figures = f"{file:.0f} MB/s against {batch:.0f} MB/s: {file / batch:.0%}"
             yield f"To a file against `encode_batch`, {label}", figures, "80% or more"
-        yield "Encoding to a file, one core", cost(rates[0]), ""
-        large = self.repeated(250 * MB)
+        large = self.repeated(160 * MB)
         for kind, label, aim in (("file", "Encoding", "1.7x or more"), ("count", "Counting", "")):
             one, two = self.rates((kind, large, 1), (kind, large, 2))
             figures = f"{two:.0f} MB/s against {one:.0f} MB/s: {two / one:.2f}x"
             yield f"{label} {large.stat().st_size / MB:.0f} MB, two cores against one", figures, aim
-        yield "Counting words, one core", cost(*self.rates(("count", self.corpus, 1))), ""
+        yield "Cost of encoding text to a file", self.cost("file", self.corpus), ""
+        yield "Cost of counting words", self.cost("count", self.corpus), ""
 
     def containers(self):
         path = self.folder / "corpus.jsonl.gz"
         with open(self.corpus, encoding="utf-8") as text, gzip.open(path, "wt", 6) as file:
             while page := text.read(4000):
                 print(json.dumps({"text": page}), file=file)
-        seconds = min(self.run("file", path, 1)[0] for _ in range(3))
-        rate = self.corpus.stat().st_size / MB / seconds
-        yield "Encoding `.jsonl.gz` to a file, one core", cost(rate), ""
+        yield "Cost of encoding `.jsonl.gz` to a file", self.cost("file", path), ""
 
     def memory(self):
         small, large = (self.run("file", self.repeated(size * MB))[1] for size in (500, 5000))
@@ -106,10 +109,6 @@ class Bench:
             one, ten = (self.run(mode, source)[1] for source in (self.corpus, tenfold))
             figures = f"{ten:.0f} MB against {one:.0f} MB: {ten / one:.2f}x"
             yield f"Peak memory, {mode} training on ten copies against one", figures, "1.2x or less"
-
-
-def cost(rate):
-    return f"{1000 / rate:.1f} s per GB; an estimated {10**6 / rate / 3600:.1f} core-hours per TB"
 
 
 def main():

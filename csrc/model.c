@@ -131,9 +131,15 @@ static bool can_be_lossless(const bpe_model *m) {
 static void derive_traits(bpe_model *m) {
     m->lossless = can_be_lossless(m);
     const bpe_entry *added = BPE_ITEMS(bpe_entry, m->added.entries);
+    bool any_rstrip = false, any_spaced = false;
     for (size_t i = 0; i < BPE_COUNT(bpe_entry, m->added.entries); i++) {
-        uint32_t flags = added[i].flags;
-        if (flags & BPE_PYTHON_FLAGS) m->needs_python = m->python_tokens = true;
+        uint32_t flags = added[i].flags, first;
+        bpe_read_char(added[i].text.data, added[i].text.size, &first);
+        any_spaced |= bpe_char_class(first) == BPE_SPACE;
+        any_rstrip |= (flags & BPE_RSTRIP) != 0;
+        /* Hugging Face also finds tokens in the whitespace that another token has claimed. */
+        if (flags & BPE_PYTHON_FLAGS || (any_rstrip && any_spaced))
+            m->needs_python = m->python_tokens = true;
         bool changes_spaces = flags & (BPE_LSTRIP | BPE_RSTRIP) || m->prefix != BPE_PREFIX_SPEC;
         if (changes_spaces && flags & BPE_IF_ALLOWED)
             m->lossy_specials = true;

@@ -57,6 +57,11 @@ def test_added_tokens_with_any_flags(family, added, samples):
         hf.assert_same(ours, theirs, text, decoded=False)
 
 
+def test_a_token_matches_in_whitespace_that_another_has_claimed():
+    pair = hf.both(hf.build("gpt2", [("<a>", "rstrip"), ("  ", ""), (" b", "")]))
+    hf.assert_same(*pair, "<a> b <a>   c", decoded=False)
+
+
 def test_special_tokens_stay_text_unless_allowed():
     for family in ("gpt2", "qwen", "prepend"):
         ours, theirs = hf.both(hf.build(family, [("<s>", "special"), ("<x>", "")]))

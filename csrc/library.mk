@@ -1,0 +1,140 @@
+# The C library and its checks. docs/c-library.md describes the targets.
+
+OUT ?= build
+CFLAGS ?= -O3
+CLANG ?= clang
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= model charsmap encode decode train
+COVERAGE_FLAGS ?= -n auto
+SANITIZED_TESTS ?= tests/test_tokenizer.py tests/test_trainer.py
+
+CORE = $(wildcard csrc/*.c)
+HEADERS = $(wildcard csrc/*.h csrc/train/*.h csrc/unicode/*.h)
+TRAINING = $(wildcard csrc/train/*.c)
+SUPPORT = $(CORE) $(TRAINING) $(filter-out tests/c/test_%,$(wildcard tests/c/*.c tests/c/fuzz/*.c))
+TESTS = $(SUPPORT) $(wildcard tests/c/test_*.c) tests/c/programs/tests.c tests/c/programs/allocator.c
+WARNINGS = -std=c11 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror
+SANITIZERS = -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+WRAP = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free
+
+.PHONY: lib amalgamation test-c test-aarch64 test-wasm test-huge sanitize sanitize-c \
+	sanitize-threads sanitize-python fuzz coverage coverage-c $(FUZZ_TARGETS:%=fuzz-%)
+
+# ---- The library ----
+
+amalgamation: $(OUT)/amalgamation/bpecore.c
+
+$(OUT)/amalgamation/bpecore.c: tools/amalgamate.py $(CORE) $(HEADERS)
+	$(PYTHON) tools/amalgamate.py $(@D)
+
+lib: $(OUT)/libbpecore.a $(OUT)/libbpecore.so
+
+$(OUT)/bpecore.o: $(OUT)/amalgamation/bpecore.c
+	$(CC) $(CFLAGS) -std=c11 -fPIC -fvisibility=hidden -DBPE_BUILD_SHARED -c $< -o $@
+
+$(OUT)/libbpecore.a: $(OUT)/bpecore.o
+	$(AR) rcs $@ $<
+
+$(OUT)/libbpecore.so: $(OUT)/bpecore.o
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared $< -o $@
+
+# ---- The ways that tests are built, each in a folder of its name ----
+
+native_CC = $(CC) -O2 -g
+aarch64_CC = aarch64-linux-gnu-gcc -O2
+wasm_CC = $(CLANG) --target=wasm32-wasi -O2
+wasm_LINK = -Wl,-z,stack-size=2097152,--stack-first
+address_CC = $(CLANG) $(SANITIZERS) -fPIC
+thread_CC = $(CLANG) -g -O1 -fsanitize=thread -pthread
+coverage_CC = $(CLANG) -O1
+coverage_CORE = -fprofile-instr-generate -fcoverage-mapping
+coverage_LINK = -fprofile-instr-generate
+fuzz_CC = $(CLANG) $(SANITIZERS)
+# Tracing comparisons finds magic values, but makes a tight loop many times slower.
+TRACED = parse.c model.c charsmap.c matcher.c scan.c normalize.c boundary.c
+fuzz_CORE = -fsanitize=fuzzer-no-link $(if $(filter $(<F),$(TRACED)),,-fno-sanitize-coverage=trace-cmp)
+fuzz_LINK = -fsanitize=fuzzer-no-link
+
+objects = $(patsubst %.c,$(OUT)/$(1)/%.o,$(2))
+
+define way
+$(OUT)/$(1)/csrc/%.o: csrc/%.c $(HEADERS)
+	@mkdir -p $$(@D)
+	@$$($(1)_CC) $$($(1)_CORE) $(WARNINGS) -c $$< -o $$@
+$(OUT)/$(1)/tests/%.o: tests/%.c $(HEADERS) $(wildcard tests/c/*.h)
+	@mkdir -p $$(@D)
+	@$$($(1)_CC) $(WARNINGS) -Icsrc -c $$< -o $$@
+$(OUT)/$(1)/run-tests: $(call objects,$(1),$(TESTS))
+	@$$($(1)_CC) $$($(1)_LINK) $(WRAP) $$^ -o $$@
+$(OUT)/$(1)/run-%: $(call objects,$(1),$(SUPPORT) tests/c/programs/%.c)
+	@$$($(1)_CC) $$($(1)_LINK) $$^ -o $$@
+.PRECIOUS: $(OUT)/$(1)/csrc/%.o $(OUT)/$(1)/tests/%.o
+endef
+$(foreach name,native aarch64 wasm address thread coverage fuzz,$(eval $(call way,$(name))))
+
+# ---- Tests. The argument scales the generated input. ----
+
+test-c: $(OUT)/native/run-tests
+	$< 10
+
+test-huge: $(OUT)/native/run-huge
+	$<
+
+test-aarch64: $(OUT)/aarch64/run-tests
+	qemu-aarch64 -L /usr/aarch64-linux-gnu $< 1
+
+test-wasm: $(OUT)/wasm/run-tests
+	node --no-warnings --experimental-wasi-unstable-preview1 tests/c/programs/wasi.mjs $< 1
+
+sanitize: sanitize-c sanitize-threads sanitize-python
+
+sanitize-c: $(OUT)/address/run-tests
+	$< 1
+
+sanitize-threads: $(OUT)/thread/run-threads
+	$<
+
+# A copy of the package, whose core is built with the sanitizers, comes first on the path.
+SANITIZED = $(OUT)/address/package
+sanitize-python: $(call objects,address,$(CORE) $(TRAINING)) $(VENV)/.package $(VENV)/.tools
+	rm -rf $(SANITIZED) && mkdir -p $(SANITIZED) && cp -R bpecore $(SANITIZED)
+	$(BIN)/python -c 'import runpy; runpy.run_path("csrc/python/build.py")["ffi"].emit_c_code("$(SANITIZED)/core.c")'
+	$(address_CC) -shared -shared-libasan -Icsrc -isystem \
+		"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+		$(SANITIZED)/core.c csrc/python/*.c $(filter %.o,$^) -o $(SANITIZED)/bpecore/_core.abi3.so
+	LD_PRELOAD=$$($(CLANG) -print-file-name=libclang_rt.asan-$$(uname -m).so) PYTHONMALLOC=malloc \
+		ASAN_OPTIONS=malloc_context_size=2:allocator_may_return_null=1 \
+		LSAN_OPTIONS=suppressions=$(CURDIR)/tests/c/leaks.supp:print_suppressions=0 \
+		PYTHONPATH=$(abspath $(SANITIZED)) $(BIN)/pytest -q --capture=sys $(SANITIZED_TESTS)
+
+# ---- Fuzzing. What a run learns stays in its corpus folder for the next. ----
+
+fuzz: $(FUZZ_TARGETS:%=fuzz-%)
+
+$(FUZZ_TARGETS:%=$(OUT)/fuzz/%): $(OUT)/fuzz/%: $(call objects,fuzz,$(SUPPORT)) tests/c/programs/fuzzer.c
+	@$(fuzz_CC) -fsanitize=fuzzer -Icsrc -DTARGET=fuzz_$* $^ -o $@
+
+$(FUZZ_TARGETS:%=fuzz-%): fuzz-%: $(OUT)/fuzz/% $(OUT)/fuzz/run-seeds
+	@mkdir -p $<-corpus && $(OUT)/fuzz/run-seeds $* $<-corpus
+	@$< $<-corpus -max_total_time=$(FUZZ_SECONDS) -timeout=30 -artifact_prefix=$<- 2> $<.log \
+		|| { tail -n 60 $<.log; exit 1; }
+	@echo "$*: $$(tail -n 1 $<.log)"
+
+# ---- Coverage: of the core by the C tests, and of the package by the Python tests ----
+
+PROFILE = -instr-profile=$(OUT)/coverage/profile
+coverage-c: $(OUT)/coverage/run-tests
+	LLVM_PROFILE_FILE=$(OUT)/coverage/raw $< 2 > /dev/null
+	llvm-profdata merge $(OUT)/coverage/raw -o $(OUT)/coverage/profile
+	llvm-cov report $< $(PROFILE) -show-region-summary=false
+	llvm-cov export $< $(PROFILE) -summary-only > $(OUT)/coverage/core.json
+
+COVERAGE = COVERAGE_FILE=$(abspath $(OUT))/coverage/data COVERAGE_RCFILE=$(CURDIR)/tests/coverage.ini \
+	$(BIN)/coverage
+coverage: coverage-c $(VENV)/.package $(VENV)/.tools
+	$(COVERAGE) erase
+	$(COVERAGE) run -m pytest -q $(COVERAGE_FLAGS)
+	$(COVERAGE) combine --quiet
+	$(COVERAGE) report --skip-covered
+	$(COVERAGE) json --quiet -o $(OUT)/coverage/package.json
+	@$(BIN)/python tools/coverage_summary.py $(OUT)/coverage/core.json $(OUT)/coverage/package.json

@@ -1,0 +1,45 @@
+/* Runs the C tests: tests [EFFORT [PART_OF_A_NAME]] */
+#include "../tests.h"
+
+size_t effort = 1;
+
+bool encodes_as(const bpe_model *model, const char *text, uint32_t flags, const char *expected) {
+    id_list ids = encode(model, text, strlen(text), flags);
+    bytes got = {0};
+    put_text(&got, "");
+    for (size_t i = 0; i < ids.size; i++) {
+        char name[MOST_TOKEN_SIZE];
+        put_text(&got, i ? "|" : "");
+        put(&got, name, (size_t)bpe_id_to_token(model, ids.data[i], name, sizeof name));
+    }
+    bool same = same_bytes(got, expected, strlen(expected));
+    if (!same) printf("got %s\n", got.data);
+    free(ids.data), free(got.data);
+    return same;
+}
+
+bool decodes_as(const bpe_model *model, id_list ids, uint32_t flags, const char *text) {
+    bytes got = decode(model, ids, flags);
+    bool same = same_bytes(got, text, strlen(text));
+    if (!same) printf("got \"%.*s\"\n", (int)got.size, got.data);
+    free(got.data);
+    return same;
+}
+
+int main(int argc, char **argv) {
+    const test *tables[] = {load_tests,  encode_tests, decode_tests,
+                            train_tests, memory_tests, generated_tests};
+    size_t passed = 0;
+    if (argc > 1) CHECK(effort = strtoul(argv[1], NULL, 10));
+    for (size_t i = 0; i < LENGTH(tables); i++) {
+        for (const test *t = tables[i]; t->name; t++) {
+            if (argc > 2 && !strstr(t->name, argv[2])) continue;
+            printf("%s\n", t->name);
+            fflush(stdout);
+            t->run();
+            passed++;
+        }
+    }
+    printf("%zu C tests passed\n", passed);
+    return !passed;
+}

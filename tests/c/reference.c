@@ -1,0 +1,156 @@
+/* BPE as its definition reads: no cache, no table of pairs, no windows and no cuts. */
+#include "support.h"
+
+#include "encoder.h"
+
+size_t slow_char_size(const char *text, size_t size) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    uint8_t lead = (uint8_t)*text;
+    if (lead < 0x80) return 1;
+    size_t width = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    if (lead < 0xc0 || lead >= 0xf8 || width > size) return 0;
+    uint32_t c = lead & 0x7fu >> width;
+    for (size_t i = 1; i < width; i++) {
+        if (((uint8_t)text[i] & 0xc0) != 0x80) return 0;
+        c = c << 6 | ((uint8_t)text[i] & 0x3f);
+    }
+    return c < least[width] || c > 0x10ffff || (c >= 0xd800 && c < 0xe000) ? 0 : width;
+}
+
+size_t slow_valid_prefix(const char *text, size_t size) {
+    size_t at = 0;
+    for (size_t width; at < size && (width = slow_char_size(text + at, size - at));) at += width;
+    return at;
+}
+
+id_list slow_word_ends(const char *scanner, const char *text, size_t size) {
+    bpe_scanner which = BPE_SCAN_NONE;
+    while (strcmp(scanners[which], scanner)) which++;
+    id_list ends = {0};
+    for (size_t at = 0; at < size; put_id(&ends, at))
+        at += which ? bpe_scan_word(which, (const uint8_t *)text + at, size - at) : size;
+    return ends;
+}
+
+typedef struct {
+    const char *text;
+    size_t size;
+    double cost; /* of merging with the next one */
+} symbol;
+
+#define NEVER 1e9
+
+static double cost_of(const recipe *r, symbol a, symbol b) {
+    int id = find_token(r, a.text, a.size + b.size, BPE_NORMAL);
+    if (id < 0) id = find_token(r, a.text, a.size + b.size, BPE_UNUSED);
+    if (id < 0) return NEVER;
+    if (!r->merge_list) return r->byte_mode ? (double)id : -(double)r->tokens[id].score;
+    int left = find_token(r, a.text, a.size, BPE_NORMAL);
+    int right = find_token(r, b.text, b.size, BPE_NORMAL);
+    for (size_t i = 0; i < r->merge_count; i++)
+        if ((int)r->merges[i][0] == left && (int)r->merges[i][1] == right) return (double)i;
+    return NEVER;
+}
+
+static void merge_text(const recipe *r, const char *text, size_t size, size_t fewest, id_list *ids);
+
+static void put_symbol(const recipe *r, symbol s, id_list *ids) {
+    int id = find_token(r, s.text, s.size, BPE_NORMAL);
+    if (id >= 0)
+        put_id(ids, (size_t)id);
+    else if (slow_char_size(s.text, s.size) < s.size)
+        merge_text(r, s.text, s.size, 2, ids); /* an unused token falls back into its parts */
+    else if (r->byte_fallback)
+        for (size_t i = 0; i < s.size; i++) put_id(ids, 3u + (uint8_t)s.text[i]);
+    else if (!ids->size || ids->data[ids->size - 1])
+        put_id(ids, 0);
+}
+
+static void merge_text(const recipe *r, const char *text, size_t size, size_t fewest,
+                       id_list *ids) {
+    symbol *s = exactly(size * sizeof *s, NULL);
+    size_t count = 0;
+    for (size_t at = 0; at < size; at += s[count++].size)
+        s[count] = (symbol){text + at, r->byte_mode ? 1 : slow_char_size(text + at, size - at), 0};
+    for (size_t i = 0; i + 1 < count; i++) s[i].cost = cost_of(r, s[i], s[i + 1]);
+    while (count > fewest) {
+        size_t best = 0;
+        for (size_t i = 1; i + 1 < count; i++)
+            if (s[i].cost < s[best].cost) best = i;
+        if (s[best].cost == NEVER) break;
+        s[best].size += s[best + 1].size;
+        memmove(s + best + 1, s + best + 2, (--count - best - 1) * sizeof *s);
+        if (best) s[best - 1].cost = cost_of(r, s[best - 1], s[best]);
+        if (best + 1 < count) s[best].cost = cost_of(r, s[best], s[best + 1]);
+    }
+    for (size_t i = 0; i < count; i++) put_symbol(r, s[i], ids);
+    free(s);
+}
+
+static void encode_word(const recipe *r, const char *text, size_t size, id_list *ids) {
+    int whole = r->whole_words && size ? find_token(r, text, size, BPE_NORMAL) : -1;
+    bytes kept = {0};
+    for (size_t i = 0; i < size; i++)
+        if (!r->byte_mode || r->tokens[(uint8_t)text[i]].size) put(&kept, text + i, 1);
+    if (whole >= 0)
+        put_id(ids, (size_t)whole);
+    else
+        merge_text(r, kept.data, kept.size, 1, ids);
+    free(kept.data);
+}
+
+/* Asking for origins takes the normalizer's slow path, which encoding to ids does not. */
+static bytes normalize(const specimen *s, bytes text) {
+    size_t size = (size_t)bpe_normalize_text(s->model, text.data, text.size, NULL, NULL, 0);
+    char *normal = exactly(size, NULL);
+    size_t *origins = exactly((size + 1) * sizeof *origins, NULL);
+    CHECK(bpe_normalize_text(s->model, text.data, text.size, normal, origins, size) ==
+          (ptrdiff_t)size);
+    bytes spelled = {0};
+    put(&spelled, "", 0);
+    for (size_t i = 0; i < size; i++)
+        if (normal[i] == ' ' && s->recipe->escape)
+            put_text(&spelled, BLOCK);
+        else
+            put(&spelled, normal + i, 1);
+    free(normal), free(origins);
+    return spelled;
+}
+
+static void encode_pieces(const recipe *r, bytes text, id_list *ids) {
+    size_t start = 0;
+    for (size_t at = 0; at < text.size;) {
+        int id = -1;
+        for (size_t size = MIN(text.size - at, 8); size && id < 0; size--)
+            id = find_token(r, text.data + at, size, BPE_USER_DEFINED);
+        if (id < 0 || r->tokens[id].added) {
+            at++;
+            continue;
+        }
+        encode_word(r, text.data + start, at - start, ids);
+        put_id(ids, (size_t)id);
+        start = at += r->tokens[id].size;
+    }
+    encode_word(r, text.data + start, text.size - start, ids);
+}
+
+id_list slow_encode(const specimen *s, const char *given, size_t size) {
+    const recipe *r = s->recipe;
+    id_list ids = {0};
+    bytes text = {0};
+    bool spaced = starts_with(given, size, " ") || (r->escape && starts_with(given, size, BLOCK));
+    if (size && (r->prefix == PREFIX_EVERY || (r->prefix && !spaced))) put_text(&text, " ");
+    put(&text, given, size);
+    if (r->byte_mode) {
+        id_list ends = slow_word_ends(r->scanner, text.data, text.size);
+        for (size_t i = 0, start = 0; i < ends.size; start = ends.data[i++])
+            encode_word(r, text.data + start, ends.data[i] - start, &ids);
+        free(ends.data);
+    } else {
+        bytes normal = normalize(s, text);
+        encode_pieces(r, normal, &ids);
+        free(normal.data);
+    }
+    free(text.data);
+    return ids;
+}
