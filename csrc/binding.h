@@ -23,7 +23,7 @@ uint32_t bpe_model_traits(const bpe_model *model);
 size_t bpe_special_ids(const bpe_model *model, uint32_t *ids);
 
 /* Writes the two tokens whose merge makes each id, or UINT32_MAX twice if merging its text does
- * not give it. `parts` has room for two per id. */
+ * not give it. `parts` has room for two per id. Not for a model with a merge list. */
 int bpe_last_merges(const bpe_model *model, uint32_t *parts);
 
 /* A flag of bpe_options: offsets count bytes of bpe_normalize_text()'s result. */

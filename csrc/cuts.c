@@ -62,9 +62,9 @@ bool bpe_load_cuts(bpe_model *m, bpe_error *error) {
     while (bits < 4 * (size_t)m->vocab_size) bits *= 2;
     m->crossing_mask = bits - 1;
     if (!(m->crossings = calloc(bits / 64, sizeof *m->crossings))) return bpe_fail_memory(error);
-    const unsigned kinds = BPE_KIND(BPE_NORMAL) | BPE_KIND(BPE_UNUSED);
+
     for (uint32_t id = 0; id < m->vocab_size; id++)
-        if (BPE_KIND(m->kinds[id]) & kinds) note_crossings(m, bpe_token_text(m, id));
+        if (BPE_KIND(m->kinds[id]) & BPE_MERGEABLE) note_crossings(m, bpe_token_text(m, id));
     const bpe_entry *user = BPE_ITEMS(bpe_entry, m->user.entries);
     uint64_t joins[BPE_GROUPS][BPE_GROUPS];
     /* User-defined pieces are cut out before words are: only boundaries have to respect them. */

@@ -8,9 +8,8 @@ bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size) {
     bpe_encoder *e = calloc(1, sizeof *e);
     if (!e) return NULL;
     e->model = model;
-    e->slot_count = BPE_MIN(cache_size / sizeof(bpe_slot), INT32_MAX);
-    /* With no cache, every word looks at one slot that stays empty. */
-    if ((e->slots = bpe_table(BPE_MAX(e->slot_count, 1), sizeof(bpe_slot), 0))) return e;
+    e->most_slots = BPE_MIN(cache_size / sizeof(bpe_slot), INT32_MAX / 4);
+    if (bpe_grow_cache(e)) return e;
     free(e);
     return NULL;
 }

@@ -58,20 +58,20 @@ size_t bpe_find_boundary(const bpe_model *m, bpe_slice text, size_t start, bpe_c
 /* ---- merge.c ---- */
 
 typedef struct {
-    bpe_buffer symbols, merged, widths, nodes; /* the result is `merged`, of uint32_t */
+    bpe_buffer symbols, merged, widths, nodes, joined; /* the result is `merged`, of uint32_t */
     uint64_t random, dropout; /* a merge is skipped if 53 random bits are below `dropout` */
 } bpe_merger;
 
 /* Writes the symbols that a word starts as, at most one a byte, and returns how many. */
 size_t bpe_first_symbols(const bpe_model *m, const uint8_t *word, size_t size, uint32_t *symbols);
 
-enum { BPE_WHOLE_WORD = 1, BPE_STOP_AT_TWO = 2 };
-int bpe_merge_word(const bpe_model *m, bpe_merger *merger, bpe_slice word, unsigned flags);
+/* `whole` tells that it is a word, not a fragment of one. */
+int bpe_merge_word(const bpe_model *m, bpe_merger *merger, bpe_slice word, bool whole);
 void bpe_merger_release(bpe_merger *merger);
 
 /* ---- lanes.c, cache.c ---- */
 
-enum { BPE_KEY = 30, BPE_SLOT_IDS = 8, BPE_QUEUE = 512, BPE_LANES = 32 };
+enum { BPE_KEY = 30, BPE_SLOT_IDS = 8, BPE_QUEUE = 1024, BPE_LANES = 64 };
 enum { BPE_FRAGMENT = 0x80 }; /* in a tag: part of a word, so not to be looked up whole */
 
 /* One cache line: a word, its tag (size and flag), and its symbols. */
@@ -81,7 +81,7 @@ typedef struct {
 } bpe_slot;
 
 typedef struct {
-    const uint8_t *text; /* with 32 bytes to read */
+    const uint8_t *text; /* in the queue, with 32 bytes to read */
     bpe_slot *slot;
     const uint32_t *ids;
     uint32_t tag, count;
@@ -112,7 +112,8 @@ struct bpe_encoder {
     bpe_merger merger;
 
     bpe_slot *slots;
-    size_t slot_count, queued, queued_bytes;
+    size_t slot_count, most_slots, stored; /* it grows when `stored` shows the need */
+    size_t queued, queued_bytes;
     const uint8_t *tail_start; /* words from here on are read from `tail`, a padded copy */
     uint8_t tail[64];
     bpe_word queue[BPE_QUEUE], *misses[BPE_QUEUE];
@@ -120,8 +121,11 @@ struct bpe_encoder {
     uint32_t merged[BPE_QUEUE * BPE_KEY + BPE_SLOT_IDS], staged[BPE_QUEUE * BPE_KEY + BPE_SLOT_IDS];
 };
 
-/* Sets the ids and count of the first `count` misses. */
-void bpe_merge_misses(bpe_encoder *e, size_t count);
+/* Sets each word's `ids`, which it writes to `out`, and `count`. It needs BPE_LANES lanes. */
+void bpe_merge_short(const bpe_model *m, bpe_lane *lanes, bpe_word *const *words, size_t count,
+                     uint32_t *out);
+
+bool bpe_grow_cache(bpe_encoder *e);
 
 /* Encodes normalized text. `ends` gives its words; with NULL the model's scanner does. */
 void bpe_encode_text(bpe_encoder *e, bpe_slice text, const uint64_t *ends, size_t count);

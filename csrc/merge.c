@@ -65,11 +65,35 @@ BPE_INLINE void replay(merge_tree *t, size_t level, size_t node) {
     t->levels[level + 1][node] = least / FAN_OUT * FAN_OUT + (uint32_t)(node % FAN_OUT);
 }
 
-BPE_INLINE void set_leaf(const bpe_model *m, merge_tree *t, uint32_t at) {
+static size_t write_symbol(const bpe_model *m, uint32_t symbol, uint8_t *out) {
+    if (symbol >= m->vocab_size) return bpe_write_char(symbol - m->vocab_size, out);
+    bpe_slice text = bpe_token_text(m, symbol);
+    return memcpy(out, text.data, text.size), text.size;
+}
+
+/* Once merges drop out, a token can form from splits that the table of pairs leaves out. */
+static uint32_t merge_by_text(const bpe_model *m, bpe_merger *merger, uint32_t left,
+                              uint32_t right) {
+    uint32_t both[2] = {left, right};
+    size_t size = 0;
+    for (size_t i = 0; i < 2; i++) {
+        if (both[i] == BPE_NO_SYMBOL || (both[i] < m->vocab_size && m->kinds[both[i]] == BPE_BYTE))
+            return m->pairs.no_merge;
+        size += write_symbol(m, both[i], merger->joined.data + size);
+    }
+    uint32_t id = bpe_find(m, merger->joined.data, size, BPE_MERGEABLE);
+    bool usable = id != BPE_NO_SYMBOL &&
+                  (m->kinds[id] == BPE_NORMAL || (m->parts && m->parts[2 * id] != UINT32_MAX));
+    return usable ? id : m->pairs.no_merge;
+}
+
+BPE_INLINE void set_leaf(const bpe_model *m, bpe_merger *merger, merge_tree *t, uint32_t at) {
     uint32_t right = t->next[at] < t->count ? t->symbols[t->next[at]] : BPE_NO_SYMBOL;
-    uint32_t merge = bpe_merge_of(m, t->symbols[at], right);
-    t->results[at] = bpe_result(m, merge);
-    t->levels[0][at] = bpe_priority(m, merge) * FAN_OUT + at % FAN_OUT;
+    uint32_t merge = merger->dropout && !m->merge_list
+                         ? merge_by_text(m, merger, t->symbols[at], right)
+                         : bpe_merge_of(&m->pairs, t->symbols[at], right);
+    t->results[at] = bpe_result(&m->pairs, merge);
+    t->levels[0][at] = bpe_priority(&m->pairs, merge) * FAN_OUT + at % FAN_OUT;
 }
 
 static bool drops_out(bpe_merger *merger) {
@@ -78,19 +102,17 @@ static bool drops_out(bpe_merger *merger) {
     return bpe_mix(bpe_mix(merger->random, BPE_ODD_2), BPE_ODD_3) >> 11 < merger->dropout;
 }
 
-/* Merges until no pair is left, or until only `fewest` symbols are. */
-static void play(const bpe_model *m, bpe_merger *merger, merge_tree *t, const uint32_t *symbols,
-                 size_t fewest) {
+static void play(const bpe_model *m, bpe_merger *merger, merge_tree *t, const uint32_t *symbols) {
     memcpy(t->symbols, symbols, t->count * sizeof *symbols);
     for (uint32_t i = 0; i < t->count; i++) t->next[i] = i + 1, t->previous[i] = i - 1;
-    for (uint32_t i = 0; i < t->count; i++) set_leaf(m, t, i);
+    for (uint32_t i = 0; i < t->count; i++) set_leaf(m, merger, t, i);
     for (size_t level = 0, width = t->count; level < t->top; level++) {
         width = (width + FAN_OUT - 1) / FAN_OUT;
         for (size_t node = 0; node < width; node++) replay(t, level, node);
     }
-    for (size_t left = t->count; left > fewest;) {
+    for (;;) {
         uint32_t best = least_child(t->levels[t->top]), at = best % FAN_OUT;
-        if (best / FAN_OUT >= m->no_merge) break;
+        if (best / FAN_OUT >= m->pairs.no_merge) break;
         for (size_t level = t->top; level--;)
             at = at * FAN_OUT + least_child(t->levels[level] + (size_t)at * FAN_OUT) % FAN_OUT;
         uint32_t before = at, gone = at;
@@ -98,9 +120,8 @@ static void play(const bpe_model *m, bpe_merger *merger, merge_tree *t, const ui
             gone = t->next[at];
             t->symbols[at] = t->results[at];
             if ((t->next[at] = t->next[gone]) < t->count) t->previous[t->next[at]] = at;
-            set_leaf(m, t, at);
-            if (at) set_leaf(m, t, before = t->previous[at]);
-            left--;
+            set_leaf(m, merger, t, at);
+            if (at) set_leaf(m, merger, t, before = t->previous[at]);
         }
         t->levels[0][gone] = NO_KEY;
         for (size_t level = 0; level < t->top; level++) {
@@ -112,9 +133,9 @@ static void play(const bpe_model *m, bpe_merger *merger, merge_tree *t, const ui
 }
 
 static int merge_symbols(const bpe_model *m, bpe_merger *merger, const uint32_t *symbols,
-                         size_t total, size_t fewest) {
-    /* A result by chance, or one cut short, cannot be checked across windows. */
-    size_t width = merger->dropout || fewest > 1 ? total : WINDOW;
+                         size_t total) {
+    /* A result by chance cannot be checked across windows. */
+    size_t width = merger->dropout ? total : WINDOW;
     size_t start = 0, kept = 0; /* the window starts on the last token kept */
     for (merge_tree t;;) {
         size_t count = BPE_MIN(width, total - start);
@@ -126,7 +147,7 @@ static int merge_symbols(const bpe_model *m, bpe_merger *merger, const uint32_t 
             return BPE_ERROR_MEMORY;
         uint32_t *merged = BPE_ITEMS(uint32_t, merger->merged);
         uint32_t *widths = BPE_ITEMS(uint32_t, merger->widths);
-        play(m, merger, &t, symbols + start, fewest);
+        play(m, merger, &t, symbols + start);
         if (kept && t.next[0] != widths[kept - 1]) {
             for (size_t was = start; kept > 1 && was - start < width / 2;)
                 start -= widths[--kept - 1];
@@ -151,18 +172,18 @@ static int merge_symbols(const bpe_model *m, bpe_merger *merger, const uint32_t 
     }
 }
 
-int bpe_merge_word(const bpe_model *m, bpe_merger *merger, bpe_slice word, unsigned flags) {
+int bpe_merge_word(const bpe_model *m, bpe_merger *merger, bpe_slice word, bool whole) {
     merger->merged.size = 0;
-    if (flags & BPE_WHOLE_WORD && m->whole_words && !merger->dropout) {
-        uint32_t id = bpe_find(m, word.data, word.size, BPE_KIND(BPE_NORMAL));
-        if (id != BPE_NO_SYMBOL)
-            return bpe_append(&merger->merged, &id, sizeof id) ? BPE_OK : BPE_ERROR_MEMORY;
-    }
-    if (!bpe_reserve(&merger->symbols, word.size, sizeof(uint32_t))) return BPE_ERROR_MEMORY;
+    uint32_t id =
+        whole && !merger->dropout ? bpe_whole_word(m, word.data, word.size) : BPE_NO_SYMBOL;
+    if (id != BPE_NO_SYMBOL)
+        return bpe_append(&merger->merged, &id, sizeof id) ? BPE_OK : BPE_ERROR_MEMORY;
+    if (!bpe_reserve(&merger->symbols, word.size, sizeof(uint32_t)) ||
+        (merger->dropout && !bpe_reserve(&merger->joined, m->longest + 4, 2)))
+        return BPE_ERROR_MEMORY;
     uint32_t *symbols = BPE_ITEMS(uint32_t, merger->symbols);
     size_t count = bpe_first_symbols(m, word.data, word.size, symbols);
-    if (count > 1 && m->pair_count)
-        return merge_symbols(m, merger, symbols, count, flags & BPE_STOP_AT_TWO ? 2 : 1);
+    if (count > 1 && m->pairs.count) return merge_symbols(m, merger, symbols, count);
     return bpe_append(&merger->merged, symbols, count * sizeof *symbols) ? BPE_OK
                                                                          : BPE_ERROR_MEMORY;
 }
@@ -172,4 +193,5 @@ void bpe_merger_release(bpe_merger *merger) {
     bpe_release(&merger->merged);
     bpe_release(&merger->widths);
     bpe_release(&merger->nodes);
+    bpe_release(&merger->joined);
 }

@@ -8,13 +8,12 @@
 #ifndef BPE_MODEL_H
 #define BPE_MODEL_H
 
-#include "base.h"
-
-enum { BPE_SYMBOL_BITS = 21, BPE_NO_SYMBOL = (1 << BPE_SYMBOL_BITS) - 1, BPE_MERGE_BITS = 22 };
+#include "pairs.h"
 
 /* Added to the kind of a piece that holds a real space, which normalized text never does. */
 enum { BPE_INERT = 8 };
 #define BPE_KIND(kind) (1u << (kind))
+#define BPE_MERGEABLE (BPE_KIND(BPE_NORMAL) | BPE_KIND(BPE_UNUSED))
 
 /* These three match `Added`, `Prefix` and `Strip` in bpecore/model.py, which explains them. */
 enum { BPE_IF_ALLOWED = 1, BPE_LSTRIP = 2, BPE_RSTRIP = 4, BPE_PYTHON_FLAGS = 8 | 16 };
@@ -122,7 +121,8 @@ typedef struct {
 } bpe_record;
 
 struct bpe_model {
-    bool byte_mode, simd, merge_list, whole_words;
+    bool byte_mode, simd, merge_list;
+    bool whole_words;                 /* some words are tokens that merging does not reach */
     bool needs_python, python_tokens; /* the second: for the flags of its added tokens */
     uint64_t seed;
 
@@ -142,13 +142,7 @@ struct bpe_model {
     bool irregular;
     uint32_t *parts; /* for such a model: the two symbols that make each unused token */
 
-    /* Buckets of four slots: left symbol, right symbol, merge. A merge is a place in the merge list
-     * or else the id that it makes. `no_merge` is one past the last, and sorts after every one. */
-    uint64_t *pairs;
-    size_t bucket_count, pair_count;
-    uint32_t no_merge;
-    uint32_t *priorities, *results; /* by merge; NULL where that is the merge itself */
-    uint32_t *byte_pairs;           /* byte mode: the merge of each two bytes */
+    bpe_pairs pairs;
 
     bpe_scanner scanner;
     uint64_t *crossings; /* a hashed set of the character pairs that tokens hold */
@@ -192,38 +186,13 @@ static inline uint32_t bpe_char_symbol(const bpe_model *m, uint32_t c, const uin
     return id < m->vocab_size ? id : m->vocab_size + c;
 }
 
-BPE_INLINE uint64_t bpe_pair_key(uint32_t left, uint32_t right) {
-    return ((uint64_t)left << BPE_SYMBOL_BITS | right) << BPE_MERGE_BITS;
-}
-
-BPE_INLINE uint64_t *bpe_pair_bucket(const bpe_model *m, uint64_t key) {
-    return m->pairs + 4 * bpe_scale(bpe_mix(key ^ m->seed, BPE_ODD_1), m->bucket_count);
-}
-
-/* The merge of a pair, or `no_merge`. XOR leaves just the merge in the slot that holds the key, and
- * more in any other, so the least of the four is the answer and no branch depends on it. */
-BPE_INLINE uint32_t bpe_probe(const bpe_model *m, const uint64_t *bucket, uint64_t key) {
-    for (;;) {
-        uint64_t a = BPE_MIN(bucket[0] ^ key, bucket[1] ^ key);
-        uint64_t b = BPE_MIN(bucket[2] ^ key, bucket[3] ^ key), least = BPE_MIN(a, b);
-        uint64_t merge = BPE_MIN(least, m->no_merge);
-        if (!BPE_RARELY((bucket[3] != UINT64_MAX) & (merge == m->no_merge))) return (uint32_t)merge;
-        bucket += 4;
-        if (bucket == m->pairs + 4 * m->bucket_count) bucket = m->pairs;
-    }
-}
-
-BPE_INLINE uint32_t bpe_merge_of(const bpe_model *m, uint32_t left, uint32_t right) {
-    uint64_t key = bpe_pair_key(left, right);
-    return bpe_probe(m, bpe_pair_bucket(m, key), key);
-}
-
-BPE_INLINE uint32_t bpe_priority(const bpe_model *m, uint32_t merge) {
-    return m->priorities ? m->priorities[merge] : merge;
-}
-
-BPE_INLINE uint32_t bpe_result(const bpe_model *m, uint32_t merge) {
-    return m->results ? m->results[merge] : merge;
+/* The token that a word is taken for without merging, or BPE_NO_SYMBOL. The tokens that need this,
+ * since merging does not reach them, are in the pairs' filter too. */
+static inline uint32_t bpe_whole_word(const bpe_model *m, const uint8_t *text, size_t size) {
+    return m->whole_words && size <= m->longest &&
+                   bpe_filter_has(&m->pairs, bpe_hash(m->seed, text, size))
+               ? bpe_find(m, text, size, BPE_KIND(BPE_NORMAL))
+               : BPE_NO_SYMBOL;
 }
 
 #endif

@@ -1,157 +1,220 @@
-/* Builds the table of pairs that merge, so that one engine serves all three rules.
+/* Builds the table of pairs, so that one engine serves merge lists, ranks and scores.
  *
- * A merge list names its pairs. Under ranks and scores any two symbols that spell a token merge,
- * so every split of every token is listed, with the token's rank or score as its priority. */
+ * Under ranks and scores any two symbols that spell a token merge. But wherever a token forms, no
+ * merge has crossed its edges, so it forms as it does on its own, by one last merge; its other
+ * splits never happen. Merging each token's text with the pairs of shorter tokens finds that one,
+ * and the table needs no more. */
 #include "encoder.h"
 
-#define MERGEABLE (BPE_KIND(BPE_NORMAL) | BPE_KIND(BPE_UNUSED))
-#define MOST_WORK (1ull << 33) /* bytes to hash: about a second */
+#define MOST_WORK (1ull << 31) /* bytes that a merge list may spell */
+#define KEY_BITS (UINT64_MAX << BPE_MERGE_BITS)
 
-static bool too_much_work(bpe_error *error) {
-    return bpe_fail(error, BPE_ERROR_LIMIT,
-                    "the model is past the limit on merges: too many, or of very long tokens", -1);
+static bool allocate_pairs(bpe_model *m, size_t count) {
+    bpe_pairs *p = &m->pairs;
+    size_t words = 1;
+    while (words < (count + (m->whole_words ? m->vocab_size / 8 : 0)) / 8) words *= 2;
+    p->seed = m->seed;
+    p->no_merge = (uint32_t)count;
+    p->filter_mask = words - 1;
+    p->bucket_count = count * 2 / 5 + 1; /* five eighths full */
+    p->filter = bpe_table(words, sizeof *p->filter, 0);
+    p->slots = bpe_table(4 * (p->bucket_count + 1), sizeof *p->slots, 0xff);
+    if (m->byte_mode && !(p->of_bytes = malloc(0x10000 * sizeof *p->of_bytes))) return false;
+    for (size_t i = 0; m->byte_mode && i < 0x10000; i++) p->of_bytes[i] = p->no_merge;
+    return p->filter && p->slots;
 }
 
-static bool add_pair(bpe_buffer *pairs, uint32_t left, uint32_t right, uint32_t merge,
-                     bpe_error *error) {
-    uint64_t slot = bpe_pair_key(left, right) | merge;
-    if (BPE_COUNT(uint64_t, *pairs) == BPE_MAX_MERGES) return too_much_work(error);
-    return bpe_append(pairs, &slot, sizeof slot) || bpe_fail_memory(error);
+static uint64_t *home_of(const bpe_pairs *p, uint64_t hash) {
+    return p->slots + 4 * (1 + bpe_scale(hash, p->bucket_count));
+}
+
+/* Takes many at once, so that their buckets are fetched together. */
+static void add_pairs(bpe_model *m, const uint64_t *pairs, size_t count) {
+    bpe_pairs *p = &m->pairs;
+    for (size_t i = 0; i < count; i++)
+        BPE_PREFETCH(home_of(p, bpe_pair_hash(p, pairs[i] & KEY_BITS)));
+    for (size_t i = 0; i < count; i++) {
+        uint64_t hash = bpe_pair_hash(p, pairs[i] & KEY_BITS), *slot = home_of(p, hash);
+        *bpe_filter_word(p, hash) |= bpe_filter_bits(hash);
+        while (*slot != UINT64_MAX && (*slot ^ pairs[i]) & KEY_BITS)
+            if (++slot == p->slots + 4 * (p->bucket_count + 1)) slot = p->slots + 4;
+        *slot = BPE_MIN(*slot, pairs[i]); /* a pair listed twice keeps its first place */
+    }
+    p->count += count;
+}
+
+static void note_two_bytes(bpe_model *m, const uint8_t *text, size_t size, uint32_t merge) {
+    if (!m->byte_mode || size != 2) return;
+    uint32_t *entry = &m->pairs.of_bytes[text[0] << 8 | text[1]];
+    *entry = BPE_MIN(*entry, merge);
 }
 
 static bool is_normal(const bpe_model *m, uint32_t symbol) {
     return symbol < m->vocab_size && m->kinds[symbol] == BPE_NORMAL;
 }
 
-static bool list_merges(bpe_model *m, bpe_slice list, bpe_buffer *pairs, bpe_error *error) {
+static bool too_many_merges(bpe_error *error) {
+    return bpe_fail(error, BPE_ERROR_LIMIT,
+                    "the model is past the limit on merges: too many, or of very long tokens", -1);
+}
+
+static bool read_merge(bpe_model *m, uint32_t merge, uint32_t left, uint32_t right, uint8_t *joined,
+                       bpe_error *error) {
+    if (!is_normal(m, left) || !is_normal(m, right))
+        return bpe_fail(error, BPE_ERROR_MODEL, "a merge names an id that is no ordinary token",
+                        is_normal(m, left) ? right : left);
+    bpe_slice a = bpe_token_text(m, left), b = bpe_token_text(m, right);
+    memcpy(joined, a.data, a.size);
+    memcpy(joined + a.size, b.data, b.size);
+    note_two_bytes(m, joined, a.size + b.size, merge);
+    m->pairs.results[merge] = bpe_find(m, joined, a.size + b.size, BPE_KIND(BPE_NORMAL));
+    return m->pairs.results[merge] != BPE_NO_SYMBOL ||
+           bpe_fail(error, BPE_ERROR_MODEL, "a merge makes a token that is unknown", left);
+}
+
+static bool read_merge_list(bpe_model *m, bpe_slice list, bpe_error *error) {
     size_t count = list.size / 8;
     if (list.size % 8) return bpe_fail(error, BPE_ERROR_MODEL, "the merge list is damaged", -1);
-    if (count > BPE_MAX_MERGES) return too_much_work(error);
-    m->no_merge = (uint32_t)count;
-    m->results = calloc(count + 1, sizeof *m->results);
+    if (count > BPE_MAX_MERGES) return too_many_merges(error);
+    m->pairs.results = calloc(count + 1, sizeof *m->pairs.results);
     uint8_t *joined = malloc(2 * m->longest + 1);
-    bool ok = (m->results && joined) || bpe_fail_memory(error);
-    uint64_t work = 0;
+    bool ok = (m->pairs.results && joined && allocate_pairs(m, count)) || bpe_fail_memory(error);
+    uint64_t work = 0, pairs[BPE_LANES];
     for (uint32_t i = 0; ok && i < count; i++) {
         uint32_t left = bpe_load32(list.data + 8 * i), right = bpe_load32(list.data + 8 * i + 4);
-        if (!is_normal(m, left) || !is_normal(m, right)) {
-            ok = bpe_fail(error, BPE_ERROR_MODEL, "a merge names an id that is no ordinary token",
-                          is_normal(m, left) ? right : left);
-            break;
-        }
-        bpe_slice a = bpe_token_text(m, left), b = bpe_token_text(m, right);
-        memcpy(joined, a.data, a.size);
-        memcpy(joined + a.size, b.data, b.size);
-        m->results[i] = bpe_find(m, joined, a.size + b.size, BPE_KIND(BPE_NORMAL));
-        if (m->results[i] == BPE_NO_SYMBOL)
-            ok = bpe_fail(error, BPE_ERROR_MODEL, "a merge makes a token that is unknown", left);
-        else if ((work += a.size + b.size) > MOST_WORK)
-            ok = too_much_work(error);
-        else
-            ok = add_pair(pairs, left, right, i, error);
+        ok = read_merge(m, i, left, right, joined, error) &&
+             ((work += bpe_token_text(m, m->pairs.results[i]).size) <= MOST_WORK ||
+              too_many_merges(error));
+        pairs[i % BPE_LANES] = bpe_pair_key(left, right) | i;
+        if (ok && (i + 1 == count || (i + 1) % BPE_LANES == 0))
+            add_pairs(m, pairs, i % BPE_LANES + 1);
     }
     free(joined);
     return ok;
 }
 
-static inline uint32_t symbol_spelled(const bpe_model *m, const uint8_t *text, size_t size) {
-    uint32_t c;
-    if (m->byte_mode && size == 1) return m->byte_symbols[*text];
-    if (!m->byte_mode && bpe_read_char(text, size, &c) == size) return bpe_char_symbol(m, c, text);
-    return bpe_find(m, text, size, MERGEABLE);
-}
-
-static bool list_splits(bpe_model *m, bpe_buffer *pairs, bpe_error *error) {
-    uint64_t work = 0;
-    m->no_merge = m->vocab_size;
-    for (uint32_t id = 0; id < m->vocab_size; id++) {
-        bpe_slice t = bpe_token_text(m, id);
-        if (!(BPE_KIND(m->kinds[id]) & MERGEABLE)) continue;
-        if ((work += (uint64_t)t.size * t.size) > MOST_WORK) return too_much_work(error);
-        for (size_t i = 1; i < t.size; i++) {
-            if (!m->byte_mode && bpe_is_continuation(t.data[i])) continue;
-            uint32_t left = symbol_spelled(m, t.data, i);
-            if (left == BPE_NO_SYMBOL) continue;
-            uint32_t right = symbol_spelled(m, t.data + i, t.size - i);
-            if (right == BPE_NO_SYMBOL) continue;
-            m->irregular |= m->kinds[id] != BPE_NORMAL || BPE_MAX(left, right) >= m->vocab_size;
-            if (!add_pair(pairs, left, right, id, error)) return false;
-        }
-    }
-    return true;
-}
-
 /* Numbers the scores from the highest, in IEEE total order. Equal scores share a priority. */
 static bool rank_scores(bpe_model *m, const bpe_file *file, bpe_error *error) {
     bpe_keyed *order = calloc(m->vocab_size, sizeof *order);
-    m->priorities = calloc(m->vocab_size + 1, sizeof *m->priorities);
+    m->pairs.priorities = calloc(m->vocab_size + 1, sizeof *m->pairs.priorities);
     bpe_slice rest = file->whole;
     for (uint32_t id = 0; order && id < m->vocab_size; id++) {
         uint32_t bits = bpe_next_piece(&rest).score_bits;
         order[id] = (bpe_keyed){bits >> 31 ? bits : bits ^ 0x7fffffff, id};
     }
-    bool ok = order && m->priorities && bpe_sort(order, m->vocab_size);
+    bool ok = order && m->pairs.priorities && bpe_sort(order, m->vocab_size);
     for (uint32_t i = 0, priority = 0; ok && i < m->vocab_size; i++) {
         priority += i && order[i].key != order[i - 1].key;
-        m->priorities[order[i].value] = priority;
+        m->pairs.priorities[order[i].value] = priority;
     }
-    if (ok) m->priorities[m->vocab_size] = m->vocab_size;
+    if (ok) m->pairs.priorities[m->vocab_size] = m->vocab_size;
     free(order);
     return ok || bpe_fail_memory(error);
 }
 
-static bool fill_table(bpe_model *m, const uint64_t *pairs, size_t count, bpe_error *error) {
-    m->pair_count = count;
-    m->bucket_count = count * 5 / 8 + 1; /* 40% full, so that few look-ups need a second bucket */
-    m->pairs = bpe_table(4 * m->bucket_count, sizeof *m->pairs, 0xff);
-    if (!m->pairs) return bpe_fail_memory(error);
-    const uint64_t key_bits = ~bpe_below(BPE_MERGE_BITS);
-    for (size_t i = 0; i < count; i++) {
-        if (i + 16 < count) BPE_PREFETCH(bpe_pair_bucket(m, pairs[i + 16] & key_bits));
-        uint64_t *slot = bpe_pair_bucket(m, pairs[i] & key_bits);
-        while (*slot != UINT64_MAX && (*slot ^ pairs[i]) & key_bits)
-            if (++slot == m->pairs + 4 * m->bucket_count) slot = m->pairs;
-        *slot = BPE_MIN(*slot, pairs[i]); /* a pair listed twice keeps its first place */
+/* Tokens of one size, merged side by side. */
+typedef struct {
+    bpe_word words[BPE_LANES], *list[BPE_LANES];
+    bpe_lane lanes[BPE_LANES];
+    uint32_t symbols[BPE_LANES * BPE_KEY];
+    uint64_t pairs[BPE_LANES];
+    size_t pair_count;
+    bpe_merger merger;
+    bool irregular, unreached;
+} token_batch;
+
+/* Takes what a token's own text has merged into. */
+static void judge_token(bpe_model *m, token_batch *b, uint32_t id, const uint32_t *parts,
+                        size_t count) {
+    bpe_slice text = bpe_token_text(m, id);
+    if (count == 1 && parts[0] == id) return;
+    bool whole = !m->missing_bytes ||
+                 (count == 2 &&
+                  bpe_token_text(m, parts[0]).size + bpe_token_text(m, parts[1]).size == text.size);
+    if (count == 2 && whole && !m->merge_list) {
+        b->pairs[b->pair_count++] = bpe_pair_key(parts[0], parts[1]) | id;
+        b->irregular |= m->kinds[id] != BPE_NORMAL || BPE_MAX(parts[0], parts[1]) >= m->vocab_size;
+        note_two_bytes(m, text.data, text.size, id);
+    } else if (m->whole_words && m->kinds[id] == BPE_NORMAL) {
+        uint64_t hash = bpe_hash(m->seed, text.data, text.size);
+        *bpe_filter_word(&m->pairs, hash) |= bpe_filter_bits(hash);
+        b->unreached = true;
     }
-    if (!m->byte_mode) return true;
-    if (!(m->byte_pairs = malloc(0x10000 * sizeof *m->byte_pairs))) return bpe_fail_memory(error);
-    for (size_t i = 0; i < 0x10000; i++)
-        m->byte_pairs[i] = bpe_merge_of(m, m->byte_symbols[i >> 8], m->byte_symbols[i & 255]);
+}
+
+static bool merge_batch(bpe_model *m, token_batch *b, const bpe_keyed *tokens, size_t count) {
+    b->pair_count = 0;
+    if (tokens->key <= BPE_KEY) {
+        for (size_t i = 0; i < count; i++) {
+            b->list[i] = &b->words[i];
+            b->words[i].text = bpe_token_text(m, (uint32_t)tokens[i].value).data;
+            b->words[i].tag = (uint32_t)tokens->key | BPE_FRAGMENT;
+        }
+        bpe_merge_short(m, b->lanes, b->list, count, b->symbols);
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t id = (uint32_t)tokens[i].value;
+        if (tokens->key <= BPE_KEY)
+            judge_token(m, b, id, b->words[i].ids, b->words[i].count);
+        else if (bpe_merge_word(m, &b->merger, bpe_token_text(m, id), false))
+            return false;
+        else
+            judge_token(m, b, id, BPE_ITEMS(uint32_t, b->merger.merged),
+                        BPE_COUNT(uint32_t, b->merger.merged));
+    }
+    add_pairs(m, b->pairs, b->pair_count);
     return true;
 }
 
-/* Wherever a token forms, no merge has crossed its edges, so it forms as it does on its own: each
- * token has one last merge. */
-static int find_last_merges(const bpe_model *m, unsigned kinds, uint32_t *parts) {
-    bpe_merger merger = {0};
-    int status = BPE_OK;
-    memset(parts, 0xff, 2 * m->vocab_size * sizeof *parts);
-    for (uint32_t id = 0; id < m->vocab_size && !status; id++) {
-        if (!(BPE_KIND(m->kinds[id]) & kinds)) continue;
-        status = bpe_merge_word(m, &merger, bpe_token_text(m, id), BPE_STOP_AT_TWO);
-        const uint32_t *two = BPE_ITEMS(uint32_t, merger.merged);
-        if (status || BPE_COUNT(uint32_t, merger.merged) != 2) continue;
-        uint32_t merge = bpe_merge_of(m, two[0], two[1]);
-        if (merge != m->no_merge && bpe_result(m, merge) == id) memcpy(parts + 2 * id, two, 8);
+/* Merges every token's text, the short ones first. */
+static bool merge_tokens(bpe_model *m) {
+    token_batch *b = calloc(1, sizeof *b);
+    bpe_keyed *order = bpe_table(m->vocab_size, sizeof *order, 0);
+    size_t count = 0;
+    for (uint32_t id = 0; order && id < m->vocab_size; id++)
+        if (BPE_KIND(m->kinds[id]) & BPE_MERGEABLE && bpe_token_text(m, id).size > 1)
+            order[count++] = (bpe_keyed){bpe_token_text(m, id).size, id};
+    bool ok = b && order && bpe_sort(order, count), irregular = m->irregular;
+    m->irregular = !m->byte_mode; /* for now, so that a character with no id stays one symbol */
+    for (size_t i = 0, end; ok && i < count; i = end) {
+        for (end = i; end < count && end - i < BPE_LANES && order[end].key == order[i].key;) end++;
+        ok = merge_batch(m, b, order + i, end - i);
     }
-    bpe_merger_release(&merger);
-    return status;
+    if (ok) m->irregular = irregular || b->irregular, m->whole_words = b->unreached;
+    if (b) bpe_merger_release(&b->merger);
+    free(b);
+    free(order);
+    return ok;
+}
+
+static void write_parts(const bpe_model *m, unsigned kinds, uint32_t *parts) {
+    memset(parts, 0xff, 2 * m->vocab_size * sizeof *parts);
+    for (size_t i = 0; i < 4 * (m->pairs.bucket_count + 1); i++) {
+        uint64_t slot = m->pairs.slots[i];
+        if (slot == UINT64_MAX) continue;
+        uint32_t id = bpe_result(&m->pairs, (uint32_t)(slot & ~KEY_BITS));
+        if (!(BPE_KIND(m->kinds[id]) & kinds)) continue;
+        parts[2 * id] = (uint32_t)(slot >> BPE_MERGE_BITS >> BPE_SYMBOL_BITS);
+        parts[2 * id + 1] = (uint32_t)(slot >> BPE_MERGE_BITS & BPE_NO_SYMBOL);
+    }
 }
 
 int bpe_last_merges(const bpe_model *m, uint32_t *parts) {
-    return find_last_merges(m, MERGEABLE, parts);
+    if (m->merge_list) return BPE_ERROR_ARGUMENT;
+    write_parts(m, BPE_MERGEABLE, parts);
+    return BPE_OK;
 }
 
 bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bpe_error *error) {
     if (!m->byte_mode) m->irregular = !m->byte_fallback || (m->escape && !m->char_ids[' ']);
-    if (!m->byte_mode && !m->merge_list && !rank_scores(m, file, error)) return false;
-    bpe_buffer pairs = {0};
-    bool ok = (m->merge_list ? list_merges(m, file->merges, &pairs, error)
-                             : list_splits(m, &pairs, error)) &&
-              fill_table(m, BPE_ITEMS(uint64_t, pairs), BPE_COUNT(uint64_t, pairs), error);
-    bpe_release(&pairs);
-    if (!ok || !m->irregular) return ok;
-    m->parts = malloc(2 * m->vocab_size * sizeof *m->parts);
-    return (m->parts && !find_last_merges(m, BPE_KIND(BPE_UNUSED), m->parts)) ||
-           bpe_fail_memory(error);
+    if (m->merge_list) {
+        if (!read_merge_list(m, file->merges, error)) return false;
+        return !m->whole_words || merge_tokens(m) || bpe_fail_memory(error);
+    }
+    if (!m->byte_mode && !rank_scores(m, file, error)) return false;
+    if (!allocate_pairs(m, m->vocab_size) || !merge_tokens(m) ||
+        (m->irregular && !(m->parts = malloc(2 * m->vocab_size * sizeof *m->parts))))
+        return bpe_fail_memory(error);
+    if (m->parts) write_parts(m, BPE_KIND(BPE_UNUSED), m->parts);
+    return true;
 }

@@ -3,20 +3,14 @@
  * fork to inherit. */
 #include "glue.h"
 
-enum {
-    SMALL_CACHE = 1 << 16, /* until a worker has seen BULK bytes: starting up stays quick */
-    LARGE_CACHE = 1 << 24,
-    BULK = 1 << 17,
-    WORTH_THE_GIL = 1 << 12,
-    KEPT_SCRATCH = 1 << 23
-};
+enum { CACHE_SIZE = 1 << 24, WORTH_THE_GIL = 1 << 12, KEPT_SCRATCH = 1 << 23 };
 enum { AS_IDS, AS_COUNT, AS_SPANS };
 
 typedef struct worker {
     struct worker *next;
     bpe_encoder *encoder;
     bpe_decoder *decoder;
-    size_t seen;
+
     bpe_buffer wide, narrow, out, texts;
 } worker;
 
@@ -62,14 +56,6 @@ static PyObject *give_back(engine *self, worker *w, PyObject *result) {
     return result;
 }
 
-static bool ready_encoder(const engine *self, worker *w, size_t size) {
-    if (w->encoder && (w->seen >= BULK || (w->seen += size) < BULK)) return true;
-    if (!w->encoder) w->seen = size;
-    bpe_encoder_free(w->encoder);
-    w->encoder = bpe_encoder_new(self->model, w->seen < BULK ? SMALL_CACHE : LARGE_CACHE);
-    return w->encoder;
-}
-
 typedef struct {
     bpe_options options;
     int form;
@@ -83,7 +69,8 @@ static ptrdiff_t encode_onto(const engine *self, worker *w, const char *text, si
                              const request *r, bpe_buffer *to) {
     size_t item = r->form == AS_SPANS ? sizeof(bpe_token) : sizeof(uint32_t);
     size_t room = r->form == AS_COUNT ? 0 : size + 16;
-    if (!ready_encoder(self, w, size)) return BPE_ERROR_MEMORY;
+    if (!w->encoder && !(w->encoder = bpe_encoder_new(self->model, CACHE_SIZE)))
+        return BPE_ERROR_MEMORY;
     for (;;) {
         size_t capacity = to->capacity;
         if (!bpe_reserve(to, room, item)) return BPE_ERROR_MEMORY;

@@ -15,7 +15,7 @@ static bool copy_tokens(bpe_learner *l) {
 
 static int lay_word(bpe_learner *l, bpe_merger *merger, const bpe_counted *word) {
     const bpe_model *m = l->model;
-    int status = bpe_merge_word(m, merger, (bpe_slice){word->text, word->size}, BPE_WHOLE_WORD);
+    int status = bpe_merge_word(m, merger, (bpe_slice){word->text, word->size}, true);
     size_t count = BPE_COUNT(uint32_t, merger->merged), place = BPE_COUNT(uint32_t, l->cells);
     if (status) return status;
     l->length += count * word->count;
