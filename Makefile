@@ -6,7 +6,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 C_FILES = $(shell find csrc tests examples benchmarks -name '*.[ch]' -not -path 'csrc/unicode/*')
 
-.PHONY: help demo test lint format bench clean
+.PHONY: help demo test lint format clean
 
 help:
 	@echo "demo      train two tokenizers and show them at work"
@@ -22,8 +22,13 @@ $(VENV)/.package: pyproject.toml setup.py $(shell find csrc -name '*.[ch]')
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
+# The extras are installed by name, since asking for '.[test,dev]' would compile the core again.
+LIST_TOOLS = import tomllib; \
+	extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]; \
+	print(*extras["test"], *extras["dev"], sep="\n")
 $(VENV)/.tools: pyproject.toml | $(VENV)/.package
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test,dev]'
+	$(BIN)/python -c '$(LIST_TOOLS)' > $(VENV)/tools.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r $(VENV)/tools.txt
 	@touch $@
 
 demo: $(VENV)/.package
@@ -50,4 +55,5 @@ format: $(VENV)/.tools
 clean:
 	rm -rf build dist *.egg-info bpecore/*.so $(VENV)/.package
 
--include csrc/library.mk
+include csrc/library.mk
+-include benchmarks/bench.mk
