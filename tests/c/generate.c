@@ -78,11 +78,15 @@ static void disorder(recipe *r, uint64_t *seed) {
 static void add_matched_tokens(recipe *r, uint64_t *seed) {
     static const char *const names[] = {"<u>", "<u>a",    "<s>>", "AA.",
                                         "é<",  BLOCK "<", "< <",  "\t\t"};
+    unsigned flags = 0;
     for (size_t i = 0; i < LENGTH(names); i++) {
+        /* RSTRIP needs Python in a model with a token that starts with whitespace. */
+        unsigned banned = *names[i] == '\t' ? RSTRIP : 0;
+        if (flags & banned) continue;
         if (pick(seed, 2) || find_token(r, names[i], strlen(names[i]), 0) >= 0) continue;
         int kind = pick(seed, 2) ? BPE_SPECIAL : BPE_USER_DEFINED;
         token *t = &r->tokens[add_token(r, names[i], strlen(names[i]), kind)];
-        if (!pick(seed, 4)) t->added = LISTED | (unsigned)pick(seed, 8);
+        if (!pick(seed, 4)) flags |= t->added = LISTED | ((unsigned)pick(seed, 8) & ~banned);
     }
 }
 

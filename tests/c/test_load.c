@@ -68,7 +68,7 @@ static void other_files_are_refused(void) {
         "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 499723\n";
     CHECK(gives((bytes){0}, BPE_ERROR_MODEL, "empty"));
     CHECK(gives(repeated(pointer, 1), BPE_ERROR_MODEL, "not a .model"));
-    CHECK(gives(repeated("IQ== 0\nIg== 1\n", 9), BPE_ERROR_MODEL, "not a .model"));
+    CHECK(gives(repeated("IQ== 0\nIg== 1\n", 9), BPE_ERROR_MODEL, "")); /* a rank file */
     CHECK(gives(repeated("\xff", 20), BPE_ERROR_MODEL, "not a .model"));
     CHECK(gives(repeated("\xf8\xff\xff\xff\x7f\x01", 1), BPE_ERROR_MODEL, "not a .model"));
     CHECK(gives(with_field((bytes){0}, 3, "", 0), BPE_ERROR_UNSUPPORTED, "Unigram"));
@@ -90,11 +90,18 @@ static void unknown_fields_are_skipped(void) {
     CHECK(gives(file, BPE_OK, ""));
 }
 
+static bytes byte_file_with(const char *text, int kind) {
+    recipe *r = byte_recipe("gpt2");
+    add_token(r, text, strlen(text), kind);
+    return file_of(r);
+}
+
 static void models_that_need_python_are_refused(void) {
     bytes files[] = {with_field(file_of(byte_recipe("")), 208, "\\w+", 3),
                      with_field(piece_file(), 208, "\\w+", 3),
                      with_field(byte_file(), 210, "NFC", 3),
-                     with_pair(byte_file(), 213, 256, SINGLE_WORD)};
+                     with_pair(byte_file(), 213, 256, SINGLE_WORD),
+                     with_pair(byte_file_with("\t\t", BPE_USER_DEFINED), 213, 256, RSTRIP)};
     for (size_t i = 0; i < LENGTH(files); i++) {
         bpe_model *model = bpe_model_open(files[i].data, files[i].size, BPE_OPEN_FOR_PYTHON, NULL);
         CHECK(model && bpe_model_traits(model) & BPE_TRAIT_NEEDS_PYTHON);
@@ -128,12 +135,6 @@ static void damaged_merges_are_refused(void) {
                     BPE_ERROR_MODEL, i < 2 ? "no ordinary token" : "unknown"));
     CHECK(
         gives(with_field(with_number(byte_file(), 205, 1), 206, "a", 1), BPE_ERROR_MODEL, "list"));
-}
-
-static bytes byte_file_with(const char *text, int kind) {
-    recipe *r = byte_recipe("gpt2");
-    add_token(r, text, strlen(text), kind);
-    return file_of(r);
 }
 
 static void damaged_tokens_are_refused(void) {
@@ -228,17 +229,22 @@ static bytes doubling_file(size_t longest, bool merge_list, size_t extra) {
 }
 
 static void one_huge_token_works(void) {
-    bpe_model *model = open_model(doubling_file(BPE_MAX_TOKEN_SIZE, true, 0));
-    bytes text = repeated("a", BPE_MAX_TOKEN_SIZE + 3);
-    id_list ids = encode(model, text.data, text.size, 0);
-    CHECK(same_ids(ids, IDS(20, 1, 0)) && decodes_as(model, ids, 0, text.data));
-    free(text.data), free(ids.data);
-    bpe_model_free(model);
+    for (int merge_list = 0; merge_list < 2; merge_list++) {
+        bpe_model *model = open_model(doubling_file(BPE_MAX_TOKEN_SIZE, merge_list, 0));
+        bytes text = repeated("a", BPE_MAX_TOKEN_SIZE + 3);
+        id_list ids = encode(model, text.data, text.size, 0);
+        CHECK(same_ids(ids, IDS(20, 1, 0)) && decodes_as(model, ids, 0, text.data));
+        free(text.data), free(ids.data);
+        bpe_model_free(model);
+    }
 }
 
 static void limits_are_kept(void) {
     CHECK(gives(doubling_file(BPE_MAX_TOKEN_SIZE, true, 1), BPE_ERROR_LIMIT, "1 MB"));
-    CHECK(gives(doubling_file(1 << 17, false, 0), BPE_ERROR_LIMIT, "very long tokens"));
+    bytes merges = {0}; /* each spells 1 MB, so the last passes 2 GB */
+    for (size_t i = 0; i <= 2048; i++) put_u32(&merges, 19), put_u32(&merges, 19);
+    CHECK(gives(with_message(doubling_file(BPE_MAX_TOKEN_SIZE, true, 0), 206, merges),
+                BPE_ERROR_LIMIT, "very long tokens"));
     for (size_t over = 0; over < 2; over++) {
         int code = over ? BPE_ERROR_LIMIT : BPE_OK;
         bytes text = repeated("a", BPE_MAX_PIECE_SIZE + over);
@@ -323,6 +329,9 @@ static void each_token_has_its_last_merge(void) {
     CHECK(bpe_last_merges(model, parts) == BPE_OK && parts[2 * 'a'] == UINT32_MAX);
     CHECK(same_ids((id_list){parts + 2 * 258, 8, 0},
                    IDS('b', 'c', 'a', 'b', 'a', 258, UINT32_MAX, UINT32_MAX)));
+    bpe_model_free(model);
+    model = open_model(doubling_file(4, true, 0));
+    CHECK(bpe_last_merges(model, parts) == BPE_ERROR_ARGUMENT);
     bpe_model_free(model);
 }
 

@@ -39,12 +39,10 @@ static void fail_each_allocation(int (*run)(const job *), size_t models) {
 
 static int load(const job *j) {
     bpe_error error;
-    uint32_t parts[2 * MOST_TOKENS];
     bpe_model *model = bpe_model_load(j->file.data, j->file.size, &error);
     CHECK(!model == (error.code != BPE_OK));
-    int status = model ? bpe_last_merges(model, parts) : error.code;
     bpe_model_free(model);
-    return status;
+    return error.code;
 }
 
 static int tokenize(const job *j) {
