@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from .model import Model
     from .tokenizer import Tokenizer
 
+_NO_PART = 0xFFFFFFFF
+
 
 def spelling(core: Core, token: SupportsIndex) -> str:
     text = core.token(index(token))
@@ -47,11 +49,34 @@ def decoded(tok: Tokenizer, token: SupportsIndex) -> bytes:
 def merges(core: Core, model: Model) -> list[tuple[int, int]]:
     if model.merges is not None:
         return list(model.merges)
-    out = ffi.new("uint32_t[]", 2 * core.vocab_size)
-    check(lib.bpe_last_merges(core.model, out))
-    parts = ffi.unpack(out, len(out))
-    # A part past the vocabulary is a character that has no id, or marks a token with no merge.
-    made = [i for i in range(core.vocab_size) if max(parts[2 * i : 2 * i + 2]) < core.vocab_size]
+    parts = last_merges(core, model)
+    made = [i for i, pair in parts.items() if max(pair) < core.vocab_size]
     if model.scores:
         made.sort(key=lambda i: -model.scores[i])
-    return [(parts[2 * i], parts[2 * i + 1]) for i in made]
+    return [parts[i] for i in made]
+
+
+def last_merges(core: Core, model: Model) -> dict[int, tuple[int, int]]:
+    """Map each token that merging can reach to the pair that makes it, in order of id.
+
+    A part past the vocabulary is a character that has no id.
+    """
+    if model.merges is not None:
+        return _last_listed_merges(model)
+    out = ffi.new("uint32_t[]", 2 * core.vocab_size)
+    check(lib.bpe_last_merges(core.model, out))
+    flat = ffi.unpack(out, len(out))
+    pairs = zip(flat[::2], flat[1::2], strict=True)
+    return {i: pair for i, pair in enumerate(pairs) if pair[0] != _NO_PART}
+
+
+def _last_listed_merges(model: Model) -> dict[int, tuple[int, int]]:
+    from ._last_merge import last_cut
+
+    symbols = "latin-1" if model.mode == "byte" else "utf-8"  # a character for each start symbol
+    texts = [token.decode(symbols) for token in model.tokens]
+    ids = {text: i for i, text in enumerate(texts) if model.kinds[i] == lib.BPE_NORMAL}
+    listed = reversed(list(enumerate(model.merges or ())))  # a pair keeps its first place
+    places = {(texts[left], texts[right]): n for n, (left, right) in listed}
+    cuts = {text: last_cut(text, lambda *pair: places.get(pair)) for text in ids}
+    return {ids[text]: (ids[text[:at]], ids[text[at:]]) for text, at in cuts.items() if at}

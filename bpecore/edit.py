@@ -1,4 +1,4 @@
-"""Changing a vocabulary. Each function leaves its tokenizer as it is and returns a new one."""
+"""Changing a vocabulary, always in a copy. Internal: use the methods of `Tokenizer`."""
 
 from __future__ import annotations
 
@@ -10,8 +10,6 @@ from dataclasses import replace
 from .formats._specials import add_special_tokens, resized
 from .model import Kind, Model
 from .tokenizer import Tokenizer
-
-__all__ = ["id_map", "shrink", "with_special_tokens"]
 
 
 def with_special_tokens(tok: Tokenizer, names: Iterable[str] | Mapping[str, int]) -> Tokenizer:
@@ -28,7 +26,7 @@ def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
     Bytes, characters, and special and added tokens all stay. `id_map` tells where they move.
     """
     model, vocab_size = tok._model, operator.index(vocab_size)
-    spare, size = _spare_ids(model), len(model.tokens)
+    spare, size = spare_ids(model), len(model.tokens)
     if not size - len(spare) <= vocab_size <= size:
         raise ValueError(
             f"vocab_size must be from {size - len(spare)} (no merges left) to {size} (all of "
@@ -90,7 +88,7 @@ def _results(model: Model) -> list[int]:
     return [ids.get(model.tokens[left] + model.tokens[right], -1) for left, right in pairs]
 
 
-def _spare_ids(model: Model) -> list[int]:
+def spare_ids(model: Model) -> list[int]:
     """List the ids that can go, in the order that they do: gaps, then the last learned."""
     needed = {*model.added, model.bos_id, model.eos_id}
     free = [i for i in reversed(range(len(model.tokens))) if i not in needed]

@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bpecore
-from bpecore.edit import id_map
 from bpecore.model import Model
 
 LINES = hf.TEXT.splitlines(keepends=True)
@@ -26,7 +25,7 @@ def test_special_tokens_keep_every_old_id(mode):
     old = train(600, mode=mode, special_tokens=["<a>"])
     new = old.with_special_tokens(["<b>", "<a>", "<c c>", "<b>"])
     assert new.special_tokens == {**old.special_tokens, "<b>": 600, "<c c>": 601}
-    assert id_map(old, new) == {i: i for i in range(600)}
+    assert new.ids_from(old) == {i: i for i in range(600)}
     assert new.encode(hf.TEXT + "<b>") == old.encode(hf.TEXT + "<b>")
     ids = new.encode("a<c c> b", allowed_special="all")
     assert 601 in ids
@@ -80,7 +79,7 @@ def test_shrinking_tie_heavy_models_down_to_no_merges(mode, text, fewer):
 def test_shrinking_tells_how_ids_moved(family):
     old = hf.load(hf.build(family, [("<s>", "special"), ("<x>", "rstrip")]))
     new = old.shrink(600)
-    moved = id_map(old, new)
+    moved = new.ids_from(old)
     assert sorted(moved.values()) == list(range(600))
     assert all(old.id_to_token(a) == new.id_to_token(b) for a, b in moved.items())
     assert (new.bos_id, new.encode("<x> ")[-1]) == (moved[old.bos_id], moved[801]) == (598, 599)
@@ -104,7 +103,7 @@ def test_extending_keeps_ids_and_every_new_token_is_reachable(tmp_path, mode):
     lines = ["".join(rng.choices(words, k=9)) for _ in range(400)]
     old = train(600, mode=mode, special_tokens=["<a>"])
     new = bpecore.train(texts=lines[:300], vocab_size=700, base=old)
-    assert id_map(old, new) == {i: i for i in range(600)}
+    assert new.ids_from(old) == {i: i for i in range(600)}
     assert new.merges[: len(old.merges)] == old.merges
     assert new.encode(hf.TEXT[:9000]) == old.encode(hf.TEXT[:9000])
     unseen = "\n".join(lines[300:])

@@ -13,7 +13,6 @@ from .. import _progress, corpus
 from .._batch import thread_count
 from .._block import Block
 from .._encoding import Encoding
-from .._native import lib
 from .._threads import ordered_map
 from ..model import Kind
 from ..tokenizer import Tokenizer
@@ -99,10 +98,7 @@ def _measure(toks: Sequence[Tokenizer], blocks: Iterable[Block], threads: int) -
 
 
 def _round_trips(tok: Tokenizer, block: Block, ids: memoryview, ends: memoryview) -> bool:
-    def decode(part: Iterable[int]) -> bytes:
-        rewrites = tok._core.traits & lib.BPE_TRAIT_DENORMALIZES
-        return tok.decode(part).encode() if rewrites else tok.decode_bytes(part)
-
+    decode = tok.decode_bytes
     for text, (start, end) in zip(block.documents(), pairwise([0, *ends]), strict=True):
         if block.continued and start == 0 < end:
             # Decoding may drop a space from a document's start, which this is not.

@@ -7,14 +7,13 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from .. import edit
-from .._native import check, ffi, lib
+from .._vocabulary import last_merges
+from ..edit import spare_ids
 from ..model import Kind
 from ..tokenizer import Tokenizer
 
 Data = dict[str, Any]
 Piece = bytes | int  # text that may merge, as the model spells it; or the id of a token that cannot
-_NO_PART = 0xFFFFFFFF
 
 
 class Merges:
@@ -32,16 +31,12 @@ class Merges:
     @cached_property
     def parts(self) -> dict[int, tuple[int, int]]:
         """The last merge of each reachable token. A part may be a character with no id."""
-        out = ffi.new("uint32_t[]", 2 * self.tok.vocab_size)
-        check(lib.bpe_last_merges(self.tok._core.model, out))
-        flat = ffi.unpack(out, len(out))
-        pairs = zip(flat[::2], flat[1::2], strict=True)
-        return {i: pair for i, pair in enumerate(pairs) if pair[0] != _NO_PART}
+        return last_merges(self.tok._core, self.model)
 
     @cached_property
     def learned(self) -> list[int]:
         """The ids that `shrink` can drop, from the one that it keeps longest."""
-        return edit._spare_ids(self.model)[::-1]
+        return spare_ids(self.model)[::-1]
 
     @property
     def smallest(self) -> int:

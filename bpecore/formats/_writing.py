@@ -1,15 +1,13 @@
 """What the writers share: checks that a format can hold a model, and merges from ranks.
 
-A token that merging builds inside a text is built exactly as it is on its own, since no merge has
-crossed its ends by then. So each token has one real last merge, and no other split of it ever
-stands side by side. A merge list and a ranking agree when they order the real merges alike.
+A merge list and a ranking agree when they order each token's last merge alike.
 """
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Mapping
 
+from .._last_merge import last_cut
 from .._patterns import scanner_for
 from ..errors import ModelError
 from ..model import Added, Kind, Model, Prefix, Strip
@@ -52,31 +50,15 @@ def warn_of_gaps(model: Model, library: str) -> None:
         warn(f"{library} drops any text that the pattern does not match, while bpecore encodes it")
 
 
-def last_merge(token: bytes, ranks: Mapping[bytes, int]) -> tuple[int, int] | None:
-    """Return the pair that merging by rank joins last to build `token`, if it does build it."""
-    size = len(token)
-    end_of = list(range(1, size + 2))  # for the part that starts at each offset; 0 once joined
-    start_of = list(range(-1, size))  # for the part that ends there
-    pairs = ((ranks.get(token[i : i + 2]), i) for i in range(size - 1))
-    heap = [(rank, i, i + 1, i + 2) for rank, i in pairs if rank is not None]
-    heapq.heapify(heap)
-    while heap:
-        _, start, middle, end = heapq.heappop(heap)
-        if end_of[start] != middle or end_of[middle] != end:
-            continue
-        if end - start == size:
-            return ranks[token[:middle]], ranks[token[middle:]]
-        end_of[start], end_of[middle], start_of[end] = end, 0, start
-        for left, cut, right in ((start_of[start], start, end), (start, end, end_of[end])):
-            if left >= 0 and right <= size and (rank := ranks.get(token[left:right])) is not None:
-                heapq.heappush(heap, (rank, left, cut, right))
-    return None
-
-
 def merges_by_rank(model: Model) -> dict[int, tuple[int, int] | None]:
     """Map each token of several bytes to its last merge when ids are ranks."""
     ranks = normal_ids(model)
-    return {i: last_merge(token, ranks) for token, i in ranks.items() if len(token) > 1}
+
+    def last_merge(token: bytes) -> tuple[int, int] | None:
+        cut = last_cut(token, lambda left, right: ranks.get(left + right))
+        return None if cut is None else (ranks[token[:cut]], ranks[token[cut:]])
+
+    return {i: last_merge(token) for token, i in ranks.items() if len(token) > 1}
 
 
 def merge_list(model: Model) -> list[tuple[int, int]]:

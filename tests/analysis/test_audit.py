@@ -2,10 +2,14 @@ import json
 from collections import Counter
 
 import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
 
 import bpecore
 from bpecore.analysis import audit, unreachable_tokens
 from bpecore.corpus import _reading
+from bpecore.model import Model
 
 NAME = " GoldMagikarp"
 
@@ -15,6 +19,22 @@ def test_llama3_has_588_unreachable_tokens_and_gpt2_none(published):
     assert len(found) == 588
     assert {"id": 127539, "text": " soubor", "partial": False} in found
     assert unreachable_tokens(published("gpt2")) == []
+
+
+@given(st.lists(st.tuples(st.integers(0, 20), st.integers(0, 20)), max_size=12), st.randoms())
+def test_a_listed_token_is_unreachable_if_its_text_merges_otherwise(choices, rng):
+    made, pairs = [b"a", b"b"], []
+    for left, right in choices:
+        pairs.append((made[left % len(made)], made[right % len(made)]))
+        made += {b"".join(pairs[-1])} - set(made)
+    pairs = list(dict.fromkeys(pairs))
+    rng.shuffle(pairs)
+    tokens = [*(bytes([byte]) for byte in range(256)), *made[2:]]
+    merges = [(tokens.index(left), tokens.index(right)) for left, right in pairs]
+    model = Model(mode="byte", tokens=tokens, kinds=b"\1" * len(tokens), merges=merges)
+    found = unreachable_tokens(bpecore.Tokenizer(model.to_bytes()))
+    expected = [token for token in made if reference.merge_by_list(pairs, token) != [token]]
+    assert [token["text"].encode() for token in found] == expected
 
 
 @pytest.mark.parametrize("mode", ["codepoint", "byte"])

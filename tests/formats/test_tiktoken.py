@@ -13,8 +13,8 @@ from tiktoken.load import load_tiktoken_bpe
 
 import bpecore
 from bpecore import ModelError, Tokenizer
+from bpecore._last_merge import last_cut
 from bpecore._patterns import PATTERNS
-from bpecore.formats._writing import last_merge
 from bpecore.model import Model
 
 BYTES = [bytes([b]) for b in range(256)]
@@ -137,7 +137,9 @@ def test_last_merge_equals_the_obvious_loop(words):
             i = min(pairs)[1]
             last = ranks[parts[i]], ranks[parts[i + 1]]
             parts[i : i + 2] = [parts[i] + parts[i + 1]]
-        assert last_merge(token, ranks) == (last if len(parts) == 1 else None)
+        cut = last_cut(token, lambda left, right: ranks.get(left + right))
+        found = cut and (ranks[token[:cut]], ranks[token[cut:]])
+        assert found == (last if len(parts) == 1 else None)
 
 
 @pytest.mark.parametrize("format", ["tiktoken", "gpt2", "minbpe"])
