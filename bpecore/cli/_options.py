@@ -6,7 +6,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from .._extras import require
 
@@ -32,7 +32,6 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
         help="the split pattern, for a format that holds none: a name, a regex or 'none'",
     )
     group.add_argument(
-        "--special-token",
         "--special-tokens",
         action="append",
         type=_name_and_id,
@@ -58,9 +57,23 @@ def load_model(args: argparse.Namespace) -> Tokenizer:
     from .. import load
 
     options = pattern_option(args) | given(args, "sha256")
-    if args.special_token:
-        options["special_tokens"] = dict(args.special_token)
+    if args.special_tokens:
+        options["special_tokens"] = dict(args.special_tokens)
     return load(args.model, **options)
+
+
+def add_allowed_special_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allowed-special",
+        action="append",
+        default=[],
+        metavar="TOKEN",
+        help="read this special token's text as its id; may be repeated, or be 'all'",
+    )
+
+
+def allowed_special(args: argparse.Namespace) -> Literal["all"] | list[str]:
+    return "all" if "all" in args.allowed_special else args.allowed_special
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,15 +101,28 @@ def reading_options(args: argparse.Namespace) -> dict[str, Any]:
     return given(args, *_READING)
 
 
-def add_work_arguments(parser: argparse.ArgumentParser) -> None:
+def add_work_arguments(parser: argparse.ArgumentParser, *, cluster: bool = True) -> None:
     group = parser.add_argument_group("running")
     group.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
-    group.add_argument("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
+    if cluster:
+        group.add_argument("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
     group.add_argument(
         "--progress",
         action=argparse.BooleanOptionalAction,
         help="show progress (default: if standard error is a terminal)",
     )
+
+
+def add_analysis_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--on", nargs="+", action="extend", required=True, metavar="FILE", help=FILES_HELP
+    )
+    add_reading_arguments(parser)
+    add_work_arguments(parser, cluster=False)
+
+
+def analysis_options(args: argparse.Namespace) -> dict[str, Any]:
+    return reading_options(args) | {"threads": args.threads, "progress": wants_progress(args)}
 
 
 def wants_progress(args: argparse.Namespace) -> bool:

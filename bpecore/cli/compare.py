@@ -13,13 +13,7 @@ from collections.abc import Sequence
 
 from .. import ModelError, Tokenizer, load
 from ..analysis import compare
-from ._options import (
-    FILES_HELP,
-    add_reading_arguments,
-    pattern_option,
-    reading_options,
-    wants_progress,
-)
+from ._options import add_analysis_arguments, analysis_options, pattern_option
 from ._table import table
 
 _COLUMNS = {
@@ -35,33 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("models", nargs="+", metavar="MODEL", help="in any supported format")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the tables")
     parser.add_argument("--pattern", help="the split pattern, for each model that holds none")
-    add_corpus_arguments(parser)
-
-
-def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--on", nargs="+", action="extend", required=True, metavar="FILE", help=FILES_HELP
-    )
-    add_reading_arguments(parser)
-    group = parser.add_argument_group("running")
-    group.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
-    group.add_argument(
-        "--progress",
-        action=argparse.BooleanOptionalAction,
-        help="show progress (default: if standard error is a terminal)",
-    )
+    add_analysis_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     paths = list(dict.fromkeys(args.models))
     models = {name: _load(path, args) for name, path in zip(_names(paths), paths, strict=True)}
-    result = compare(
-        models,
-        args.on,
-        threads=args.threads,
-        progress=wants_progress(args),
-        **reading_options(args),
-    )
+    result = compare(models, args.on, **analysis_options(args))
     if args.json:
         print(json.dumps(result, indent=2))
         return 0

@@ -30,12 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", help="a .bin or .npy file, or a folder for shards")
     parser.add_argument("--bos", action="store_true", help="begin each document with BOS")
     parser.add_argument("--eos", action="store_true", help="end each document with EOS")
-    parser.add_argument(
-        "--allowed-special",
-        action="append",
-        metavar="TOKEN",
-        help="read this special token's text as its id; may be repeated, or be 'all'",
-    )
+    _options.add_allowed_special_argument(parser)
     parser.add_argument(
         "--lossless", action="store_true", help="keep a literal U+2581 and invalid bytes"
     )
@@ -55,9 +50,8 @@ def _size(text: str) -> int:
 
 def run(args: argparse.Namespace) -> int:
     tok = _options.load_model(args)
-    allowed = args.allowed_special or ()
     options = _options.given(args, "bos", "eos", "lossless")
-    options["allowed_special"] = "all" if "all" in allowed else allowed
+    options["allowed_special"] = _options.allowed_special(args)
     if args.output in (None, "-"):
         for name in _options.given(args, *_NEED_OUTPUT):
             raise ValueError(f"--{name.replace('_', '-')} is for a token file: name one with -o")

@@ -17,13 +17,7 @@ from .. import corpus
 from .._atomic import atomic_file
 from .._text import printable
 from ..analysis import report, report_html
-from ._options import (
-    add_model_argument,
-    load_model,
-    reading_options,
-    wants_progress,
-)
-from .compare import add_corpus_arguments
+from ._options import add_analysis_arguments, add_model_argument, analysis_options, load_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="PAGE", help="the HTML file; - is standard output"
     )
     parser.add_argument("--json", action="store_true", help="print the page's data as JSON")
-    add_corpus_arguments(parser)
+    add_analysis_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -49,13 +43,7 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError(f"the output {output!r} is also an input: put it somewhere else")
     # The file is opened first, so that a wrong path is known before the corpus is read.
     with atomic_file(output) if to_file else nullcontext(sys.stdout.buffer) as file:
-        data = report(
-            tok,
-            args.on,
-            threads=args.threads,
-            progress=wants_progress(args),
-            **reading_options(args),
-        )
+        data = report(tok, args.on, **analysis_options(args))
         if args.json and output and output.lower().endswith(".json"):
             file.write(json.dumps(data).encode() + b"\n")
         else:

@@ -18,7 +18,7 @@ from typing import Any
 
 from .._text import counted
 from ..analysis import explain
-from ._options import add_model_argument, load_model
+from ._options import add_allowed_special_argument, add_model_argument, allowed_special, load_model
 from ._table import width
 
 Token = dict[str, Any]
@@ -31,12 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_argument(parser)
     parser.add_argument("text", metavar="TEXT", help="the text; - reads standard input")
     parser.add_argument("--steps", action="store_true", help="replay the merges of each word")
-    parser.add_argument(
-        "--allowed-special",
-        action="append",
-        metavar="NAME",
-        help="match this special token, or 'all'; may be repeated",
-    )
+    add_allowed_special_argument(parser)
     parser.add_argument("--color", choices=("auto", "always", "never"), default="auto")
     parser.add_argument("--json", action="store_true", help="print the same as JSON")
 
@@ -44,10 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     tok = load_model(args)
     data = sys.stdin.buffer.read() if args.text == "-" else os.fsencode(args.text)
-    allowed = args.allowed_special or ()
-    result = explain(
-        tok, data, steps=args.steps, allowed_special="all" if "all" in allowed else allowed
-    )
+    result = explain(tok, data, steps=args.steps, allowed_special=allowed_special(args))
     if args.json:
         print(json.dumps(result))
         return 0

@@ -65,6 +65,6 @@ def test_a_rank_file_gets_its_pattern_and_specials(prose, tmp_path, capsys):
     tok = bpecore.train(texts=[prose[:50_000]], vocab_size=300, mode="byte", pattern=None)
     tok.export(ranks := str(tmp_path / "ranks"), "tiktoken")
     (path := tmp_path / "a.txt").write_text("of the<=>")
-    flags = ["--pattern=none", "--special-token=<=>=305", "--allowed-special=<=>"]
+    flags = ["--pattern=none", "--special-tokens=<=>=305", "--allowed-special=<=>"]
     assert main(["encode", ranks, str(path), *flags]) == 0
     assert printed(capsys) == [[*tok.encode("of the"), 305]]
