@@ -10,6 +10,7 @@ from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor, Th
 from contextlib import closing
 from pathlib import Path
 
+import dask
 import distributed
 import pytest
 from corpus.containers import as_jsonl, as_parquet
@@ -37,7 +38,13 @@ def corpus(prose, tmp_path_factory):
 @pytest.fixture(scope="module")
 def cluster():
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    timeouts = {
+        # A LocalCluster gives up for good on a killed worker that is slow to come back.
+        "distributed.deploy.lost-worker-timeout": "1h",
+        "distributed.comm.timeouts.connect": "10s",  # spent on asking a dead worker for its results
+    }
     with (
+        dask.config.set(timeouts),
         distributed.LocalCluster(
             host="127.0.0.1", scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **options
         ) as cluster,

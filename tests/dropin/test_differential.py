@@ -1,6 +1,6 @@
 """Random corpora, options and models, through sentencepiece and the drop-in.
 
-BPECORE_CORPORA sets the number of corpora; each is made from its own number as the seed.
+BPECORE_RANDOM_CORPORA sets the number of corpora; each is made from its own number as the seed.
 """
 
 import os
@@ -17,7 +17,7 @@ from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from bpecore import sentencepiece as dropin
 from bpecore.testing import check_round_trip, texts
 
-CORPORA = int(os.environ.get("BPECORE_CORPORA", "100"))
+CORPORA = int(os.environ.get("BPECORE_RANDOM_CORPORA", "100"))
 SCRIPTS = [
     *(["a", "b"], list("abcde"), list("etaoinsTH"), list("0123９٣"), list(".,-'|<>")),
     *(list("あいカー中文"), list("안녕가\u1100\u1161\u11a8"), list("αβжЖ"), list("🦊\u200d🥲")),
