@@ -1,0 +1,177 @@
+"""The work that is timed. A process does one job, named in JSON, and prints its measurement.
+
+Each job returns the seconds that it took for a unit of work, and a digest of its output.
+"""
+
+import json
+import os
+import sys
+import time
+import zlib
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+from encoders import OPEN
+from trainers import TRAIN
+
+T = TypeVar("T")
+Measurement = dict[str, float]
+
+THREADS = len(os.sched_getaffinity(0))
+REFERENCES = ("sentencepiece", "tiktoken")
+SAMPLE_BYTES = 1_500_000  # the references keep no cache, so this much shows their rate
+
+
+def timed(work: Callable[[], T], units: float = 1) -> tuple[T, Measurement]:
+    """Do the work; return its result, its seconds for each unit, and the peak memory so far."""
+    cpu, start = time.process_time(), time.perf_counter()
+    result = work()
+    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+    with open("/proc/self/status") as status:
+        kib = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    return result, {"seconds": seconds / units, "cpu": cpu / units, "peak": kib * 1024 / 1e6}
+
+
+def digest(output: object) -> Measurement:
+    return {"digest": zlib.crc32(json.dumps(output).encode())}
+
+
+def megabytes(texts: list[str]) -> float:
+    return sum(len(text.encode()) for text in texts) / 1e6
+
+
+def sample_step(corpus: str) -> int:
+    return max(1, os.path.getsize(corpus) // SAMPLE_BYTES)
+
+
+def documents(corpus: str) -> list[str]:
+    """Cut the corpus at the first line end after every 4,000 characters."""
+    with open(corpus, encoding="utf-8", newline="\n") as file:
+        return list(iter(lambda: file.read(4000) + file.readline(), ""))
+
+
+def encode(library: str, model: str, path: str, corpus: str) -> Measurement:
+    tok, texts, step = OPEN[library](model, path, THREADS), documents(corpus), sample_step(corpus)
+    size = os.path.getsize(corpus) / 1e6
+    if library in REFERENCES:
+        texts, step = texts[::step], 1
+        size = megabytes(texts)
+    tok.batch(["start", "threads"])
+    result, cost = timed(lambda: tok.batch(texts), size)
+    rows = (row.tolist() if hasattr(row, "tolist") else row for row in tok.sample(result, step))
+    return cost | digest(list(rows))
+
+
+def call(library: str, model: str, path: str, corpus: str) -> Measurement:
+    one = OPEN[library](model, path, THREADS).encode
+    lines = Path(corpus).read_text("utf-8").split("\n")
+    lines = [line[:100] for line in lines if len(line) > 20][:100_000]
+    one("lazy imports")
+    _, cost = timed(lambda: sum(map(len, map(one, lines))), len(lines))
+    return cost | digest(list(map(one, lines[::50])))
+
+
+def decode(library: str, model: str, path: str, corpus: str, ids: str) -> Measurement:
+    tok, rows = OPEN[library](model, path, THREADS), json.loads(Path(ids).read_bytes())
+    tok.decode(tok.encode("lazy imports"))
+    texts, cost = timed(lambda: list(map(tok.decode, rows)), os.path.getsize(corpus) / 1e6)
+    return cost | digest(texts)
+
+
+def start(library: str, model: str, path: str) -> Measurement:
+    ids, cost = timed(lambda: OPEN[library](model, path, THREADS).encode("Hello, world!"))
+    return cost | digest(ids)
+
+
+def train(library: str, mode: str, corpus: str, size: int) -> Measurement:
+    result, cost = timed(lambda: TRAIN[library](mode, corpus, size, THREADS))
+    return cost | digest(result)
+
+
+def dropin(library: str, path: str, corpus: str, unit: str, batched: bool) -> Measurement:
+    module = import_module("bpecore.sentencepiece" if library == "bpecore" else library)
+    tok, step = module.SentencePieceProcessor(model_file=path), sample_step(corpus)
+    texts = documents(corpus) if unit == "documents" else Path(corpus).read_text().split("\n")
+    if library in REFERENCES:
+        texts, step = texts[::step], 1
+
+    def work() -> list[list[int]]:
+        sample = []
+        for at in range(0, len(texts), 1000):
+            some = texts[at : at + 1000]
+            rows = tok.encode(some, num_threads=1) if batched else list(map(tok.encode, some))
+            sample += rows[-at % step :: step]
+        return sample
+
+    sample, cost = timed(work, megabytes(texts))
+    return cost | digest(sample)
+
+
+# The jobs below have no peer.
+
+
+def load(path: str) -> Any:
+    import bpecore
+
+    return bpecore.load(path)
+
+
+def one_text(path: str, corpus: str) -> Measurement:
+    tok, text = load(path), Path(corpus).read_text("utf-8")
+    ids, cost = timed(lambda: tok.encode(text))
+    if tok.decode(ids) != text:
+        sys.exit("the ids do not decode to the text")
+    return cost | digest(len(ids))
+
+
+def to_batch(path: str, corpus: str) -> Measurement:
+    """Encode, in memory, the documents that `to_file` sees: lines, or the whole file."""
+    tok, text = load(path), Path(corpus).read_text("utf-8")
+    texts = [text] if tok.mode == "byte" else text.removesuffix("\n").split("\n")
+    size = os.path.getsize(corpus) / 1e6
+    batch, cost = timed(lambda: tok.encode_batch(texts, threads=THREADS), size)
+    return cost | digest(batch.offsets[-1])
+
+
+def to_file(path: str, corpus: str, output: str) -> Measurement:
+    from bpecore import encode_files
+
+    tok, size = load(path), os.path.getsize(corpus) / 1e6
+    done, cost = timed(lambda: encode_files(tok, corpus, output, threads=THREADS), size)
+    os.remove(output)
+    return cost | digest(done.tokens)
+
+
+def from_array(path: str, corpus: str) -> Measurement:
+    tok, data = load(path), Path(corpus).read_bytes()
+    ids = tok.encode_batch([data]).ids
+    decoded, cost = timed(lambda: tok.decode_bytes(ids), len(data) / 1e6)
+    if decoded != data:
+        sys.exit("the ids do not decode to the text")
+    return cost | digest(len(ids))
+
+
+def copy(corpus: str, fresh: bool) -> Measurement:
+    data = Path(corpus).read_bytes()
+    used = memoryview(bytearray(data))
+    _, cost = timed(
+        lambda: bytearray(data) if fresh else used.__setitem__(slice(None), data), len(data) / 1e6
+    )
+    return cost | digest(len(data))
+
+
+def report(path: str, corpus: str, output: str) -> Measurement:
+    from bpecore.cli import main
+
+    status, cost = timed(lambda: main(["report", path, "--on", corpus, "-o", output]))
+    if status:
+        sys.exit(status)
+    return cost | digest(os.path.getsize(output))
+
+
+if __name__ == "__main__":
+    task = json.loads(sys.argv[1])
+    print(json.dumps(globals()[task.pop("job")](**task)), flush=True)
+    os._exit(0)  # some libraries take long to free their tables
