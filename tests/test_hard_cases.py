@@ -68,8 +68,8 @@ def encode(tmp_path):
         bpecore.encode_files(tok, source, tmp_path / "out.npy", **reading, **options)
         assert np.load(tmp_path / "out.npy").tolist() == ids
         if tok.mode == "codepoint" and not raw and re.search("[\ud800-\udfff]", text):
-            for given in (text, [text]):
-                with pytest.raises(RuntimeError, match="surrogate"):  # as sentencepiece does
+            for given, error in ((text, RuntimeError), ([text], TypeError)):
+                with pytest.raises(error, match="surrogate"):  # as sentencepiece does
                     drop_in(tok).encode(given)
         elif tok.mode == "codepoint" and not options:
             assert drop_in(tok).encode(text) == drop_in(tok).encode([text])[0] == ids
