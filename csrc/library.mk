@@ -128,6 +128,7 @@ coverage-c: $(OUT)/coverage/run-tests
 	llvm-profdata merge $(OUT)/coverage/raw -o $(OUT)/coverage/profile
 	llvm-cov report $< $(PROFILE) -show-region-summary=false
 	llvm-cov export $< $(PROFILE) -summary-only > $(OUT)/coverage/core.json
+	@$(PYTHON) tools/coverage_summary.py $(OUT)/coverage/core.json
 
 COVERAGE = COVERAGE_FILE=$(abspath $(OUT))/coverage/data COVERAGE_RCFILE=$(CURDIR)/tests/coverage.ini \
 	$(BIN)/coverage

@@ -1,0 +1,207 @@
+"""The C library as a C programmer gets it: built, linked, and held to Python's ids.
+
+The C tests proper are in tests/c, and `make test-c` runs them.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+import zoo
+
+import bpecore
+
+ROOT = Path(__file__).parent.parent
+STRICT = "-Wall -Wextra -Wpedantic -Werror"
+WRAP = "-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free"
+TEXTS = [
+    b"",
+    "Hello world, it's 2024!\n\n\tcafé 안녕하세요 中文 🦊 a▁b <s>  ".encode(),
+    b"caf\xe9 \xff",
+    b" " * 5000 + b"q" * 5000,
+    "".join(zoo.LINES[:400]).encode(),
+]
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or not all(map(shutil.which, ["cc", "c++", "make", "nm", "strip"])),
+    reason="needs Linux with cc, c++, make and binutils",
+)
+
+
+def run(*command, cwd=None):
+    # An outer make's variables must not reach the inner one.
+    environment = {name: value for name, value in os.environ.items() if name != "MAKEFLAGS"}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The amalgamation and the example, and nothing else."""
+    folder = tmp_path_factory.mktemp("c") / "amalgamation"
+    run("make", "amalgamation", f"OUT={folder.parent}", f"PYTHON={sys.executable}", cwd=ROOT)
+    assert sorted(os.listdir(folder)) == ["bpecore.c", "bpecore.h"]
+    shutil.copy(ROOT / "examples" / "encode.c", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def shell(folder):
+    """Run a command beside the amalgamation, once. It must print no warning."""
+
+    @cache
+    def once(command):
+        done = run("sh", "-c", command, cwd=folder)
+        assert done.stderr == ""
+        return done.stdout
+
+    return once
+
+
+@pytest.fixture
+def example(folder, shell):
+    shell("cc encode.c bpecore.c")
+    return folder / "a.out"
+
+
+@pytest.fixture
+def small_object(shell):
+    shell(f"cc -std=c11 {STRICT} -Os -c bpecore.c -o small.o")
+    return "small.o"
+
+
+def ids_from(program, model, text):
+    return list(map(int, run(program, model, text).stdout.split()))
+
+
+def assert_gives_pythons_ids(program, model):
+    tok = bpecore.load(model)
+    for text in TEXTS:
+        assert ids_from(program, model, text) == tok.encode(text)
+
+
+def refusal(program, model):
+    done = subprocess.run([program, model, "a"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    return done.stderr
+
+
+@pytest.mark.parametrize("name", ["llama2.model", "mistral-v3.model"])
+def test_the_example_opens_a_sentencepiece_file_as_it_is(name, example, model_path):
+    assert_gives_pythons_ids(example, model_path(name))
+
+
+def test_the_example_opens_a_converted_gpt2(example, model_path, tmp_path):
+    run(sys.executable, "-m", "bpecore", "convert", model_path("gpt2"), tmp_path / "gpt2.model")
+    assert ids_from(example, tmp_path / "gpt2.model", "hello world") == [31373, 995]
+    assert_gives_pythons_ids(example, tmp_path / "gpt2.model")
+
+
+def test_the_example_opens_a_converted_llama_3(example, published, tmp_path):
+    published("llama3.tiktoken").save(tmp_path / "m")
+    assert ids_from(example, tmp_path / "m", " soubor\n1234567") == [127539, 198, 4513, 10961, 22]
+
+
+@pytest.mark.parametrize("name", zoo.NAMES)
+def test_a_model_gives_pythons_ids_or_is_refused_as_needing_python(name, example, tmp_path):
+    zoo.get(name).save(tmp_path / "m")
+    if name in ("regex", "nfc", "stripping", "metaspace"):
+        assert "only bpecore's Python package has" in refusal(example, tmp_path / "m")
+    else:
+        assert_gives_pythons_ids(example, tmp_path / "m")
+
+
+def test_a_model_that_lost_its_last_field(example, model_path, tmp_path):
+    (tmp_path / "m").write_bytes(model_path("llama2.model").read_bytes()[:-20])
+    assert "truncated: it has no normalizer spec" in refusal(example, tmp_path / "m")
+
+
+def test_the_example_takes_at_most_80_kb(folder, shell, small_object):
+    shell(f"cc -Os encode.c {small_object} -o small && strip small")
+    assert_gives_pythons_ids(folder / "small", ROOT / "tests" / "data" / "byte-v1.model")
+    print("bytes of program:", size := (folder / "small").stat().st_size)
+    assert size <= 80_000
+
+
+def test_the_example_takes_at_most_4_mb_of_heap(folder, shell, small_object, model_path):
+    counter = f"-DREPORT_HEAP -I'{ROOT}/csrc' '{ROOT}/tests/c/programs/allocator.c' {WRAP}"
+    shell(f"cc -Os encode.c {small_object} {counter} -o counted")
+    model = model_path("llama2.model")
+    peak, left = map(int, run(folder / "counted", model, TEXTS[-1]).stderr.split())
+    print("bytes of heap:", peak)
+    assert model.stat().st_size < peak <= 4_000_000
+    assert left == 0
+
+
+def test_it_links_from_cpp(folder, shell, small_object):
+    (folder / "use.cpp").write_text(
+        '#include "bpecore.h"\n#include <cstdio>\n'
+        "int main() { bpe_error e; if (!bpe_model_load(nullptr, 0, &e)) std::puts(e.message); }\n"
+    )
+    output = shell(f"c++ -std=c++11 {STRICT} use.cpp {small_object} -o cpp && ./cpp")
+    assert output == "the model is empty\n"
+
+
+def symbols(shell, options):
+    return set(re.findall(r"(?m)^[\w ]* [A-Z] (\w+)", shell(f"nm {options}")))
+
+
+def public_functions():
+    header = re.sub(r"(?s)/\*.*?\*/", "", (ROOT / "csrc" / "bpecore.h").read_text("utf-8"))
+    return set(re.findall(r"\b(bpe_\w+)\(", header))
+
+
+def test_the_amalgamation_exports_the_header_and_does_no_io(shell, small_object):
+    assert symbols(shell, f"--extern-only --defined-only {small_object}") == public_functions()
+    needed = {name for name in symbols(shell, f"-u {small_object}") if not name.startswith("_")}
+    allowed = [
+        "aligned_alloc",
+        "calloc",
+        "free",
+        "madvise",
+        "malloc",
+        "qsort",
+        "realloc",
+        "strlen",
+        "bcmp",
+    ]
+    assert "free" in needed
+    assert all(name in allowed or name.startswith("mem") for name in needed), needed
+
+
+def test_the_amalgamation_leaves_training_out(folder):
+    training = re.compile(r"bpe_(counter|learner)")
+    assert training.search((ROOT / "csrc" / "train" / "train.h").read_text("utf-8"))
+    assert not training.search((folder / "bpecore.c").read_text("utf-8"))
+
+
+def test_the_static_and_the_shared_library(folder, shell):
+    run("make", "lib", f"OUT={folder.parent}", f"PYTHON={sys.executable}", cwd=ROOT)
+    assert symbols(shell, "--dynamic --defined-only ../libbpecore.so") == public_functions()
+    assert symbols(shell, "--extern-only --defined-only ../libbpecore.a") == public_functions()
+    shell("cc encode.c ../libbpecore.a -o static")
+    shell(f"cc encode.c -L.. -lbpecore -Wl,-rpath,'{folder.parent}' -o shared")
+    for name in ("static", "shared"):
+        assert_gives_pythons_ids(folder / name, ROOT / "tests" / "data" / "codepoint-v1.model")
+
+
+def test_the_portable_build(folder, shell):
+    shell(f"cc -std=c11 {STRICT} -DBPE_PORTABLE encode.c bpecore.c -o portable")
+    assert_gives_pythons_ids(folder / "portable", ROOT / "tests" / "data" / "byte-v1.model")
+
+
+def test_the_manuals_example_runs(folder, shell, small_object):
+    page = (ROOT / "docs" / "c-library.md").read_text("utf-8")
+    [function] = re.findall(r"(?s)```c\n(.*?)```", page)
+    loader = (folder / "encode.c").read_text("utf-8").partition("int main")[0]
+    main = "int main(int argc, char **argv) { return echo(load(argv[1]), argv[argc - 1]); }\n"
+    (folder / "manual.c").write_text(loader + function + main, "utf-8")
+    shell(f"cc -std=c11 {STRICT} manual.c {small_object} -o manual")
+    model = ROOT / "tests" / "data" / "codepoint-v1.model"
+    assert run(folder / "manual", model, "go on 🦊").stdout == "go on 🦊"
