@@ -2,9 +2,9 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
-import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -14,7 +14,8 @@ import corpora
 
 Task = dict[str, Any]  # "job", "cores" and the arguments of that job in jobs.py
 CORES = sorted(os.sched_getaffinity(0))
-LONG = 3.0  # a peer that works for this many seconds is run once
+PATIENCE = 1.5  # a peer is stopped when it has taken this many times as long as the best so far
+LONG = 3.0  # a peer that trains for this many seconds is run once
 HANG = 900.0
 
 
@@ -53,21 +54,21 @@ class Race:
         return self.results[self.best]["seconds"] / self.results["bpecore"]["seconds"]
 
 
-def measure(task: Task, timeout: float = HANG) -> dict[str, float]:
+def measure(task: Task, limit: float = 0) -> dict[str, float]:
+    """Do a task in a new process. If it is stopped at `limit`, there is no digest."""
     arguments = dict(task)
     cores = CORES[-arguments.pop("cores", 1) :]
-    script = Path(__file__).with_name("jobs.py")
-    start = time.perf_counter()
     done = subprocess.run(
-        [sys.executable, script, json.dumps(arguments, default=str)],
+        [sys.executable, Path(__file__).with_name("jobs.py"), json.dumps(arguments, default=str)],
+        env=os.environ | {"BENCH_LIMIT": str(limit)},
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
         capture_output=True,
         text=True,
-        timeout=timeout,
+        timeout=HANG,
     )
-    if done.returncode:
+    if done.returncode not in (0, -signal.SIGALRM):
         raise Failure(f"{task} ended with status {done.returncode}:\n{done.stderr}")
-    return {**json.loads(done.stdout.splitlines()[-1]), "process": time.perf_counter() - start}
+    return json.loads([line for line in done.stdout.splitlines() if line.startswith("{")][-1])
 
 
 @dataclass
@@ -105,26 +106,29 @@ class Bench:
                     raise Failure(f"{task} gave another output than before")
         return results
 
-    def race(self, title: str, tasks: dict[str, Task], patience: float | None = None) -> Race:
+    def race(self, title: str, tasks: dict[str, Task]) -> Race:
         """Run each library's task once, then bpecore's and the best peer's in turn.
 
-        The first library is the reference for the output. With `patience`, a peer is stopped when
-        it has taken that many times as long as the best one so far.
+        The first library is the reference for the output.
         """
         race, reference = Race({}), next(iter(tasks))
 
         def run(name: str) -> None:
-            essential, limit = name in (reference, "bpecore"), HANG
-            if patience and not essential:
-                limit = patience * race.results[race.best]["process"]
+            essential = name in (reference, "bpecore")
+            on_trial = not essential and name not in race.results
+            limit = PATIENCE * race.results[race.best]["seconds"] if on_trial else 0
             result = race.results.setdefault(name, Result())
             try:
                 result.runs.append(measure(tasks[name] | {"library": name}, limit))
-            except (Failure, subprocess.TimeoutExpired) as error:
+            except Failure as error:
                 if essential:
                     raise
-                result.fault = "fails" if isinstance(error, Failure) else "stopped"
-            if not result.fault and len(result.digests | race.results[reference].digests) > 1:
+                print(f"  {name} fails: {str(error).splitlines()[-1]}", flush=True)
+                result.fault = "fails"
+                return
+            if "digest" not in result.runs[-1]:
+                result.fault = "stopped"
+            elif len(result.digests | race.results[reference].digests) > 1:
                 if essential:
                     raise Failure(f"{title}: {name}'s output differs from {reference}'s")
                 result.fault = "wrong"

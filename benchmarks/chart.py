@@ -57,7 +57,7 @@ def data(races: dict[str, Race]) -> Races:
             "best": race.best,
             "lead": round(race.lead, 3),
             "seconds": {
-                name: float(f"{result['seconds']:.4g}")
+                name: float(f"{result['seconds']:.6g}")
                 for name, result in race.results.items()
                 if not result.fault
             },

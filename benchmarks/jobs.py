@@ -1,10 +1,12 @@
 """The work that is timed. A process does one job, named in JSON, and prints its measurement.
 
-Each job returns the seconds that it took for a unit of work, and a digest of its output.
+Each job returns the seconds that it took for a unit of work, and a digest of its output. With
+BENCH_LIMIT, in seconds for a unit, an alarm ends the process if the work takes longer.
 """
 
 import json
 import os
+import signal
 import sys
 import time
 import zlib
@@ -26,9 +28,14 @@ SAMPLE_BYTES = 1_500_000  # the references keep no cache, so this much shows the
 
 def timed(work: Callable[[], T], units: float = 1) -> tuple[T, Measurement]:
     """Do the work; return its result, its seconds for each unit, and the peak memory so far."""
+    if limit := float(os.environ.get("BENCH_LIMIT", 0)):
+        allowed = max(limit * units, 1.0)
+        print(json.dumps({"seconds": allowed / units}), flush=True)  # stands if the alarm comes
+        signal.setitimer(signal.ITIMER_REAL, allowed)
     cpu, start = time.process_time(), time.perf_counter()
     result = work()
     seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+    signal.alarm(0)
     with open("/proc/self/status") as status:
         kib = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
     return result, {"seconds": seconds / units, "cpu": cpu / units, "peak": kib * 1024 / 1e6}
@@ -93,7 +100,9 @@ def train(library: str, mode: str, corpus: str, size: int) -> Measurement:
 def dropin(library: str, path: str, corpus: str, unit: str, batched: bool) -> Measurement:
     module = import_module("bpecore.sentencepiece" if library == "bpecore" else library)
     tok, step = module.SentencePieceProcessor(model_file=path), sample_step(corpus)
-    texts = documents(corpus) if unit == "documents" else Path(corpus).read_text().split("\n")
+    texts = (
+        documents(corpus) if unit == "documents" else Path(corpus).read_text("utf-8").split("\n")
+    )
     if library in REFERENCES:
         texts, step = texts[::step], 1
 

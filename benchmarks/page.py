@@ -53,6 +53,8 @@ def race_table(corner: str, races: dict[str, Race], unit: Unit) -> str:
         if name not in race.results:
             return ""
         result = race.results[name]
+        if result.fault == "stopped":
+            return f"{'&lt;' if unit is rate else '&gt;'}&nbsp;{unit(result)}"
         if result.fault:
             return f"~~{unit(result)}~~ wrong" if result.fault == "wrong" else result.fault
         return f"*{unit(result)}*" if name == race.best else unit(result)

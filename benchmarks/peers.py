@@ -12,7 +12,7 @@ from jobs import documents
 
 import bpecore
 
-JSON_ONLY = ("tokenizers", "tokie", "fastokens")
+JSON_ONLY = ("fastokens", "tokenizers", "tokie")
 TRAINERS = {"codepoint": ["sentencepiece"], "byte": ["gigabpe", "gigatoken", "rustbpe", "ffbpe"]}
 
 
@@ -75,14 +75,15 @@ def training(mode: str, corpus: Path, size: int, peers: list[str], cores: int) -
 
 def train(bench: Bench) -> str:
     def cost(result: Result) -> str:
-        return f"{page.seconds(result)} s, {result['peak']:,.0f} MB"
+        peak = "" if result.fault else f", {result['peak']:,.0f} MB"
+        return f"{page.seconds(result)} s{peak}"
 
     tables, memory = [], []
     for mode, peers in TRAINERS.items():
         races, shares = {}, []
         for corpus in corpora.NAMES:
             entries = training(mode, bench.corpus(corpus), bench.vocab_size, peers, cores=2)
-            race = races[corpus] = bench.race(f"{mode}, {corpus}", entries, patience=1.25)
+            race = races[corpus] = bench.race(f"{mode}, {corpus}", entries)
             shares.append(race.results["bpecore"]["peak"] / race.results[race.best]["peak"])
         tables.append(page.race_table(f"{mode.title()} mode", races, cost))
         memory.append([f"{mode.title()} mode", *(f"{share:.0%}" for share in shares)])
