@@ -24,6 +24,7 @@ POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:9e55\nsize 49
 RESAVED = {
     "bom": lambda data: b"\xef\xbb\xbf" + data,
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
+    "cr": lambda data: data.replace(b"\n", b"\r"),
     "utf-16": lambda data: data.decode().encode("utf-16"),
     "blank lines": lambda data: b"\n" + data + b"\n\n",
 }

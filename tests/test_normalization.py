@@ -63,9 +63,18 @@ def test_rule_files_are_read_as_sentencepiece_reads_them(tmp_path, content):
     assert normalization.decompile(normalization.charsmap_from_tsv(path)) == dict(expected)
 
 
-@pytest.mark.parametrize(
-    "line", ["", "\t41", "# note", "41\tzz", "D800\t41", "41\t110000", "F" * 20]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_rule_files_as_editors_save_them(tmp_path, encoding, newline):
+    path = tmp_path / "rules.tsv"
+    path.write_text("41\t42\t# é\n\n43\t44\n \n\n", encoding, newline=newline)
+    assert normalization.read_rules(path) == {"A": "B", "C": "D"}
+    path.write_text("\n", encoding, newline=newline)
+    with pytest.raises(ValueError, match=r"rules\.tsv holds no rules"):
+        normalization.read_rules(path)
+
+
+@pytest.mark.parametrize("line", ["\t41", "# note", "41\tzz", "D800\t41", "41\t110000", "F" * 20])
 def test_a_bad_line_is_named(tmp_path, line):
     path = tmp_path / "rules.tsv"
     path.write_text(f"41\t42\n{line}\n43\t44\n")

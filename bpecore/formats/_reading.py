@@ -70,6 +70,11 @@ def decode(data: bytes, encoding: str = "utf-8") -> str:
         ) from None
 
 
+def split_lines(text: str) -> list[str]:
+    """Split at any system's line ends, and unlike `str.splitlines` at nothing else."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
 def encode(text: str) -> bytes:
     try:
         return text.encode()

@@ -15,7 +15,7 @@ from .._patterns import scanner_for
 from ..errors import ModelError
 from ..model import Kind, Model
 from . import _writing, huggingface
-from ._reading import Request, check_id, decode, field, plain_text, warn
+from ._reading import Request, check_id, decode, field, plain_text, split_lines, warn
 from .huggingface.writer import token_names
 
 _PAIRS = [("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe")]
@@ -46,7 +46,7 @@ def read(
         text = decode(plain_text(other) if merges is None else merges)
     except ModelError as error:
         raise ModelError(f"its merges: {error}") from None
-    lines = list(filter(None, (line.strip(" \t\r") for line in text.split("\n"))))
+    lines = list(filter(None, (line.strip(" \t") for line in split_lines(text))))
     if lines and lines[0].startswith("version https://git-lfs"):
         raise ModelError(f"{partner} is a Git LFS pointer, not the file itself: run `git lfs pull`")
     if lines and lines[0].startswith("#version"):

@@ -8,7 +8,7 @@ from .._patterns import scanner_for
 from ..errors import ModelError
 from ..model import Kind, Model
 from . import _writing
-from ._reading import check_id, decode
+from ._reading import check_id, decode, split_lines
 from ._specials import add_special_tokens, special_tokens
 
 _BYTES = [bytes([b]) for b in range(256)]
@@ -16,11 +16,13 @@ _MAX_TOKEN_BYTES = 64 << 20  # in all: each line can double a token, so 40 lines
 
 
 def read(data: bytes) -> Model:
-    lines = decode(data).replace("\r\n", "\n").split("\n")
+    lines = split_lines(decode(data))
     if lines[0].strip() != "minbpe v1":
         raise ModelError(f"only minbpe v1 is supported, not {lines[0][:40]!r}")
     if len(lines) < 4 or lines[-1].strip():
-        raise ModelError("the file is truncated: its last line does not end")
+        raise ModelError(
+            "the file is truncated: its last line does not end. If it is whole, add a line break"
+        )
     tokens, merges, specials, total = list(_BYTES), [], {}, 0
     number = 3
     try:

@@ -94,7 +94,7 @@ def read(data: bytes, request: Request, *, own_specials: bool) -> Model:
     if request.pattern is ...:
         raise ModelError(
             f"this rank file of {len(ranks):,} tokens is not a published one, or is a truncated "
-            'copy. A rank file holds no split pattern: pass one, as in pattern="cl100k" (--pattern)'
+            'copy. A rank file holds no split pattern: pass one, as in pattern="cl100k"'
         )
     return model
 

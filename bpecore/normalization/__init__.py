@@ -41,11 +41,14 @@ def builtin_charsmap(name: str) -> bytes:
 def read_rules(path: str | os.PathLike[str]) -> dict[str, str]:
     """Read lines of source, tab, target, each as code points in hex. The last rule for a key wins.
 
-    A missing target deletes the source, and further columns are comments.
+    A missing target deletes the source, further columns are comments, and blank lines are skipped.
     """
-    lines = Path(path).read_bytes().removesuffix(b"\n").split(b"\n")
+    from ..formats._reading import plain_text
+
     rules = {}
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(plain_text(Path(path).read_bytes()).splitlines(), 1):
+        if not line.strip():
+            continue
         try:
             source, target = map(_spell, (line + b"\t").split(b"\t")[:2])
         except (ValueError, OverflowError):
@@ -56,6 +59,10 @@ def read_rules(path: str | os.PathLike[str]) -> dict[str, str]:
                 f"replacement, such as '41 300<TAB>C0', not {line[:60].decode(errors='replace')!r}"
             )
         rules[source] = target
+    if not rules:
+        raise ValueError(
+            f"{os.fspath(path)} holds no rules: to change nothing, leave the option out"
+        )
     return rules
 
 
