@@ -56,6 +56,12 @@ def test_trained_models_pass_and_nothing_is_left_behind(verify, folder, name):
     assert set(folder.iterdir()) == before
 
 
+def test_progress_goes_to_standard_error(folder, capsys):
+    assert main(["verify", str(folder / "byte"), str(folder / "corpus.txt"), "--progress"]) == 0
+    out, err = capsys.readouterr()
+    assert "100%" in err and "%" not in out
+
+
 def test_a_pattern_whose_gaps_tiktoken_drops_is_no_fault(verify):
     status, output = verify("gaps", "corpus.txt")
     assert status == 0

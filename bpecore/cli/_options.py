@@ -106,7 +106,11 @@ def add_work_arguments(parser: argparse.ArgumentParser, *, cluster: bool = True)
     group.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
     if cluster:
         group.add_argument("--scheduler", metavar="ADDRESS", help="work on this Dask cluster")
-    group.add_argument(
+    add_progress_argument(group)
+
+
+def add_progress_argument(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
         "--progress",
         action=argparse.BooleanOptionalAction,
         help="show progress (default: if standard error is a terminal)",

@@ -8,9 +8,11 @@ normalization, is counted and is no fault.
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Generator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
+from .. import _native
 from .._text import counted, printable
 from . import _options
 
@@ -32,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, metavar="N", default=0, help="for the generated texts (default: 0)"
     )
+    _options.add_progress_argument(parser)
     _options.add_reading_arguments(parser)
 
 
@@ -42,14 +45,13 @@ def run(args: argparse.Namespace) -> int:
     if fuzz < 0 or not (fuzz or args.files):
         raise ValueError("give a FILE, or --fuzz a number of texts above 0")
     tokenizer = _options.load_model(args)
-    sources: dict[str, Iterable[Text]] = {}
+    sources: dict[str, Generator[Text, None, None]] = {}
     if args.files:
-        options = _options.reading_options(args)
-        options.setdefault("document", "line")
-        reading = corpus.Reading(**options)
-        sources["files"] = map(_as_text, corpus.documents(args.files, reading))
+        reading = corpus.Reading(**_options.reading_options(args))
+        found = corpus.documents(args.files, reading, progress=_options.wants_progress(args))
+        sources["files"] = _as_texts(found)
     if fuzz:
-        sources["generated"] = _verify.generate(tokenizer, fuzz, args.seed)
+        sources["generated"] = (text for text in _verify.generate(tokenizer, fuzz, args.seed))
     try:
         reference = _verify.find_reference(tokenizer)
     except (ImportError, ValueError) as error:
@@ -58,7 +60,9 @@ def run(args: argparse.Namespace) -> int:
     complete = reference is not None
     for name, documents in sources.items():
         tally = _verify.Tally()
-        if difference := _verify.verify(tokenizer, reference, documents, tally):
+        with closing(documents):  # which ends the progress bar before anything is printed
+            difference = _verify.verify(tokenizer, reference, documents, tally)
+        if difference:
             print(f"{name}: text {tally.texts + 1:,} shows a difference")
             _print_difference(difference)
             return 1
@@ -70,11 +74,10 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _as_text(document: bytes) -> Text:
-    try:
-        return document.decode()
-    except UnicodeDecodeError:
-        return document
+def _as_texts(documents: Generator[bytes, None, None]) -> Generator[Text, None, None]:
+    with closing(documents):
+        for document in documents:
+            yield document if _native.utf8_error(document) >= 0 else document.decode()
 
 
 def _print_tally(name: str, tally: Tally, reference: Reference | None) -> None:

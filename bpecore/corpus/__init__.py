@@ -7,8 +7,9 @@ Each stage is a generator that holds about one block, so memory does not follow 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator
 
+from .. import _progress
 from ._blocks import Boundary, batches, from_counts, from_texts
 from ._files import Files, Part, find, total_size
 from ._plan import plan
@@ -33,9 +34,13 @@ __all__ = [
 ]
 
 
-def documents(files: Files, reading: Reading | None = None) -> Iterator[bytes]:
+def documents(
+    files: Files, reading: Reading | None = None, *, progress: bool = False
+) -> Generator[bytes, None, None]:
     """Yield each document of `files`, whole."""
-    reader = Reader(reading or Reading())
-    for block in reader.blocks(find(files)):
-        yield from block.documents()
+    parts = find(files)
+    with _progress.bar(progress, total_size(parts), "B", "reading") as bar:
+        reader = Reader(reading or Reading(), on_read=bar.update)
+        for block in reader.blocks(parts):
+            yield from block.documents()
     reader.skipped.report()
