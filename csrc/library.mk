@@ -6,7 +6,7 @@ CLANG ?= clang
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= model charsmap encode decode train
 COVERAGE_FLAGS ?= -n auto
-SANITIZED_TESTS ?= tests/test_tokenizer.py tests/test_trainer.py
+SANITIZED_TESTS ?= $(patsubst %,tests/test_%.py,tokenizer encode trainer offsets threads model_file)
 
 CORE = $(wildcard csrc/*.c)
 HEADERS = $(wildcard csrc/*.h csrc/train/*.h csrc/unicode/*.h)

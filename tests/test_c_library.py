@@ -160,19 +160,9 @@ def public_functions():
 def test_the_amalgamation_exports_the_header_and_does_no_io(shell, small_object):
     assert symbols(shell, f"--extern-only --defined-only {small_object}") == public_functions()
     needed = {name for name in symbols(shell, f"-u {small_object}") if not name.startswith("_")}
-    allowed = [
-        "aligned_alloc",
-        "calloc",
-        "free",
-        "madvise",
-        "malloc",
-        "qsort",
-        "realloc",
-        "strlen",
-        "bcmp",
-    ]
+    allowed = re.compile(r"\w*alloc|free|madvise|mem\w+|bcmp|strlen|qsort")
     assert "free" in needed
-    assert all(name in allowed or name.startswith("mem") for name in needed), needed
+    assert all(map(allowed.fullmatch, needed)), needed
 
 
 def test_the_amalgamation_leaves_training_out(folder):

@@ -2,7 +2,7 @@
 
 These are covered where their feature is tested:
 
-- A Git LFS pointer: test_loader.py, test_other_files_are_refused_with_name_and_cause.
+- The C route: tests/c, and test_c_library.py for published models.
 - No partial file: cli/test_main.py, test_a_signal_stops_the_work_and_keeps_the_older_file.
 - Files that earlier versions saved: test_model_file.py, test_saved_files_keep_their_ids.
 - How time grows with the length of one word: the benchmarks.
@@ -112,6 +112,21 @@ def megabytes(name="VmHWM"):
 def test_one_run_of_a_million_characters(mode, unit, encode):
     tok, text = small(mode), unit * (10**6 // len(unit)) + "x"
     assert tok.decode(encode(tok, text)) == text
+
+
+@both_modes
+def test_one_word_of_ten_million_letters(mode):
+    tok = train(mode, texts=["q" * 8], **{"add_dummy_prefix": False} if mode == "codepoint" else {})
+    eight, one = map(tok.token_to_id, ["q" * 8, "q"])
+    assert tok.encode("q" * (10**7 + 1)) == [eight] * (10**7 // 8) + [one]
+
+
+@both_modes
+def test_a_million_tiny_documents(mode):
+    tok = small(mode)
+    batch, ids = tok.encode_batch(["", "a"] * 500_000, threads=2), tok.encode("a")
+    assert batch.ids.tolist() == ids * 500_000
+    assert np.diff(batch.offsets).tolist() == [0, len(ids)] * 500_000
 
 
 @pytest.mark.parametrize("name", ["llama2.model", "gpt2", "o200k_base.tiktoken"])
@@ -281,6 +296,23 @@ def test_a_rank_file_named_tokenizer_model(published, model_path, tmp_path):
     assert bpecore.load(tmp_path / "tokenizer.model") == published("llama3.tiktoken")
 
 
+def test_a_git_lfs_pointer(tmp_path):
+    path = tmp_path / "tokenizer.model"
+    path.write_text("version https://git-lfs.github.com/spec/v1\noid sha256:9e55\nsize 499723\n")
+    with pytest.raises(ModelError, match=r"pointer.*git lfs pull"):
+        bpecore.load(path)
+    with pytest.raises(RuntimeError, match=r"pointer.*git lfs pull"):
+        SentencePieceProcessor(str(path))
+
+
+def test_the_limit_on_ids():
+    data = rank_file(BYTES)
+    assert bpecore.load(data + b"YWI= 1999999\n", pattern="gpt2").encode("ab") == [1_999_999]
+    for rank in (2_000_000, 10**12):
+        with pytest.raises(ModelError, match="0 to 1,999,999"):
+            bpecore.load(data + b"YWI= %d\n" % rank, pattern="gpt2")
+
+
 def test_a_partly_downloaded_rank_file(model_path):
     data = model_path("p50k_base.tiktoken").read_bytes()
     line_end = data.index(b"\n", len(data) // 4) + 1
@@ -391,6 +423,13 @@ def test_one_long_line(mode, tmp_path):
     assert tok == train(mode, texts=[line], size=500)
     assert tok.count(line) < 70_000
     assert tok.token_to_id("ZZ") is not None  # its very end was read
+
+
+def test_the_limit_on_learned_tokens():
+    """Once every pair is rare, each merge lengthens the first token, so their sizes add up fast."""
+    text = random.Random(0).randbytes(30_000)
+    with pytest.raises(ValueError, match="limit"):
+        train("byte", texts=[text], size=30_000, pattern=None)
 
 
 @both_modes

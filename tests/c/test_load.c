@@ -67,7 +67,7 @@ static void other_files_are_refused(void) {
     const char *pointer =
         "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 499723\n";
     CHECK(gives((bytes){0}, BPE_ERROR_MODEL, "empty"));
-    CHECK(gives(repeated(pointer, 1), BPE_ERROR_MODEL, "not a .model"));
+    CHECK(gives(repeated(pointer, 1), BPE_ERROR_MODEL, "git lfs pull"));
     CHECK(gives(repeated("IQ== 0\nIg== 1\n", 9), BPE_ERROR_MODEL, "")); /* a rank file */
     CHECK(gives(repeated("\xff", 20), BPE_ERROR_MODEL, "not a .model"));
     CHECK(gives(repeated("\xf8\xff\xff\xff\x7f\x01", 1), BPE_ERROR_MODEL, "not a .model"));
