@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import tempfile
-import warnings
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
+from ._warn import warn
 from .corpus import Part
 
 R = TypeVar("R")
@@ -38,7 +38,7 @@ def usable(executor: Any, parts: Sequence[Part]) -> Executor | None:
         raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
     if parts and all(part.size is not None for part in parts):
         return executor  # type: ignore[no-any-return]
-    warnings.warn("the executor is not used: its workers can read only files", stacklevel=4)
+    warn("the executor is not used: its workers can read only files")
     return None
 
 

@@ -146,9 +146,3 @@ def byte_ends(text: str, ends: list[int]) -> array[int]:
         return array("Q", ends)
     words = (text[start:end] for start, end in pairwise([0, *ends]))
     return array("Q", accumulate(len(word.encode("utf-8", "surrogateescape")) for word in words))
-
-
-def word_ends(patterns: Sequence[str], data: bytes) -> array[int]:
-    """Return where each word of `data` ends. An invalid byte counts as a symbol."""
-    text = str(data, "utf-8", "surrogateescape")
-    return byte_ends(text, character_ends(patterns, text))

@@ -94,6 +94,18 @@ def random_words(rng, tokens):
     yield from rng.choices(tokens, k=5)
 
 
+def score_model(scores):
+    model = Model(
+        mode="codepoint",
+        tokens=[token.encode() for token in ["<unk>", *scores]],
+        kinds=bytes([Kind.UNKNOWN] + [Kind.NORMAL] * len(scores)),
+        scores=[0.0, *scores.values()],
+        trainer_spec={"model_type": 2},
+        normalizer_spec={"add_dummy_prefix": False, "remove_extra_whitespaces": False},
+    )
+    return bpecore.Tokenizer(model.to_bytes())
+
+
 def byte_model(tokens, **fields):
     kinds = bytes([Kind.NORMAL]) * len(tokens)
     return bpecore.Tokenizer(Model(mode="byte", tokens=tokens, kinds=kinds, **fields).to_bytes())
@@ -123,15 +135,7 @@ def test_random_score_models_merge_like_the_twin(seed):
     made = [left + right for left, right in random_merges(rng, letters)]
     spread = rng.choice([1, 4, 1000])  # a small one makes ties
     scores = {token: -1.0 - rng.randrange(spread) for token in letters + made}
-    model = Model(
-        mode="codepoint",
-        tokens=[token.encode() for token in ["<unk>", *scores]],
-        kinds=bytes([Kind.UNKNOWN] + [Kind.NORMAL] * len(scores)),
-        scores=[0.0, *scores.values()],
-        trainer_spec={"model_type": 2},
-        normalizer_spec={"add_dummy_prefix": False, "remove_extra_whitespaces": False},
-    )
-    tok = bpecore.Tokenizer(model.to_bytes())
+    tok = score_model(scores)
     for word in random_words(rng, list(scores)):
         found = [tok.id_to_token(i) for i in tok.encode(word.replace("▁", " "))]
         assert found == reference.merge_by_score(scores, word)
@@ -143,15 +147,7 @@ def test_a_merge_at_the_end_of_a_long_word_can_change_its_start(size):
     letters = [chr(0x4E00 + k) for k in range(size)]
     scores = {a + b: float(k) for k, (a, b) in enumerate(pairwise(letters))}
     scores |= dict.fromkeys(letters, -1.0)
-    model = Model(
-        mode="codepoint",
-        tokens=[token.encode() for token in ["<unk>", *scores]],
-        kinds=bytes([Kind.UNKNOWN] + [Kind.NORMAL] * len(scores)),
-        scores=[0.0, *scores.values()],
-        trainer_spec={"model_type": 2},
-        normalizer_spec={"add_dummy_prefix": False},
-    )
-    tok, word = bpecore.Tokenizer(model.to_bytes()), "".join(letters)
+    tok, word = score_model(scores), "".join(letters)
     assert [token.text for token in tok.tokenize(word)] == reference.merge_by_score(scores, word)
     assert tok.encode(word) == [token.id for token in tok.tokenize(word)]
 

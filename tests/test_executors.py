@@ -134,9 +134,10 @@ def test_workers_report_bad_records(pool, tmp_path):
 
 
 def test_what_workers_cannot_read_is_counted_here_with_a_warning(pool):
-    with pytest.warns(UserWarning, match="executor is not used"):
+    with pytest.warns(UserWarning, match="executor is not used") as caught:
         tok = bpecore.train(texts=["abab"], vocab_size=257, mode="byte", executor=pool)
     assert tok.merges == [(97, 98)]
+    assert caught[0].filename == __file__
 
 
 def test_leaving_early_stops_running_tasks_and_cancels_the_rest():

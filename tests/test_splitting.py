@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from tokenizers import Regex, normalizers
 
 from bpecore import _splitting
-from bpecore._splitting import compile_pattern, pin_unicode, word_ends
+from bpecore._splitting import byte_ends, character_ends, compile_pattern, pin_unicode
 
 
 def words(patterns, data):
-    return [data[start:end] for start, end in pairwise([0, *word_ends(patterns, data)])]
+    text = data.decode(errors="surrogateescape")
+    ends = byte_ends(text, character_ends(patterns, text))
+    return [data[start:end] for start, end in pairwise([0, *ends])]
 
 
 def test_gaps_are_words_and_patterns_apply_in_turn():
@@ -40,9 +42,9 @@ def test_classes_are_those_of_hugging_face():
 def test_backtracking_runs_out_of_time(monkeypatch):
     monkeypatch.setattr(_splitting, "_SECONDS", 0.05)
     with pytest.raises(ValueError, match="takes too long"):
-        word_ends([r"(a|aa)+$"], b"a" * 200 + b"b")
+        words([r"(a|aa)+$"], b"a" * 200 + b"b")
     with pytest.raises(ValueError, match="takes too long"):  # each word alone is quick
-        word_ends([" ", r"(a|aa)+$"], (b"a" * 20 + b"b ") * 500)
+        words([" ", r"(a|aa)+$"], (b"a" * 20 + b"b ") * 500)
 
 
 @pytest.mark.parametrize(

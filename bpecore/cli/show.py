@@ -12,11 +12,11 @@ import os
 import shutil
 import sys
 import unicodedata
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._text import counted
+from .._warn import warn
 from ..analysis import explain
 from ._options import add_allowed_special_argument, add_model_argument, allowed_special, load_model
 from ._table import width
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     }
     print(", ".join(counted(size, noun) for noun, size in sizes.items()), flush=True)
     for message in result["warnings"]:
-        warnings.warn(message, stacklevel=1)
+        warn(message)
     return 0
 
 

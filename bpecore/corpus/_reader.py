@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
 from .._block import Block
+from .._warn import warn
 from . import _parquet, _reading
 from ._blocks import Boundary, Weighted, cut, pack, pack_weighted
 from ._decoding import clean, why_not_text
@@ -79,9 +79,7 @@ class Reader:
         lines = self.reading.document == "line"
         if not self.reading.binary:
             if lines and b"\r" in stream.head[:-1] and b"\n" not in stream.head:
-                warnings.warn(
-                    f"{part.name} has CR line ends, but only LF ends a line", stacklevel=2
-                )
+                warn(f"{part.name} has CR line ends, but only LF ends a line")
             if self.skipped.allowed:
                 chunks = (block.data for block in cut(chunks, part, lines=True))
             chunks = clean(chunks, part.name, stream.offset, self.skipped)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import codecs
-import warnings
 from dataclasses import dataclass
 
 from .._text import counted
+from .._warn import warn
 from ..errors import CorpusError
 
 BLOCK_SIZE = 1 << 19
@@ -82,7 +82,7 @@ class Skipped:
 
     def report(self) -> None:
         if self.count:
-            warnings.warn(str(self), stacklevel=4)
+            warn(str(self))
 
     def empty_corpus(self) -> CorpusError:
         return CorpusError("the corpus is empty" + (f": {self}" if self.count else ""))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from .. import _native
+from .._warn import warn
 from ._blocks import cut
 from ._files import Part
 from ._reading import MAX_DEPTH, MAX_WEIGHT, Skipped
@@ -107,10 +107,9 @@ def holds_json_lines(head: bytes, field: str, name: str, complete: bool) -> bool
     key = re.escape(_native.to_utf8(f'"{field}"')) + rb"\s*:"
     if not re.match(rb'\{\s*"', first):
         if re.match(rb"\s*\[\s*\{", head) and re.search(key, head):
-            warnings.warn(
+            warn(
                 f"{name} is one JSON array, and is read as plain text: to take each {field!r}, "
-                "make it JSON Lines, as with `jq -c '.[]'`",
-                stacklevel=2,
+                "make it JSON Lines, as with `jq -c '.[]'`"
             )
         return False
     if (newline or complete) and not first.rstrip().endswith(b"}"):

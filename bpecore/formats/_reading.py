@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import codecs
 import re
-import sys
-import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import accumulate
@@ -44,14 +42,6 @@ class Request(NamedTuple):
             return {} if data is None else parse_json(plain_text(data))
         except ModelError as error:
             raise ModelError(f"{name} beside it: {error}") from None
-
-
-def warn(message: str) -> None:
-    """Warn at the line that called into the package, however deep this call is."""
-    level, frame = 2, sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("bpecore."):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, stacklevel=level)
 
 
 def plain_text(data: bytes) -> bytes:

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 
 from .._last_merge import last_cut
 from .._patterns import scanner_for
+from .._warn import warn
 from ..errors import ModelError
 from ..model import Added, Kind, Model, Prefix, Strip
-from ._reading import warn
 
 
 def shown(token: bytes) -> str:

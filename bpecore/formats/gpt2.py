@@ -12,10 +12,11 @@ from typing import Any
 
 from .._alphabet import spell
 from .._patterns import scanner_for
+from .._warn import warn
 from ..errors import ModelError
 from ..model import Kind, Model
 from . import _writing, huggingface
-from ._reading import Request, check_id, decode, field, plain_text, split_lines, warn
+from ._reading import Request, check_id, decode, field, plain_text, split_lines
 from .huggingface.writer import token_names
 
 _PAIRS = [("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe")]

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._patterns import EACH_DIGIT, PATTERNS, scanner_for
+from ..._warn import warn
 from ...errors import ModelError
 from ...model import Prefix, Strip
-from .._reading import check_id, encode, field, warn
+from .._reading import check_id, encode, field
 
 SPACE = "▁"
 AT_EACH_SPACE = "▁[^▁]*"

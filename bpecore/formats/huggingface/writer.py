@@ -11,10 +11,11 @@ from typing import Any
 
 from ..._alphabet import spell
 from ..._patterns import EACH_DIGIT, PATTERNS, scanner_for
+from ..._warn import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, Strip
 from .._oniguruma import escape, to_oniguruma
-from .._reading import decode, warn
+from .._reading import decode
 from .._specials import markers
 from . import steps
 from .steps import SPACE
