@@ -135,15 +135,6 @@ def one_text(path: str, corpus: str) -> Measurement:
     return cost | digest(len(ids))
 
 
-def to_batch(path: str, corpus: str) -> Measurement:
-    """Encode, in memory, the documents that `to_file` sees: lines, or the whole file."""
-    tok, text = load(path), Path(corpus).read_text("utf-8")
-    texts = [text] if tok.mode == "byte" else text.removesuffix("\n").split("\n")
-    size = os.path.getsize(corpus) / 1e6
-    batch, cost = timed(lambda: tok.encode_batch(texts, threads=THREADS), size)
-    return cost | digest(batch.offsets[-1])
-
-
 def to_file(path: str, corpus: str, output: str) -> Measurement:
     from bpecore import encode_files
 

@@ -26,6 +26,7 @@ from bench import CORES, Bench, Failure
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE, CHART, RESULTS = "docs/benchmarks.md", "docs/images/speed.svg", "benchmarks/results"
+IMAGE = "![Encoding speed against the peers, and the lead in each job](images/speed.svg)"
 SECTIONS = {
     "encode": peers.encode,
     "call": peers.call,
@@ -54,6 +55,7 @@ def publish(name: str, bench: Bench, output: Path) -> None:
         page.write(output / RESULTS / f"{name}.json", json.dumps(chart.data(bench.races), indent=1))
     if (output / RESULTS / "encode.json").exists():
         page.write(output / CHART, chart.draw(output / RESULTS))
+        page.rewrite(output / PAGE, "chart", IMAGE)
     print(f"\n{tables}\n\n{name} took {time.perf_counter() - start:.0f} s\n", flush=True)
 
 
