@@ -28,6 +28,8 @@ Schema = Mapping[str, Field]
 
 
 def _varint(value: int) -> bytes:
+    if 0 <= value < 128:
+        return b"%c" % value
     value &= (1 << 64) - 1
     out = bytearray()
     while value > 127:

@@ -164,10 +164,13 @@ class WordCounter:
         lib.bpe_counter_rest(self._handle)
         core, totals = _native.Core(first.to_bytes()), lib.bpe_counter_totals(self._handle)
         # Most pairs are too rare ever to merge, and leaving them out saves most of the memory.
-        # If the guess proves too high, learning starts over with all of them.
+        # If the guess proves too high, learning starts over with a lower one.
         floors = [0 if past_zero else 1]
         if totals.distinct_bytes > 16 * wanted > 0:
-            floors.insert(0, max(2, totals.bytes // (400 * wanted)))
+            guess = 2 + totals.bytes // (
+                200 * wanted
+            )  # about a fifth of the last count
+            floors[:0] = [guess, guess // 8] if guess >= 16 else [guess]
         given = 0
         for floor in floors:
             for made, step in enumerate(self._learn(core, floor)):

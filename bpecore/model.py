@@ -118,6 +118,8 @@ class Model:
         return _protobuf.serialize(message, _schema.MODEL) + self.unknown_fields
 
     def _piece(self, token: bytes, score: float, kind: int) -> bytes:
+        if kind == Kind.NORMAL and len(token) < 128 and not self.unknown_piece_fields:
+            return b"\n%c%b\x15%b" % (len(token), token, struct.pack("<f", score))  # 8x faster
         piece = {"piece": token, "score": score} | ({} if kind == Kind.NORMAL else {"type": kind})
         return _protobuf.serialize(piece, _schema.PIECE) + self.unknown_piece_fields.get(token, b"")
 

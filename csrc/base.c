@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #endif
 
-enum { HUGE_PAGE = 2 << 20 };
+enum { HUGE_PAGE = 2 << 20, DIGITS = 2048 };
 
 bool bpe_grow(bpe_buffer *buffer, size_t count, size_t item_size) {
     size_t most = (size_t)PTRDIFF_MAX / 2;
@@ -39,31 +39,35 @@ void bpe_prefer_huge_pages(void *data, size_t size) {
 #endif
 }
 
-void *bpe_table(size_t count, size_t item_size, int fill) {
-    if (count > (size_t)PTRDIFF_MAX / 2 / item_size) return NULL;
-    size_t size = count * item_size, alignment = size >= HUGE_PAGE ? HUGE_PAGE : 64;
+void *bpe_aligned(size_t size) {
+    size_t alignment = size >= HUGE_PAGE / 2 ? HUGE_PAGE : 64;
     size_t rounded = (BPE_MAX(size, 1) + alignment - 1) & ~(alignment - 1);
-    void *table = aligned_alloc(alignment, rounded);
-    if (!table) return NULL;
-    bpe_prefer_huge_pages(table, rounded);
-    return memset(table, fill, size);
+    void *memory = aligned_alloc(alignment, rounded);
+    if (memory) bpe_prefer_huge_pages(memory, rounded);
+    return memory;
 }
 
-bool bpe_sort(bpe_keyed *items, size_t count) {
-    bpe_keyed *spare = bpe_table(count, sizeof *items, 0), *from = items, *to = spare;
+void *bpe_table(size_t count, size_t item_size, int fill) {
+    if (count > (size_t)PTRDIFF_MAX / 2 / item_size) return NULL;
+    void *table = bpe_aligned(count * item_size);
+    return table ? memset(table, fill, count * item_size) : NULL;
+}
+
+bool bpe_sort(uint32_t *order, size_t count, const uint32_t *keys) {
+    uint32_t *spare = bpe_aligned(count * sizeof *order), *from = order, *to = spare, varying = 0;
     if (!spare) return false;
-    uint64_t varying = 0;
-    for (size_t i = 0; i < count; i++) varying |= items[i].key ^ items[0].key;
-    for (unsigned shift = 0; shift < 64; shift += 8) {
-        if (!(varying >> shift & 255)) continue;
-        size_t starts[257] = {0};
-        for (size_t i = 0; i < count; i++) starts[(from[i].key >> shift & 255) + 1]++;
-        for (size_t digit = 0; digit < 256; digit++) starts[digit + 1] += starts[digit];
-        for (size_t i = 0; i < count; i++) to[starts[from[i].key >> shift & 255]++] = from[i];
-        bpe_keyed *sorted = to;
+    for (size_t i = 0; i < count; i++) varying |= keys[order[i]] ^ keys[order[0]];
+    while (varying) {
+        unsigned shift = bpe_lowest_bit(varying);
+        uint32_t starts[DIGITS + 1] = {0}, *sorted = to;
+        for (size_t i = 0; i < count; i++) starts[(keys[from[i]] >> shift) % DIGITS + 1]++;
+        for (size_t digit = 0; digit < DIGITS; digit++) starts[digit + 1] += starts[digit];
+        for (size_t i = 0; i < count; i++)
+            to[starts[(keys[from[i]] >> shift) % DIGITS]++] = from[i];
         to = from, from = sorted;
+        varying &= ~((DIGITS - 1u) << shift);
     }
-    if (from != items) memcpy(items, from, count * sizeof *items);
+    if (from != order) memcpy(order, from, count * sizeof *order);
     free(spare);
     return true;
 }

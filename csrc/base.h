@@ -8,12 +8,14 @@
 
 #include "binding.h"
 
-#ifdef __GNUC__
+#if defined(__GNUC__) && !defined(__OPTIMIZE_SIZE__)
 #define BPE_INLINE static inline __attribute__((always_inline))
+#define BPE_OUTLINE __attribute__((noinline))
 #define BPE_RARELY(condition) __builtin_expect(!!(condition), 0)
 #define BPE_PREFETCH(address) __builtin_prefetch(address)
 #else
 #define BPE_INLINE static inline
+#define BPE_OUTLINE
 #define BPE_RARELY(condition) (condition)
 #define BPE_PREFETCH(address) ((void)(address))
 #endif
@@ -53,18 +55,17 @@ static inline bool bpe_append(bpe_buffer *buffer, const void *data, size_t size)
     return true;
 }
 
-/* Memory for a table that is read at random: aligned to a cache line, every byte set to `fill`. */
+/* Memory that is read at random: aligned to a cache line, or if it is large to a huge page. */
+void *bpe_aligned(size_t size);
+
+/* The same, with every byte set to `fill`. */
 void *bpe_table(size_t count, size_t item_size, int fill);
 
 /* Asks for huge pages behind memory that has not been touched yet. */
 void bpe_prefer_huge_pages(void *data, size_t size);
 
-typedef struct {
-    uint64_t key, value;
-} bpe_keyed;
-
-/* A stable sort by key, in linear time. False if memory runs out. */
-bool bpe_sort(bpe_keyed *items, size_t count);
+/* Sorts indices into `keys` by their keys: stably, in linear time. False if memory runs out. */
+bool bpe_sort(uint32_t *order, size_t count, const uint32_t *keys);
 
 /* ---- Loads and bits ---- */
 
@@ -112,8 +113,7 @@ BPE_INLINE unsigned bpe_highest_bit(uint64_t bits) {
 /* Multiplies, and folds the high half of the product onto the low half. */
 BPE_INLINE uint64_t bpe_mix(uint64_t a, uint64_t b) {
 #if defined(__SIZEOF_INT128__) && !defined(__wasm__)
-    __extension__ unsigned __int128 product = (unsigned __int128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    return a * b ^ (uint64_t)(__extension__(unsigned __int128) a * b >> 64);
 #else
     uint64_t cross = (a >> 32) * (uint32_t)b + ((uint32_t)a * (uint64_t)(uint32_t)b >> 32);
     uint64_t other = (uint32_t)a * (b >> 32) + (uint32_t)cross;

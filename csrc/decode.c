@@ -3,7 +3,7 @@
  * one call. */
 #include "model.h"
 
-enum { SLOW = 0xff, BATCH = 4096 };
+enum { SLOW = 0xff, BATCH = 256 };
 
 struct bpe_decoder {
     const bpe_model *model;
@@ -143,12 +143,13 @@ static void join_slowly(bpe_decoder *d, uint32_t id) {
 static void join(bpe_decoder *d, const uint32_t *ids, size_t count) {
     const bpe_record *records = d->model->records;
     uint32_t limit = d->model->vocab_size;
-    for (size_t i = 0; i < count && !d->error;) {
+    for (size_t i = 0, fetched = 0; i < count && !d->error;) {
         size_t stop = BPE_MIN(count, i + BATCH);
         if (!bpe_reserve(&d->joined, stop - i, sizeof *records)) {
             d->error = BPE_ERROR_MEMORY;
             break;
         }
+        for (; fetched < stop; fetched++) BPE_PREFETCH(&records[BPE_MIN(ids[fetched], limit)]);
         uint8_t *out = d->joined.data + d->joined.size;
         if (d->started) {
             for (; i < stop && ids[i] < limit && records[ids[i]].size != SLOW; i++) {

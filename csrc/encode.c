@@ -8,8 +8,8 @@ bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size) {
     bpe_encoder *e = calloc(1, sizeof *e);
     if (!e) return NULL;
     e->model = model;
-    e->most_slots = BPE_MIN(cache_size / sizeof(bpe_slot), INT32_MAX / 4);
-    if (bpe_grow_cache(e)) return e;
+    e->cache.most_size = cache_size;
+    if (bpe_cache_grow(&e->cache)) return e;
     free(e);
     return NULL;
 }
@@ -23,7 +23,7 @@ static void release_scratch(bpe_encoder *e) {
 void bpe_encoder_free(bpe_encoder *e) {
     if (!e) return;
     release_scratch(e);
-    free(e->slots);
+    free(e->cache.slots);
     free(e);
 }
 

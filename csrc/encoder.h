@@ -4,12 +4,13 @@
  *   normalize.c  applies SentencePiece's rules
  *   split.c      finds words 64 bytes at a time; scan.c, one at a time, where that is in doubt
  *   cuts.c       cuts long words where no token can cross
- *   cache.c      looks words up, a queue at a time
+ *   lookup.c     looks words up in the cache (cache.c), a queue at a time
  *   lanes.c      merges the short words that miss, side by side; merge.c merges any other
  *   output.c     turns symbols into ids and offsets */
 #ifndef BPE_ENCODER_H
 #define BPE_ENCODER_H
 
+#include "cache.h"
 #include "model.h"
 
 /* ---- normalize.c ---- */
@@ -69,32 +70,61 @@ size_t bpe_first_symbols(const bpe_model *m, const uint8_t *word, size_t size, u
 int bpe_merge_word(const bpe_model *m, bpe_merger *merger, bpe_slice word, bool whole);
 void bpe_merger_release(bpe_merger *merger);
 
-/* ---- lanes.c, cache.c ---- */
+/* ---- lanes.c ---- */
 
-enum { BPE_KEY = 30, BPE_SLOT_IDS = 8, BPE_QUEUE = 1024, BPE_LANES = 64 };
-enum { BPE_FRAGMENT = 0x80 }; /* in a tag: part of a word, so not to be looked up whole */
-
-/* One cache line: a word, its tag (size and flag), and its symbols. */
-typedef struct {
-    uint8_t text[BPE_KEY], tag, count;
-    uint32_t ids[BPE_SLOT_IDS];
-} bpe_slot;
+enum { BPE_LANE_SIZE = 30, BPE_LANE_ROOM = 32, BPE_LANES = 64, BPE_QUESTIONS = 512 };
 
 typedef struct {
-    const uint8_t *text; /* in the queue, with 32 bytes to read */
-    bpe_slot *slot;
+    const uint8_t *text;
     const uint32_t *ids;
-    uint32_t tag, count;
+    uint8_t size, count;
+    bool whole; /* as for bpe_merge_word() */
 } bpe_word;
 
 /* A word being merged. Its symbols lie at 1 to n, between two that merge with nothing. */
 typedef struct {
-    uint32_t keys[32]; /* priority << 5 | place, of the pair that starts at each place */
-    uint32_t symbols[32], results[32];
-    uint32_t alive, places[2];
-    uint64_t pairs[2];
-    const uint64_t *buckets[2];
+    /* For the pair that starts at each place: priority << 5 | place, and further on its merge. */
+    uint32_t keys[2 * BPE_LANE_ROOM];
+    uint32_t symbols[BPE_LANE_ROOM], alive, padding[7];
 } bpe_lane;
+
+typedef struct {
+    uint64_t pair;
+    union {
+        uint64_t hash;
+        const uint64_t *bucket;
+    };
+    uint32_t *key; /* where the answer goes */
+} bpe_question;
+
+typedef struct {
+    bpe_lane lanes[BPE_LANES];
+    bpe_question questions[BPE_QUESTIONS];
+} bpe_lanes;
+
+/* Sets each word's `ids`, which it writes to `out`, and `count`. */
+void bpe_merge_short(const bpe_model *m, bpe_lanes *lanes, bpe_word *words, size_t count,
+                     uint32_t *out);
+
+/* ---- lookup.c ---- */
+
+enum { BPE_QUEUE = 128, BPE_MISSES = 256, BPE_STAGED = 4096 };
+
+typedef struct {
+    uint64_t head;
+    const uint8_t *text;
+    uint64_t tail;
+    bpe_slot *line;
+} bpe_queued;
+
+typedef struct {
+    bpe_key key;
+    const uint8_t *text;
+    uint64_t place;  /* by `state`: among the short words if pending, or as its slot has it */
+    uint32_t staged; /* how many staged symbols come before it */
+    uint8_t state;
+    bool is_new;
+} bpe_miss;
 
 struct bpe_encoder {
     const bpe_model *model;
@@ -111,21 +141,16 @@ struct bpe_encoder {
     bpe_buffer normalized, origin_buffer;
     bpe_merger merger;
 
-    bpe_slot *slots;
-    size_t slot_count, most_slots, stored; /* it grows when `stored` shows the need */
-    size_t queued, queued_bytes;
-    const uint8_t *tail_start; /* words from here on are read from `tail`, a padded copy */
-    uint8_t tail[64];
-    bpe_word queue[BPE_QUEUE], *misses[BPE_QUEUE];
-    bpe_lane lanes[BPE_LANES];
-    uint32_t merged[BPE_QUEUE * BPE_KEY + BPE_SLOT_IDS], staged[BPE_QUEUE * BPE_KEY + BPE_SLOT_IDS];
+    bpe_cache cache;
+    const uint8_t *tail_start; /* keys from here on are read from `tail`, a padded copy */
+    uint8_t tail[32];
+    size_t queued, missed, short_count, staged_count;
+    bpe_queued queue[BPE_QUEUE];
+    bpe_miss misses[BPE_MISSES];
+    bpe_word short_words[BPE_MISSES];
+    bpe_lanes lanes;
+    uint32_t staged[BPE_STAGED], merged[BPE_MISSES * BPE_LANE_SIZE];
 };
-
-/* Sets each word's `ids`, which it writes to `out`, and `count`. It needs BPE_LANES lanes. */
-void bpe_merge_short(const bpe_model *m, bpe_lane *lanes, bpe_word *const *words, size_t count,
-                     uint32_t *out);
-
-bool bpe_grow_cache(bpe_encoder *e);
 
 /* Encodes normalized text. `ends` gives its words; with NULL the model's scanner does. */
 void bpe_encode_text(bpe_encoder *e, bpe_slice text, const uint64_t *ends, size_t count);

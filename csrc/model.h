@@ -145,8 +145,8 @@ struct bpe_model {
     bpe_pairs pairs;
 
     bpe_scanner scanner;
-    uint64_t *crossings; /* a hashed set of the character pairs that tokens hold */
-    size_t crossing_mask;
+    uint32_t *crossings; /* a hashed set of the character pairs that tokens hold */
+    unsigned crossing_shift;
     bool partial_crossings;
     uint64_t joins[BPE_GROUPS][BPE_GROUPS]; /* all ones if a token has one group before another */
 

@@ -1,4 +1,5 @@
-/* The table of pairs that merge. A *merge* is a place in the merge list, or else the id it makes.
+/* The table of pairs that merge. A *merge* is the id it makes, or its place in a merge list whose
+ * ids do not rise.
  *
  * Most look-ups are for pairs that do not merge, and those are the most varied, so a small Bloom
  * filter answers them and only the common merges compete for the processor's cache. */
@@ -10,7 +11,7 @@
 enum { BPE_SYMBOL_BITS = 21, BPE_NO_SYMBOL = (1 << BPE_SYMBOL_BITS) - 1, BPE_MERGE_BITS = 22 };
 
 typedef struct {
-    uint64_t *slots; /* left symbol, right symbol, merge; in buckets of four, the first empty */
+    uint64_t *slots; /* left symbol, right symbol, merge; in buckets of four */
     uint64_t *filter, seed;
     size_t bucket_count, filter_mask, count;
     uint32_t *priorities, *results; /* by merge; NULL where that is the merge itself */
@@ -39,10 +40,8 @@ BPE_INLINE bool bpe_filter_has(const bpe_pairs *p, uint64_t hash) {
     return word >> hash % 64 & word >> hash / 64 % 64 & 1;
 }
 
-/* Where to look for a pair: the empty bucket, if the filter rules it out. */
-BPE_INLINE const uint64_t *bpe_pair_bucket(const bpe_pairs *p, uint64_t key) {
-    uint64_t hash = bpe_pair_hash(p, key);
-    return p->slots + 4 * (1 + bpe_scale(hash, p->bucket_count)) * bpe_filter_has(p, hash);
+BPE_INLINE uint64_t *bpe_home_bucket(const bpe_pairs *p, uint64_t hash) {
+    return p->slots + 4 * bpe_scale(hash, p->bucket_count);
 }
 
 /* The merge of a pair, or `no_merge`. XOR leaves just the merge in the slot that holds the key, and
@@ -54,13 +53,13 @@ BPE_INLINE uint32_t bpe_probe(const bpe_pairs *p, const uint64_t *bucket, uint64
         /* One branch, taken only for a full bucket that lacks the key. */
         if (!BPE_RARELY(BPE_MIN(least, ~bucket[3]) >> BPE_MERGE_BITS))
             return (uint32_t)BPE_MIN(least, p->no_merge);
-        bucket = bucket == p->slots + 4 * p->bucket_count ? p->slots + 4 : bucket + 4;
+        if ((bucket += 4) == p->slots + 4 * p->bucket_count) bucket = p->slots;
     }
 }
 
 BPE_INLINE uint32_t bpe_merge_of(const bpe_pairs *p, uint32_t left, uint32_t right) {
-    uint64_t key = bpe_pair_key(left, right);
-    return bpe_probe(p, bpe_pair_bucket(p, key), key);
+    uint64_t key = bpe_pair_key(left, right), hash = bpe_pair_hash(p, key);
+    return bpe_filter_has(p, hash) ? bpe_probe(p, bpe_home_bucket(p, hash), key) : p->no_merge;
 }
 
 BPE_INLINE uint32_t bpe_priority(const bpe_pairs *p, uint32_t merge) {

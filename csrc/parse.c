@@ -45,8 +45,15 @@ static inline bool take_field(bpe_slice *rest, wire_field *field) {
     return true;
 }
 
-static bool parse_piece(bpe_slice rest, bpe_piece *piece) {
+static inline bool parse_piece(bpe_slice rest, bpe_piece *piece) {
     *piece = (bpe_piece){.text = {rest.data, 0}, .kind = BPE_NORMAL};
+    /* Nearly every piece is a short text and then a score. */
+    const uint8_t *p = rest.data;
+    if (rest.size > 7 && rest.size < 128 && p[0] == TAG(1, SIZED) && p[1] == rest.size - 7 &&
+        p[rest.size - 5] == TAG(2, FIXED32)) {
+        piece->text = (bpe_slice){p + 2, p[1]}, piece->score_bits = bpe_load32(p + rest.size - 4);
+        return true;
+    }
     for (wire_field f; rest.size;) {
         if (!take_field(&rest, &f)) return false;
         if (f.tag == TAG(1, SIZED)) piece->text = f.bytes;

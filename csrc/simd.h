@@ -21,10 +21,8 @@ static inline uint64_t portable_in_range(const uint8_t *p, uint8_t low, uint8_t 
     return bits;
 }
 
-/* Whether the first `size` bytes, fewer than 32, are equal. Both sides have 32 to read. */
-static inline bool portable_same(const uint8_t *a, const uint8_t *b, size_t size) {
-    return memcmp(a, b, size) == 0;
-}
+/* The place of the lowest bit. With no bit set it is of no use, but defined. */
+static inline uint64_t portable_lowest(uint64_t bits) { return bpe_lowest_bit(bits | 1ull << 63); }
 
 /* The least of 32 keys. */
 static inline uint32_t portable_least(const uint32_t *keys) {
@@ -36,7 +34,7 @@ static inline uint32_t portable_least(const uint32_t *keys) {
 #if !defined(BPE_PORTABLE) && defined(__GNUC__) && defined(__x86_64__)
 #include <immintrin.h>
 
-#define BPE_SIMD static __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define BPE_SIMD static __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
 
 static inline bool bpe_has_simd(void) {
     return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
@@ -58,10 +56,7 @@ BPE_SIMD inline uint64_t simd_in_range(const uint8_t *p, uint8_t low, uint8_t hi
     return simd_in_half(p, low, high) | simd_in_half(p + 32, low, high) << 32;
 }
 
-BPE_SIMD inline bool simd_same(const uint8_t *a, const uint8_t *b, size_t size) {
-    uint32_t equal = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(simd_load(a), simd_load(b)));
-    return _bzhi_u32(~equal, (uint32_t)size) == 0;
-}
+BPE_SIMD inline uint64_t simd_lowest(uint64_t bits) { return _tzcnt_u64(bits); }
 
 BPE_SIMD inline uint32_t simd_least(const uint32_t *keys) {
     __m256i eight = _mm256_min_epu32(_mm256_min_epu32(simd_load(keys), simd_load(keys + 8)),
@@ -95,11 +90,7 @@ static inline uint64_t simd_in_range(const uint8_t *p, uint8_t low, uint8_t high
                        simd_in_quarter(p + 32, low, high), simd_in_quarter(p + 48, low, high));
 }
 
-static inline bool simd_same(const uint8_t *a, const uint8_t *b, size_t size) {
-    uint8x16_t first = vceqq_u8(vld1q_u8(a), vld1q_u8(b));
-    uint8x16_t second = vceqq_u8(vld1q_u8(a + 16), vld1q_u8(b + 16));
-    return (~simd_gather(first, second, first, second) & bpe_below(size)) == 0;
-}
+#define simd_lowest portable_lowest
 
 static inline uint32_t simd_least(const uint32_t *keys) {
     uint32x4_t least = vld1q_u32(keys);
@@ -110,7 +101,7 @@ static inline uint32_t simd_least(const uint32_t *keys) {
 #else
 #define BPE_SIMD static
 #define simd_in_range portable_in_range
-#define simd_same portable_same
+#define simd_lowest portable_lowest
 #define simd_least portable_least
 
 static inline bool bpe_has_simd(void) { return false; }
@@ -120,8 +111,8 @@ BPE_INLINE uint64_t bpe_in_range(bool simd, const uint8_t *p, uint8_t low, uint8
     return simd ? simd_in_range(p, low, high) : portable_in_range(p, low, high);
 }
 
-BPE_INLINE bool bpe_same(bool simd, const uint8_t *a, const uint8_t *b, size_t size) {
-    return simd ? simd_same(a, b, size) : portable_same(a, b, size);
+BPE_INLINE uint64_t bpe_lowest(bool simd, uint64_t bits) {
+    return simd ? simd_lowest(bits) : portable_lowest(bits);
 }
 
 BPE_INLINE uint32_t bpe_least(bool simd, const uint32_t *keys) {

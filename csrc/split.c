@@ -28,6 +28,28 @@ BPE_INLINE uint64_t spread_down(uint64_t seeds, uint64_t runs) {
 
 BPE_INLINE uint64_t run_starts(uint64_t runs) { return runs & ~(runs << 1); }
 
+/* Classes the letters of the most used scripts by their bytes, with no look-up. Returns them. */
+BPE_INLINE uint64_t common_letters(bool simd, const uint8_t *p, uint64_t tails, uint64_t *wide) {
+#define AT(offset, low, high) (bpe_in_range(simd, p, low, high) >> offset)
+    if (AT(0, 0xd0, 0xd1)) { /* Cyrillic: U+0400 to U+042F, and on to U+045F */
+        wide[BPE_UPPER] = 3 * (AT(0, 0xd0, 0xd0) & AT(1, 0x80, 0xaf));
+        wide[BPE_LOWER] =
+            3 * ((AT(0, 0xd0, 0xd0) & AT(1, 0xb0, 0xbf)) | (AT(0, 0xd1, 0xd1) & AT(1, 0x80, 0x9f)));
+    }
+    if (AT(0, 0xe3, 0xec)) { /* U+4E00 to U+9FFF, U+B000 to U+CFFF, and kana */
+        uint64_t leads =
+            AT(0, 0xe5, 0xe9) | (AT(0, 0xe4, 0xe4) & AT(1, 0xb8, 0xbf)) | AT(0, 0xeb, 0xec);
+        uint64_t kana = AT(0, 0xe3, 0xe3) & AT(1, 0x81, 0x83);
+        if (kana)
+            leads |= kana & ((AT(1, 0x81, 0x81) & AT(2, 0x81, 0xbf)) |
+                             (AT(1, 0x82, 0x82) & ~AT(2, 0x97, 0xa0)) |
+                             (AT(1, 0x83, 0x83) & ~AT(2, 0xbb, 0xbb)));
+        wide[BPE_CASELESS] = 7 * (leads & tails >> 1 & tails >> 2);
+    }
+#undef AT
+    return wide[BPE_UPPER] | wide[BPE_LOWER] | wide[BPE_CASELESS];
+}
+
 BPE_INLINE class_masks classify(bool simd, bool cased, const uint8_t *text, size_t size) {
     uint8_t spare[64];
     const uint8_t *p = bpe_block(text, size, spare);
@@ -43,11 +65,9 @@ BPE_INLINE class_masks classify(bool simd, bool cased, const uint8_t *text, size
     c.white = c.space | bpe_in_range(simd, p, '\t', '\r');
     uint64_t leads = bpe_in_range(simd, p, 0xc2, 0xf4);
     if (leads) {
-        /* Most of the common ideographs, U+5000 to U+9FFF, need no look-up. */
-        uint64_t tails = bpe_in_range(simd, p, 0x80, 0xbf);
-        uint64_t han = bpe_in_range(simd, p, 0xe5, 0xe9) & tails >> 1 & tails >> 2;
-        uint64_t wide[8] = {[BPE_CASELESS] = han * 7};
-        for (uint64_t rest = leads ^ han; rest; rest &= rest - 1) {
+        uint64_t tails = bpe_in_range(simd, p, 0x80, 0xbf), wide[8] = {0};
+        for (uint64_t rest = leads & ~common_letters(simd, p, tails, wide); rest;
+             rest &= rest - 1) {
             unsigned at = bpe_lowest_bit(rest);
             uint32_t code_point;
             size_t width = bpe_read_char(text + at, size - at, &code_point);
@@ -135,7 +155,7 @@ BPE_INLINE uint64_t pattern_starts(bool simd, bpe_scanner scanner, const uint8_t
 }
 
 unsigned bpe_group_of(uint8_t lead) {
-    if (lead >= 0x80) return lead >= 0xe3 ? 6 : 5;
+    if (lead >= 0x80) return lead >= 0xe3 && lead <= 0xed ? 6 : 5;
     if (lead <= ' ') return lead == ' ' ? 2 : 3;
     return (lead | 0x20u) - 'a' < 26 ? 0 : lead - (unsigned)'0' < 10 ? 1 : 4;
 }
@@ -148,7 +168,7 @@ BPE_INLINE uint64_t group_starts(bool simd, const bpe_model *m, const uint8_t *t
     uint8_t spare[64];
     const uint8_t *p = bpe_block(text, size, spare);
     uint64_t tails = bpe_in_range(simd, p, 0x80, 0xbf), high = bpe_in_range(simd, p, 0x80, 0xff);
-    uint64_t wide = bpe_in_range(simd, p, 0xe3, 0xff);
+    uint64_t wide = bpe_in_range(simd, p, 0xe3, 0xed);
     wide |= spread_up(wide << 1 & tails, tails);
     uint64_t groups[BPE_GROUPS] = {bpe_in_range(simd, p, 'a', 'z') |
                                        bpe_in_range(simd, p, 'A', 'Z'),
@@ -169,13 +189,13 @@ BPE_INLINE uint64_t group_starts(bool simd, const bpe_model *m, const uint8_t *t
     return ~joined & bpe_below(size);
 }
 
-/* Writes eight at a time, some of them scratch, so that the loop's length is easy to predict. */
-BPE_INLINE size_t write_places(uint64_t bits, size_t base, size_t *out) {
-    size_t count = bpe_bit_count(bits), i = 0;
-    do {
-        for (size_t k = 0; k < 8; k++, bits &= bits - 1)
-            out[i + k] = base + bpe_lowest_bit(bits | 1ull << 63);
-    } while ((i += 8) < count);
+/* Writes a fixed number first, some of them scratch, so that its branches are easy to predict. */
+BPE_INLINE size_t write_places(bool simd, uint64_t bits, size_t base, size_t *out) {
+    size_t count = bpe_bit_count(bits);
+    for (size_t i = 0; i < 8; i++, bits &= bits - 1) out[i] = base + bpe_lowest(simd, bits);
+    for (size_t i = 8; i < count; i += 12)
+        for (size_t k = 0; k < 12; k++, bits &= bits - 1)
+            out[i + k] = base + bpe_lowest(simd, bits);
     return count;
 }
 
@@ -185,14 +205,14 @@ BPE_INLINE size_t split_words(bool simd, const bpe_model *m, const uint8_t *text
     while (at < size && count < BPE_ENDS) {
         if (m->scanner == BPE_SCAN_GROUPS) {
             size_t step;
-            count +=
-                write_places(group_starts(simd, m, text + at, size - at, &step), at, ends + count);
+            count += write_places(simd, group_starts(simd, m, text + at, size - at, &step), at,
+                                  ends + count);
             if ((at += step) == size) ends[count++] = size;
             continue;
         }
         bool at_end;
         uint64_t starts = pattern_starts(simd, m->scanner, text + at, size - at, &at_end);
-        count += write_places(starts, at, ends + count);
+        count += write_places(simd, starts, at, ends + count);
         if (at_end)
             ends[count++] = at = size;
         else if (starts)

@@ -81,12 +81,6 @@ static bool check_piece(const bpe_model *m, bpe_piece piece, uint32_t id, bpe_er
         return bpe_fail(error, BPE_ERROR_LIMIT, "a token is past the limit of 7,999 bytes", id);
     if (piece.kind < BPE_NORMAL || piece.kind > BPE_BYTE)
         return bad_token(error, "a token's type is unknown", id);
-    uint32_t c;
-    for (size_t i = 0; i < text.size;) {
-        i += bpe_read_char(text.data + i, text.size - i, &c);
-        if (c == BPE_INVALID) return bad_token(error, "a token is not valid UTF-8", id);
-        if (!c && text.size > 1) return bad_token(error, "a token holds a NUL", id);
-    }
     if (piece.kind == BPE_BYTE && !m->byte_fallback)
         return bad_token(error, "a byte token is present, but byte_fallback is off", id);
     if (piece.kind == BPE_BYTE && bpe_piece_byte(text) < 0)
@@ -96,28 +90,45 @@ static bool check_piece(const bpe_model *m, bpe_piece piece, uint32_t id, bpe_er
     return true;
 }
 
+/* Copies a piece to the end of the model's text, and checks its characters on the way. */
+static bool store_piece(bpe_model *m, bpe_slice text, uint32_t id, bpe_error *error) {
+    uint8_t *out = m->text + m->starts[id];
+    bool escape = m->escape;
+    for (size_t at = 0, size; at < text.size; at += size) {
+        uint32_t c;
+        size = bpe_read_char(text.data + at, text.size - at, &c);
+        if (c - 0x21 < 0x5f) {
+            *out++ = (uint8_t)c;
+        } else if (escape && c == 0x2581) {
+            *out++ = ' ';
+        } else if (c == BPE_INVALID || (!c && text.size > 1)) {
+            return bad_token(error, c ? "a token is not valid UTF-8" : "a token holds a NUL", id);
+        } else {
+            if (escape && c == ' ') m->kinds[id] |= BPE_INERT, c = 0x2581;
+            out += bpe_write_char(c, out);
+        }
+    }
+    m->starts[id + 1] = (uint32_t)(out - m->text);
+    return true;
+}
+
 static bool read_pieces(bpe_model *m, const bpe_file *file, bpe_error *error) {
     /* Exchanging spaces can triple a piece; what is not used is given back below. */
     if (!allocate_vocab(m, file->piece_count, 3 * file->piece_bytes, error)) return false;
+    uint32_t **scores = &m->pairs.priorities; /* until pairs.c ranks them */
+    if (!m->merge_list && !(*scores = calloc(m->vocab_size + 1, sizeof **scores)))
+        return bpe_fail_memory(error);
     bpe_slice rest = file->whole;
     for (uint32_t id = 0; id < m->vocab_size; id++) {
         bpe_piece piece = bpe_next_piece(&rest);
         if (!check_piece(m, piece, id, error)) return false;
-        const uint8_t *text = piece.text.data;
-        size_t size = piece.text.size;
-        uint8_t *stored = m->text + m->starts[id];
         if (piece.kind == BPE_UNKNOWN)
             m->unk_id = (int32_t)id;
-        else if (!text[0] && m->byte_fallback && !m->merge_list)
+        else if (!piece.text.data[0] && m->byte_fallback && !m->merge_list)
             piece.kind = BPE_UNUSED;
         m->kinds[id] = (uint8_t)piece.kind;
-        if (m->escape) {
-            if (memchr(text, ' ', size)) m->kinds[id] |= BPE_INERT;
-            size = bpe_swap_spaces(text, size, stored, 3 * size);
-        } else {
-            memcpy(stored, text, size);
-        }
-        m->starts[id + 1] = m->starts[id] + (uint32_t)size;
+        if (*scores) (*scores)[id] = piece.score_bits;
+        if (!store_piece(m, piece.text, id, error)) return false;
     }
     uint8_t *fitted = realloc(m->text, m->starts[m->vocab_size]);
     if (fitted) m->text = fitted;

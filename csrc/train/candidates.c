@@ -2,39 +2,53 @@
  *
  * The higher count wins. Among equals byte mode takes the pair that occurs first, and codepoint
  * mode the shorter text, then the smaller. The heap is corrected only when a stale entry comes to
- * its top. */
+ * its top, and takes the rarer pairs only when it runs out: most are never needed. */
 #include "learner.h"
 
-static uint32_t *pair_slot(const bpe_learner *l, uint32_t left, uint32_t right) {
-    const bpe_pair *pairs = BPE_ITEMS(bpe_pair, l->pairs);
-    size_t i = bpe_scale(bpe_mix(bpe_pair_key(left, right) ^ l->seed, BPE_ODD_1), l->index_size);
-    while (l->index[i] &&
-           (pairs[l->index[i] - 1].left != left || pairs[l->index[i] - 1].right != right))
-        i = i + 1 < l->index_size ? i + 1 : 0;
-    return &l->index[i];
+static uint64_t pair_hash(const bpe_learner *l, uint32_t left, uint32_t right) {
+    return bpe_mix(bpe_pair_key(left, right) ^ l->seed, BPE_ODD_1);
+}
+
+static bpe_pair *pair_at(const bpe_learner *l, uint64_t slot) {
+    return BPE_ITEMS(bpe_pair, l->pairs) + (uint32_t)slot - 1;
+}
+
+void bpe_fetch_pair(const bpe_learner *l, uint32_t left, uint32_t right, bool deep) {
+    const uint64_t *slot = &l->index[bpe_scale(pair_hash(l, left, right), l->index_size)];
+    if (!deep)
+        BPE_PREFETCH(slot);
+    else if (*slot)
+        BPE_PREFETCH(pair_at(l, *slot));
 }
 
 bpe_pair *bpe_find_pair(const bpe_learner *l, uint32_t left, uint32_t right) {
-    uint32_t found = l->index_size ? *pair_slot(l, left, right) : 0;
-    return found ? BPE_ITEMS(bpe_pair, l->pairs) + found - 1 : NULL;
+    uint64_t hash = pair_hash(l, left, right);
+    for (size_t i = bpe_scale(hash, l->index_size); l->index_size && l->index[i];
+         i = i + 1 < l->index_size ? i + 1 : 0) {
+        bpe_pair *pair = pair_at(l, l->index[i]);
+        if (!((l->index[i] ^ hash) >> 32) && pair->left == left && pair->right == right)
+            return pair;
+    }
+    return NULL;
 }
 
 bpe_pair *bpe_add_pair(bpe_learner *l, uint32_t left, uint32_t right) {
     size_t count = BPE_COUNT(bpe_pair, l->pairs);
     if (count >= UINT32_MAX / 8) return l->error = BPE_ERROR_LIMIT, NULL;
     if (!bpe_reserve(&l->pairs, 1, sizeof(bpe_pair))) return l->error = BPE_ERROR_MEMORY, NULL;
-    bpe_pair *pairs = BPE_ITEMS(bpe_pair, l->pairs);
-    if (2 * count >= l->index_size) {
-        uint32_t *index = bpe_table(6 * count + 1024, sizeof *index, 0);
+    if (3 * count >= 2 * l->index_size) {
+        size_t size = 3 * count + 1024;
+        uint64_t *index = bpe_table(size, sizeof *index, 0);
         if (!index) return l->error = BPE_ERROR_MEMORY, NULL;
+        for (size_t i = 0; i < l->index_size; i++)
+            if (l->index[i]) bpe_put_slot(index, size, l->index[i]);
         free(l->index);
-        l->index = index, l->index_size = 6 * count + 1024;
-        for (uint32_t i = 0; i < count; i++) *pair_slot(l, pairs[i].left, pairs[i].right) = i + 1;
+        l->index = index, l->index_size = size;
     }
-    pairs[count] = (bpe_pair){.left = left, .right = right};
-    *pair_slot(l, left, right) = (uint32_t)count + 1;
+    bpe_put_slot(l->index, l->index_size, pair_hash(l, left, right) >> 32 << 32 | (count + 1));
     l->pairs.size += sizeof(bpe_pair);
-    return &pairs[count];
+    BPE_ITEMS(bpe_pair, l->pairs)[count] = (bpe_pair){.left = left, .right = right};
+    return BPE_ITEMS(bpe_pair, l->pairs) + count;
 }
 
 bpe_slice bpe_pair_text(bpe_learner *l, uint32_t left, uint32_t right) {
@@ -94,7 +108,7 @@ BPE_INLINE bool is_better(const bpe_learner *l, const bpe_candidate *a, const bp
 }
 
 void bpe_push_pair(bpe_learner *l, bpe_pair *pair) {
-    if (pair->count < l->floor) return;
+    if (pair->count < l->bar || pair->first == BPE_RETIRED || l->error) return;
     if (!bpe_reserve(&l->heap, 1, sizeof(bpe_candidate))) {
         l->error = BPE_ERROR_MEMORY;
         return;
@@ -109,8 +123,18 @@ void bpe_push_pair(bpe_learner *l, bpe_pair *pair) {
     l->heap.size += sizeof entry;
 }
 
-bpe_pair *bpe_pop_pair(bpe_learner *l) {
-    while (l->heap.size && !l->error) {
+/* Lowers the bar until some pair reaches it. */
+static bool refill_heap(bpe_learner *l) {
+    while (!l->heap.size && l->bar > l->floor && !l->error) {
+        l->bar = BPE_MAX(l->bar / 2, l->floor);
+        for (size_t i = 0; i < BPE_COUNT(bpe_pair, l->pairs); i++)
+            bpe_push_pair(l, BPE_ITEMS(bpe_pair, l->pairs) + i);
+    }
+    return l->heap.size && !l->error;
+}
+
+bool bpe_pop_pair(bpe_learner *l, bpe_pair *best) {
+    while (refill_heap(l)) {
         bpe_candidate *heap = BPE_ITEMS(bpe_candidate, l->heap), top = heap[0];
         l->heap.size -= sizeof top;
         size_t count = BPE_COUNT(bpe_candidate, l->heap), i = 0;
@@ -120,8 +144,12 @@ bpe_pair *bpe_pop_pair(bpe_learner *l) {
         }
         heap[i] = heap[count];
         bpe_pair *pair = BPE_ITEMS(bpe_pair, l->pairs) + top.pair;
-        if (pair->count == top.count) return pair;
+        if (pair->count == top.count) {
+            *best = *pair;
+            pair->places = NULL, pair->first = BPE_RETIRED;
+            return true;
+        }
         bpe_push_pair(l, pair);
     }
-    return NULL;
+    return false;
 }

@@ -26,6 +26,13 @@ BPE_INLINE uint8_t bpe_role_of(const bpe_piece_rules *rules, uint32_t c) {
 /* Whether normalized text of two or more characters may be a piece. */
 bool bpe_piece_is_valid(const bpe_piece_rules *rules, const uint8_t *text, size_t size);
 
+/* Both halves index by open addressing, with a hash's high half over a number that is not 0. */
+static inline void bpe_put_slot(uint64_t *index, size_t size, uint64_t slot) {
+    size_t i = bpe_scale(slot, size);
+    while (index[i]) i = i + 1 < size ? i + 1 : 0;
+    index[i] = slot;
+}
+
 /* ---- The counter ---- */
 
 /* Records lie end to end, each padded to 8 bytes, in the order that their words were added. */

@@ -37,26 +37,49 @@ static int lay_word(bpe_learner *l, bpe_merger *merger, const bpe_counted *word)
     return BPE_OK;
 }
 
+/* Lists each record's offset / 8 in order of first appearance. Sorts by each half of `first`. */
+static bool order_words(const bpe_counter *c, uint32_t *offsets, uint32_t *order) {
+    uint32_t count = 0, *keys = c->rules ? NULL : calloc(c->words + 1, sizeof *keys);
+    BPE_EACH_WORD(word, c) {
+        offsets[count] = (uint32_t)(((const uint8_t *)word - c->records.data) / 8);
+        order[count] = count, count++;
+    }
+    bool ok = c->rules || keys; /* codepoint mode's ties do not depend on the order */
+    for (unsigned shift = 0; ok && keys && shift < 64; shift += 32) {
+        count = 0;
+        BPE_EACH_WORD(word, c) keys[count++] = (uint32_t)(word->first >> shift);
+        ok = bpe_sort(order, count, keys);
+    }
+    free(keys);
+    return ok;
+}
+
 /* In order of first appearance, so that the pair seen first is the one in the lowest cell. */
 static int lay_words(bpe_learner *l, const bpe_counter *c) {
     const uint32_t gap = BPE_GAP;
-    bpe_keyed *order = calloc(c->words + 1, sizeof *order);
+    uint32_t *offsets = calloc(c->words + 1, 2 * sizeof *offsets);
     bpe_merger merger = {0};
-    size_t count = 0;
     int status = BPE_ERROR_MEMORY;
-    if (order && bpe_reserve(&l->cells, (size_t)c->distinct_bytes + c->words + 2, sizeof gap)) {
-        if (!c->rules) bpe_prefer_huge_pages(l->cells.data, l->cells.capacity);
-        BPE_EACH_WORD(word, c)
-        order[count++] =
-            (bpe_keyed){word->first, (size_t)((const uint8_t *)word - c->records.data)};
-        if ((c->rules || bpe_sort(order, count)) && bpe_append(&l->cells, &gap, sizeof gap))
+    if (offsets && bpe_reserve(&l->cells, (size_t)c->distinct_bytes + c->words + 2, sizeof gap)) {
+        bpe_prefer_huge_pages(l->cells.data, l->cells.capacity);
+        if (order_words(c, offsets, offsets + c->words) && bpe_append(&l->cells, &gap, sizeof gap))
             status = BPE_OK;
     }
-    for (size_t i = 0; i < count && !status; i++)
-        status = lay_word(l, &merger, (const void *)(c->records.data + order[i].value));
+    for (size_t i = 0; i < c->words && !status; i++) {
+        size_t offset = offsets[offsets[c->words + i]];
+        status = lay_word(l, &merger, (const void *)(c->records.data + 8 * offset));
+    }
     bpe_merger_release(&merger);
-    free(order);
+    free(offsets);
     return status;
+}
+
+/* An alphabet of thousands of characters has more pairs than the processor's cache holds. */
+static void fetch_ahead(const bpe_learner *l, uint32_t at) {
+    const uint32_t *cells = BPE_ITEMS(uint32_t, l->cells) + at;
+    if (l->index_size < 1 << 16 || BPE_COUNT(uint32_t, l->cells) - at < 18) return;
+    bpe_fetch_pair(l, bpe_cell_token(cells[16]), bpe_cell_token(cells[17]), false);
+    bpe_fetch_pair(l, bpe_cell_token(cells[8]), bpe_cell_token(cells[9]), true);
 }
 
 static void find_first_pairs(bpe_learner *l) {
@@ -64,23 +87,26 @@ static void find_first_pairs(bpe_learner *l) {
     uint32_t last = (uint32_t)BPE_COUNT(uint32_t, l->cells) - 1;
     for (uint32_t at = 0; at < last; at++) {
         uint32_t left = bpe_cell_token(cells[at]), right = bpe_cell_token(cells[at + 1]);
+        fetch_ahead(l, at);
         if (left == BPE_GAP || right == BPE_GAP) continue;
         bpe_pair *pair = bpe_find_pair(l, left, right);
         if (!pair && !(pair = bpe_add_pair(l, left, right))) return;
         pair->count += bpe_cell_weight(l, at), pair->size++;
     }
     bpe_pair *pairs = BPE_ITEMS(bpe_pair, l->pairs);
-    size_t count = BPE_COUNT(bpe_pair, l->pairs);
-    for (size_t i = 0; i < count; pairs[i++].size = 0)
-        if (pairs[i].count >= l->floor && bpe_may_merge(l, pairs[i].left, pairs[i].right) &&
-            !(pairs[i].places = calloc(pairs[i].size, sizeof(uint32_t))))
+    for (size_t i = 0; i < BPE_COUNT(bpe_pair, l->pairs); pairs[i++].size = 0) {
+        l->bar = BPE_MAX(l->bar, pairs[i].count);
+        if (pairs[i].count < l->floor || !bpe_may_merge(l, pairs[i].left, pairs[i].right))
+            pairs[i].first = BPE_RETIRED;
+        else if (!(pairs[i].places = calloc(pairs[i].size, sizeof(uint32_t))))
             l->error = BPE_ERROR_MEMORY;
+    }
     for (uint32_t at = 0; at < last; at++) {
+        fetch_ahead(l, at);
         bpe_pair *pair = bpe_find_pair(l, bpe_cell_token(cells[at]), bpe_cell_token(cells[at + 1]));
         if (pair && pair->places) pair->places[pair->size++] = at;
     }
-    for (size_t i = 0; i < count; i++)
-        if (pairs[i].places) bpe_push_pair(l, &pairs[i]);
+    for (size_t i = 0; i < BPE_COUNT(bpe_pair, l->pairs); i++) bpe_push_pair(l, &pairs[i]);
 }
 
 int bpe_learner_new(const bpe_model *model, const bpe_counter *counter, uint64_t floor,
@@ -92,6 +118,7 @@ int bpe_learner_new(const bpe_model *model, const bpe_counter *counter, uint64_t
     l->model = model;
     l->rules = counter->rules;
     l->floor = BPE_MAX(floor, model->byte_mode); /* a pair that is nowhere has no first place */
+    l->bar = l->floor;
     l->seed = bpe_seed(l);
     l->error = copy_tokens(l) ? lay_words(l, counter) : BPE_ERROR_MEMORY;
     if (!l->error) find_first_pairs(l);

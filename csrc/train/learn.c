@@ -3,7 +3,7 @@
 #include "learner.h"
 
 enum { BEFORE, AFTER };
-enum { STEP_PLACES = 1 << 20, MOST_TEXT = BPE_MAX_MODEL_SIZE / 2 };
+enum { AHEAD = 8, STEP_PLACES = 1 << 20, MOST_TEXT = BPE_MAX_MODEL_SIZE / 2 };
 
 static bool add_token(bpe_learner *l, const bpe_pair *pair, size_t size) {
     const bpe_learned *tokens = BPE_ITEMS(bpe_learned, l->tokens);
@@ -41,6 +41,8 @@ static void rewrite(bpe_learner *l, const bpe_pair *pair, uint32_t id, tally *t)
     uint32_t *cells = BPE_ITEMS(uint32_t, l->cells);
     const bpe_learned *tokens = BPE_ITEMS(bpe_learned, l->tokens);
     uint32_t left_width = tokens[pair->left].cells, width = tokens[id].cells;
+    for (uint32_t i = pair->first; i < pair->size && i - pair->first < 16; i++)
+        BPE_PREFETCH(&cells[pair->places[i]]);
     for (uint32_t i = pair->first; i < pair->size; i++) {
         if (pair->size - i > 16) BPE_PREFETCH(&cells[pair->places[i + 16]]);
         uint32_t at = pair->places[i];
@@ -56,11 +58,30 @@ static void rewrite(bpe_learner *l, const bpe_pair *pair, uint32_t id, tally *t)
     }
 }
 
-static void weaken(bpe_learner *l, uint32_t left, uint32_t right, uint64_t weight) {
-    bpe_pair *pair = bpe_find_pair(l, left, right);
-    if (!pair || !pair->places || (pair->count -= weight) >= BPE_MAX(l->floor, 1)) return;
-    free(pair->places);
-    pair->places = NULL, pair->first = pair->size = 0;
+/* The pair that a neighbour forms with a merged token, or formed with one of its parts. */
+static bpe_pair beside(uint32_t neighbour, uint32_t left_part, uint32_t right_part) {
+    return neighbour % 2 == AFTER ? (bpe_pair){.left = right_part, .right = neighbour / 2}
+                                  : (bpe_pair){.left = neighbour / 2, .right = left_part};
+}
+
+/* The pairs lie all over memory, so each is fetched well before its turn. */
+static void weaken_old_pairs(bpe_learner *l, bpe_pair merged, const tally *t) {
+    for (size_t i = 0; i < t->seen_count + 2 * AHEAD; i++) {
+        for (size_t step = 0, k = i; step < 2; step++, k -= AHEAD) {
+            if (k >= t->seen_count) continue;
+            bpe_pair old = beside(t->seen[k], merged.left, merged.right);
+            bpe_fetch_pair(l, old.left, old.right, step);
+        }
+        if (i < 2 * AHEAD) continue;
+        bpe_neighbour *n = &t->neighbours[t->seen[i - 2 * AHEAD]];
+        bpe_pair old = beside(t->seen[i - 2 * AHEAD], merged.left, merged.right);
+        bpe_pair *pair = bpe_find_pair(l, old.left, old.right);
+        if (pair && pair->places && (pair->count -= n->weight) < BPE_MAX(l->floor, 1)) {
+            free(pair->places);
+            pair->places = NULL, pair->first = pair->size = 0;
+        }
+        *n = (bpe_neighbour){0};
+    }
 }
 
 static void merge_pair(bpe_learner *l, bpe_pair merged, uint32_t id) {
@@ -68,12 +89,16 @@ static void merge_pair(bpe_learner *l, bpe_pair merged, uint32_t id) {
                BPE_ITEMS(uint32_t, l->sightings), 0, 0};
     size_t first_new = BPE_COUNT(bpe_pair, l->pairs);
     rewrite(l, &merged, id, &t);
+    for (size_t i = 0; i < t.seen_count; i++) {
+        bpe_pair made = beside(t.seen[i], id, id);
+        if (t.neighbours[t.seen[i]].weight >= l->floor)
+            bpe_fetch_pair(l, made.left, made.right, false);
+    }
     for (size_t i = 0; i < t.seen_count && !l->error; i++) {
         bpe_neighbour *n = &t.neighbours[t.seen[i]];
-        uint32_t other = t.seen[i] / 2, side = t.seen[i] % 2;
-        uint32_t left = side == AFTER ? id : other, right = side == AFTER ? other : id;
-        if (n->weight < l->floor || !bpe_may_merge(l, left, right)) continue;
-        bpe_pair *pair = bpe_add_pair(l, left, right);
+        bpe_pair made = beside(t.seen[i], id, id);
+        if (n->weight < l->floor || !bpe_may_merge(l, made.left, made.right)) continue;
+        bpe_pair *pair = bpe_add_pair(l, made.left, made.right);
         if (!pair) break;
         pair->count = n->weight, pair->size = n->size;
         if (!(n->places = pair->places = malloc(n->size * sizeof(uint32_t))))
@@ -84,14 +109,7 @@ static void merge_pair(bpe_learner *l, bpe_pair merged, uint32_t id) {
         if (n->places) *n->places++ = t.sightings[i + 1];
     }
     /* After the new pairs exist: in "abab" the first merge makes (ab, a) and the second ends it. */
-    for (size_t i = 0; i < t.seen_count; i++) {
-        bpe_neighbour *n = &t.neighbours[t.seen[i]];
-        if (t.seen[i] % 2 == AFTER)
-            weaken(l, merged.right, t.seen[i] / 2, n->weight);
-        else
-            weaken(l, t.seen[i] / 2, merged.left, n->weight);
-        *n = (bpe_neighbour){0};
-    }
+    weaken_old_pairs(l, merged, &t);
     for (size_t i = first_new; i < BPE_COUNT(bpe_pair, l->pairs) && !l->error; i++)
         bpe_push_pair(l, BPE_ITEMS(bpe_pair, l->pairs) + i);
 }
@@ -99,16 +117,15 @@ static void merge_pair(bpe_learner *l, bpe_pair merged, uint32_t id) {
 ptrdiff_t bpe_learner_step(bpe_learner *l, bpe_merge *merges, size_t most) {
     size_t made = 0;
     for (size_t work = 0; made < most && work < STEP_PLACES && !l->error;) {
-        bpe_pair *best = bpe_pop_pair(l);
-        if (!best) break;
-        /* A token of the first model that its own merges do not reach. */
-        bpe_slice text = bpe_pair_text(l, best->left, best->right);
-        if (l->error || bpe_find(l->model, text.data, text.size, ~0u) != BPE_NO_SYMBOL) continue;
-        if (!add_token(l, best, text.size)) break;
-        bpe_pair merged = *best;
-        best->places = NULL;
-        merge_pair(l, merged, (uint32_t)BPE_COUNT(bpe_learned, l->tokens) - 1);
+        bpe_pair merged;
+        if (!bpe_pop_pair(l, &merged)) break;
+        /* It may be a token of the first model that its own merges do not reach. */
+        bpe_slice text = bpe_pair_text(l, merged.left, merged.right);
+        bool is_new = !l->error && bpe_find(l->model, text.data, text.size, ~0u) == BPE_NO_SYMBOL &&
+                      add_token(l, &merged, text.size);
+        if (is_new) merge_pair(l, merged, (uint32_t)BPE_COUNT(bpe_learned, l->tokens) - 1);
         free(merged.places);
+        if (!is_new) continue;
         merges[made++] = (bpe_merge){merged.left, merged.right, merged.count, l->length};
         work += merged.size;
     }

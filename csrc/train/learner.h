@@ -16,11 +16,16 @@
 enum { BPE_GAP = BPE_NO_SYMBOL, BPE_HEAVY = (1 << (32 - BPE_SYMBOL_BITS)) - 1 };
 
 typedef struct {
+    uint64_t key, value;
+} bpe_keyed;
+
+typedef struct {
     uint32_t left, right;
     uint64_t count;
-    uint32_t *places; /* first cells of `left`; some are stale */
-    uint32_t first, size;
+    uint32_t *places;     /* first cells of `left`; some are stale */
+    uint32_t first, size; /* `first` is BPE_RETIRED once the pair is no candidate */
 } bpe_pair;
+#define BPE_RETIRED UINT32_MAX
 
 /* The count and tie-break that a pair had when it was pushed. Both can only have got worse. */
 typedef struct {
@@ -48,7 +53,8 @@ struct bpe_learner {
     bpe_buffer tokens, text; /* bpe_learned, by id; their text, spelled as the model's */
 
     bpe_buffer pairs, heap; /* bpe_pair; bpe_candidate */
-    uint32_t *index;        /* open addressing: pair + 1 */
+    uint64_t bar;           /* the heap holds the candidates whose count reaches this */
+    uint64_t *index;        /* open addressing: the hash's high half over pair + 1 */
     size_t index_size;
 
     bpe_buffer neighbours, seen, sightings; /* bpe_neighbour by token * 2 + side; uint32_t twice */
@@ -79,13 +85,16 @@ BPE_INLINE bool bpe_pair_is_at(const bpe_learner *l, const bpe_pair *pair, uint3
 bpe_pair *bpe_find_pair(const bpe_learner *l, uint32_t left, uint32_t right);
 bpe_pair *bpe_add_pair(bpe_learner *l, uint32_t left, uint32_t right);
 
+/* Fetches the pair's slot into the processor's cache, or with `deep` what that points at. */
+void bpe_fetch_pair(const bpe_learner *l, uint32_t left, uint32_t right, bool deep);
+
 /* Writes the text of a pair after the last token's, without keeping it. */
 bpe_slice bpe_pair_text(bpe_learner *l, uint32_t left, uint32_t right);
 bool bpe_may_merge(bpe_learner *l, uint32_t left, uint32_t right);
 
 void bpe_push_pair(bpe_learner *l, bpe_pair *pair);
 
-/* The best pair, or NULL if none reaches the floor. */
-bpe_pair *bpe_pop_pair(bpe_learner *l);
+/* Retires the best pair and returns it as it was, or false if none reaches the floor. */
+bool bpe_pop_pair(bpe_learner *l, bpe_pair *best);
 
 #endif
