@@ -1,6 +1,6 @@
 """The compiled module: cffi's view of the headers in csrc/, and the glue in csrc/python/."""
 
-from typing import Any, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias
 
 from _typeshed import ReadableBuffer
 
@@ -10,6 +10,8 @@ lib: Any
 _Options: TypeAlias = tuple[int, bytes, float, int]
 
 class Error(Exception): ...
+
+def shortcut(cls: type, decodes: bool, method: object, doc: str, /) -> Any: ...
 
 class Numbers:
     def __init__(self, item_size: int, room: int, /) -> None: ...
@@ -21,7 +23,6 @@ class Numbers:
 
 class Engine:
     def __init__(self, owner: object, address: int, /) -> None: ...
-    def encode(self, text: str | bytes, /) -> list[int]: ...
     def run(
         self,
         options: _Options,
@@ -45,4 +46,5 @@ class Engine:
         place: int,
         /,
     ) -> None: ...
+    def token(self, id: SupportsIndex, /) -> bytes | None: ...
     def decode(self, ids: Any, flags: int, errors: str | None, /) -> Any: ...

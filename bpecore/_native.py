@@ -10,7 +10,7 @@ from .errors import ModelError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, SupportsIndex
 
     from _typeshed import ReadableBuffer, WriteableBuffer
 
@@ -45,14 +45,11 @@ class Core:
         """Return a token's kind, or a negative number if there is no such token."""
         return int(lib.bpe_token_kind(self.model, token)) if 0 <= token < self.vocab_size else -1
 
-    def token(self, token: int) -> bytes:
+    def token(self, token: SupportsIndex) -> bytes:
         """Return a token as the file spells it."""
-        if self.kind(token) < 0:
-            raise self.no_token(token)
-        size = lib.bpe_id_to_token(self.model, token, ffi.NULL, 0)
-        text = ffi.new("char[]", size)
-        lib.bpe_id_to_token(self.model, token, text, size)
-        return bytes(ffi.unpack(text, size))
+        if text := self.engine.token(token):
+            return text
+        raise self.no_token(token.__index__())
 
     def no_token(self, token: int, where: str = "") -> ValueError:
         inside = 0 <= token < self.vocab_size

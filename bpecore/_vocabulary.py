@@ -15,13 +15,6 @@ if TYPE_CHECKING:
 _NO_PART = 0xFFFFFFFF
 
 
-def spelling(core: Core, token: SupportsIndex) -> str:
-    text = core.token(index(token))
-    if core.byte_level and core.kind(index(token)) == lib.BPE_NORMAL:
-        return _alphabet.spell(text)
-    return text.decode(errors="replace")
-
-
 def find(tok: Tokenizer, token: str) -> int | None:
     if not isinstance(token, str):
         raise TypeError(f"a token is spelled as a str, not {type(token).__name__}")
@@ -29,12 +22,12 @@ def find(tok: Tokenizer, token: str) -> int | None:
     if core.byte_level:
         if "matched" not in tok._cache:
             ids = [i for i, kind in enumerate(tok._model.kinds) if kind == lib.BPE_USER_DEFINED]
-            tok._cache["matched"] = {spelling(core, i): i for i in ids} | tok.special_tokens
+            tok._cache["matched"] = {tok.id_to_token(i): i for i in ids} | tok.special_tokens
         if token in tok._cache["matched"]:
             return int(tok._cache["matched"][token])
     text = (_alphabet.unspell(token) or b"") if core.byte_level else to_utf8(token)
     found: int = lib.bpe_token_to_id(core.model, text, len(text))
-    return found if found >= 0 and spelling(core, found) == token else None
+    return found if found >= 0 and tok.id_to_token(found) == token else None
 
 
 def decoded(tok: Tokenizer, token: SupportsIndex) -> bytes:

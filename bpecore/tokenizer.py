@@ -30,21 +30,21 @@ class Tokenizer:
     It is immutable and picklable, and safe to share across threads and `fork`.
     """
 
-    __slots__ = ("__weakref__", "_cache", "_core", "_data", "_encode", "_pipeline")
+    __slots__ = ("__weakref__", "_cache", "_core", "_data", "_engine", "_pipeline")
 
     def __init__(self, data: bytes, /) -> None:
         if not isinstance(data, bytes):
             raise TypeError("Tokenizer takes a .model file's bytes: open a path with bpecore.load")
         self._data = data
         self._core = _native.Core(data)
-        self._cache: dict[str, Any] = {}
+        self._cache: dict[object, Any] = {}
         self._pipeline: Pipeline | None = None
-        self._encode = self._core.engine.encode
+        self._engine: _core.Engine | None = self._core.engine  # for the shortcuts
         if self._core.traits & lib.BPE_TRAIT_NEEDS_PYTHON:
             from . import _pipeline
 
             self._pipeline = _pipeline.Pipeline(self._model)
-            self._encode = self._encoding().ids
+            self._engine = None
 
     def __reduce__(self) -> tuple[type[Tokenizer], tuple[bytes]]:
         return Tokenizer, (self._data,)
@@ -100,11 +100,11 @@ class Tokenizer:
         >>> gpt2.encode("hello world")
         [31373, 995]
         """
-        if not (bos or eos or allowed_special or lossless or dropout):
-            try:
-                return self._encode(text)
-            except _core.Error:
-                pass  # the general path explains it, or warns and goes on
+        if not (allowed_special or dropout):  # few enough cases to check each only once
+            key = (bool(bos), bool(eos), bool(lossless))
+            if key not in self._cache:
+                self._cache[key] = self._encoding(bos=bos, eos=eos, lossless=lossless)
+            return self._cache[key].ids(text)  # type: ignore[no-any-return]
         return self._encoding(
             bos=bos,
             eos=eos,
@@ -197,13 +197,7 @@ class Tokenizer:
         if type(ids) is not list:
             ids = self._id_buffer(ids)
         try:
-            if core.byte_level or errors != "replace":
-                return core.engine.decode(ids, flags | _RAW, errors)  # type: ignore[no-any-return]
-            if not flags and not core.traits & lib.BPE_TRAIT_DENORMALIZES:
-                try:  # valid text, the usual kind, is checked only once this way
-                    return core.engine.decode(ids, _RAW, "strict")  # type: ignore[no-any-return]
-                except UnicodeDecodeError:
-                    pass
+            flags |= _RAW if core.byte_level or errors != "replace" else 0
             return core.engine.decode(ids, flags, errors)  # type: ignore[no-any-return]
         except _core.Error as error:
             code = error.args[0]
@@ -294,9 +288,12 @@ class Tokenizer:
 
     def id_to_token(self, id: SupportsIndex, /) -> str:
         """Return a token as its ecosystem spells it: `▁the` or `Ġthe`."""
-        from ._vocabulary import spelling
+        text = self._core.token(id)
+        if self._core.byte_level and self._core.kind(id.__index__()) == lib.BPE_NORMAL:
+            from ._alphabet import spell
 
-        return spelling(self._core, id)
+            return spell(text)
+        return text.decode(errors="replace")
 
     def token_to_id(self, token: str, /) -> int | None:
         """Return the id of the token that `id_to_token` spells this way, or None."""
@@ -345,3 +342,15 @@ class Tokenizer:
         from .edit import id_map
 
         return id_map(old, self)
+
+
+def _add_shortcut(name: str, first: str) -> None:
+    """Put csrc/python/shortcut.c in front of a method, keeping what `help` shows of it."""
+    method = getattr(Tokenizer, name)
+    options = ", ".join(f"{option}={value!r}" for option, value in method.__kwdefaults__.items())
+    doc = f"{name}($self, /, {first}, *, {options})\n--\n\n{method.__doc__}"
+    setattr(Tokenizer, name, _core.shortcut(Tokenizer, name == "decode", method, doc))
+
+
+_add_shortcut("encode", "text")
+_add_shortcut("decode", "ids")

@@ -8,6 +8,11 @@ from cffi import FFI
 
 CSRC = Path("csrc")  # setuptools runs this from the project's root and wants relative paths
 HEADERS = ["bpecore.h", "binding.h", "train/train.h", "python/module.h"]
+FLAGS = [
+    *("-std=c11", "-O3"),
+    *("-fvisibility=hidden", "-fno-plt"),  # calls go direct, not through the loader's table
+    "-fno-tree-slp-vectorize",  # which makes the probe of the table of pairs slower
+]
 
 
 def declarations(header: str) -> str:
@@ -25,8 +30,5 @@ ffi.set_source(
     include_dirs=[str(CSRC)],
     define_macros=[("Py_LIMITED_API", "0x030b0000")],
     py_limited_api=True,
-    # Hidden symbols are called directly, not through the loader's table.
-    extra_compile_args=[]
-    if sys.platform == "win32"
-    else ["-std=c11", "-O3", "-fvisibility=hidden"],
+    extra_compile_args=[] if sys.platform == "win32" else FLAGS,
 )

@@ -3,7 +3,7 @@
  * fork to inherit. */
 #include "glue.h"
 
-enum { CACHE_SIZE = 1 << 24, WORTH_THE_GIL = 1 << 12, KEPT_SCRATCH = 1 << 23 };
+enum { CACHE_SIZE = 24 << 20, WORTH_THE_GIL = 1 << 12, KEPT_SCRATCH = 1 << 23 };
 enum { AS_IDS, AS_COUNT, AS_SPANS };
 
 typedef struct worker {
@@ -23,7 +23,7 @@ typedef struct {
     worker *idle;
 } engine;
 
-PyObject *glue_error;
+PyObject *glue_error, *glue_engine_type;
 
 static PyObject *fail(ptrdiff_t code) {
     if (code == BPE_ERROR_MEMORY) return PyErr_NoMemory();
@@ -87,31 +87,6 @@ static ptrdiff_t encode_onto(const engine *self, worker *w, const char *text, si
     }
 }
 
-static PyObject *id_list(engine *self, const uint32_t *ids, size_t count) {
-    PyObject *list = PyList_New((Py_ssize_t)count), **ints = self->ints;
-    for (size_t i = 0; list && i < count; i++) {
-        PyObject *number = ints[ids[i]];
-        if (BPE_RARELY(!number) && !(number = ints[ids[i]] = PyLong_FromUnsignedLong(ids[i])))
-            Py_CLEAR(list);
-        else
-            PyList_SetItem(list, (Py_ssize_t)i, Py_NewRef(number));
-    }
-    return list;
-}
-
-static PyObject *span_list(const bpe_token *tokens, size_t count) {
-    PyObject *list = PyList_New((Py_ssize_t)count);
-    for (size_t i = 0; list && i < count; i++) {
-        PyObject *span = Py_BuildValue("Inn", tokens[i].id, (Py_ssize_t)tokens[i].start,
-                                       (Py_ssize_t)tokens[i].end);
-        if (span)
-            PyList_SetItem(list, (Py_ssize_t)i, span);
-        else
-            Py_CLEAR(list);
-    }
-    return list;
-}
-
 static PyObject *encode_one(engine *self, PyObject *object, const request *r) {
     glue_text text;
     worker *w = borrow(self);
@@ -123,16 +98,15 @@ static PyObject *encode_one(engine *self, PyObject *object, const request *r) {
                           : BPE_ERROR_MEMORY;
     if (state) PyEval_RestoreThread(state);
     Py_XDECREF(text.owner);
-    return give_back(self, w,
-                     count < 0           ? fail(count)
-                     : r->form == AS_IDS ? id_list(self, BPE_ITEMS(uint32_t, w->out), (size_t)count)
-                     : r->form == AS_COUNT
-                         ? PyLong_FromSsize_t(count)
-                         : span_list(BPE_ITEMS(bpe_token, w->out), (size_t)count));
+    return give_back(
+        self, w,
+        count < 0             ? fail(count)
+        : r->form == AS_IDS   ? glue_id_list(self->ints, BPE_ITEMS(uint32_t, w->out), (size_t)count)
+        : r->form == AS_COUNT ? PyLong_FromSsize_t(count)
+                              : glue_span_list(BPE_ITEMS(bpe_token, w->out), (size_t)count));
 }
 
-/* encode(text) */
-static PyObject *engine_encode(PyObject *self, PyObject *text) {
+PyObject *glue_encode_plainly(PyObject *self, PyObject *text) {
     static const request plain = {0};
     return encode_one((engine *)self, text, &plain);
 }
@@ -255,7 +229,7 @@ static PyObject *engine_encode_block(PyObject *object, PyObject *args) {
     return result;
 }
 
-/* Reads a list, or a buffer of uint32, into the worker's scratch. A bad id becomes UINT32_MAX. */
+/* Reads a list, or a buffer of uint32, into the worker's scratch. */
 static ptrdiff_t read_ids(worker *w, PyObject *ids) {
     if (!PyList_CheckExact(ids)) {
         Py_buffer view;
@@ -268,28 +242,21 @@ static ptrdiff_t read_ids(worker *w, PyObject *ids) {
     }
     Py_ssize_t count = PyList_Size(ids);
     if (!bpe_reserve(&w->out, (size_t)count, sizeof(uint32_t))) return PyErr_NoMemory(), -1;
-    uint32_t *out = BPE_ITEMS(uint32_t, w->out);
-    for (Py_ssize_t i = 0; i < count; i++) {
-        size_t id = (size_t)PyLong_AsSsize_t(PyList_GetItem(ids, i)); /* never runs Python code */
-        if (BPE_RARELY(id >= UINT32_MAX)) return PyErr_Clear(), fail(BPE_ERROR_ID), -1;
-        out[i] = (uint32_t)id;
-    }
-    return count;
+    return glue_read_list(ids, (size_t)count, BPE_ITEMS(uint32_t, w->out))
+               ? count
+               : (fail(BPE_ERROR_ID), -1);
 }
 
-/* decode(ids, flags, errors): bytes if `errors` is None, else str */
-static PyObject *engine_decode(PyObject *object, PyObject *const *args, Py_ssize_t given) {
-    engine *self = (engine *)object;
-    if (given != 3) return PyErr_Format(PyExc_TypeError, "decode takes three arguments");
-    long flags = PyLong_AsLong(args[1]);
-    const char *errors = args[2] == Py_None ? NULL : PyUnicode_AsUTF8AndSize(args[2], NULL), *text;
-    worker *w = PyErr_Occurred() ? NULL : borrow(self);
+/* Gives bytes if `errors` is NULL, else str. */
+static PyObject *decode(engine *self, PyObject *ids, uint32_t flags, const char *errors) {
+    worker *w = borrow(self);
     if (!w) return NULL;
-    ptrdiff_t count = read_ids(w, args[0]);
+    ptrdiff_t count = read_ids(w, ids);
     if (count < 0) return give_back(self, w, NULL);
     if (!w->decoder && !(w->decoder = bpe_decoder_new(self->model, 0)))
         return give_back(self, w, PyErr_NoMemory());
-    bpe_decoder_reset(w->decoder, (uint32_t)flags);
+    const char *text;
+    bpe_decoder_reset(w->decoder, flags);
     ptrdiff_t size =
         bpe_decoder_feed(w->decoder, BPE_ITEMS(uint32_t, w->out), (size_t)count, 1, &text);
     PyObject *result = size < 0 ? fail(size)
@@ -297,6 +264,39 @@ static PyObject *engine_decode(PyObject *object, PyObject *const *args, Py_ssize
                                 : PyBytes_FromStringAndSize(text, size);
     if (size > KEPT_SCRATCH) free_scratch(w);
     return give_back(self, w, result);
+}
+
+PyObject *glue_decode_plainly(PyObject *object, PyObject *ids) {
+    engine *self = (engine *)object;
+    if (bpe_is_byte_level(self->model)) return decode(self, ids, BPE_RAW_BYTES, "replace");
+    if (!(bpe_model_traits(self->model) & BPE_TRAIT_DENORMALIZES)) {
+        /* Valid text, the usual kind, is checked only once this way. */
+        PyObject *text = decode(self, ids, BPE_RAW_BYTES, "strict");
+        if (text || !PyErr_ExceptionMatches(PyExc_UnicodeDecodeError)) return text;
+        PyErr_Clear();
+    }
+    return decode(self, ids, 0, "replace");
+}
+
+/* decode(ids, flags, errors or None) */
+static PyObject *engine_decode(PyObject *self, PyObject *args) {
+    PyObject *ids;
+    uint32_t flags;
+    const char *errors;
+    if (!PyArg_ParseTuple(args, "OIz", &ids, &flags, &errors)) return NULL;
+    return decode((engine *)self, ids, flags, errors);
+}
+
+/* token(id): as the file spells it, or None */
+static PyObject *engine_token(PyObject *object, PyObject *number) {
+    const bpe_model *model = ((engine *)object)->model;
+    size_t id = (size_t)PyNumber_AsSsize_t(number, NULL);
+    if (PyErr_Occurred()) return NULL;
+    ptrdiff_t size = bpe_id_to_token(model, (uint32_t)BPE_MIN(id, UINT32_MAX), NULL, 0);
+    PyObject *token = size < 0 ? Py_NewRef(Py_None) : PyBytes_FromStringAndSize(NULL, size);
+    if (token && size > 0)
+        bpe_id_to_token(model, (uint32_t)id, PyBytes_AsString(token), (size_t)size);
+    return token;
 }
 
 /* Engine(owner, address of the model) */
@@ -329,11 +329,11 @@ static void engine_dealloc(PyObject *object) {
     Py_DECREF((PyObject *)type);
 }
 
-static PyMethodDef engine_methods[] = {{"encode", engine_encode, METH_O, NULL},
-                                       {"run", engine_run, METH_VARARGS, NULL},
+static PyMethodDef engine_methods[] = {{"run", engine_run, METH_VARARGS, NULL},
                                        {"encode_texts", engine_encode_texts, METH_VARARGS, NULL},
                                        {"encode_block", engine_encode_block, METH_VARARGS, NULL},
-                                       GLUE_FASTCALL("decode", engine_decode),
+                                       {"decode", engine_decode, METH_VARARGS, NULL},
+                                       {"token", engine_token, METH_O, NULL},
                                        {NULL, NULL, 0, NULL}};
 
 static PyType_Slot engine_slots[] = {{Py_tp_new, engine_new},

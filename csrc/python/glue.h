@@ -12,9 +12,6 @@
 #include "../base.h"
 #include "../train/train.h"
 
-#define GLUE_FASTCALL(name, function)                                                              \
-    {name, (PyCFunction)(void (*)(void))function, METH_FASTCALL, NULL}
-
 /* ---- numbers.c: a growing array of uint32 or uint64 that Python sees as a buffer ---- */
 
 typedef struct {
@@ -38,9 +35,27 @@ bool glue_text_setup(void);
 bool glue_text_take(glue_text *text, PyObject *object, bpe_buffer *wide);
 bool glue_text_finish(glue_text *text, const bpe_buffer *wide, bpe_buffer *narrow);
 
+/* ---- lists.c ---- */
+
+/* `ints` has a place for each id's int, which is made on first use. */
+PyObject *glue_id_list(PyObject **ints, const uint32_t *ids, size_t count);
+PyObject *glue_span_list(const bpe_token *tokens, size_t count);
+
+/* False, with no exception set, if an item is no int of 32 bits. */
+bool glue_read_list(PyObject *list, size_t count, uint32_t *ids);
+
 /* ---- engine.c ---- */
 
 extern PyType_Spec glue_engine_spec;
+extern PyObject *glue_engine_type;
 extern PyObject *glue_error; /* its one argument is the core's error code */
+
+/* With every option at its default. */
+PyObject *glue_encode_plainly(PyObject *engine, PyObject *text);
+PyObject *glue_decode_plainly(PyObject *engine, PyObject *ids);
+
+/* ---- shortcut.c ---- */
+
+PyObject *glue_shortcut(PyObject *module, PyObject *args);
 
 #endif

@@ -2,11 +2,15 @@
 #include "glue.h"
 #include "module.h"
 
-static bool add_type(PyObject *module, const char *name, PyType_Spec *spec) {
+static PyMethodDef functions[] = {{"shortcut", glue_shortcut, METH_VARARGS, NULL},
+                                  {NULL, NULL, 0, NULL}};
+
+/* Returns the type, which the module keeps alive. */
+static PyObject *add_type(PyObject *module, const char *name, PyType_Spec *spec) {
     PyObject *type = PyType_FromSpec(spec);
     bool ok = type && !PyModule_AddObjectRef(module, name, type);
     Py_XDECREF(type);
-    return ok;
+    return ok ? type : NULL;
 }
 
 int bpe_glue_install(uintptr_t address) {
@@ -14,7 +18,8 @@ int bpe_glue_install(uintptr_t address) {
     PyObject *module = (PyObject *)address;
     if (!glue_error) glue_error = PyErr_NewException("bpecore._core.Error", NULL, NULL);
     bool ok = glue_error && !PyModule_AddObjectRef(module, "Error", glue_error) &&
-              glue_text_setup() && add_type(module, "Engine", &glue_engine_spec) &&
+              glue_text_setup() && !PyModule_AddFunctions(module, functions) &&
+              (glue_engine_type = add_type(module, "Engine", &glue_engine_spec)) &&
               add_type(module, "Numbers", &glue_numbers_spec);
     PyErr_Clear();
     PyGILState_Release(state);

@@ -3,6 +3,8 @@
  * a copy on the string for life. A surrogate pair is joined, and a lone one becomes U+FFFD. */
 #include "glue.h"
 
+#include "../simd.h"
+
 enum { GROUP = 16, LONG_STRING = 1 << 20 };
 
 static PyCFunction is_ascii; /* str.isascii: the stable ABI has no quicker way to ask */
@@ -46,15 +48,17 @@ bool glue_text_take(glue_text *text, PyObject *object, bpe_buffer *wide) {
         if (take_bytes(text, PyUnicode_AsUTF8String(object))) return true;
         PyErr_Clear();
     }
-    if (!bpe_reserve(wide, (size_t)size, sizeof(Py_UCS4))) return PyErr_NoMemory();
+    if (!bpe_reserve(wide, (size_t)size + GROUP, sizeof(Py_UCS4))) return PyErr_NoMemory();
     *text = (glue_text){NULL, NULL, (size_t)size, BPE_COUNT(Py_UCS4, *wide)};
-    wide->size += (size_t)size * sizeof(Py_UCS4);
-    return PyUnicode_AsUCS4(object, BPE_ITEMS(Py_UCS4, *wide) + text->wide_start, size, 0);
+    Py_UCS4 *chars = BPE_ITEMS(Py_UCS4, *wide) + text->wide_start;
+    memset(chars + size, 0, GROUP * sizeof *chars); /* so that the last group is a whole one */
+    wide->size += ((size_t)size + GROUP) * sizeof *chars;
+    return PyUnicode_AsUCS4(object, chars, size, 0);
 }
 
 /* Converts a group with no branch for each character, unless it holds a surrogate or a character
  * past U+FFFF: then returns NULL. The compiler turns the first two loops into vector code. */
-static uint8_t *write_group(const int32_t *restrict chars, uint8_t *restrict out) {
+BPE_INLINE uint8_t *write_group(const int32_t *restrict chars, uint8_t *restrict out) {
     int32_t any = 0, odd = 0, words[GROUP], sizes[GROUP];
     for (size_t i = 0; i < GROUP; i++) any |= chars[i];
     if (any < 0x80) {
@@ -75,12 +79,7 @@ static uint8_t *write_group(const int32_t *restrict chars, uint8_t *restrict out
     return out;
 }
 
-bool glue_text_finish(glue_text *text, const bpe_buffer *wide, bpe_buffer *narrow) {
-    if (text->data) return true;
-    size_t count = text->size;
-    if (!bpe_reserve(narrow, count, 4)) return false;
-    const Py_UCS4 *chars = BPE_ITEMS(Py_UCS4, *wide) + text->wide_start;
-    uint8_t *out = narrow->data;
+BPE_INLINE uint8_t *write_chars(const Py_UCS4 *chars, size_t count, uint8_t *out) {
     for (size_t i = 0; i < count;) {
         size_t stop = BPE_MIN(i + GROUP, count);
         uint8_t *end = stop == i + GROUP ? write_group((const int32_t *)chars + i, out) : NULL;
@@ -92,7 +91,21 @@ bool glue_text_finish(glue_text *text, const bpe_buffer *wide, bpe_buffer *narro
             out += bpe_write_char(c >> 11 == 0x1b ? 0xfffd : c, out);
         }
     }
+    return out;
+}
+
+BPE_SIMD uint8_t *write_chars_simd(const Py_UCS4 *chars, size_t count, uint8_t *out) {
+    return write_chars(chars, count, out);
+}
+
+bool glue_text_finish(glue_text *text, const bpe_buffer *wide, bpe_buffer *narrow) {
+    if (text->data) return true;
+    if (!bpe_reserve(narrow, text->size + GROUP, 4)) return false;
+    const Py_UCS4 *chars = BPE_ITEMS(Py_UCS4, *wide) + text->wide_start;
+    size_t count = (text->size + GROUP - 1) / GROUP * GROUP;
+    uint8_t *end = bpe_has_simd() ? write_chars_simd(chars, count, narrow->data)
+                                  : write_chars(chars, count, narrow->data);
     text->data = (const char *)narrow->data;
-    text->size = (size_t)(out - narrow->data);
+    text->size = (size_t)(end - narrow->data) - (count - text->size);
     return true;
 }
