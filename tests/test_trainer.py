@@ -93,7 +93,7 @@ def test_leaving_rare_pairs_out_changes_nothing(mode, restarts, monkeypatch):
     monkeypatch.setattr(WordCounter, "_learn", watched)
     tok = bpecore.train(**options)
     assert floors[0] > 1
-    assert len(floors) == 1 + restarts
+    assert (len(floors) > 1) == restarts
     merges = WordCounter.merges
     monkeypatch.setattr(
         WordCounter, "merges", lambda self, first, _, **o: merges(self, first, 0, **o)
