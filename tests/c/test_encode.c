@@ -236,30 +236,6 @@ static void thousands_of_specials_share_a_prefix(void) {
     bpe_model_free(model);
 }
 
-/* In a cache of one slot all keys collide. These differ in one byte, or only in their size. */
-static void cache_hits_compare_bytes(void) {
-    for (uint32_t flags = 0; flags <= BPE_OPEN_PORTABLE; flags += BPE_OPEN_PORTABLE) {
-        recipe *r = byte_recipe("none");
-        for (size_t size = 2; size <= 16; size *= 2) add_token(r, (char[16]){0}, size, BPE_NORMAL);
-        bytes file = write_model(r);
-        specimen s = {r, bpe_model_open(file.data, file.size, flags, NULL), NULL};
-        bpe_encoder *encoder = bpe_encoder_new(s.model, 64);
-        for (size_t size = 1; size <= 40; size++) {
-            for (size_t step = 0; step <= 2 * size; step++) {
-                char word[40] = {0};
-                if (step % 2) word[step / 2] = 1;
-                id_list ids = {0}, slow = slow_encode(&s, word, size);
-                encode_onto(&ids, encoder, word, size, NULL);
-                CHECK(same_ids(ids, slow));
-                free(ids.data), free(slow.data);
-            }
-        }
-        bpe_encoder_free(encoder);
-        bpe_model_free(s.model);
-        free(r), free(file.data);
-    }
-}
-
 #ifndef __wasm__ /* which has no pages to protect */
 static void no_read_passes_either_end_of_the_text(void) {
     enum { PAGE = 1 << 16 };
@@ -303,7 +279,6 @@ const test encode_tests[] = {TEST(invalid_options_are_refused),
                              TEST(long_runs_encode),
                              TEST(a_merge_can_reach_back_over_many_windows),
                              TEST(thousands_of_specials_share_a_prefix),
-                             TEST(cache_hits_compare_bytes),
 #ifndef __wasm__
                              TEST(no_read_passes_either_end_of_the_text),
 #endif

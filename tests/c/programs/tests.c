@@ -27,7 +27,7 @@ bool decodes_as(const bpe_model *model, id_list ids, uint32_t flags, const char 
 }
 
 int main(int argc, char **argv) {
-    const test *tables[] = {load_tests,  encode_tests, decode_tests,
+    const test *tables[] = {load_tests,  encode_tests, cache_tests,    decode_tests,
                             train_tests, memory_tests, generated_tests};
     size_t passed = 0;
     if (argc > 1) CHECK(effort = strtoul(argv[1], NULL, 10));
