@@ -111,8 +111,8 @@ BPE_INLINE uint64_t bpe_in_range(bool simd, const uint8_t *p, uint8_t low, uint8
     return simd ? simd_in_range(p, low, high) : portable_in_range(p, low, high);
 }
 
-BPE_INLINE uint64_t bpe_lowest(bool simd, uint64_t bits) {
-    return simd ? simd_lowest(bits) : portable_lowest(bits);
+BPE_INLINE size_t bpe_lowest(bool simd, uint64_t bits) {
+    return (size_t)(simd ? simd_lowest(bits) : portable_lowest(bits));
 }
 
 BPE_INLINE uint32_t bpe_least(bool simd, const uint32_t *keys) {
