@@ -118,7 +118,8 @@ def encode_batch(encoding: Encoding, given: Iterable[str | bytes], threads: int 
     except TypeError:
         i, odd = next((i, text) for i, text in enumerate(texts) if not hasattr(text, "__len__"))
         raise TypeError(f"text {i} must be str or bytes, not {type(odd).__name__}") from None
-    ids = _core.Numbers(4, min(starts[-1] + 64, _MOST_ROOM))
+    # A character may be several ids, and an output that has to grow loses its huge pages.
+    ids = _core.Numbers(4, min(starts[-1] + min(2 * starts[-1], 1 << 24) + 64, _MOST_ROOM))
     offsets = _core.Numbers(8, len(texts) + 1)
     offsets.extend(bytes(8), 0)
     spare: list[Output] = []  # reused, since fresh pages cost as much as encoding

@@ -8,11 +8,8 @@ from cffi import FFI
 
 CSRC = Path("csrc")  # setuptools runs this from the project's root and wants relative paths
 HEADERS = ["bpecore.h", "binding.h", "train/train.h", "python/module.h"]
-FLAGS = [
-    *("-std=c11", "-O3"),
-    *("-fvisibility=hidden", "-fno-plt"),  # calls go direct, not through the loader's table
-    "-fno-tree-slp-vectorize",  # which makes the probe of the table of pairs slower
-]
+# With the last two, calls go direct and not through the loader's table.
+FLAGS = ["-std=c11", "-O3", "-fvisibility=hidden", "-fno-plt"]
 
 
 def declarations(header: str) -> str:
