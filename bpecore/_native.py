@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
 __all__ = ["ffi", "lib"]
 
-if not lib.bpe_glue_install(id(_core)):
+
+def _portable() -> bool:
+    return os.environ.get("BPECORE_PORTABLE", "0") not in ("", "0")
+
+
+if not lib.bpe_glue_install(id(_core), _portable()):
     raise MemoryError("bpecore could not set up its compiled module")
 
 _CLASSES = ("other", "unassigned", "upper", "lower", "letter", "mark", "number", "space")
@@ -28,8 +33,7 @@ class Core:
     __slots__ = ("byte_level", "engine", "model", "traits", "vocab_size")
 
     def __init__(self, data: bytes) -> None:
-        portable = os.environ.get("BPECORE_PORTABLE", "0") not in ("", "0")
-        flags = lib.BPE_OPEN_FOR_PYTHON | lib.BPE_OPEN_PORTABLE * portable
+        flags = lib.BPE_OPEN_FOR_PYTHON | lib.BPE_OPEN_PORTABLE * _portable()
         error = ffi.new("bpe_error *")
         model = lib.bpe_model_open(data, len(data), flags, error)
         if not model:

@@ -1,5 +1,5 @@
 /* The few calls that make or read Python objects in bulk, where cffi's own cost would dominate.
- * They keep to CPython 3.11's stable ABI. bpecore/_native.py is their only caller. */
+ * They link only to CPython 3.11's stable ABI. bpecore/_core.pyi declares them. */
 #ifndef BPE_GLUE_H
 #define BPE_GLUE_H
 
@@ -36,6 +36,9 @@ bool glue_text_take(glue_text *text, PyObject *object, bpe_buffer *wide);
 bool glue_text_finish(glue_text *text, const bpe_buffer *wide, bpe_buffer *narrow);
 
 /* ---- lists.c ---- */
+
+/* With `portable`, nothing but the stable ABI is used. */
+bool glue_lists_setup(bool portable);
 
 /* `ints` has a place for each id's int, which is made on first use. */
 PyObject *glue_id_list(PyObject **ints, const uint32_t *ids, size_t count);

@@ -1,24 +1,46 @@
-/* Ids to Python lists and back. Most of the cost is in cache misses, on the ints and on the table
- * of them, so each step is a loop of its own over a few ids, where the misses overlap. */
+/* Ids to Python lists and back.
+ *
+ * The stable ABI takes two calls to read an id and one to write it, which is half of a decode. So
+ * in the versions of CPython whose layouts are known, lists and small ints are used in place. Any
+ * other version takes the calls. */
 #include "glue.h"
 
-enum { GROUP = 64 };
+#define FIRST_UNKNOWN_VERSION 0x030f0000
+
+typedef struct {
+    PyVarObject base;
+    PyObject **items;
+} known_list;
+
+typedef struct {
+    PyObject base;
+    size_t form; /* the sign and the number of digits */
+    uint32_t digit;
+} known_int;
+
+static size_t one_digit; /* the form of a positive int below 2^30, or 0 if layouts are unknown */
+
+bool glue_lists_setup(bool portable) {
+    PyObject *sample = PyLong_FromLong(1 << 29);
+    if (!sample) return false;
+    bool known = !portable && Py_Version < FIRST_UNKNOWN_VERSION &&
+                 ((known_int *)sample)->digit == 1 << 29;
+    one_digit = known ? ((known_int *)sample)->form : 0;
+    Py_DECREF(sample);
+    return true;
+}
 
 PyObject *glue_id_list(PyObject **ints, const uint32_t *ids, size_t count) {
-    for (size_t i = 0; i < BPE_MIN(count, GROUP); i++) BPE_PREFETCH(&ints[ids[i]]);
-    PyObject *list = PyList_New((Py_ssize_t)count), *group[GROUP];
-    for (size_t start = 0; list && start < count; start += GROUP, ids += GROUP) {
-        size_t size = BPE_MIN(count - start, GROUP);
-        for (size_t i = 0; i < size; i++) BPE_PREFETCH(group[i] = ints[ids[i]]);
-        for (size_t i = 0; i < size; i++) {
-            PyObject *number = group[i];
-            if (BPE_RARELY(!number) && !(number = ints[ids[i]]) &&
-                !(number = ints[ids[i]] = PyLong_FromUnsignedLong(ids[i]))) {
-                Py_DECREF(list);
-                return NULL;
-            }
-            PyList_SetItem(list, (Py_ssize_t)(start + i), Py_NewRef(number));
-        }
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    PyObject **items = list && one_digit ? ((known_list *)list)->items : NULL;
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *number = ints[ids[i]];
+        if (BPE_RARELY(!number) && !(number = ints[ids[i]] = PyLong_FromUnsignedLong(ids[i])))
+            Py_CLEAR(list);
+        else if (items)
+            items[i] = Py_NewRef(number);
+        else
+            PyList_SetItem(list, (Py_ssize_t)i, Py_NewRef(number));
     }
     return list;
 }
@@ -37,16 +59,15 @@ PyObject *glue_span_list(const bpe_token *tokens, size_t count) {
 }
 
 bool glue_read_list(PyObject *list, size_t count, uint32_t *ids) {
-    PyObject *group[GROUP];
-    for (size_t start = 0; start < count; start += GROUP) {
-        size_t size = BPE_MIN(count - start, GROUP);
-        for (size_t i = 0; i < size; i++)
-            BPE_PREFETCH(group[i] = PyList_GetItem(list, (Py_ssize_t)(start + i)));
-        for (size_t i = 0; i < size; i++) {
-            size_t id = (size_t)PyLong_AsSsize_t(group[i]); /* never runs Python code */
-            if (BPE_RARELY(id >= UINT32_MAX)) return PyErr_Clear(), false;
-            ids[start + i] = (uint32_t)id;
-        }
+    size_t form = one_digit;
+    PyObject **items = form ? ((known_list *)list)->items : NULL;
+    for (size_t i = 0; i < count; i++) {
+        PyObject *item = items ? items[i] : PyList_GetItem(list, (Py_ssize_t)i);
+        bool in_place = items && PyLong_CheckExact(item) && ((known_int *)item)->form == form;
+        size_t id = BPE_RARELY(!in_place) ? (size_t)PyLong_AsSsize_t(item) /* runs no Python code */
+                                          : ((known_int *)item)->digit;
+        if (BPE_RARELY(id >= UINT32_MAX)) return PyErr_Clear(), false;
+        ids[i] = (uint32_t)id;
     }
     return true;
 }

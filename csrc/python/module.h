@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Adds Engine, Numbers and Error to the module at this address. Returns 0 on failure. */
-int bpe_glue_install(uintptr_t module);
+int bpe_glue_install(uintptr_t module, int portable);
 
 /* For token files, without NumPy. */
 void bpe_glue_narrow(const uint32_t *ids, size_t count, uint16_t *out);
