@@ -35,14 +35,15 @@ BPE_INLINE bpe_question *start_lane(const bpe_model *m, const bpe_pairs *p, bpe_
                                     const uint8_t *text, uint32_t size, bpe_question *question) {
     uint32_t *symbols = lane->symbols, count = size;
     memset(lane->keys, 0xff, BPE_LANE_ROOM * sizeof *lane->keys);
-    if (m->byte_mode && !m->missing_bytes) {
-        symbols[1] = m->byte_symbols[text[0]];
-        for (uint32_t i = 1; i < size; i++) {
-            uint32_t merge = p->of_bytes[text[i - 1] << 8 | text[i]];
-            symbols[i + 1] = m->byte_symbols[text[i]];
-            lane->keys[i] = merge << 5 | i, lane->keys[BPE_LANE_ROOM + i] = merge;
-        }
-    } else {
+    /* As a rule each byte is a token, and a table has the merge of any two. */
+    uint32_t odd = (symbols[1] = m->lone_bytes[text[0]]) + 1;
+    for (uint32_t i = 1; i < size && odd <= BPE_NO_SYMBOL; i++) {
+        uint32_t merge = p->of_bytes[text[i - 1] << 8 | text[i]];
+        odd |= (symbols[i + 1] = m->lone_bytes[text[i]]) + 1;
+        lane->keys[i] = bpe_priority(p, merge) << 5 | i, lane->keys[BPE_LANE_ROOM + i] = merge;
+    }
+    if (odd > BPE_NO_SYMBOL) {
+        memset(lane->keys, 0xff, BPE_LANE_ROOM * sizeof *lane->keys);
         count = (uint32_t)bpe_first_symbols(m, text, size, symbols + 1);
         for (uint32_t i = 1; i < count; i++) ask(question++, lane, i, symbols[i], symbols[i + 1]);
     }

@@ -137,17 +137,20 @@ static int merge_symbols(const bpe_model *m, bpe_merger *merger, const uint32_t 
     /* A result by chance cannot be checked across windows. */
     size_t width = merger->dropout ? total : WINDOW;
     size_t start = 0, kept = 0; /* the window starts on the last token kept */
-    for (merge_tree t;;) {
+    const uint32_t *played = symbols;
+    for (merge_tree t = {0};;) {
         size_t count = BPE_MIN(width, total - start);
         if (count > INT32_MAX) return BPE_ERROR_LIMIT;
         merger->merged.size = merger->widths.size = kept * sizeof(uint32_t);
-        if (!plant_tree(&t, &merger->nodes, count) ||
+        /* In a run of one character each window is the last one again. */
+        bool again = count == t.count && !memcmp(played, symbols + start, count * sizeof *symbols);
+        if ((!again && !plant_tree(&t, &merger->nodes, count)) ||
             !bpe_reserve(&merger->merged, count, sizeof(uint32_t)) ||
             !bpe_reserve(&merger->widths, count, sizeof(uint32_t)))
             return BPE_ERROR_MEMORY;
         uint32_t *merged = BPE_ITEMS(uint32_t, merger->merged);
         uint32_t *widths = BPE_ITEMS(uint32_t, merger->widths);
-        play(m, merger, &t, symbols + start);
+        if (!again) play(m, merger, &t, played = symbols + start);
         if (kept && t.next[0] != widths[kept - 1]) {
             for (size_t was = start; kept > 1 && was - start < width / 2;)
                 start -= widths[--kept - 1];

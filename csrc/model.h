@@ -136,6 +136,7 @@ struct bpe_model {
     int32_t bos_id, eos_id, unk_id;
 
     uint32_t byte_symbols[256]; /* a byte's token, or BPE_NO_SYMBOL */
+    uint32_t lone_bytes[256];   /* the same, but not a token of byte fallback */
     uint32_t *char_ids;         /* id + 1 for each character up to U+FFFF, or 0 */
     bool byte_fallback, missing_bytes;
     /* Merging can end in symbols that are no ids to give out, so its results need a second pass. */

@@ -19,8 +19,9 @@ static bool allocate_pairs(bpe_model *m, size_t count, size_t no_merge) {
     p->bucket_count = count * 2 / 5 + 1; /* five eighths full */
     p->filter = bpe_table(words, sizeof *p->filter, 0);
     p->slots = bpe_table(4 * p->bucket_count, sizeof *p->slots, 0xff);
-    if (m->byte_mode && !(p->of_bytes = malloc(0x10000 * sizeof *p->of_bytes))) return false;
-    for (size_t i = 0; m->byte_mode && i < 0x10000; i++) p->of_bytes[i] = p->no_merge;
+    size_t two_bytes = m->byte_mode ? 0x10000 : 0x8000;
+    if (!(p->of_bytes = malloc(two_bytes * sizeof *p->of_bytes))) return false;
+    for (size_t i = 0; i < two_bytes; i++) p->of_bytes[i] = p->no_merge;
     return p->filter && p->slots;
 }
 
@@ -40,7 +41,7 @@ static void add_pairs(bpe_model *m, const uint64_t *pairs, size_t count) {
 }
 
 static void note_two_bytes(bpe_model *m, bpe_slice text, uint32_t merge) {
-    if (!m->byte_mode || text.size != 2) return;
+    if (text.size != 2 || (!m->byte_mode && text.data[0] >= 0x80)) return;
     uint32_t *entry = &m->pairs.of_bytes[text.data[0] << 8 | text.data[1]];
     *entry = BPE_MIN(*entry, merge);
 }

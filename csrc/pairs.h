@@ -15,7 +15,7 @@ typedef struct {
     uint64_t *filter, seed;
     size_t bucket_count, filter_mask, count;
     uint32_t *priorities, *results; /* by merge; NULL where that is the merge itself */
-    uint32_t *of_bytes;             /* byte mode: the merge of each two bytes */
+    uint32_t *of_bytes;             /* the merge of each two bytes; in codepoint mode, of ASCII */
     uint32_t no_merge;              /* one past the last merge, and after it in priority */
 } bpe_pairs;
 

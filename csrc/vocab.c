@@ -148,6 +148,7 @@ static bool index_token(bpe_model *m, uint32_t id, bpe_error *error) {
     m->longest = BPE_MAX(m->longest, text.size);
     if (kind == BPE_BYTE) m->byte_symbols[bpe_piece_byte(text)] = id;
     if (kind != BPE_NORMAL) return true;
+    if (text.size == 1) m->lone_bytes[text.data[0]] = id;
     if (m->byte_mode) {
         if (text.size == 1) m->byte_symbols[text.data[0]] = id;
     } else if (bpe_read_char(text.data, text.size, &c) == text.size && c < 0x10000) {
@@ -159,7 +160,7 @@ static bool index_token(bpe_model *m, uint32_t id, bpe_error *error) {
 bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error) {
     m->unk_id = -1;
     if (!(m->byte_mode ? read_byte_tokens : read_pieces)(m, file, error)) return false;
-    for (size_t byte = 0; byte < 256; byte++) m->byte_symbols[byte] = BPE_NO_SYMBOL;
+    for (size_t byte = 0; byte < 256; byte++) m->byte_symbols[byte] = m->lone_bytes[byte] = BPE_NO_SYMBOL;
     for (uint32_t id = 0; id < m->vocab_size; id++)
         if (bpe_token_text(m, id).size && !index_token(m, id, error)) return false;
     bool all_bytes = true;
