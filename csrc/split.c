@@ -8,6 +8,8 @@
 #include "encoder.h"
 #include "simd.h"
 
+enum { AHEAD = 1024 }; /* bytes to fetch early: the processor stops doing so at each page */
+
 typedef struct {
     uint64_t known; /* the bytes that the other masks describe: a prefix of the block */
     uint64_t upper, lower, caseless, letter, digit, white, other;
@@ -203,6 +205,7 @@ BPE_INLINE size_t split_words(bool simd, const bpe_model *m, const uint8_t *text
                               size_t *ends) {
     size_t count = 0, at = 0;
     while (at < size && count < BPE_ENDS) {
+        BPE_PREFETCH(text + at + (size - at > AHEAD ? AHEAD : 0));
         if (m->scanner == BPE_SCAN_GROUPS) {
             size_t step;
             count += write_places(simd, group_starts(simd, m, text + at, size - at, &step), at,
