@@ -98,7 +98,7 @@ def to_utf8(text: str | bytes) -> bytes:
 def utf8_error(data: ReadableBuffer) -> int:
     """Return the offset of the first byte that is not valid UTF-8, or -1."""
     with ffi.from_buffer(data) as text:
-        valid: int = lib.bpe_utf8_prefix(text, len(text))
+        valid: int = lib.bpe_glue_utf8_prefix(text, len(text))
         return valid if valid < len(text) else -1
 
 

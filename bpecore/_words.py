@@ -167,9 +167,7 @@ class WordCounter:
         # If the guess proves too high, learning starts over with a lower one.
         floors = [0 if past_zero else 1]
         if totals.distinct_bytes > 16 * wanted > 0:
-            guess = 2 + totals.bytes // (
-                200 * wanted
-            )  # about a fifth of the last count
+            guess = 2 + totals.bytes // (200 * wanted)  # about a fifth of the last count
             floors[:0] = [guess, guess // 8] if guess >= 16 else [guess]
         given = 0
         for floor in floors:

@@ -180,6 +180,8 @@ BPE_INLINE size_t bpe_read_char(const uint8_t *p, size_t size, uint32_t *code_po
 }
 
 size_t bpe_write_char(uint32_t code_point, uint8_t *out);
+
+/* The size of the longest prefix that is valid UTF-8. */
 size_t bpe_valid_prefix(bool simd, const uint8_t *text, size_t size);
 
 /* Exchanges spaces and U+2581s. Writes at most `capacity` bytes and returns the whole size. */

@@ -55,9 +55,6 @@ ptrdiff_t bpe_decoder_feed(bpe_decoder *decoder, const uint32_t *ids, size_t cou
                            const char **text);
 void bpe_decoder_reset(bpe_decoder *decoder, uint32_t flags);
 
-/* The size of the longest prefix that is valid UTF-8. */
-size_t bpe_utf8_prefix(const char *text, size_t size);
-
 enum bpe_class {
     BPE_OTHER,
     BPE_UNASSIGNED,

@@ -31,6 +31,16 @@ bool bpe_cache_grow(bpe_cache *c) {
     return true;
 }
 
+bool bpe_cache_init(bpe_cache *c, size_t most_size) {
+    for (size_t size = 0; size <= BPE_SHORT; size++) {
+        uint64_t head = bpe_below(8 * size), tail = size > 8 ? bpe_below(8 * (size - 8)) << 8 : 0;
+        c->masks[0][size] = (bpe_key){head, tail | size << 4};
+        c->masks[1][size] = (bpe_key){head, tail | size << 4 | BPE_FRAGMENT};
+    }
+    c->most_size = most_size;
+    return bpe_cache_grow(c);
+}
+
 /* A full spill area starts over, which outdates every place in it. */
 static bool spill(bpe_cache *c, bpe_slot *slot, bpe_slice word, const uint32_t *ids, size_t count) {
     size_t size = (sizeof(spilled_word) + count * sizeof *ids + word.size + 3) / 4 * 4;

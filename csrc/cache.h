@@ -30,7 +30,8 @@ typedef struct {
 
 typedef struct {
     bpe_slot *slots;
-    unsigned shift; /* from a hash to a line */
+    bpe_key masks[2][BPE_SHORT + 1]; /* by flag and size: the bytes that a key keeps, and its tag */
+    unsigned shift;                  /* from a hash to a line */
     size_t size, most_size, stored;
     uint8_t *spill;
     size_t spill_size;
@@ -51,7 +52,10 @@ BPE_INLINE size_t bpe_key_size(bpe_key key) {
     return (size_t)(key.tail & 0xf0 ? key.tail >> 4 & 15 : key.tail >> 8);
 }
 
-/* Makes the first table, or a larger one if the words stored show the need. */
+/* Starts from zeros. False if memory runs out. */
+bool bpe_cache_init(bpe_cache *cache, size_t most_size);
+
+/* Makes a larger table if the words stored show the need. */
 bool bpe_cache_grow(bpe_cache *cache);
 
 /* Fills the word's pending slot, if it still has one. With `ids` NULL, empties it. */

@@ -8,8 +8,7 @@ bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size) {
     bpe_encoder *e = calloc(1, sizeof *e);
     if (!e) return NULL;
     e->model = model;
-    e->cache.most_size = cache_size;
-    if (bpe_cache_grow(&e->cache)) return e;
+    if (bpe_cache_init(&e->cache, cache_size)) return e;
     free(e);
     return NULL;
 }

@@ -4,7 +4,7 @@
  *   normalize.c  applies SentencePiece's rules
  *   split.c      finds words 64 bytes at a time; scan.c, one at a time, where that is in doubt
  *   cuts.c       cuts long words where no token can cross
- *   lookup.c     looks words up in the cache (cache.c), a queue at a time
+ *   queue.c      makes their keys; lookup.c reads them from the cache (cache.c), a queue at a time
  *   lanes.c      merges the short words that miss, side by side; merge.c merges any other
  *   output.c     turns symbols into ids and offsets */
 #ifndef BPE_ENCODER_H
@@ -85,7 +85,8 @@ typedef struct {
 typedef struct {
     /* For the pair that starts at each place: priority << 5 | place, and further on its merge. */
     uint32_t keys[2 * BPE_LANE_ROOM];
-    uint32_t symbols[BPE_LANE_ROOM], alive, padding[7];
+    uint32_t symbols[BPE_LANE_ROOM], alive;
+    uint32_t padding[7]; /* to a multiple of 32 bytes */
 } bpe_lane;
 
 typedef struct {
@@ -106,12 +107,12 @@ typedef struct {
 void bpe_merge_short(const bpe_model *m, bpe_lanes *lanes, bpe_word *words, size_t count,
                      uint32_t *out);
 
-/* ---- lookup.c ---- */
+/* ---- queue.c, lookup.c ---- */
 
 enum { BPE_QUEUE = 128, BPE_MISSES = 256, BPE_STAGED = 4096 };
 
 typedef struct {
-    uint64_t head;
+    uint64_t head; /* apart from `tail`, or the compiler pairs their stores, which is slower */
     const uint8_t *text;
     uint64_t tail;
     bpe_slot *line;
@@ -151,6 +152,12 @@ struct bpe_encoder {
     bpe_lanes lanes;
     uint32_t staged[BPE_STAGED], merged[BPE_MISSES * BPE_LANE_SIZE];
 };
+
+/* Empties the queue, and settles if room is short. */
+void bpe_read_queue(bpe_encoder *e);
+
+/* Merges the listed misses, and gives out everything that is staged. */
+void bpe_settle(bpe_encoder *e);
 
 /* Encodes normalized text. `ends` gives its words; with NULL the model's scanner does. */
 void bpe_encode_text(bpe_encoder *e, bpe_slice text, const uint64_t *ends, size_t count);

@@ -87,11 +87,9 @@ BPE_INLINE void merge_short(bool simd, const bpe_model *m, bpe_lanes *all, bpe_w
     const bpe_pairs pairs = m->pairs; /* a copy, which no store can be taken to change */
     for (size_t next = 0; next < count;) {
         bpe_word *merging[BPE_LANES];
-        bpe_question *asked = all->questions;
+        bpe_question *asked = all->questions, *full = asked + BPE_QUESTIONS - BPE_LANE_SIZE;
         size_t used = 0;
-        for (; next < count && used < BPE_LANES &&
-               asked <= all->questions + BPE_QUESTIONS - BPE_LANE_SIZE;
-             next++) {
+        for (; next < count && used < BPE_LANES && asked <= full; next++) {
             bpe_word *word = &words[next];
             if (word->whole &&
                 (*out = bpe_whole_word(m, word->text, word->size)) != BPE_NO_SYMBOL) {

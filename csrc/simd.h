@@ -13,9 +13,9 @@ static inline uint64_t portable_in_range(const uint8_t *p, uint8_t low, uint8_t 
     const uint64_t ones = 0x0101010101010101ull, tops = ones << 7;
     uint64_t bits = 0;
     for (unsigned i = 0; i < 64; i += 8) {
-        uint64_t bytes = bpe_load64(p + i), rest = bytes & ~tops;
+        uint64_t eight = bpe_load64(p + i), rest = eight & ~tops;
         uint64_t inside = (rest + ones * (128u - (low & 127))) &
-                          ~(rest + ones * (127u - (high & 127))) & (low < 128 ? ~bytes : bytes);
+                          ~(rest + ones * (127u - (high & 127))) & (low < 128 ? ~eight : eight);
         bits |= ((inside & tops) * 0x0002040810204081ull >> 56) << i;
     }
     return bits;
@@ -32,12 +32,17 @@ static inline uint32_t portable_least(const uint32_t *keys) {
 }
 
 #if !defined(BPE_PORTABLE) && defined(__GNUC__) && defined(__x86_64__)
+#include <cpuid.h>
 #include <immintrin.h>
 
 #define BPE_SIMD static __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
 
+/* Slow in a virtual machine, so keep the answer. __builtin_cpu_supports would add 4 KB. */
 static inline bool bpe_has_simd(void) {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+    unsigned a, b, c, d, wanted = bit_AVX2 | bit_BMI | bit_BMI2;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE)) return false;
+    __asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0)); /* whether the system saves the registers */
+    return (a & 6) == 6 && __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & wanted) == wanted;
 }
 
 BPE_SIMD inline __m256i simd_load(const void *p) { return _mm256_loadu_si256(p); }

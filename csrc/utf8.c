@@ -50,10 +50,6 @@ size_t bpe_valid_prefix(bool simd, const uint8_t *text, size_t size) {
     return simd ? valid_prefix_simd(text, size) : valid_prefix(false, text, size);
 }
 
-size_t bpe_utf8_prefix(const char *text, size_t size) {
-    return bpe_valid_prefix(bpe_has_simd(), (const uint8_t *)text, size);
-}
-
 size_t bpe_swap_spaces(const uint8_t *text, size_t size, uint8_t *out, size_t capacity) {
     size_t count = 0;
     for (size_t i = 0; i < size; i++) {

@@ -160,7 +160,8 @@ static bool index_token(bpe_model *m, uint32_t id, bpe_error *error) {
 bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error) {
     m->unk_id = -1;
     if (!(m->byte_mode ? read_byte_tokens : read_pieces)(m, file, error)) return false;
-    for (size_t byte = 0; byte < 256; byte++) m->byte_symbols[byte] = m->lone_bytes[byte] = BPE_NO_SYMBOL;
+    for (size_t byte = 0; byte < 256; byte++)
+        m->byte_symbols[byte] = m->lone_bytes[byte] = BPE_NO_SYMBOL;
     for (uint32_t id = 0; id < m->vocab_size; id++)
         if (bpe_token_text(m, id).size && !index_token(m, id, error)) return false;
     bool all_bytes = true;

@@ -31,7 +31,7 @@ typedef struct {
     size_t size, wide_start;
 } glue_text;
 
-bool glue_text_setup(void);
+bool glue_text_setup(bool portable);
 bool glue_text_take(glue_text *text, PyObject *object, bpe_buffer *wide);
 bool glue_text_finish(glue_text *text, const bpe_buffer *wide, bpe_buffer *narrow);
 

@@ -23,8 +23,8 @@ static size_t one_digit; /* the form of a positive int below 2^30, or 0 if layou
 bool glue_lists_setup(bool portable) {
     PyObject *sample = PyLong_FromLong(1 << 29);
     if (!sample) return false;
-    bool known = !portable && Py_Version < FIRST_UNKNOWN_VERSION &&
-                 ((known_int *)sample)->digit == 1 << 29;
+    bool known =
+        !portable && Py_Version < FIRST_UNKNOWN_VERSION && ((known_int *)sample)->digit == 1 << 29;
     one_digit = known ? ((known_int *)sample)->form : 0;
     Py_DECREF(sample);
     return true;

@@ -18,7 +18,8 @@ int bpe_glue_install(uintptr_t address, int portable) {
     PyObject *module = (PyObject *)address;
     if (!glue_error) glue_error = PyErr_NewException("bpecore._core.Error", NULL, NULL);
     bool ok = glue_error && !PyModule_AddObjectRef(module, "Error", glue_error) &&
-              glue_text_setup() && glue_lists_setup(portable) && !PyModule_AddFunctions(module, functions) &&
+              glue_text_setup(portable) && glue_lists_setup(portable) &&
+              !PyModule_AddFunctions(module, functions) &&
               (glue_engine_type = add_type(module, "Engine", &glue_engine_spec)) &&
               add_type(module, "Numbers", &glue_numbers_spec);
     PyErr_Clear();

@@ -8,6 +8,9 @@
 /* Adds Engine, Numbers and Error to the module at this address. Returns 0 on failure. */
 int bpe_glue_install(uintptr_t module, int portable);
 
+/* The size of the longest prefix that is valid UTF-8. */
+size_t bpe_glue_utf8_prefix(const char *text, size_t size);
+
 /* For token files, without NumPy. */
 void bpe_glue_narrow(const uint32_t *ids, size_t count, uint16_t *out);
 void bpe_glue_shift(uint64_t *numbers, size_t count, uint64_t amount);

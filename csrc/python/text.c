@@ -4,12 +4,16 @@
 #include "glue.h"
 
 #include "../simd.h"
+#include "module.h"
 
 enum { GROUP = 16, LONG_STRING = 1 << 20 };
 
 static PyCFunction is_ascii; /* str.isascii: the stable ABI has no quicker way to ask */
 
-bool glue_text_setup(void) {
+static bool simd;
+
+bool glue_text_setup(bool portable) {
+    simd = !portable && bpe_has_simd();
     PyObject *empty = PyUnicode_FromString("");
     PyObject *method = empty ? PyObject_GetAttrString(empty, "isascii") : NULL;
     if (method && PyCFunction_GetFlags(method) == METH_NOARGS)
@@ -103,9 +107,13 @@ bool glue_text_finish(glue_text *text, const bpe_buffer *wide, bpe_buffer *narro
     if (!bpe_reserve(narrow, text->size + GROUP, 4)) return false;
     const Py_UCS4 *chars = BPE_ITEMS(Py_UCS4, *wide) + text->wide_start;
     size_t count = (text->size + GROUP - 1) / GROUP * GROUP;
-    uint8_t *end = bpe_has_simd() ? write_chars_simd(chars, count, narrow->data)
-                                  : write_chars(chars, count, narrow->data);
+    uint8_t *end = simd ? write_chars_simd(chars, count, narrow->data)
+                        : write_chars(chars, count, narrow->data);
     text->data = (const char *)narrow->data;
     text->size = (size_t)(end - narrow->data) - (count - text->size);
     return true;
+}
+
+size_t bpe_glue_utf8_prefix(const char *text, size_t size) {
+    return bpe_valid_prefix(simd, (const uint8_t *)text, size);
 }

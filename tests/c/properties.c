@@ -121,7 +121,7 @@ void check_encoding(const specimen *s, const char *given, size_t size, uint64_t 
     trial t = {s, NULL, text, size, choose_options(s->model, &choices, allowed), {0}};
     t.encoder = bpe_encoder_new(s->model, caches[pick(&choices, LENGTH(caches))]);
     CHECK(plain && t.encoder);
-    CHECK(bpe_utf8_prefix(text, size) == slow_valid_prefix(text, size));
+    CHECK(fast_valid_prefix(text, size) == slow_valid_prefix(text, size));
 
     ptrdiff_t count = bpe_encode(t.encoder, text, size, &t.options, NULL, 0);
     if (count == BPE_ERROR_LOSSY || count == BPE_ERROR_MISSING_BYTE) {

@@ -2,6 +2,13 @@
 #include "support.h"
 
 #include "encoder.h"
+#include "simd.h"
+
+size_t fast_valid_prefix(const char *text, size_t size) {
+    static int simd = -1;
+    if (simd < 0) simd = bpe_has_simd();
+    return bpe_valid_prefix(simd, (const uint8_t *)text, size);
+}
 
 size_t slow_char_size(const char *text, size_t size) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -122,6 +122,7 @@ const specimen *specimen_number(size_t number);
 /* ---- reference.c: slow and obvious twins ---- */
 
 size_t slow_char_size(const char *text, size_t size); /* 0 if no valid character starts here */
+size_t fast_valid_prefix(const char *text, size_t size);
 size_t slow_valid_prefix(const char *text, size_t size);
 
 /* For a text in which no special or added token matches. */

@@ -257,7 +257,7 @@ static void no_read_passes_either_end_of_the_text(void) {
                   bpe_boundary(model, text.data, text.size, 0));
             CHECK(bpe_token_to_id(model, place, text.size) ==
                   bpe_token_to_id(model, text.data, text.size));
-            CHECK(bpe_utf8_prefix(place, text.size) == slow_valid_prefix(text.data, text.size));
+            CHECK(fast_valid_prefix(place, text.size) == slow_valid_prefix(text.data, text.size));
             free(ids.data);
         }
         free(text.data), free(expected.data);

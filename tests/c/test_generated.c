@@ -68,7 +68,7 @@ static void utf8_checking_matches_its_twin(void) {
         size_t at = 59 + i % 7;
         memset(text, 'a', sizeof text);
         for (size_t k = 0, rest = i; k < 4; k++, rest /= n) text[at + k] = (char)edges[rest % n];
-        CHECK(bpe_utf8_prefix(text, sizeof text) == slow_valid_prefix(text, sizeof text));
+        CHECK(fast_valid_prefix(text, sizeof text) == slow_valid_prefix(text, sizeof text));
     }
 }
 

@@ -33,7 +33,7 @@ int main(void) {
 
     CHECK(bpe_encode(encoder, unmerged, SIZE, NULL, NULL, 0) == SIZE);
     CHECK(bpe_boundary(model, unmerged, SIZE, SIZE - 100) == SIZE - 96);
-    CHECK(bpe_utf8_prefix(unmerged, SIZE) == SIZE);
+    CHECK(fast_valid_prefix(unmerged, SIZE) == SIZE);
     bpe_encoder *other = bpe_encoder_new(codepoint, 1 << 20);
     CHECK(bpe_encode(other, unmerged, SIZE, NULL, NULL, 0) == SIZE + 1);
 
