@@ -59,8 +59,9 @@ def documents(corpus: str) -> list[str]:
         return list(iter(lambda: file.read(4000) + file.readline(), ""))
 
 
-def encode(library: str, model: str, path: str, corpus: str) -> Measurement:
-    tok, texts, step = OPEN[library](model, path, THREADS), documents(corpus), sample_step(corpus)
+def encode(library: str, model: str, path: str, corpus: str, lines: bool = False) -> Measurement:
+    tok, step = OPEN[library](model, path, THREADS), sample_step(corpus)
+    texts = Path(corpus).read_text("utf-8").split("\n") if lines else documents(corpus)
     size = os.path.getsize(corpus) / 1e6
     if library in REFERENCES:
         texts, step = texts[::step], 1

@@ -57,7 +57,7 @@ def speed(bench: Bench) -> Iterator[Row]:
     corpus = bench.corpus("english")
     for model in ("Llama 2", "cl100k"):
         in_memory: Task = {"job": "encode", "library": "bpecore", "model": model}
-        in_memory |= {"path": models.path(model), "corpus": corpus}
+        in_memory |= {"path": models.path(model), "corpus": corpus, "lines": model == "Llama 2"}
         file, batch = bench.repeat(to_file(bench, model, corpus, 1), in_memory)
         figure = page.verdict(rates(file, batch), batch["seconds"] >= 0.8 * file["seconds"])
         yield f"To a file against `encode_batch`, {model}, one core", figure, "0.8x or more"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from array import array
 from collections.abc import Callable, Collection, Iterator, Mapping
 from operator import index
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from . import _core, _native
 from ._block import Block
 from ._native import lib
+from ._warn import warn
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
@@ -84,10 +84,9 @@ class Encoding:
             code = error.args[0]
         if code != lib.BPE_ERROR_MISSING_BYTE or not self._core.traits & lib.BPE_TRAIT_MERGE_LIST:
             raise _native.error_for(code)
-        warnings.warn(
+        warn(
             "the text holds bytes that this model has no token for; like Hugging Face, bpecore "
-            "leaves them out",
-            stacklevel=4,
+            "leaves them out"
         )
         return self._call(method, *arguments, flags=flags | lib.BPE_SKIP_MISSING_BYTES)
 

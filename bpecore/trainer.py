@@ -25,6 +25,11 @@ _LLAMA = {
     "split_digits": True,
     "allow_whitespace_only_pieces": True,
 }
+# Where codepoint mode's defaults are not sentencepiece's.
+CODEPOINT_DEFAULTS = _LLAMA | {
+    "remove_extra_whitespaces": False,
+    "normalization_rule_name": "identity",
+}
 _GROWTH_OPTIONS = (
     "character_coverage",
     "required_chars",

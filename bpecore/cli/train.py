@@ -17,7 +17,6 @@ from ..formats import vocab
 from . import _options
 
 _FIELDS = _schema.TRAINER | _schema.NORMALIZER
-_OWN_DEFAULTS = {"remove_extra_whitespaces": False, "normalization_rule_name": "identity"}
 _METAVARS = {int: "N", float: "X", str: "TEXT"}
 
 
@@ -48,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _add_codepoint_option(group: argparse._ArgumentGroup, name: str) -> None:
     flag = f"--{name.replace('_', '-')}"
     field = _FIELDS.get(name)
-    default = (trainer._LLAMA | _OWN_DEFAULTS).get(name, field.default if field else "")
+    default = trainer.CODEPOINT_DEFAULTS.get(name, field.default if field else "")
     if field and field.type is bool:
         shown = f"default: {'yes' if default else 'no'}"
         group.add_argument(flag, action=argparse.BooleanOptionalAction, help=shown)
