@@ -1,5 +1,5 @@
 /* The encoder: cuts added tokens out of a text, and takes each stretch between them through
- * normalization to the word cache. */
+ * normalization to the word cache. The steps are inlined, since a short text pays for each call. */
 #include "encoder.h"
 
 enum { PART_SIZE = 1 << 16, KEPT_SCRATCH = 1 << 20 };
@@ -31,7 +31,7 @@ static void set_current(bpe_encoder *e, bpe_slice text, size_t base, const size_
 }
 
 /* Encodes text that starts at `base` in the caller's. Returns whether normalization left any. */
-static bool encode_part(bpe_encoder *e, bpe_slice text, size_t base, unsigned flags) {
+BPE_INLINE bool encode_part(bpe_encoder *e, bpe_slice text, size_t base, unsigned flags) {
     const bpe_model *m = e->model;
     set_current(e, text, base, NULL);
     if (!m->byte_mode || flags & BPE_ADD_SPACE) {
@@ -40,6 +40,7 @@ static bool encode_part(bpe_encoder *e, bpe_slice text, size_t base, unsigned fl
         text = (bpe_slice){e->normalized.data, e->normalized.size};
         set_current(e, text, base, origins ? BPE_ITEMS(size_t, *origins) : NULL);
     }
+    if (!m->user.longest) return bpe_encode_text(e, text, NULL, 0), text.size > 0;
     for (size_t at = 0; at < text.size && !e->error;) {
         size_t start = at;
         const bpe_entry *piece = bpe_search(&m->user, text.data, text.size, &at, NULL);
@@ -51,7 +52,7 @@ static bool encode_part(bpe_encoder *e, bpe_slice text, size_t base, unsigned fl
 
 /* A long stretch is normalized in parts, which keeps the copy small and in the processor's cache.
  */
-static bool encode_stretch(bpe_encoder *e, bpe_slice text, size_t base, unsigned flags) {
+BPE_INLINE bool encode_stretch(bpe_encoder *e, bpe_slice text, size_t base, unsigned flags) {
     bool any = false, whole = e->model->byte_mode || e->normal_offsets;
     for (size_t at = 0, size; at < text.size && !e->error; at += size) {
         size = text.size - at;
@@ -98,7 +99,7 @@ static unsigned verbatim_flag(const bpe_model *m, const bpe_options *options) {
     return m->byte_mode || options->flags & BPE_LOSSLESS ? BPE_VERBATIM : 0;
 }
 
-static void encode_all(bpe_encoder *e, bpe_slice text, const bpe_options *options) {
+BPE_INLINE void encode_all(bpe_encoder *e, bpe_slice text, const bpe_options *options) {
     const bpe_model *m = e->model;
     bool continued = options->flags & BPE_CONTINUED, finished = !(options->flags & BPE_UNFINISHED);
     bool first = !continued;
@@ -134,7 +135,7 @@ static int check_options(const bpe_model *m, const bpe_options *options) {
     return m->lossless && !(specials && m->lossy_specials) ? BPE_OK : BPE_ERROR_LOSSY;
 }
 
-static bool begin(bpe_encoder *e, bpe_slice text, const bpe_options *options, bpe_output output) {
+BPE_INLINE bool begin(bpe_encoder *e, bpe_slice text, const bpe_options *options, bpe_output output) {
     const bpe_model *m = e->model;
     e->output = output;
     e->count = 0;
@@ -159,7 +160,7 @@ static ptrdiff_t finish(bpe_encoder *e) {
     return e->error ? e->error : (ptrdiff_t)e->count;
 }
 
-static ptrdiff_t encode_to(bpe_encoder *e, const char *text, size_t size,
+BPE_INLINE ptrdiff_t encode_to(bpe_encoder *e, const char *text, size_t size,
                            const bpe_options *options, bpe_output output) {
     static const bpe_options defaults = {0};
     bpe_slice all = {(const uint8_t *)text, size};

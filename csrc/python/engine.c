@@ -10,7 +10,6 @@ typedef struct worker {
     struct worker *next;
     bpe_encoder *encoder;
     bpe_decoder *decoder;
-
     bpe_buffer wide, narrow, out, texts;
 } worker;
 

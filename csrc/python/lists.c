@@ -31,6 +31,8 @@ bool glue_lists_setup(bool portable) {
 }
 
 PyObject *glue_id_list(PyObject **ints, const uint32_t *ids, size_t count) {
+    /* Rare ints have left the processor's cache: let the first come while the list is made. */
+    for (size_t i = 0; i < BPE_MIN(count, 64); i++) BPE_PREFETCH(ints[ids[i]]);
     PyObject *list = PyList_New((Py_ssize_t)count);
     PyObject **items = list && one_digit ? ((known_list *)list)->items : NULL;
     for (size_t i = 0; list && i < count; i++) {
