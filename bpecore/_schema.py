@@ -22,6 +22,7 @@ MODEL = {
     "added": Field(213, bytes),
     "bos_id": Field(214, int),
     "eos_id": Field(215, int),
+    "last_merges": Field(216, bytes),
     "pieces": Field(1, bytes, repeated=True),
     # Protobuf joins the parts of a message that occurs more than once.
     "trainer_spec": Field(2, bytes, repeated=True),

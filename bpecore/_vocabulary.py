@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from operator import index
 from typing import TYPE_CHECKING, SupportsIndex
 
@@ -56,11 +57,25 @@ def last_merges(core: Core, model: Model) -> dict[int, tuple[int, int]]:
     """
     if model.merges is not None:
         return _last_listed_merges(model)
-    out = ffi.new("uint32_t[]", 2 * core.vocab_size)
-    check(lib.bpe_last_merges(core.model, out))
-    flat = ffi.unpack(out, len(out))
+    flat = _parts(core)
     pairs = zip(flat[::2], flat[1::2], strict=True)
     return {i: pair for i, pair in enumerate(pairs) if pair[0] != _NO_PART}
+
+
+def with_last_merges(core: Core, data: bytes) -> bytes:
+    """Add to a rank model's file what the core had to work out, so that it loads faster."""
+    from . import _protobuf, _schema
+
+    parts = struct.pack(f"<{2 * core.vocab_size}I", *_parts(core))
+    message = {"version": _schema.FORMAT_VERSION, "last_merges": parts}
+    longer = _protobuf.serialize(message, _schema.MODEL) + data
+    return longer if len(longer) <= lib.BPE_MAX_MODEL_SIZE else data
+
+
+def _parts(core: Core) -> list[int]:
+    out = ffi.new("uint32_t[]", 2 * core.vocab_size)
+    check(lib.bpe_last_merges(core.model, out))
+    return list(ffi.unpack(out, len(out)))
 
 
 def _last_listed_merges(model: Model) -> dict[int, tuple[int, int]]:

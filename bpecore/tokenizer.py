@@ -47,13 +47,15 @@ class Tokenizer:
             self._engine = None
 
     def __reduce__(self) -> tuple[type[Tokenizer], tuple[bytes]]:
-        return Tokenizer, (self._data,)
+        return Tokenizer, (self.to_bytes(),)
 
     def __eq__(self, other: object) -> bool:
-        return self._data == other._data if isinstance(other, Tokenizer) else NotImplemented
+        if not isinstance(other, Tokenizer):
+            return NotImplemented
+        return self.to_bytes() == other.to_bytes()
 
     def __hash__(self) -> int:
-        return hash(self._data)
+        return hash(self.to_bytes())
 
     def __repr__(self) -> str:
         return f"<bpecore.Tokenizer: {self.mode} mode, {self.vocab_size:,} tokens>"
@@ -311,13 +313,19 @@ class Tokenizer:
 
     def to_bytes(self) -> bytes:
         """Return the content of the `.model` file."""
-        return self._data
+        if not self._core.traits & lib.BPE_TRAIT_BARE_RANKS:
+            return self._data
+        if "saved" not in self._cache:
+            from ._vocabulary import with_last_merges
+
+            self._cache["saved"] = with_last_merges(self._core, self._data)
+        return self._cache["saved"]  # type: ignore[no-any-return]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a `.model` file, atomically."""
         from ._atomic import write_atomically
 
-        write_atomically(path, self._data)
+        write_atomically(path, self.to_bytes())
 
     def export(self, path: str | PathLike[str], format: str) -> None:
         """Write a folder ("huggingface", "gpt2") or a file ("tiktoken", "minbpe"), atomically."""

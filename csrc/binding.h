@@ -15,7 +15,8 @@ enum {
     BPE_TRAIT_MERGE_LIST = 2,
     BPE_TRAIT_DENORMALIZES = 4,
     BPE_TRAIT_ESCAPES = 8,
-    BPE_TRAIT_SIMD = 16
+    BPE_TRAIT_SIMD = 16,
+    BPE_TRAIT_BARE_RANKS = 32
 };
 uint32_t bpe_model_traits(const bpe_model *model);
 

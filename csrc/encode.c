@@ -135,7 +135,8 @@ static int check_options(const bpe_model *m, const bpe_options *options) {
     return m->lossless && !(specials && m->lossy_specials) ? BPE_OK : BPE_ERROR_LOSSY;
 }
 
-BPE_INLINE bool begin(bpe_encoder *e, bpe_slice text, const bpe_options *options, bpe_output output) {
+BPE_INLINE bool begin(bpe_encoder *e, bpe_slice text, const bpe_options *options,
+                      bpe_output output) {
     const bpe_model *m = e->model;
     e->output = output;
     e->count = 0;
@@ -161,7 +162,7 @@ static ptrdiff_t finish(bpe_encoder *e) {
 }
 
 BPE_INLINE ptrdiff_t encode_to(bpe_encoder *e, const char *text, size_t size,
-                           const bpe_options *options, bpe_output output) {
+                               const bpe_options *options, bpe_output output) {
     static const bpe_options defaults = {0};
     bpe_slice all = {(const uint8_t *)text, size};
     if (!options) options = &defaults;

@@ -221,5 +221,6 @@ uint32_t bpe_model_traits(const bpe_model *m) {
     return (m->needs_python ? BPE_TRAIT_NEEDS_PYTHON : 0u) |
            (m->merge_list ? BPE_TRAIT_MERGE_LIST : 0u) |
            (m->denormalizer.cells ? BPE_TRAIT_DENORMALIZES : 0u) |
-           (m->escape ? BPE_TRAIT_ESCAPES : 0u) | (m->simd ? BPE_TRAIT_SIMD : 0u);
+           (m->escape ? BPE_TRAIT_ESCAPES : 0u) | (m->simd ? BPE_TRAIT_SIMD : 0u) |
+           (m->bare_ranks ? BPE_TRAIT_BARE_RANKS : 0u);
 }

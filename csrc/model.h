@@ -33,7 +33,8 @@ typedef struct {
     size_t piece_count, piece_bytes;
     uint64_t version, model_type, prefix, strip, bos_id, eos_id;
     bool byte_mode, merge_list, whole_words, has_patterns, byte_fallback, suffix;
-    bpe_slice token_sizes, token_bytes, token_kinds, merges, added, scanner, normal_form;
+    bpe_slice token_sizes, token_bytes, token_kinds, merges, last_merges, added, scanner,
+        normal_form;
     bpe_slice unk_surface, bos_piece, eos_piece;
     bpe_normalizer_spec normalizer, denormalizer;
 } bpe_file;
@@ -122,6 +123,7 @@ typedef struct {
 
 struct bpe_model {
     bool byte_mode, simd, merge_list;
+    bool bare_ranks;                  /* its file could list its last merges, but does not */
     bool whole_words;                 /* some words are tokens that merging does not reach */
     bool needs_python, python_tokens; /* the second: for the flags of its added tokens */
     uint64_t seed;

@@ -3,7 +3,7 @@
  * Under ranks and scores any two symbols that spell a token merge. But wherever a token forms, no
  * merge has crossed its edges, so it forms as it does on its own, by one last merge; its other
  * splits never happen. Merging each token's text with the pairs of shorter tokens finds that one,
- * and the table needs no more. */
+ * and the table needs no more. A saved rank model lists them, which halves its loading. */
 #include "encoder.h"
 
 #define MOST_WORK (1ull << 31) /* bytes that a merge list may spell */
@@ -118,19 +118,19 @@ static bool rank_scores(bpe_model *m, uint32_t *order) {
     return true;
 }
 
-/* Tokens of one size, merged side by side. */
 typedef struct {
-    bpe_word words[BPE_LANES];
-    bpe_lanes lanes;
-    uint32_t symbols[BPE_LANES * BPE_LANE_SIZE];
-    uint64_t pairs[BPE_LANES];
-    size_t pair_count;
-    bpe_merger merger;
+    uint64_t pairs[BPE_LANES]; /* those not yet in the table */
+    size_t count;
     bool irregular, unreached;
-} token_batch;
+} findings;
+
+static void add_found(bpe_model *m, findings *found) {
+    add_pairs(m, found->pairs, found->count);
+    found->count = 0;
+}
 
 /* Takes what a token's own text has merged into. */
-static void judge_token(bpe_model *m, token_batch *b, uint32_t id, const uint32_t *parts,
+static void judge_token(bpe_model *m, findings *found, uint32_t id, const uint32_t *parts,
                         size_t count) {
     bpe_slice text = bpe_token_text(m, id);
     if (count == 1 && parts[0] == id) return;
@@ -138,19 +138,28 @@ static void judge_token(bpe_model *m, token_batch *b, uint32_t id, const uint32_
                  (count == 2 &&
                   bpe_token_text(m, parts[0]).size + bpe_token_text(m, parts[1]).size == text.size);
     if (count == 2 && whole && !m->merge_list) {
-        b->pairs[b->pair_count++] = bpe_pair_key(parts[0], parts[1]) | id;
-        b->irregular |= m->kinds[id] != BPE_NORMAL || BPE_MAX(parts[0], parts[1]) >= m->vocab_size;
+        found->pairs[found->count++] = bpe_pair_key(parts[0], parts[1]) | id;
+        found->irregular |=
+            m->kinds[id] != BPE_NORMAL || BPE_MAX(parts[0], parts[1]) >= m->vocab_size;
         note_two_bytes(m, text, id);
     } else if (m->whole_words && m->kinds[id] == BPE_NORMAL) {
         uint64_t hash = bpe_hash(m->seed, text.data, text.size);
         *bpe_filter_word(&m->pairs, hash) |= bpe_filter_bits(hash);
-        b->unreached = true;
+        found->unreached = true;
     }
 }
 
+/* Tokens of one size, merged side by side. */
+typedef struct {
+    bpe_word words[BPE_LANES];
+    bpe_lanes lanes;
+    uint32_t symbols[BPE_LANES * BPE_LANE_SIZE];
+    bpe_merger merger;
+    findings found;
+} token_batch;
+
 static bool merge_batch(bpe_model *m, token_batch *b, const uint32_t *ids, size_t count) {
     size_t size = bpe_token_text(m, ids[0]).size;
-    b->pair_count = 0;
     if (size <= BPE_LANE_SIZE) {
         for (size_t i = 0; i < count; i++)
             b->words[i] = (bpe_word){.text = bpe_token_text(m, ids[i]).data, .size = (uint8_t)size};
@@ -158,14 +167,14 @@ static bool merge_batch(bpe_model *m, token_batch *b, const uint32_t *ids, size_
     }
     for (size_t i = 0; i < count; i++) {
         if (size <= BPE_LANE_SIZE)
-            judge_token(m, b, ids[i], b->words[i].ids, b->words[i].count);
+            judge_token(m, &b->found, ids[i], b->words[i].ids, b->words[i].count);
         else if (bpe_merge_word(m, &b->merger, bpe_token_text(m, ids[i]), false))
             return false;
         else
-            judge_token(m, b, ids[i], BPE_ITEMS(uint32_t, b->merger.merged),
+            judge_token(m, &b->found, ids[i], BPE_ITEMS(uint32_t, b->merger.merged),
                         BPE_COUNT(uint32_t, b->merger.merged));
     }
-    add_pairs(m, b->pairs, b->pair_count);
+    add_found(m, &b->found);
     return true;
 }
 
@@ -185,10 +194,37 @@ static bool merge_tokens(bpe_model *m, uint32_t *order) {
             end++;
         ok = merge_batch(m, b, order + i, end - i);
     }
-    if (ok) m->irregular = irregular || b->irregular, m->whole_words = b->unreached;
+    if (ok) m->irregular = irregular || b->found.irregular, m->whole_words = b->found.unreached;
     if (b) bpe_merger_release(&b->merger);
     free(b);
     return ok;
+}
+
+static bool spells(const bpe_model *m, const uint32_t *parts, bpe_slice text) {
+    if (!is_normal(m, parts[0]) || !is_normal(m, parts[1])) return false;
+    bpe_slice a = bpe_token_text(m, parts[0]), b = bpe_token_text(m, parts[1]);
+    return a.size + b.size == text.size && !memcmp(text.data, a.data, a.size) &&
+           !memcmp(text.data + a.size, b.data, b.size);
+}
+
+static bool read_last_merges(bpe_model *m, bpe_slice list, bpe_error *error) {
+    const char *damaged = "the model is damaged: its last merges do not match its tokens";
+    if (list.size != 8 * (size_t)m->vocab_size)
+        return bpe_fail(error, BPE_ERROR_MODEL, damaged, -1);
+    if (!allocate_pairs(m, m->vocab_size, m->vocab_size)) return bpe_fail_memory(error);
+    findings found = {0};
+    for (uint32_t id = 0; id < m->vocab_size; id++) {
+        uint32_t parts[2] = {bpe_load32(list.data + 8 * id), bpe_load32(list.data + 8 * id + 4)};
+        bool made = (parts[0] & parts[1]) != UINT32_MAX;
+        bpe_slice text = bpe_token_text(m, id);
+        if (made && !(is_normal(m, id) && spells(m, parts, text)))
+            return bpe_fail(error, BPE_ERROR_MODEL, damaged, id);
+        if (text.size > 1) judge_token(m, &found, id, parts, made ? 2 : 0);
+        if (found.count == BPE_LANES) add_found(m, &found);
+    }
+    add_found(m, &found);
+    m->whole_words = found.unreached;
+    return true;
 }
 
 static void write_parts(const bpe_model *m, unsigned kinds, uint32_t *parts) {
@@ -222,6 +258,9 @@ bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bpe_error *error) {
     if (!m->byte_mode) m->irregular = !m->byte_fallback || (m->escape && !m->char_ids[' ']);
     if (m->merge_list && !read_merge_list(m, file->merges, error)) return false;
     if (m->merge_list && !m->whole_words) return true;
+    bool ranks = m->byte_mode && !m->merge_list;
+    if (ranks && file->last_merges.size) return read_last_merges(m, file->last_merges, error);
+    m->bare_ranks = ranks;
     uint32_t *scratch = bpe_aligned(2 * m->vocab_size * sizeof *scratch);
     bool ok = scratch && (m->merge_list ? merge_tokens : derive_pairs)(m, scratch);
     free(scratch);

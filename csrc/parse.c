@@ -127,6 +127,7 @@ static bool parse_field(const wire_field *f, bpe_file *file) {
     case TAG(213, SIZED): file->added = f->bytes; break;
     case TAG(214, VARINT): file->bos_id = f->number; break;
     case TAG(215, VARINT): file->eos_id = f->number; break;
+    case TAG(216, SIZED): file->last_merges = f->bytes; break;
     }
     return true;
 }

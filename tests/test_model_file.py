@@ -15,6 +15,7 @@ import zoo
 
 import bpecore
 from bpecore import ModelError, _protobuf, _schema, normalization
+from bpecore._native import lib
 from bpecore.model import Added, Model
 
 DATA = Path(__file__).parent / "data"
@@ -43,17 +44,37 @@ def small_files():
         "lean": lean,
         "rules": replace(lean, normalizer_spec=rules, denormalizer_spec=rules | off),
     }
-    return {name: model.to_bytes() for name, model in models.items()}
+    return {name: bpecore.load(model.to_bytes()).to_bytes() for name, model in models.items()}
 
 
-@pytest.mark.parametrize("mode", ["byte", "codepoint"])
+@pytest.mark.parametrize("mode", ["byte", "codepoint", "ranks"])
 def test_saved_files_keep_their_ids(mode):
     """These files are never rewritten: a new format version adds its own."""
     path = DATA / f"{mode}-v1.model"
     tok, expected = bpecore.load(path), json.loads(path.with_suffix(".json").read_text())
     assert tok.encode(expected["text"], bos=True, allowed_special="all") == expected["ids"]
     assert tok.decode(expected["ids"][1:]) == expected["text"]
-    assert tok._model.to_bytes() == path.read_bytes()
+    assert bpecore.load(tok._model.to_bytes()).to_bytes() == path.read_bytes()
+
+
+def assert_last_merges_change_nothing(tok):
+    tok = bpecore.load(tok._model.to_bytes())
+    saved, text = bpecore.load(tok.to_bytes()), "".join(zoo.LINES)
+    assert [bool(t._core.traits & lib.BPE_TRAIT_BARE_RANKS) for t in (tok, saved)] == [True, False]
+    assert (saved, hash(saved), saved.merges) == (tok, hash(tok), tok.merges)
+    words = [tok.token_bytes(i) for i in range(tok.vocab_size) if tok._core.kind(i) > 0]
+    assert saved.encode_batch([text, *words]) == tok.encode_batch([text, *words])
+    assert saved.with_special_tokens(["<new>"]) == tok.with_special_tokens(["<new>"])
+    assert saved.shrink(600) == tok.shrink(600)
+
+
+def test_a_rank_model_is_saved_with_its_last_merges():
+    assert_last_merges_change_nothing(zoo.get("ranks"))
+
+
+@pytest.mark.parametrize("name", ["p50k_base.tiktoken", "llama3.tiktoken"])
+def test_a_published_rank_file_is_saved_with_its_last_merges(name, published):
+    assert_last_merges_change_nothing(published(name))
 
 
 @pytest.mark.parametrize("name", ["llama2.model", "mistral-v1.model"])
@@ -75,7 +96,7 @@ def test_unknown_fields_are_kept_and_change_no_id(name):
     )
     tok = bpecore.load(model.to_bytes())
     assert tok.encode(TEXT) == old.encode(TEXT)
-    assert tok._model.to_bytes() == tok.to_bytes()
+    assert tok._model.to_bytes() == model.to_bytes()
     edited = tok.with_special_tokens(["<new>"]).to_bytes()
     assert edited.count(FUTURE) == 3 + (old.mode == "codepoint")
 
@@ -105,14 +126,14 @@ def test_a_scanner_that_disagrees_with_the_patterns_survives_an_edit(scanner):
         assert tok.encode(text) == old.encode(text)
 
 
-@pytest.mark.parametrize("name", ["byte", "codepoint", "pipeline", "rules"])
+@pytest.mark.parametrize("name", ["byte", "codepoint", "ranks", "pipeline", "rules"])
 def test_every_proper_prefix_is_refused_unless_it_is_complete(name):
     data, loaded = small_files()[name], []
     for size in range(len(data)):
         with suppress(ModelError):
             loaded.append(bpecore.load(data[:size]).to_bytes())
     complete = replace(Model.from_bytes(data), denormalizer_spec=None).to_bytes()
-    assert loaded == [complete] * (complete != data)
+    assert loaded == [complete] * (name == "rules")
 
 
 def corrupted(rng, data):

@@ -145,7 +145,8 @@ const specimen *specimen_number(size_t number) {
     if (!s->model) {
         bytes file = write_model(s->recipe = random_recipe(number % SPECIMENS));
         CHECK(s->portable = bpe_model_open(file.data, file.size, BPE_OPEN_PORTABLE, NULL));
-        s->model = open_model(file);
+        s->model = open_model(save_model(s->recipe));
+        free(file.data);
     }
     return s;
 }

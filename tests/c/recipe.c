@@ -132,6 +132,17 @@ bytes write_model(const recipe *r) {
     return file;
 }
 
+bytes save_model(const recipe *r) {
+    bytes file = write_model(r), list = {0};
+    if (!r->byte_mode || r->merge_list) return file;
+    uint32_t parts[2 * MOST_TOKENS];
+    bpe_model *model = open_model(write_model(r));
+    CHECK(bpe_last_merges(model, parts) == BPE_OK);
+    bpe_model_free(model);
+    for (size_t i = 0; i < 2 * r->count; i++) put_u32(&list, parts[i]);
+    return put_message(&file, 216, list), file;
+}
+
 bpe_model *build(recipe *r) {
     bpe_model *model = open_model(write_model(r));
     free(r);

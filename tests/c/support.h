@@ -92,7 +92,8 @@ void add_tokens(recipe *r, const char *between_bars); /* ordinary ones, the best
 int find_token(const recipe *r, const char *text, size_t size, int kind); /* 0 is any kind */
 
 bytes write_model(const recipe *r);
-bpe_model *build(recipe *r); /* frees the recipe */
+bytes save_model(const recipe *r); /* the same, with a rank model's last merges */
+bpe_model *build(recipe *r);       /* frees the recipe */
 bytes write_charsmap(const rule *rules);
 
 /* A field that is added to a file replaces an earlier one, or adds to it if it is a message. */

@@ -137,6 +137,25 @@ static void damaged_merges_are_refused(void) {
         gives(with_field(with_number(byte_file(), 205, 1), 206, "a", 1), BPE_ERROR_MODEL, "list"));
 }
 
+/* A file whose one longer token is "ab", and which lists one last merge. */
+static bytes with_last_merge(uint32_t id, uint32_t left, uint32_t right) {
+    bytes list = {0};
+    for (uint32_t i = 0; i < 259; i++)
+        put_u32(&list, i == id ? left : UINT32_MAX), put_u32(&list, i == id ? right : UINT32_MAX);
+    return with_message(byte_file_with("ab", BPE_NORMAL), 216, list);
+}
+
+static void damaged_last_merges_are_refused(void) {
+    static const uint32_t wrong[][3] = {{258, 'b', 'b'},        {258, 'a', 'a'}, {258, 'a', 258},
+                                        {258, 999, 'b'},        {258, 'a', 256}, {256, 'a', 'b'},
+                                        {258, 'a', UINT32_MAX}, {'a', 'a', 'a'}};
+    CHECK(gives(with_last_merge(258, 'a', 'b'), BPE_OK, ""));
+    for (size_t i = 0; i < LENGTH(wrong); i++)
+        CHECK(gives(with_last_merge(wrong[i][0], wrong[i][1], wrong[i][2]), BPE_ERROR_MODEL,
+                    "last merges"));
+    CHECK(gives(with_pair(byte_file(), 216, 'a', 'b'), BPE_ERROR_MODEL, "last merges"));
+}
+
 static void damaged_tokens_are_refused(void) {
     CHECK(gives(byte_file_with("", BPE_NORMAL), BPE_ERROR_MODEL, "empty"));
     CHECK(gives(byte_file_with("ab", BPE_UNUSED), BPE_ERROR_MODEL, "unused id has text"));
@@ -341,6 +360,7 @@ const test load_tests[] = {TEST(every_code_has_its_own_text),
                            TEST(models_that_need_python_are_refused),
                            TEST(damaged_settings_are_refused),
                            TEST(damaged_merges_are_refused),
+                           TEST(damaged_last_merges_are_refused),
                            TEST(damaged_tokens_are_refused),
                            TEST(damaged_charsmaps_are_refused),
                            TEST(every_prefix_of_a_model_is_refused),

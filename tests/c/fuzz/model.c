@@ -10,7 +10,7 @@ static void run(const uint8_t *data, size_t size) {
 
 static bytes seed(uint64_t number) {
     recipe *r = random_recipe(number);
-    bytes file = write_model(r);
+    bytes file = (number % 3 ? save_model : write_model)(r);
     free(r);
     return file;
 }
