@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from corpus.containers import as_jsonl, as_text, every_container
 import bpecore
 from bpecore import CorpusError, encode_files
 from bpecore.corpus import _reading
+from bpecore.tokenfile import _writeback
 from bpecore.tokenfile._reader import read_documents
 
 
@@ -180,6 +182,26 @@ def test_a_disk_that_fills_at_the_last_moment_replaces_neither_file(
 
     monkeypatch.setattr(os, "fsync", fsync)
     with pytest.raises(OSError, match=r"No space.*t\.bin"):
+        encode_files(tok, source, output, eos=True)
+    assert content(source.parent) == before
+
+
+@pytest.mark.parametrize("block_size", [64, 1 << 19])
+def test_an_error_that_only_an_early_fsync_sees_is_not_lost(tok, source, monkeypatch, block_size):
+    monkeypatch.setattr(_reading, "BLOCK_SIZE", block_size)
+    encode_files(tok, source, output := source.with_name("t.bin"))
+    before, caller = content(source.parent), threading.current_thread()
+    for name in ("_START_EVERY", "_SYNC_EVERY"):
+        monkeypatch.setattr(_writeback, name, 1)
+    encode_files(tok, source, output)
+    assert content(source.parent) == before
+
+    def fsync(_):
+        if threading.current_thread() is not caller:
+            raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(OSError, match=r"Input/output.*t\.bin"):
         encode_files(tok, source, output, eos=True)
     assert content(source.parent) == before
 

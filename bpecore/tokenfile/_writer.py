@@ -6,7 +6,7 @@ import os
 import sys
 from array import array
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
@@ -14,12 +14,12 @@ from .. import _native, corpus
 from .._atomic import atomic_file
 from .._block import Block
 from .._threads import ordered_map
+from ._writeback import Writeback
 
 if TYPE_CHECKING:
     from .._encoding import Encoding
 
 _NPY_HEADER_SIZE = 128
-_WRITEBACK = 1 << 22
 
 
 class Job(NamedTuple):
@@ -48,34 +48,31 @@ class Tally:
 class Writer:
     """Appends ids, and the ends of documents."""
 
-    def __init__(self, ids: BinaryIO, offsets: BinaryIO, width: int) -> None:
+    def __init__(self, ids: BinaryIO, offsets: BinaryIO, width: int, disk: Writeback) -> None:
         self.tally = Tally()
-        self._ids, self._offsets, self._width = ids, offsets, width
-        self._unsynced = 0
+        self._ids, self._offsets, self._width, self._disk = ids, offsets, width, disk
 
     def add(self, ids: Any, ends: Any, origin: int | None = None) -> None:
         """`ends` count from the token `origin`, by default the first of `ids`."""
         _native.shift(ends, self.tally.tokens if origin is None else origin)
         size = self._ids.write(ids)
-        self._unsynced += size + self._offsets.write(ends)
+        self._disk.add(size + self._offsets.write(ends))
         self.tally.tokens += size // self._width
         self.tally.documents += len(ends)
-        # This starts the disk writing now, which leaves little for the final fsync to wait for.
-        if self._unsynced >= _WRITEBACK and hasattr(os, "posix_fadvise"):
-            self._unsynced = 0
-            with suppress(OSError):
-                for file in (self._ids, self._offsets):
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @contextmanager
 def token_file(path: str, width: int, unfinished: bool = False) -> Iterator[Writer]:
     """Yield a writer whose two files take their names only once both are safely on disk."""
     is_npy = path.lower().endswith(".npy")
-    with atomic_file(path) as ids, atomic_file(f"{path}.offsets") as offsets:
+    with (
+        atomic_file(path) as ids,
+        atomic_file(f"{path}.offsets") as offsets,
+        Writeback(ids, offsets) as disk,
+    ):
         ids.write(bytes(_NPY_HEADER_SIZE if is_npy else 0))
         offsets.write(array("Q", [0]))
-        writer = Writer(ids, offsets, width)
+        writer = Writer(ids, offsets, width, disk)
         yield writer
         if unfinished:  # the last offset is always the number of ids
             offsets.write(array("Q", [writer.tally.tokens]))
