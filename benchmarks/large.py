@@ -61,10 +61,11 @@ def speed(bench: Bench) -> Iterator[Row]:
         file, batch = bench.repeat(to_file(bench, model, corpus, 1), in_memory)
         figure = page.verdict(rates(file, batch), batch["seconds"] >= 0.8 * file["seconds"])
         yield f"To a file against `encode_batch`, {model}, one core", figure, "0.8x or more"
-    tasks = (to_file(bench, "cl100k", bench.corpus("english", 5e8), cores) for cores in (2, 1))
-    two, one = bench.repeat(*tasks, agree=True)
-    figure = page.verdict(rates(two, one), one["seconds"] >= 1.7 * two["seconds"])
-    yield "500 MB to a file, two cores against one", figure, "1.7x or more"
+    for model in ("Llama 2", "cl100k"):
+        tasks = (to_file(bench, model, bench.corpus("english", 5e8), cores) for cores in (2, 1))
+        two, one = bench.repeat(*tasks, agree=True)
+        figure = page.verdict(rates(two, one), one["seconds"] >= 1.7 * two["seconds"])
+        yield f"500 MB to a file, {model}, two cores against one", figure, "1.7x or more"
 
 
 def costs(bench: Bench) -> Iterator[Row]:
