@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import struct
 import threading
 from collections.abc import Callable, Generator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native
 from ._block import Block
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 PIECE_OPTIONS = tuple(name for name, _ in ffi.typeof("bpe_piece_options").fields)
+# A `bpe_merge`: two tokens' ids, the pair's count, and the corpus's length in tokens afterwards.
+Step = tuple[int, int, int, int]
+_STEP_LAYOUT = struct.Struct("IIQQ")  # many times as fast as reading fields through cffi
 _STEP = 512
 
 
@@ -90,15 +95,6 @@ class CountSpec:
         return frozenset(ffi.unpack(ids, lib.bpe_special_ids(self.core.model, ids)))
 
 
-class Step(NamedTuple):
-    """One merge. Its token's id follows those of the first model and of earlier steps."""
-
-    left: int
-    right: int
-    occurrences: int
-    length: int
-
-
 class WordCounter:
     """Distinct words and their counts. One thread uses it at a time."""
 
@@ -159,7 +155,8 @@ class WordCounter:
     def merges(self, first: Model, wanted: int, *, past_zero: bool) -> Generator[Step, None, None]:
         """Yield merges in order, starting from the tokens of `first`.
 
-        `wanted` is a hint. With `past_zero`, pairs that no longer occur follow the others.
+        Each new token takes the next id. `wanted` is a hint. With `past_zero`, pairs that no longer
+        occur follow the others.
         """
         lib.bpe_counter_rest(self._handle)
         core, totals = _native.Core(first.to_bytes()), lib.bpe_counter_totals(self._handle)
@@ -171,10 +168,9 @@ class WordCounter:
             floors[:0] = [guess, guess // 8] if guess >= 16 else [guess]
         given = 0
         for floor in floors:
-            for made, step in enumerate(self._learn(core, floor)):
-                if made == given:
-                    given += 1
-                    yield step
+            for step in islice(self._learn(core, floor), given, None):
+                given += 1
+                yield step
 
     def _learn(self, core: _native.Core, floor: int) -> Generator[Step, None, None]:
         def start() -> Any:
@@ -184,4 +180,4 @@ class WordCounter:
 
         learner, steps = _interruptibly(start), ffi.new("bpe_merge[]", _STEP)
         while count := _checked(lib.bpe_learner_step(learner, steps, _STEP)):
-            yield from (Step(s.left, s.right, s.count, s.length) for s in steps[0:count])
+            yield from _STEP_LAYOUT.iter_unpack(ffi.buffer(steps[0:count]))
