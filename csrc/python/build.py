@@ -8,8 +8,9 @@ from cffi import FFI
 
 CSRC = Path("csrc")  # setuptools runs this from the project's root and wants relative paths
 HEADERS = ["bpecore.h", "binding.h", "train/train.h", "python/module.h"]
-# With the last two, calls go direct and not through the loader's table.
-FLAGS = ["-std=c11", "-O3", "-fvisibility=hidden", "-fno-plt"]
+# Debugging symbols would be most of the wheel. With the last two flags, calls go direct and not
+# through the loader's table.
+FLAGS = ["-std=c11", "-O3", "-g0", "-fvisibility=hidden", "-fno-plt"]
 
 
 def declarations(header: str) -> str:
