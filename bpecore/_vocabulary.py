@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from operator import index
 from typing import TYPE_CHECKING, SupportsIndex
 
@@ -65,9 +64,9 @@ def last_merges(core: Core, model: Model) -> dict[int, tuple[int, int]]:
 def with_last_merges(core: Core, data: bytes) -> bytes:
     """Add to a rank model's file what the core had to work out, so that it loads faster."""
     from . import _protobuf, _schema
+    from .model import pack_array
 
-    parts = struct.pack(f"<{2 * core.vocab_size}I", *_parts(core))
-    message = {"version": _schema.FORMAT_VERSION, "last_merges": parts}
+    message = {"version": _schema.FORMAT_VERSION, "last_merges": pack_array(_parts(core))}
     longer = _protobuf.serialize(message, _schema.MODEL) + data
     return longer if len(longer) <= lib.BPE_MAX_MODEL_SIZE else data
 

@@ -90,16 +90,16 @@ class Model:
         ours: dict[str, Any] = {
             "byte_mode": self.mode == "byte",
             "merge_list": self.merges is not None,
-            "merges": _pack(chain.from_iterable(self.merges or ())),
+            "merges": pack_array(chain.from_iterable(self.merges or ())),
             "whole_words": self.whole_words,
             "patterns": self.patterns,
             "normal_form": self.normal_form,
             "prefix": self.prefix,
             "strip": self.strip,
-            "added": _pack(chain.from_iterable(sorted(self.added.items()))),
+            "added": pack_array(chain.from_iterable(sorted(self.added.items()))),
         }
         if self.mode == "byte":
-            ours["token_sizes"] = _pack(map(len, self.tokens))
+            ours["token_sizes"] = pack_array(map(len, self.tokens))
             ours["token_bytes"] = b"".join(self.tokens)
             ours["token_kinds"] = self.kinds
             ours["scanner"] = scanner_for(self.patterns)
@@ -192,7 +192,7 @@ def _patterns_in_force(message: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(f"(?:{p})" for p in patterns) if scanner_for(patterns) else patterns
 
 
-def _pack(numbers: Iterable[int]) -> bytes:
+def pack_array(numbers: Iterable[int]) -> bytes:
     values = list(numbers)
     return struct.pack(f"<{len(values)}I", *values)
 
