@@ -5,7 +5,7 @@
 #include "simd.h"
 
 size_t fast_valid_prefix(const char *text, size_t size) {
-    static int simd = -1;
+    static _Thread_local int simd = -1; /* tests call this from several threads */
     if (simd < 0) simd = bpe_has_simd();
     return bpe_valid_prefix(simd, (const uint8_t *)text, size);
 }
