@@ -6,9 +6,16 @@
 
 enum {
     BPE_OPEN_FOR_PYTHON = 1, /* accept a model that needs the Python pipeline */
-    BPE_OPEN_PORTABLE = 2    /* use no SIMD */
+    BPE_OPEN_PORTABLE = 2,   /* use no SIMD */
+    /* Finding the pairs of a model of scores is two fifths of its loading, so leave that for
+     * bpe_model_finish(). Until then bpe_encode(), with no options, merges by looking up text,
+     * which is slow; nothing else may encode. */
+    BPE_OPEN_DEFERRED = 4
 };
 bpe_model *bpe_model_open(const void *data, size_t size, uint32_t flags, bpe_error *error);
+
+/* No other thread may be encoding. If memory runs out, the model stays as it was. */
+int bpe_model_finish(bpe_model *model);
 
 enum {
     BPE_TRAIT_NEEDS_PYTHON = 1,
@@ -16,7 +23,8 @@ enum {
     BPE_TRAIT_DENORMALIZES = 4,
     BPE_TRAIT_ESCAPES = 8,
     BPE_TRAIT_SIMD = 16,
-    BPE_TRAIT_BARE_RANKS = 32
+    BPE_TRAIT_BARE_RANKS = 32,
+    BPE_TRAIT_DEFERRED = 64
 };
 uint32_t bpe_model_traits(const bpe_model *model);
 
@@ -24,11 +32,15 @@ uint32_t bpe_model_traits(const bpe_model *model);
 size_t bpe_special_ids(const bpe_model *model, uint32_t *ids);
 
 /* Writes the two tokens whose merge makes each id, or UINT32_MAX twice if merging its text does
- * not give it. `parts` has room for two per id. Not for a model with a merge list. */
+ * not give it. `parts` has room for two per id. Not for a model that has a merge list or is
+ * deferred. */
 int bpe_last_merges(const bpe_model *model, uint32_t *parts);
 
-/* A flag of bpe_options: offsets count bytes of bpe_normalize_text()'s result. */
-enum { BPE_NORMAL_OFFSETS = 65536 };
+/* More flags of bpe_options. */
+enum {
+    BPE_NORMAL_OFFSETS = 65536, /* offsets count bytes of bpe_normalize_text()'s result */
+    BPE_VALID = 131072          /* the text is known to be UTF-8 */
+};
 
 /* Where an encoding goes: to `tokens` if that is set, else to `ids`. */
 typedef struct {

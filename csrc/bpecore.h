@@ -138,7 +138,8 @@ typedef struct {
 
 /* Writes the ids of `text`, which may hold any bytes, and returns how many there are.
  * With a capacity of 0 it only counts. `size` + 16 ids are enough, and fastest, unless
- * normalization or the repair of invalid bytes lengthens the text. */
+ * normalization or the repair of invalid bytes lengthens the text. All `capacity` places of `ids`
+ * may be written to. */
 ptrdiff_t bpe_encode(bpe_encoder *encoder, const char *text, size_t size,
                      const bpe_options *options, uint32_t *ids, size_t capacity);
 

@@ -34,8 +34,9 @@ bool bpe_cache_grow(bpe_cache *c) {
 bool bpe_cache_init(bpe_cache *c, size_t most_size) {
     for (size_t size = 0; size <= BPE_SHORT; size++) {
         uint64_t head = bpe_below(8 * size), tail = size > 8 ? bpe_below(8 * (size - 8)) << 8 : 0;
-        c->masks[0][size] = (bpe_key){head, tail | size << 4};
-        c->masks[1][size] = (bpe_key){head, tail | size << 4 | BPE_FRAGMENT};
+        c->masks[0].heads[size] = c->masks[1].heads[size] = head;
+        c->masks[0].tails[size] = tail | size << 4;
+        c->masks[1].tails[size] = tail | size << 4 | BPE_FRAGMENT;
     }
     c->most_size = most_size;
     return bpe_cache_grow(c);

@@ -28,10 +28,15 @@ typedef struct {
     };
 } bpe_slot;
 
+/* By a word's size: the bytes that its key keeps, and its tag. */
+typedef struct {
+    uint64_t heads[BPE_SHORT + 1], tails[BPE_SHORT + 1];
+} bpe_key_masks;
+
 typedef struct {
     bpe_slot *slots;
-    bpe_key masks[2][BPE_SHORT + 1]; /* by flag and size: the bytes that a key keeps, and its tag */
-    unsigned shift;                  /* from a hash to a line */
+    bpe_key_masks masks[2]; /* for words, and for fragments */
+    unsigned shift;         /* from a hash to a line */
     size_t size, most_size, stored;
     uint8_t *spill;
     size_t spill_size;

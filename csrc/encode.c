@@ -95,8 +95,9 @@ static void claim_spaces(const bpe_entry *token, bpe_slice text, size_t floor, s
         *end += width;
 }
 
-static unsigned verbatim_flag(const bpe_model *m, const bpe_options *options) {
-    return m->byte_mode || options->flags & BPE_LOSSLESS ? BPE_VERBATIM : 0;
+static unsigned text_flags(const bpe_model *m, const bpe_options *options) {
+    return (m->byte_mode || options->flags & BPE_LOSSLESS ? BPE_VERBATIM : 0u) |
+           (options->flags & BPE_VALID ? BPE_CHECKED : 0u);
 }
 
 BPE_INLINE void encode_all(bpe_encoder *e, bpe_slice text, const bpe_options *options) {
@@ -111,7 +112,7 @@ BPE_INLINE void encode_all(bpe_encoder *e, bpe_slice text, const bpe_options *op
         if (token) claim_spaces(token, text, at, &start, &end);
         if (start > at) {
             bpe_slice stretch = {text.data + at, start - at};
-            unsigned flags = verbatim_flag(m, options) | (first ? BPE_FIRST : 0u) |
+            unsigned flags = text_flags(m, options) | (first ? BPE_FIRST : 0u) |
                              (finished && !token ? BPE_LAST : 0u) |
                              (needs_space(m, stretch, at, continued) ? BPE_ADD_SPACE : 0u);
             if (encode_stretch(e, stretch, at, flags)) first = false;
@@ -187,7 +188,7 @@ ptrdiff_t bpe_encode_words(bpe_encoder *e, const char *text, size_t size, const 
     for (size_t i = 0; ends && i < count; i++)
         if (ends[i] <= (i ? ends[i - 1] : 0)) return BPE_ERROR_ARGUMENT;
     if (ends && (count ? ends[count - 1] : 0) != size) return BPE_ERROR_ARGUMENT;
-    unsigned flags = verbatim_flag(e->model, options);
+    unsigned flags = text_flags(e->model, options);
     if (!ends) {
         encode_stretch(e, all, 0, flags);
     } else if (e->model->byte_mode) {

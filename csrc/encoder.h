@@ -16,11 +16,12 @@
 /* ---- normalize.c ---- */
 
 enum {
-    BPE_FIRST = 1,      /* no ordinary text came before: the place for a dummy prefix */
-    BPE_LAST = 2,       /* no text comes after */
-    BPE_ADD_SPACE = 4,  /* put a space first, whatever the normalizer spec says */
-    BPE_VERBATIM = 8,   /* change no byte */
-    BPE_UNSHIELDED = 16 /* normalize user-defined pieces too, as training does */
+    BPE_FIRST = 1,       /* no ordinary text came before: the place for a dummy prefix */
+    BPE_LAST = 2,        /* no text comes after */
+    BPE_ADD_SPACE = 4,   /* put a space first, whatever the normalizer spec says */
+    BPE_VERBATIM = 8,    /* change no byte */
+    BPE_UNSHIELDED = 16, /* normalize user-defined pieces too, as training does */
+    BPE_CHECKED = 32     /* the text is UTF-8 */
 };
 
 /* Replaces the content of `out`, and of `origins` unless that is NULL: a size_t offset into `text`
@@ -109,7 +110,7 @@ void bpe_merge_short(const bpe_model *m, bpe_lanes *lanes, bpe_word *words, size
 
 /* ---- queue.c, lookup.c ---- */
 
-enum { BPE_QUEUE = 128, BPE_MISSES = 256, BPE_STAGED = 4096 };
+enum { BPE_QUEUE = 128, BPE_MISSES = 256, BPE_STAGED = 4096, BPE_TAIL = 128, BPE_RUN = 16 };
 
 typedef struct {
     uint64_t head; /* apart from `tail`, or the compiler pairs their stores, which is slower */
@@ -143,14 +144,14 @@ struct bpe_encoder {
     bpe_merger merger;
 
     bpe_cache cache;
-    const uint8_t *tail_start; /* keys from here on are read from `tail`, a padded copy */
-    uint8_t tail[32];
+    const uint8_t *tail_start; /* words from here on are read from `tail`, a padded copy */
+    uint8_t tail[BPE_TAIL + BPE_SHORT];
     size_t queued, missed, short_count, staged_count;
     bpe_queued queue[BPE_QUEUE];
     bpe_miss misses[BPE_MISSES];
     bpe_word short_words[BPE_MISSES];
     bpe_lanes lanes;
-    uint32_t staged[BPE_STAGED], merged[BPE_MISSES * BPE_LANE_SIZE];
+    uint32_t staged[BPE_STAGED + BPE_RUN], merged[BPE_MISSES * BPE_LANE_SIZE + BPE_RUN];
 };
 
 /* Empties the queue, and settles if room is short. */

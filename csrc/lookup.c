@@ -19,6 +19,18 @@ static const uint32_t *symbols_of(bpe_encoder *e, const bpe_miss *miss, size_t *
     return e->error ? NULL : BPE_ITEMS(uint32_t, e->merger.merged);
 }
 
+/* For symbols with BPE_RUN more to read after them. Runs between misses are short and of any
+ * length, so a copy of one fixed size spares a call and a wrong guess at a branch. */
+BPE_INLINE void put_padded(bpe_encoder *e, const uint32_t *symbols, size_t count) {
+    if (count > BPE_RUN || e->count + BPE_RUN > e->output.capacity || e->output.tokens ||
+        e->model->irregular) {
+        bpe_put_symbols(e, symbols, count);
+    } else {
+        memcpy(e->output.ids + e->count, symbols, BPE_RUN * sizeof *symbols);
+        e->count += count;
+    }
+}
+
 /* It goes on after an error, since no slot may stay pending. */
 void bpe_settle(bpe_encoder *e) {
     if (e->short_count)
@@ -28,13 +40,16 @@ void bpe_settle(bpe_encoder *e) {
         size_t count = 0;
         const uint32_t *ids = symbols_of(e, miss, &count);
         if (!e->error) {
-            bpe_put_symbols(e, e->staged + given, miss->staged - given);
-            bpe_put_symbols(e, ids, count);
+            put_padded(e, e->staged + given, miss->staged - given);
+            if (miss->state == BPE_PENDING)
+                put_padded(e, ids, count);
+            else
+                bpe_put_symbols(e, ids, count);
         }
         given = miss->staged;
         if (miss->is_new) bpe_cache_store(&e->cache, miss->key, miss->text, ids, count);
     }
-    if (!e->error) bpe_put_symbols(e, e->staged + given, e->staged_count - given);
+    if (!e->error) put_padded(e, e->staged + given, e->staged_count - given);
     if (e->missed && !bpe_cache_grow(&e->cache)) e->error = BPE_ERROR_MEMORY;
     e->staged_count = e->missed = e->short_count = 0;
 }

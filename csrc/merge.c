@@ -72,6 +72,10 @@ static size_t write_symbol(const bpe_model *m, uint32_t symbol, uint8_t *out) {
 }
 
 /* Once merges drop out, a token can form from splits that the table of pairs leaves out. */
+static bool merges_by_text(const bpe_model *m, const bpe_merger *merger) {
+    return m->deferred || (merger->dropout && !m->merge_list);
+}
+
 static uint32_t merge_by_text(const bpe_model *m, bpe_merger *merger, uint32_t left,
                               uint32_t right) {
     uint32_t both[2] = {left, right};
@@ -89,9 +93,8 @@ static uint32_t merge_by_text(const bpe_model *m, bpe_merger *merger, uint32_t l
 
 BPE_INLINE void set_leaf(const bpe_model *m, bpe_merger *merger, merge_tree *t, uint32_t at) {
     uint32_t right = t->next[at] < t->count ? t->symbols[t->next[at]] : BPE_NO_SYMBOL;
-    uint32_t merge = merger->dropout && !m->merge_list
-                         ? merge_by_text(m, merger, t->symbols[at], right)
-                         : bpe_merge_of(&m->pairs, t->symbols[at], right);
+    uint32_t merge = merges_by_text(m, merger) ? merge_by_text(m, merger, t->symbols[at], right)
+                                               : bpe_merge_of(&m->pairs, t->symbols[at], right);
     t->results[at] = bpe_result(&m->pairs, merge);
     t->levels[0][at] = bpe_priority(&m->pairs, merge) * FAN_OUT + at % FAN_OUT;
 }
@@ -182,11 +185,12 @@ int bpe_merge_word(const bpe_model *m, bpe_merger *merger, bpe_slice word, bool 
     if (id != BPE_NO_SYMBOL)
         return bpe_append(&merger->merged, &id, sizeof id) ? BPE_OK : BPE_ERROR_MEMORY;
     if (!bpe_reserve(&merger->symbols, word.size, sizeof(uint32_t)) ||
-        (merger->dropout && !bpe_reserve(&merger->joined, m->longest + 4, 2)))
+        (merges_by_text(m, merger) && !bpe_reserve(&merger->joined, m->longest + 4, 2)))
         return BPE_ERROR_MEMORY;
     uint32_t *symbols = BPE_ITEMS(uint32_t, merger->symbols);
     size_t count = bpe_first_symbols(m, word.data, word.size, symbols);
-    if (count > 1 && m->pairs.count) return merge_symbols(m, merger, symbols, count);
+    if (count > 1 && (m->pairs.count || m->deferred))
+        return merge_symbols(m, merger, symbols, count);
     return bpe_append(&merger->merged, symbols, count * sizeof *symbols) ? BPE_OK
                                                                          : BPE_ERROR_MEMORY;
 }

@@ -99,7 +99,7 @@ bool bpe_charsmap_load(bpe_charsmap *map, bpe_slice blob, bpe_error *error);
 /* A walk that passes BPE_MAX_RULE_SIZE stops there, and the caller reports the limit. */
 bpe_rule bpe_charsmap_match(const bpe_charsmap *map, const uint8_t *text, size_t size);
 
-/* ---- The model: model.c, vocab.c, pairs.c ---- */
+/* ---- The model: model.c, vocab.c, last_merges.c ---- */
 
 typedef enum {
     BPE_SCAN_NONE,
@@ -146,6 +146,7 @@ struct bpe_model {
     uint32_t *parts; /* for such a model: the two symbols that make each unused token */
 
     bpe_pairs pairs;
+    bool deferred; /* it has no table of pairs yet: see BPE_OPEN_DEFERRED */
 
     bpe_scanner scanner;
     uint32_t *crossings; /* a hashed set of the character pairs that tokens hold */
@@ -173,8 +174,12 @@ static inline bpe_slice bpe_token_text(const bpe_model *m, uint32_t id) {
     return (bpe_slice){m->text + m->starts[id], m->starts[id + 1] - m->starts[id]};
 }
 
+static inline bool bpe_is_normal(const bpe_model *m, uint32_t symbol) {
+    return symbol < m->vocab_size && m->kinds[symbol] == BPE_NORMAL;
+}
+
 bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error);
-bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bpe_error *error);
+bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bool may_defer, bpe_error *error);
 bool bpe_load_cuts(bpe_model *m, bpe_error *error);
 bool bpe_load_records(bpe_model *m, bpe_error *error);
 
@@ -197,5 +202,20 @@ static inline uint32_t bpe_whole_word(const bpe_model *m, const uint8_t *text, s
                ? bpe_find(m, text, size, BPE_KIND(BPE_NORMAL))
                : BPE_NO_SYMBOL;
 }
+
+/* ---- Filling the table of pairs: pairs.c ---- */
+
+bool bpe_allocate_pairs(bpe_model *m, size_t count, size_t no_merge);
+
+/* Takes many slots at once, so that their buckets are fetched together. */
+void bpe_add_pairs(bpe_model *m, const uint64_t *pairs, size_t count);
+
+/* Enters the merge that makes `text` in `of_bytes`, if it belongs there. */
+void bpe_note_two_bytes(bpe_model *m, bpe_slice text, uint32_t merge);
+
+bool bpe_read_merge_list(bpe_model *m, bpe_slice list, bpe_error *error);
+
+/* Numbers the scores from the highest, in IEEE total order. Equal scores share a priority. */
+bool bpe_rank_scores(bpe_model *m);
 
 #endif

@@ -65,7 +65,9 @@ static size_t copy_plain(normalizer *n, bpe_slice text, size_t at, size_t *valid
     } else {
         if (*valid_end <= at) *valid_end = at + bpe_valid_prefix(m->simd, p + at, text.size - at);
         const uint8_t *stop = p + at, *end = p + *valid_end;
-        while ((stop = memchr(stop, 0xe2, (size_t)(end - stop))) && !bpe_is_block(stop, 3)) stop++;
+        while ((stop = memchr(stop, 0xe2, (size_t)(end - stop))) &&
+               !bpe_is_block(stop, (size_t)(end - stop)))
+            stop++;
         size_t size = (size_t)((stop ? stop : end) - (p + at));
         out = (uint8_t *)memcpy(out, p + at, size) + size;
         at += size;
@@ -77,7 +79,7 @@ static size_t copy_plain(normalizer *n, bpe_slice text, size_t at, size_t *valid
 int bpe_normalize(const bpe_model *m, bpe_slice text, unsigned flags, bpe_buffer *out,
                   bpe_buffer *origins) {
     normalizer n = {m, out, origins, m->trim && flags & BPE_FIRST, BPE_OK};
-    size_t at = 0, end = text.size, valid_end = 0;
+    size_t at = 0, end = text.size, valid_end = flags & BPE_CHECKED ? text.size : 0;
     out->size = 0;
     if (origins) origins->size = 0;
     for (size_t next = 0; n.after_space && at < text.size; at = next) {

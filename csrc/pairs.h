@@ -9,6 +9,7 @@
 #include "base.h"
 
 enum { BPE_SYMBOL_BITS = 21, BPE_NO_SYMBOL = (1 << BPE_SYMBOL_BITS) - 1, BPE_MERGE_BITS = 22 };
+#define BPE_KEY_BITS (UINT64_MAX << BPE_MERGE_BITS)
 
 typedef struct {
     uint64_t *slots; /* left symbol, right symbol, merge; in buckets of four */

@@ -6,10 +6,12 @@
 
 enum { SHORT_WIDE = 6 };
 
-/* `text` has 15 bytes to read. */
-BPE_INLINE bpe_key short_key(const uint8_t *text, bpe_key mask) {
-    return (bpe_key){bpe_load64(text) & mask.head, (bpe_load64(text + 7) | 0xff) & mask.tail};
-}
+/* Words that lie end to end in `text`. The next runs from `start` to `*ends`. */
+typedef struct {
+    const uint8_t *text;
+    size_t start;
+    const size_t *ends;
+} word_list;
 
 BPE_INLINE void enqueue(bpe_queued *word, bpe_slot *slots, unsigned shift, const uint8_t *text,
                         bpe_key key) {
@@ -17,23 +19,27 @@ BPE_INLINE void enqueue(bpe_queued *word, bpe_slot *slots, unsigned shift, const
     BPE_PREFETCH(word->line = bpe_cache_line(slots, shift, key));
 }
 
-/* Queues the words that end at `ends`, until `stop` or one that is longer than `longest`. */
-static BPE_OUTLINE const size_t *queue_short_words(bpe_encoder *e, const uint8_t *text,
-                                                   size_t start, const size_t *ends,
-                                                   const size_t *stop, size_t longest,
-                                                   bool fragment) {
+/* Queues up to `count` words, and stops at one that is longer than `longest`. A key takes 15 bytes
+ * to read, so it also stops where the text's padded copy takes over. */
+static BPE_OUTLINE void queue_short_words(bpe_encoder *e, word_list *list, size_t count,
+                                          size_t longest, const bpe_key_masks *masks) {
+    const size_t *ends = list->ends;
+    size_t start = list->start;
+    const uint8_t *p = list->text + start, *stop = list->text + ends[count - 1];
+    if (p >= e->tail_start)
+        stop = e->tail + (stop - e->tail_start), p = e->tail + (p - e->tail_start);
+    else
+        stop = BPE_MIN(stop, e->tail_start);
     bpe_queued *word = e->queue + e->queued;
     bpe_slot *slots = e->cache.slots;
-    const bpe_key *masks = e->cache.masks[fragment];
-    const uint8_t *p = text + start, *tail_start = e->tail_start;
     unsigned shift = e->cache.shift;
-    for (size_t size; ends < stop && (size = (size_t)(text + *ends - p)) <= longest; ends++) {
-        const uint8_t *padded = BPE_RARELY(p >= tail_start) ? e->tail + (p - tail_start) : p;
-        enqueue(word++, slots, shift, p, short_key(padded, masks[size]));
-        p += size;
+    for (size_t size; p < stop && (size = *ends - start) <= longest; p += size, start = *ends++) {
+        bpe_key key = {bpe_load64(p) & masks->heads[size],
+                       (bpe_load64(p + 7) | 0xff) & masks->tails[size]};
+        enqueue(word++, slots, shift, p, key);
     }
+    list->start = start, list->ends = ends;
     e->queued = (size_t)(word - e->queue);
-    return ends;
 }
 
 static void add_words(bpe_encoder *e, const uint8_t *text, const size_t *ends, size_t count,
@@ -50,23 +56,26 @@ static void add_fragments(bpe_encoder *e, bpe_slice word) {
 static void add_words(bpe_encoder *e, const uint8_t *text, const size_t *ends, size_t count,
                       size_t longest_uncut, bool whole) {
     const bpe_model *m = e->model;
-    uint64_t flag = !whole && m->whole_words ? BPE_FRAGMENT : 0;
-    for (const size_t *next = ends, *last = ends + count; next < last;) {
+    bool fragment = !whole && m->whole_words;
+    const bpe_key_masks *masks = &e->cache.masks[fragment];
+    size_t longest = BPE_MIN(longest_uncut, BPE_SHORT);
+    for (word_list list = {text, 0, ends}; list.ends < ends + count;) {
         if (e->queued == BPE_QUEUE) bpe_read_queue(e);
-        const size_t *stop = next + BPE_MIN((size_t)(last - next), BPE_QUEUE - e->queued);
-        next = queue_short_words(e, text, next > ends ? next[-1] : 0, next, stop,
-                                 BPE_MIN(longest_uncut, BPE_SHORT), flag);
-        if (next == stop) continue;
-        size_t start = next > ends ? next[-1] : 0;
-        bpe_slice word = {text + start, *next++ - start};
-        if (word.size > longest_uncut && bpe_whole_word(m, word.data, word.size) == BPE_NO_SYMBOL) {
+        bpe_slice word = {text + list.start, *list.ends - list.start};
+        if (word.size <= longest) {
+            size_t left = (size_t)(ends + count - list.ends);
+            queue_short_words(e, &list, BPE_MIN(left, BPE_QUEUE - e->queued), longest, masks);
+        } else if (word.size > longest_uncut &&
+                   bpe_whole_word(m, word.data, word.size) == BPE_NO_SYMBOL) {
             add_fragments(e, word);
+            list.start = *list.ends++;
         } else if (word.size <= BPE_SHORT) {
-            queue_short_words(e, text, start, next - 1, next, BPE_SHORT, flag);
+            queue_short_words(e, &list, 1, BPE_SHORT, masks);
         } else {
             bpe_key key = {bpe_hash(m->seed, word.data, word.size),
-                           (uint64_t)word.size << 8 | flag};
+                           (uint64_t)word.size << 8 | fragment * BPE_FRAGMENT};
             enqueue(&e->queue[e->queued++], e->cache.slots, e->cache.shift, word.data, key);
+            list.start = *list.ends++;
         }
     }
 }
@@ -80,8 +89,8 @@ static size_t longest_uncut(const bpe_encoder *e, const uint8_t *text, size_t si
     return wide >= 3 ? SHORT_WIDE : BPE_LANE_SIZE;
 }
 
-/* Dropout gives a word other ids each time, so it has no use for the cache. */
-static void merge_by_chance(bpe_encoder *e, const uint8_t *text, const size_t *ends, size_t count) {
+/* Dropout gives a word other ids each time, and a deferred model other symbols than it will. */
+static void merge_uncached(bpe_encoder *e, const uint8_t *text, const size_t *ends, size_t count) {
     for (size_t i = 0, start = 0; i < count && !e->error; start = ends[i++]) {
         e->error =
             bpe_merge_word(e->model, &e->merger, (bpe_slice){text + start, ends[i] - start}, true);
@@ -93,18 +102,15 @@ static void merge_by_chance(bpe_encoder *e, const uint8_t *text, const size_t *e
 void bpe_encode_text(bpe_encoder *e, bpe_slice text, const uint64_t *ends, size_t count) {
     if (!text.size) return;
     size_t some[BPE_ENDS_ROOM];
-    e->tail_start = text.data + text.size - BPE_MIN(text.size, 16);
-    if (text.size >= 16)
-        memcpy(e->tail, e->tail_start, 16);
-    else
-        memcpy(e->tail, text.data, text.size);
+    size_t tail_size = BPE_MIN(text.size, BPE_TAIL);
+    memcpy(e->tail, e->tail_start = text.data + text.size - tail_size, tail_size);
     for (size_t at = 0, next = 0; at < text.size && !e->error;) {
         const uint8_t *rest = text.data + at;
         size_t found = ends ? 0 : bpe_split(e->model, rest, text.size - at, some);
         for (; ends && next < count && found < BPE_ENDS; next++)
             some[found++] = (size_t)ends[next] - at;
-        if (e->merger.dropout)
-            merge_by_chance(e, rest, some, found);
+        if (e->merger.dropout || e->model->deferred)
+            merge_uncached(e, rest, some, found);
         else
             add_words(e, rest, some, found, longest_uncut(e, rest, some[found - 1]), true);
         at += some[found - 1];

@@ -1,4 +1,4 @@
-/* The only platform code: three operations, each with a portable twin.
+/* The core's only platform code: three operations, each with a portable twin.
  *
  * A hot function is written once, as BPE_INLINE with a `simd` argument, and instantiated twice:
  * by a wrapper marked BPE_SIMD that passes true, and by a plain call that passes false. The model
@@ -35,6 +35,7 @@ static inline uint32_t portable_least(const uint32_t *keys) {
 #include <cpuid.h>
 #include <immintrin.h>
 
+#define BPE_AVX2
 #define BPE_SIMD static __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
 
 /* Slow in a virtual machine, so keep the answer. __builtin_cpu_supports would add 4 KB. */

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import bpecore
 from bpecore import testing
 from bpecore._block import Block
+from bpecore._native import lib
 from bpecore.model import Kind, Model
 
 BYTES = [bytes([byte]) for byte in range(256)]
@@ -216,6 +217,56 @@ def test_a_str_is_its_utf8_with_surrogates_repaired(name, parts):
     assert tok.encode(text) == tok.encode(repaired) == tok.encode_batch([text])[0] == ids
     assert tok.count(text) == len(ids)
     assert [token.id for token in tok.tokenize(text)] == ids
+
+
+class Subclass(str):
+    """Its characters lie apart from its header, so they are not read in place."""
+
+
+@pytest.mark.parametrize("last", [0x7F, 0xFF, 0xFFFF, 0x10FFFF])
+def test_every_character_at_every_width_of_str(last):
+    tok, chance = zoo.get("gpt2"), random.Random(last)
+    chars = [chr(c) for c in range(last + 1) if not 0xD800 <= c < 0xE000]
+    edges = [c for c in "\0a\x7f\x80\xff\u0100\u07ff\u0800\ud7ff\ue000\uffff" if c <= chars[-1]]
+    texts = ["".join(chars[i : i + 4099]) + chars[-1] for i in range(0, len(chars), 4099)]
+    texts += ["".join(chance.choices(edges, k=size % 70)) + chars[-1] for size in range(700)]
+    for kind in (str, Subclass):
+        batch = tok.encode_batch(map(kind, texts))
+        assert [tok.decode_bytes(ids) for ids in batch] == [text.encode() for text in texts]
+
+
+@pytest.mark.parametrize("name", ["llama", "phrases", "unknown", "nfkc", "suffix"])
+@given(st.data())
+@few
+def test_the_first_texts_need_no_table_of_pairs(name, data):
+    tok, text = zoo.get(name), data.draw(zoo.texts(name))[:200]
+    fresh, ids = bpecore.load(tok.to_bytes()), tok.encode_batch([text])[0]
+    assert fresh.encode(text) == ids
+    assert is_deferred(fresh)
+    while is_deferred(fresh):
+        fresh.encode("word " * 50)
+    assert fresh.encode(text) == ids
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda tok: tok.merges,
+        lambda tok: tok.tokenize("the words"),
+        lambda tok: tok.encode("the words", bos=True),
+        lambda tok: tok.encode("the words" * 1000),
+        lambda tok: tok.encode_batch(["the words" * 100_000], threads=2),
+    ],
+)
+def test_any_other_use_builds_the_table_of_pairs(use):
+    tok = zoo.get("llama")
+    fresh = bpecore.load(tok.to_bytes())
+    assert use(fresh) == use(tok)
+    assert not is_deferred(fresh)
+
+
+def is_deferred(tok):
+    return bool(lib.bpe_model_traits(tok._core.model) & lib.BPE_TRAIT_DEFERRED)
 
 
 # ---- Round trips ----

@@ -1,7 +1,12 @@
 """Tell cffi what to build. It reads its declarations from the headers, so they exist once."""
 
+import os
 import re
+import shlex
+import subprocess
 import sys
+import sysconfig
+import tempfile
 from pathlib import Path
 
 from cffi import FFI
@@ -11,6 +16,26 @@ HEADERS = ["bpecore.h", "binding.h", "train/train.h", "python/module.h"]
 # Debugging symbols would be most of the wheel. With the last two flags, calls go direct and not
 # through the loader's table.
 FLAGS = ["-std=c11", "-O3", "-g0", "-fvisibility=hidden", "-fno-plt"]
+# Each gains about 5% where the compiler takes it.
+OPTIONAL_FLAGS = [
+    "-fno-tree-slp-vectorize",  # it turns short scalar steps into slower vector ones
+    # Skylake and its kin decode a loop afresh each time if a jump lies across such a boundary.
+    "-Wa,-mbranches-within-32B-boundaries",
+]
+
+
+def is_accepted(flag: str) -> bool:
+    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")
+    with tempfile.TemporaryDirectory() as folder:
+        command = [*compiler, flag, "-Werror", "-xc", "-c", "-", "-o", f"{folder}/probe.o"]
+        try:
+            return not subprocess.run(command, input=b"int x;", capture_output=True).returncode
+        except OSError:  # no compiler, which the build itself will report
+            return False
+
+
+def flags() -> list[str]:
+    return [] if sys.platform == "win32" else [*FLAGS, *filter(is_accepted, OPTIONAL_FLAGS)]
 
 
 def declarations(header: str) -> str:
@@ -28,5 +53,5 @@ ffi.set_source(
     include_dirs=[str(CSRC)],
     define_macros=[("Py_LIMITED_API", "0x030b0000")],
     py_limited_api=True,
-    extra_compile_args=[] if sys.platform == "win32" else FLAGS,
+    extra_compile_args=flags(),
 )

@@ -4,21 +4,23 @@
 #include "glue.h"
 
 enum { CACHE_SIZE = 24 << 20, WORTH_THE_GIL = 1 << 12, KEPT_SCRATCH = 1 << 23 };
+enum { WORTH_THE_PAIRS = 1 << 10 };
 enum { AS_IDS, AS_COUNT, AS_SPANS };
 
 typedef struct worker {
     struct worker *next;
     bpe_encoder *encoder;
     bpe_decoder *decoder;
-    bpe_buffer wide, narrow, out, texts;
+    bpe_buffer utf8, out, texts;
 } worker;
 
 typedef struct {
     PyObject base;
     PyObject *owner; /* keeps the model alive */
-    const bpe_model *model;
+    bpe_model *model;
     size_t vocab_size;
-    PyObject **ints; /* by id, made on first use: reusing them halves the cost of a list */
+    size_t slow_left; /* the text that a deferred model may yet encode; 0 once it is finished */
+    PyObject **ints;  /* by id, made on first use: reusing them halves the cost of a list */
     worker *idle;
 } engine;
 
@@ -32,8 +34,15 @@ static PyObject *fail(ptrdiff_t code) {
     return NULL;
 }
 
+/* Until this succeeds no encoder lets go of the GIL, so none is running. */
+static bool finish_model(engine *self) {
+    if (self->slow_left && bpe_model_finish(self->model)) return PyErr_NoMemory();
+    self->slow_left = 0;
+    return true;
+}
+
 static void free_scratch(worker *w) {
-    bpe_release(&w->wide), bpe_release(&w->narrow), bpe_release(&w->out), bpe_release(&w->texts);
+    bpe_release(&w->utf8), bpe_release(&w->out), bpe_release(&w->texts);
     bpe_decoder_free(w->decoder);
     w->decoder = NULL;
 }
@@ -48,8 +57,7 @@ static worker *borrow(engine *self) {
 }
 
 static PyObject *give_back(engine *self, worker *w, PyObject *result) {
-    w->wide.size = w->texts.size = 0;
-    if (w->wide.capacity + w->out.capacity + w->texts.capacity > KEPT_SCRATCH) free_scratch(w);
+    if (w->utf8.capacity + w->out.capacity + w->texts.capacity > KEPT_SCRATCH) free_scratch(w);
     w->next = self->idle;
     self->idle = w;
     return result;
@@ -64,8 +72,12 @@ typedef struct {
 } request;
 
 /* Encodes to the free end of `to`, growing it as needed. Runs without the GIL. */
-static ptrdiff_t encode_onto(const engine *self, worker *w, const char *text, size_t size,
-                             const request *r, bpe_buffer *to) {
+static ptrdiff_t encode_onto(const engine *self, worker *w, glue_text *given, request *r,
+                             bpe_buffer *to) {
+    if (given->width && !glue_convert(given, &w->utf8)) return BPE_ERROR_MEMORY;
+    const char *text = given->data;
+    size_t size = given->size;
+    r->options.flags = (r->options.flags & ~(uint32_t)BPE_VALID) | (given->valid ? BPE_VALID : 0);
     size_t item = r->form == AS_SPANS ? sizeof(bpe_token) : sizeof(uint32_t);
     size_t room = r->form == AS_COUNT ? 0 : size + 16;
     if (!w->encoder && !(w->encoder = bpe_encoder_new(self->model, CACHE_SIZE)))
@@ -86,17 +98,14 @@ static ptrdiff_t encode_onto(const engine *self, worker *w, const char *text, si
     }
 }
 
-static PyObject *encode_one(engine *self, PyObject *object, const request *r) {
-    glue_text text;
+/* Takes over the text's reference. */
+static PyObject *encode_one(engine *self, glue_text *text, request *r) {
     worker *w = borrow(self);
-    if (!w) return NULL;
-    if (!glue_text_take(&text, object, &w->wide)) return give_back(self, w, NULL);
-    PyThreadState *state = text.size >= WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
-    ptrdiff_t count = glue_text_finish(&text, &w->wide, &w->narrow)
-                          ? encode_onto(self, w, text.data, text.size, r, &w->out)
-                          : BPE_ERROR_MEMORY;
+    if (!w) return Py_DECREF(text->owner), NULL;
+    PyThreadState *state = text->size >= WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
+    ptrdiff_t count = encode_onto(self, w, text, r, &w->out);
     if (state) PyEval_RestoreThread(state);
-    Py_XDECREF(text.owner);
+    Py_DECREF(text->owner);
     return give_back(
         self, w,
         count < 0             ? fail(count)
@@ -105,9 +114,15 @@ static PyObject *encode_one(engine *self, PyObject *object, const request *r) {
                               : glue_span_list(BPE_ITEMS(bpe_token, w->out), (size_t)count));
 }
 
-PyObject *glue_encode_plainly(PyObject *self, PyObject *text) {
-    static const request plain = {0};
-    return encode_one((engine *)self, text, &plain);
+PyObject *glue_encode_plainly(PyObject *object, PyObject *given) {
+    engine *self = (engine *)object;
+    glue_text text;
+    if (!glue_text_take(&text, given)) return NULL;
+    if (text.size < self->slow_left)
+        self->slow_left -= text.size;
+    else if (!finish_model(self))
+        return Py_DECREF(text.owner), NULL;
+    return encode_one(self, &text, &(request){0});
 }
 
 /* Options are (flags, allowed ids as bytes, dropout, seed). The tuple outlives the call. */
@@ -127,14 +142,16 @@ static int read_options(PyObject *tuple, void *address) {
 /* run(options, form, text, prepared, word_ends or None) */
 static PyObject *engine_run(PyObject *self, PyObject *args) {
     request r = {0};
-    PyObject *text;
+    PyObject *given;
+    glue_text text;
     Py_buffer ends;
     int prepared;
-    if (!PyArg_ParseTuple(args, "O&iOpz*", read_options, &r.options, &r.form, &text, &prepared,
+    if (!PyArg_ParseTuple(args, "O&iOpz*", read_options, &r.options, &r.form, &given, &prepared,
                           &ends))
         return NULL;
     r.prepared = prepared, r.ends = ends.buf, r.count = (size_t)ends.len / 8;
-    PyObject *result = encode_one((engine *)self, text, &r);
+    bool ok = finish_model((engine *)self) && glue_text_take(&text, given);
+    PyObject *result = ok ? encode_one((engine *)self, &text, &r) : NULL;
     PyBuffer_Release(&ends);
     return result;
 }
@@ -147,9 +164,8 @@ typedef struct {
     int stride;
 } batch;
 
-static ptrdiff_t add_document(const engine *self, worker *w, batch *b, const char *text,
-                              size_t size) {
-    ptrdiff_t count = encode_onto(self, w, text, size, &b->request, &b->ids->items);
+static ptrdiff_t add_document(const engine *self, worker *w, batch *b, glue_text *text) {
+    ptrdiff_t count = encode_onto(self, w, text, &b->request, &b->ids->items);
     if (count < 0) return count;
     b->ids->items.size += (size_t)count * sizeof(uint32_t);
     b->request.options.seed += (uint64_t)b->stride;
@@ -178,25 +194,21 @@ static PyObject *engine_encode_texts(PyObject *object, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&pOOO!", read_options, &b.request.options, &b.stride, &b.ids,
                           &b.ends, &PyList_Type, &list))
         return NULL;
-    worker *w = borrow(self);
+    worker *w = finish_model(self) ? borrow(self) : NULL;
     if (!w) return NULL;
     size_t count = (size_t)PyList_Size(list), taken = 0;
     if (!bpe_reserve(&w->texts, count, sizeof(glue_text)))
         return give_back(self, w, PyErr_NoMemory());
     glue_text *texts = BPE_ITEMS(glue_text, w->texts);
-    while (taken < count &&
-           glue_text_take(&texts[taken], PyList_GetItem(list, (Py_ssize_t)taken), &w->wide))
+    while (taken < count && glue_text_take(&texts[taken], PyList_GetItem(list, (Py_ssize_t)taken)))
         taken++;
     if (taken == count) {
         PyThreadState *state = begin_batch(&b);
         ptrdiff_t status = BPE_OK;
-        for (size_t i = 0; i < count && !status; i++)
-            status = glue_text_finish(&texts[i], &w->wide, &w->narrow)
-                         ? add_document(self, w, &b, texts[i].data, texts[i].size)
-                         : BPE_ERROR_MEMORY;
+        for (size_t i = 0; i < count && !status; i++) status = add_document(self, w, &b, &texts[i]);
         result = end_batch(&b, state, status);
     }
-    for (size_t i = 0; i < taken; i++) Py_XDECREF(texts[i].owner);
+    for (size_t i = 0; i < taken; i++) Py_DECREF(texts[i].owner);
     return give_back(self, w, result);
 }
 
@@ -210,7 +222,7 @@ static PyObject *engine_encode_block(PyObject *object, PyObject *args) {
                           &b.ends, &data, &ends, &place))
         return NULL;
     PyObject *result = NULL;
-    worker *w = borrow(self);
+    worker *w = finish_model(self) ? borrow(self) : NULL;
     if (w) {
         bpe_documents all = {data.buf, (size_t)data.len, ends.buf, (size_t)ends.len / 8, place},
                       one;
@@ -219,7 +231,7 @@ static PyObject *engine_encode_block(PyObject *object, PyObject *args) {
         ptrdiff_t status = BPE_OK;
         for (size_t at = 0, i = 0; !status && bpe_next_document(&all, &at, &i, &one);) {
             b.request.options.flags = flags | one.flags;
-            status = add_document(self, w, &b, one.text, one.size);
+            status = add_document(self, w, &b, &(glue_text){.data = one.text, .size = one.size});
         }
         result = give_back(self, w, end_batch(&b, state, status));
     }
@@ -298,6 +310,10 @@ static PyObject *engine_token(PyObject *object, PyObject *number) {
     return token;
 }
 
+static PyObject *engine_finish(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+    return finish_model((engine *)self) ? Py_NewRef(Py_None) : NULL;
+}
+
 /* Engine(owner, address of the model) */
 static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *owner;
@@ -306,7 +322,8 @@ static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     engine *self = (engine *)PyType_GenericAlloc(type, 0);
     if (!self) return NULL;
     self->owner = Py_NewRef(owner);
-    self->model = (const bpe_model *)(uintptr_t)address;
+    self->model = (bpe_model *)(uintptr_t)address;
+    self->slow_left = bpe_model_traits(self->model) & BPE_TRAIT_DEFERRED ? WORTH_THE_PAIRS : 0;
     self->vocab_size = bpe_vocab_size(self->model);
     if ((self->ints = calloc(self->vocab_size, sizeof *self->ints))) return (PyObject *)self;
     Py_DECREF((PyObject *)self);
@@ -333,6 +350,7 @@ static PyMethodDef engine_methods[] = {{"run", engine_run, METH_VARARGS, NULL},
                                        {"encode_block", engine_encode_block, METH_VARARGS, NULL},
                                        {"decode", engine_decode, METH_VARARGS, NULL},
                                        {"token", engine_token, METH_O, NULL},
+                                       {"finish", engine_finish, METH_NOARGS, NULL},
                                        {NULL, NULL, 0, NULL}};
 
 static PyType_Slot engine_slots[] = {{Py_tp_new, engine_new},

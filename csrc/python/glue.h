@@ -23,22 +23,25 @@ typedef struct {
 extern PyType_Spec glue_numbers_spec;
 bool glue_numbers_reserve(glue_numbers *numbers, size_t more);
 
-/* ---- text.c: a str or a buffer as UTF-8, in two steps so that the second needs no GIL ---- */
+/* ---- text.c, convert.c: a str or a buffer as UTF-8. Only the first step needs the GIL ---- */
 
 typedef struct {
     PyObject *owner;
-    const char *data; /* NULL while it is `size` code points at `wide_start` in the scratch */
-    size_t size, wide_start;
+    const char *data;
+    size_t size, width; /* `size` code points of `width` bytes, or with width 0 that many bytes */
+    bool valid;         /* as UTF-8, once it is converted */
 } glue_text;
 
-bool glue_text_setup(bool portable);
-bool glue_text_take(glue_text *text, PyObject *object, bpe_buffer *wide);
-bool glue_text_finish(glue_text *text, const bpe_buffer *wide, bpe_buffer *narrow);
+/* Unless the layouts of CPython's objects are `known`, nothing but its stable ABI is used. */
+bool glue_text_setup(bool known);
+bool glue_text_take(glue_text *text, PyObject *object);
+
+void glue_convert_setup(bool portable);
+bool glue_convert(glue_text *text, bpe_buffer *utf8);
 
 /* ---- lists.c ---- */
 
-/* With `portable`, nothing but the stable ABI is used. */
-bool glue_lists_setup(bool portable);
+bool glue_lists_setup(bool known);
 
 /* `ints` has a place for each id's int, which is made on first use. */
 PyObject *glue_id_list(PyObject **ints, const uint32_t *ids, size_t count);

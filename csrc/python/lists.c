@@ -5,8 +5,6 @@
  * other version takes the calls. */
 #include "glue.h"
 
-#define FIRST_UNKNOWN_VERSION 0x030f0000
-
 typedef struct {
     PyVarObject base;
     PyObject **items;
@@ -20,11 +18,10 @@ typedef struct {
 
 static size_t one_digit; /* the form of a positive int below 2^30, or 0 if layouts are unknown */
 
-bool glue_lists_setup(bool portable) {
+bool glue_lists_setup(bool known) {
     PyObject *sample = PyLong_FromLong(1 << 29);
     if (!sample) return false;
-    bool known =
-        !portable && Py_Version < FIRST_UNKNOWN_VERSION && ((known_int *)sample)->digit == 1 << 29;
+    known = known && ((known_int *)sample)->digit == 1 << 29;
     one_digit = known ? ((known_int *)sample)->form : 0;
     Py_DECREF(sample);
     return true;

@@ -2,6 +2,8 @@
 #include "glue.h"
 #include "module.h"
 
+#define FIRST_UNKNOWN_VERSION 0x03100000
+
 static PyMethodDef functions[] = {{"shortcut", glue_shortcut, METH_VARARGS, NULL},
                                   {NULL, NULL, 0, NULL}};
 
@@ -16,9 +18,11 @@ static PyObject *add_type(PyObject *module, const char *name, PyType_Spec *spec)
 int bpe_glue_install(uintptr_t address, int portable) {
     PyGILState_STATE state = PyGILState_Ensure(); /* cffi has dropped it for this call */
     PyObject *module = (PyObject *)address;
+    bool known = !portable && Py_Version < FIRST_UNKNOWN_VERSION;
+    glue_convert_setup(portable);
     if (!glue_error) glue_error = PyErr_NewException("bpecore._core.Error", NULL, NULL);
     bool ok = glue_error && !PyModule_AddObjectRef(module, "Error", glue_error) &&
-              glue_text_setup(portable) && glue_lists_setup(portable) &&
+              glue_text_setup(known) && glue_lists_setup(known) &&
               !PyModule_AddFunctions(module, functions) &&
               (glue_engine_type = add_type(module, "Engine", &glue_engine_spec)) &&
               add_type(module, "Numbers", &glue_numbers_spec);

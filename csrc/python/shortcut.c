@@ -23,6 +23,9 @@ static PyObject *call_python(PyObject *method, PyObject *self, PyObject *const *
 BPE_INLINE PyObject *call(int which, PyObject *self, PyObject *const *args, Py_ssize_t count,
                           PyObject *names) {
     if (count == 1 && !names && (which == ENCODE || PyList_CheckExact(args[0]))) {
+        /* A short str's characters follow its header: let them come meanwhile. */
+        for (uintptr_t at = 64; which == ENCODE && at <= 128; at += 64)
+            BPE_PREFETCH((const void *)((uintptr_t)args[0] + at));
         PyObject *engine = PyObject_GetAttr(self, engine_name), *result = NULL;
         if (!engine) return NULL;
         if ((PyObject *)Py_TYPE(engine) == glue_engine_type)

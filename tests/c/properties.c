@@ -99,6 +99,17 @@ static void check_against_reference(const trial *t) {
     free(slow.data);
 }
 
+static void check_deferred(const trial *t) {
+    id_list by_text = encode(t->s->deferred, t->text, t->size, 0);
+    CHECK(same_ids(by_text, t->ids));
+    free(by_text.data);
+}
+
+static void check_unchecked(trial t) {
+    t.options.flags |= BPE_VALID;
+    check_capacity(&t, t.ids.size);
+}
+
 static bpe_options choose_options(const bpe_model *model, uint64_t *choices, uint32_t allowed[2]) {
     static const double dropouts[] = {0.05, 0.5, 1};
     bpe_options options = {.allowed = allowed, .seed = *choices};
@@ -138,6 +149,9 @@ void check_encoding(const specimen *s, const char *given, size_t size, uint64_t 
         if (t.options.dropout == 0) check_boundaries(&t, &choices);
         if (t.options.flags & BPE_LOSSLESS) check_round_trip(&t);
         if (s->recipe) check_against_reference(&t);
+        if (slow_valid_prefix(text, size) == size) check_unchecked(t);
+        bool plainly = !t.options.flags && !t.options.allowed_count && t.options.dropout == 0;
+        if (s->deferred && plainly) check_deferred(&t);
     }
     bpe_encoder_free(plain), bpe_encoder_free(t.encoder);
     free(text), free(t.ids.data);
@@ -207,14 +221,12 @@ static void check_vocabulary(const bpe_model *model, uint64_t *choices, bytes *t
 void check_model_file(const char *given, size_t file_size, const char *sample, size_t size) {
     char *file = exactly(file_size, given);
     bpe_error error;
-    specimen s = {NULL, bpe_model_load(file, file_size, &error), NULL};
+    specimen s = {.model = bpe_model_load(file, file_size, &error)};
     CHECK((s.model != NULL) == (error.code == BPE_OK) && error.message[0]);
     CHECK(error.code >= BPE_ERROR_LIMIT && error.code != BPE_ERROR_MEMORY);
     if (error.code == BPE_ERROR_NEEDS_PYTHON)
         s.model = bpe_model_open(file, file_size, BPE_OPEN_FOR_PYTHON, NULL);
-    if (s.model)
-        CHECK(s.portable =
-                  bpe_model_open(file, file_size, BPE_OPEN_FOR_PYTHON | BPE_OPEN_PORTABLE, NULL));
+    if (s.model) open_twins(&s, file, file_size);
     free(file);
     if (!s.model) return;
     uint64_t choices = file_size + size;
@@ -225,6 +237,6 @@ void check_model_file(const char *given, size_t file_size, const char *sample, s
     check_encoding(&s, text.data, text.size, choices);
     for (size_t i = 0; i < MIN(size, 64); i++) put_id(&ids, 3u + (uint8_t)sample[i]);
     check_decoding(&s, ids, (uint32_t)pick(&choices, 4));
-    bpe_model_free(s.model), bpe_model_free(s.portable);
+    bpe_model_free(s.model), bpe_model_free(s.portable), bpe_model_free(s.deferred);
     free(text.data), free(ids.data);
 }

@@ -112,9 +112,12 @@ recipe *random_recipe(uint64_t seed);
 void put_random_text(bytes *to, const recipe *r, uint64_t *seed, size_t size);
 
 typedef struct {
-    const recipe *recipe; /* NULL if the model came from elsewhere */
-    bpe_model *model, *portable;
+    const recipe *recipe;                   /* NULL if the model came from elsewhere */
+    bpe_model *model, *portable, *deferred; /* the last is NULL unless deferring took effect */
 } specimen;
+
+/* Gives a specimen the other two models of its file. */
+void open_twins(specimen *s, const void *file, size_t size);
 
 /* The model of random_recipe(number), made on first use and kept. */
 enum { SPECIMENS = 256 };

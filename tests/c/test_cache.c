@@ -9,7 +9,7 @@ static void cache_hits_compare_bytes(void) {
         recipe *r = byte_recipe("none");
         for (size_t size = 2; size <= 16; size *= 2) add_token(r, (char[16]){0}, size, BPE_NORMAL);
         bytes file = write_model(r);
-        specimen s = {r, bpe_model_open(file.data, file.size, flags, NULL), NULL};
+        specimen s = {.recipe = r, .model = bpe_model_open(file.data, file.size, flags, NULL)};
         bpe_encoder *encoder = bpe_encoder_new(s.model, 64);
         for (size_t size = 1; size <= 40; size++) {
             for (size_t step = 0; step <= 2 * size; step++) {
@@ -57,7 +57,7 @@ static bool check_words(bpe_encoder *encoder, const word_list *w) {
 static specimen two_letters(void) {
     recipe *r = byte_recipe("none");
     add_tokens(r, "aa|ab|ba|bb|aab|abba|bbb");
-    return (specimen){r, open_model(write_model(r)), NULL};
+    return (specimen){.recipe = r, .model = open_model(write_model(r))};
 }
 
 /* The hash's seed, 16 bytes from a word's end, hides the last eight from the hash. */

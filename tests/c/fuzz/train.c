@@ -24,7 +24,7 @@ static void choose_model(setup *s, size_t number) {
             r->trim = number & 2, r->suffix = number == 9;
             r->rules = number & 4 ? some_rules : NULL;
         }
-        kept[number] = (specimen){r, open_model(write_model(r)), NULL};
+        kept[number] = (specimen){.recipe = r, .model = open_model(write_model(r))};
     }
     s->recipe = kept[number].recipe, s->model = kept[number].model;
 }
