@@ -33,6 +33,18 @@ def test_the_portable_glue_gives_the_same_lists_and_text(name):
     assert pickle.loads(done.stdout) == ours
 
 
+def test_setting_the_glue_up_again_changes_nothing():
+    again = "import importlib, bpecore._native; importlib.reload(bpecore._native)"
+    tok, text = zoo.get("gpt2"), "aé語 " * 20
+    done = subprocess.run(
+        [sys.executable, "-c", again + PROGRAM],
+        input=pickle.dumps((tok, [text], [])),
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    assert pickle.loads(done.stdout) == ([tok.encode(text)], [])
+
+
 @pytest.mark.parametrize("id", [-5, -300, 2**30 + 5, 2**32 + 5, 2**60 + 5, 2**64 + 5])
 def test_an_int_is_never_taken_for_its_lowest_digit(id):
     with pytest.raises(ValueError, match=f"id {id} at position 1"):

@@ -16,18 +16,23 @@ BPE_INLINE uint32_t char_at(const void *chars, size_t width, size_t i) {
 }
 
 /* Returns the end of what it wrote, and may write GROUP bytes past that. NULL if the group holds a
- * surrogate or a character past U+FFFF. */
+ * surrogate or a character past U+FFFF. The compiler turns all but the last loop to vectors. */
 BPE_INLINE uint8_t *portable_write_group(const void *chars, size_t width, uint8_t *restrict out) {
-    int32_t words[GROUP], sizes[GROUP], odd = 0;
+    int32_t words[GROUP], sizes[GROUP], any = 0, odd = 0;
+    for (size_t i = 0; i < GROUP; i++) any |= (int32_t)char_at(chars, width, i);
+    if (any < 0x80) {
+        for (size_t i = 0; i < GROUP; i++) out[i] = (uint8_t)char_at(chars, width, i);
+        return out + GROUP;
+    }
     for (size_t i = 0; i < GROUP; i++) {
         int32_t c = (int32_t)char_at(chars, width, i), two = 0x80c0 | c >> 6 | (c & 0x3f) << 8;
         int32_t three = 0x8080e0 | c >> 12 | (c & 0xfc0) << 2 | (c & 0x3f) << 16;
         int32_t past_one = -(c > 0x7f), past_two = -(c > 0x7ff);
         words[i] = c ^ ((c ^ two) & past_one) ^ ((two ^ three) & past_two);
         sizes[i] = 1 - past_one - past_two;
-        odd |= c >> 16 | (c >> 11 == 0x1b);
+        odd |= c >> 11 == 0x1b;
     }
-    if (odd) return NULL;
+    if (odd || any > 0xffff) return NULL;
     for (size_t i = 0; i < GROUP; out += sizes[i++])
         for (size_t k = 0; k < 4; k++) out[k] = (uint8_t)(words[i] >> 8 * k);
     return out;
@@ -39,10 +44,13 @@ BPE_INLINE uint8_t *portable_write_group(const void *chars, size_t width, uint8_
 static uint8_t shuffles[256][16];
 
 static void make_shuffles(void) {
-    for (unsigned dropped = 0; dropped < 256; dropped++)
+    for (unsigned dropped = 0; dropped < 256; dropped++) {
+        uint8_t size = 0;
         for (unsigned i = 0; i < 4; i++)
             for (unsigned byte = bpe_bit_count(dropped >> 2 * i & 3); byte < 3; byte++)
-                shuffles[dropped][shuffles[dropped][15]++] = (uint8_t)(4 * i + byte);
+                shuffles[dropped][size++] = (uint8_t)(4 * i + byte);
+        shuffles[dropped][15] = size;
+    }
 }
 
 BPE_SIMD inline uint8_t *simd_write_group(const void *chars, size_t width, uint8_t *out) {

@@ -4,7 +4,7 @@
 #include "glue.h"
 
 enum { CACHE_SIZE = 24 << 20, WORTH_THE_GIL = 1 << 12, KEPT_SCRATCH = 1 << 23 };
-enum { WORTH_THE_PAIRS = 1 << 10 };
+enum { WORTH_THE_PAIRS = 1 << 10 }; /* below WORTH_THE_GIL, which finish_model() relies on */
 enum { AS_IDS, AS_COUNT, AS_SPANS };
 
 typedef struct worker {
