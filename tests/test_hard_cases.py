@@ -8,6 +8,7 @@ These are covered where their feature is tested:
 - How time grows with the length of one word: the benchmarks.
 """
 
+import gc
 import gzip
 import hashlib
 import json
@@ -495,6 +496,7 @@ def test_ctrl_c_is_heard_in_every_phase_of_training(mode):
         if len(heard) == stop_at:
             raise KeyboardInterrupt
 
+    gc.disable()  # Python drops what is raised in a collector callback, and Hypothesis has one
     older = signal.signal(signal.SIGPROF, handler)
     signal.setitimer(signal.ITIMER_PROF, 0.005, 0.005)
     try:
@@ -508,3 +510,4 @@ def test_ctrl_c_is_heard_in_every_phase_of_training(mode):
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, older)
+        gc.enable()
