@@ -59,5 +59,6 @@ for interpreter; do
     "$work/tests/bin/pip" install "$wheel[verify]" numpy pytest
     "$work/tests/bin/python" --version
     (cd "$work/source/tests" && "$work/tests/bin/pytest" -q test_encode.py test_trainer.py \
-        test_tokenizer.py test_stream.py test_hard_cases.py test_model_file.py test_package.py)
+        test_tokenizer.py test_stream.py test_hard_cases.py test_model_file.py test_package.py \
+        test_lists.py)
 done

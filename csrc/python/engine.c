@@ -20,7 +20,6 @@ typedef struct {
     bpe_model *model;
     size_t vocab_size;
     size_t slow_left; /* the text that a deferred model may yet encode; 0 once it is finished */
-    PyObject **ints;  /* by id, made on first use: reusing them halves the cost of a list */
     worker *idle;
 } engine;
 
@@ -72,8 +71,8 @@ typedef struct {
 } request;
 
 /* Encodes to the free end of `to`, growing it as needed. Runs without the GIL. */
-static ptrdiff_t encode_onto(const engine *self, worker *w, glue_text *given, request *r,
-                             bpe_buffer *to) {
+BPE_INLINE ptrdiff_t encode_onto(const engine *self, worker *w, glue_text *given, request *r,
+                                 bpe_buffer *to) {
     if (given->width && !glue_convert(given, &w->utf8)) return BPE_ERROR_MEMORY;
     const char *text = given->data;
     size_t size = given->size;
@@ -99,7 +98,7 @@ static ptrdiff_t encode_onto(const engine *self, worker *w, glue_text *given, re
 }
 
 /* Takes over the text's reference. */
-static PyObject *encode_one(engine *self, glue_text *text, request *r) {
+BPE_INLINE PyObject *encode_one(engine *self, glue_text *text, request *r) {
     worker *w = borrow(self);
     if (!w) return Py_DECREF(text->owner), NULL;
     PyThreadState *state = text->size >= WORTH_THE_GIL ? PyEval_SaveThread() : NULL;
@@ -108,8 +107,9 @@ static PyObject *encode_one(engine *self, glue_text *text, request *r) {
     Py_DECREF(text->owner);
     return give_back(
         self, w,
-        count < 0             ? fail(count)
-        : r->form == AS_IDS   ? glue_id_list(self->ints, BPE_ITEMS(uint32_t, w->out), (size_t)count)
+        count < 0 ? fail(count)
+        : r->form == AS_IDS
+            ? glue_id_list(BPE_ITEMS(uint32_t, w->out), (size_t)count, self->vocab_size)
         : r->form == AS_COUNT ? PyLong_FromSsize_t(count)
                               : glue_span_list(BPE_ITEMS(bpe_token, w->out), (size_t)count));
 }
@@ -325,9 +325,7 @@ static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     self->model = (bpe_model *)(uintptr_t)address;
     self->slow_left = bpe_model_traits(self->model) & BPE_TRAIT_DEFERRED ? WORTH_THE_PAIRS : 0;
     self->vocab_size = bpe_vocab_size(self->model);
-    if ((self->ints = calloc(self->vocab_size, sizeof *self->ints))) return (PyObject *)self;
-    Py_DECREF((PyObject *)self);
-    return PyErr_NoMemory();
+    return (PyObject *)self;
 }
 
 static void engine_dealloc(PyObject *object) {
@@ -338,8 +336,6 @@ static void engine_dealloc(PyObject *object) {
         bpe_encoder_free(w->encoder);
         free_scratch(w);
     }
-    for (size_t id = 0; self->ints && id < self->vocab_size; id++) Py_XDECREF(self->ints[id]);
-    free(self->ints);
     Py_DECREF(self->owner);
     PyObject_Free(object);
     Py_DECREF((PyObject *)type);

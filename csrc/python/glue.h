@@ -39,12 +39,31 @@ bool glue_text_take(glue_text *text, PyObject *object);
 void glue_convert_setup(bool portable);
 bool glue_convert(glue_text *text, bpe_buffer *utf8);
 
+/* ---- ints.c ---- */
+
+typedef struct {
+    PyObject base;
+    size_t form; /* the sign and the number of digits */
+    uint32_t digit;
+} glue_int;
+
+/* The form of a positive int below 2^30, or 0 if layouts are unknown. */
+extern size_t glue_one_digit;
+
+/* The int `n` is `tables[n >= small_count][n]`. */
+typedef struct {
+    glue_int *tables[2];
+    size_t small_count;
+} glue_ints;
+
+bool glue_ints_setup(bool known);
+
+/* NULL if layouts are unknown, or until so many `uses` have added up that a table pays. */
+const glue_ints *glue_ints_below(size_t limit, size_t uses);
+
 /* ---- lists.c ---- */
 
-bool glue_lists_setup(bool known);
-
-/* `ints` has a place for each id's int, which is made on first use. */
-PyObject *glue_id_list(PyObject **ints, const uint32_t *ids, size_t count);
+PyObject *glue_id_list(const uint32_t *ids, size_t count, size_t vocab_size);
 PyObject *glue_span_list(const bpe_token *tokens, size_t count);
 
 /* False, with no exception set, if an item is no int of 32 bits. */

@@ -22,7 +22,7 @@ int bpe_glue_install(uintptr_t address, int portable) {
     glue_convert_setup(portable);
     if (!glue_error) glue_error = PyErr_NewException("bpecore._core.Error", NULL, NULL);
     bool ok = glue_error && !PyModule_AddObjectRef(module, "Error", glue_error) &&
-              glue_text_setup(known) && glue_lists_setup(known) &&
+              glue_text_setup(known) && glue_ints_setup(known) &&
               !PyModule_AddFunctions(module, functions) &&
               (glue_engine_type = add_type(module, "Engine", &glue_engine_spec)) &&
               add_type(module, "Numbers", &glue_numbers_spec);
