@@ -1,7 +1,7 @@
 /* Stores words in the cache, and grows it. lookup.c is what reads it. */
 #include "cache.h"
 
-enum { LEAST_SIZE = 128, FIRST_SIZE = 1 << 14, MOST_SPILLED = 1 << 10 };
+enum { LEAST_SIZE = 128, FIRST_SIZE = 1 << 14, CHEAP_SIZE = 1 << 22, MOST_SPILLED = 1 << 10 };
 
 typedef struct {
     uint16_t size, count;
@@ -11,11 +11,14 @@ typedef struct {
 /* It starts small, since touching fresh memory costs as much as a short job. */
 bool bpe_cache_grow(bpe_cache *c) {
     size_t size = c->size ? 4 * c->size : FIRST_SIZE, old_count = c->size / sizeof(bpe_slot);
-    if (c->size && c->stored <= old_count) return true;
+    /* A word that is pushed out must be merged again, which costs more than a small table. */
+    if (c->size && c->stored <= (size <= CHEAP_SIZE ? old_count / 4 : old_count)) return true;
     while (size > LEAST_SIZE && size + size / 2 > c->most_size) size /= 2;
     c->stored = 0;
     if (size == c->size) return true;
-    bpe_slot *slots = bpe_aligned(size + size / 2);
+    uint8_t *spill = realloc(c->spill, size / 2); /* seldom filled, so not on huge pages */
+    if (spill) c->spill = spill;
+    bpe_slot *slots = spill ? bpe_aligned(size) : NULL;
     if (!slots) return false;
     memset(slots, 0, size);
     c->shift = 64 - bpe_highest_bit(size / (2 * sizeof *slots));
@@ -24,10 +27,8 @@ bool bpe_cache_grow(bpe_cache *c) {
         bpe_slot *line = bpe_cache_line(slots, c->shift, key);
         if (key.tail) line[line->key.tail != 0] = c->slots[i];
     }
-    uint8_t *spill = (uint8_t *)slots + size;
-    if (c->size) memcpy(spill, c->spill, (size_t)(c->spill_end - c->spill_start));
     free(c->slots);
-    c->slots = slots, c->size = size, c->spill = spill, c->spill_size = size / 2;
+    c->slots = slots, c->size = size, c->spill_size = size / 2;
     return true;
 }
 

@@ -11,17 +11,19 @@ BPE_INLINE void set_pair(const bpe_pairs *p, uint32_t *key, uint32_t merge) {
     *key = bpe_priority(p, merge) << 5 | (*key & 31);
 }
 
-/* Until it is answered, the pair at this place does not merge. */
-BPE_INLINE void ask(bpe_question *question, bpe_lane *lane, uint32_t place, uint32_t left,
-                    uint32_t right) {
+/* Until it is answered, the pair at this place does not merge. A large model's filter does not stay
+ * in the processor's cache, so its word is sent for now. */
+BPE_INLINE void ask(const bpe_pairs *p, bpe_question *question, bpe_lane *lane, uint32_t place,
+                    uint32_t left, uint32_t right) {
     lane->keys[place] = ~31u | place;
     question->pair = bpe_pair_key(left, right), question->key = &lane->keys[place];
+    BPE_PREFETCH(bpe_filter_word(p, question->hash = bpe_pair_hash(p, question->pair)));
 }
 
 BPE_INLINE void answer(const bpe_pairs *p, bpe_question *questions, bpe_question *end) {
     bpe_question *kept = questions;
     for (bpe_question *q = questions; q < end; q++) {
-        uint64_t hash = bpe_pair_hash(p, q->pair);
+        uint64_t hash = q->hash;
         kept->pair = q->pair, kept->hash = hash, kept->key = q->key;
         kept += bpe_filter_has(p, hash);
     }
@@ -45,7 +47,8 @@ BPE_INLINE bpe_question *start_lane(const bpe_model *m, const bpe_pairs *p, bpe_
     if (odd > BPE_NO_SYMBOL) {
         memset(lane->keys, 0xff, BPE_LANE_ROOM * sizeof *lane->keys);
         count = (uint32_t)bpe_first_symbols(m, text, size, symbols + 1);
-        for (uint32_t i = 1; i < count; i++) ask(question++, lane, i, symbols[i], symbols[i + 1]);
+        for (uint32_t i = 1; i < count; i++)
+            ask(p, question++, lane, i, symbols[i], symbols[i + 1]);
     }
     symbols[0] = symbols[count + 1] = BPE_NO_SYMBOL;
     lane->alive = (uint32_t)((4ull << count) - 1);
@@ -59,8 +62,8 @@ BPE_INLINE void merge_at(const bpe_pairs *p, bpe_lane *lane, uint32_t at, bpe_qu
     lane->alive ^= 1u << gone;
     lane->keys[gone] = UINT32_MAX;
     lane->symbols[at] = made;
-    ask(two, lane, before, lane->symbols[before], made);
-    ask(two + 1, lane, at, made, lane->symbols[bpe_lowest_bit(above & (above - 1))]);
+    ask(p, two, lane, before, lane->symbols[before], made);
+    ask(p, two + 1, lane, at, made, lane->symbols[bpe_lowest_bit(above & (above - 1))]);
 }
 
 BPE_INLINE void run_lanes(bool simd, const bpe_pairs *p, bpe_lanes *all, size_t count,

@@ -71,7 +71,8 @@ static size_t write_symbol(const bpe_model *m, uint32_t symbol, uint8_t *out) {
     return memcpy(out, text.data, text.size), text.size;
 }
 
-/* Once merges drop out, a token can form from splits that the table of pairs leaves out. */
+/* A deferred model has no table of pairs. And once merges drop out, a token can form from splits
+ * that the table leaves out. */
 static bool merges_by_text(const bpe_model *m, const bpe_merger *merger) {
     return m->deferred || (merger->dropout && !m->merge_list);
 }

@@ -103,7 +103,8 @@ void bpe_encode_text(bpe_encoder *e, bpe_slice text, const uint64_t *ends, size_
     if (!text.size) return;
     size_t some[BPE_ENDS_ROOM];
     size_t tail_size = BPE_MIN(text.size, BPE_TAIL);
-    memcpy(e->tail, e->tail_start = text.data + text.size - tail_size, tail_size);
+    /* For memcpy with a known bound, GCC writes a string instruction that is slow to start. */
+    memmove(e->tail, e->tail_start = text.data + text.size - tail_size, tail_size);
     for (size_t at = 0, next = 0; at < text.size && !e->error;) {
         const uint8_t *rest = text.data + at;
         size_t found = ends ? 0 : bpe_split(e->model, rest, text.size - at, some);

@@ -8,7 +8,9 @@
 #include "encoder.h"
 #include "simd.h"
 
-enum { AHEAD = 1024 }; /* bytes to fetch early: the processor stops doing so at each page */
+/* Bytes to fetch early: the processor stops doing so at each page. Past the end of a text that is
+ * harmless, and the next text often lies there. */
+enum { AHEAD = 1024 };
 
 typedef struct {
     uint64_t known; /* the bytes that the other masks describe: a prefix of the block */
@@ -201,12 +203,12 @@ BPE_INLINE size_t write_places(bool simd, uint64_t bits, size_t base, size_t *ou
     return count;
 }
 
-BPE_INLINE size_t split_words(bool simd, const bpe_model *m, const uint8_t *text, size_t size,
-                              size_t *ends) {
+BPE_INLINE size_t split_words(bool simd, bpe_scanner scanner, const bpe_model *m,
+                              const uint8_t *text, size_t size, size_t *ends) {
     size_t count = 0, at = 0;
     while (at < size && count < BPE_ENDS) {
-        BPE_PREFETCH(text + at + (size - at > AHEAD ? AHEAD : 0));
-        if (m->scanner == BPE_SCAN_GROUPS) {
+        BPE_PREFETCH((const void *)((uintptr_t)text + at + AHEAD));
+        if (scanner == BPE_SCAN_GROUPS) {
             size_t step;
             count += write_places(simd, group_starts(simd, m, text + at, size - at, &step), at,
                                   ends + count);
@@ -214,7 +216,7 @@ BPE_INLINE size_t split_words(bool simd, const bpe_model *m, const uint8_t *text
             continue;
         }
         bool at_end;
-        uint64_t starts = pattern_starts(simd, m->scanner, text + at, size - at, &at_end);
+        uint64_t starts = pattern_starts(simd, scanner, text + at, size - at, &at_end);
         count += write_places(simd, starts, at, ends + count);
         if (at_end)
             ends[count++] = at = size;
@@ -227,12 +229,17 @@ BPE_INLINE size_t split_words(bool simd, const bpe_model *m, const uint8_t *text
 }
 
 BPE_SIMD size_t split_simd(const bpe_model *m, const uint8_t *text, size_t size, size_t *ends) {
-    return split_words(true, m, text, size, ends);
+    bpe_scanner s = m->scanner; /* a copy for each family leaves out the masks it does not use */
+    if (s < BPE_SCAN_CL100K) return split_words(true, s, m, text, size, ends);
+    if (s < BPE_SCAN_O200K) return split_words(true, s, m, text, size, ends);
+    if (s < BPE_SCAN_GROUPS) return split_words(true, s, m, text, size, ends);
+    return split_words(true, BPE_SCAN_GROUPS, m, text, size, ends);
 }
 
 size_t bpe_split(const bpe_model *m, const uint8_t *text, size_t size, size_t *ends) {
     if (m->scanner == BPE_SCAN_NONE || m->scanner == BPE_SCAN_REGEX) return ends[0] = size, 1;
-    return m->simd ? split_simd(m, text, size, ends) : split_words(false, m, text, size, ends);
+    return m->simd ? split_simd(m, text, size, ends)
+                   : split_words(false, m->scanner, m, text, size, ends);
 }
 
 size_t bpe_word_ends(const bpe_model *m, const char *text, size_t size, uint64_t *ends) {
