@@ -102,10 +102,13 @@ class Tokenizer:
         >>> gpt2.encode("hello world")
         [31373, 995]
         """
-        if not (allowed_special or dropout):  # few enough cases to check each only once
-            key = (bool(bos), bool(eos), bool(lossless))
+        every = isinstance(allowed_special, str) and allowed_special == "all"
+        if not dropout and (every or not allowed_special):  # few enough cases to check each once
+            key = (bool(bos), bool(eos), bool(lossless), every)
             if key not in self._cache:
-                self._cache[key] = self._encoding(bos=bos, eos=eos, lossless=lossless)
+                self._cache[key] = self._encoding(
+                    bos=bos, eos=eos, lossless=lossless, allowed_special="all" if every else ()
+                )
             return self._cache[key].ids(text)  # type: ignore[no-any-return]
         return self._encoding(
             bos=bos,

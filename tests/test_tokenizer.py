@@ -99,3 +99,12 @@ def test_a_missing_marker_is_named():
     assert tok.bos_id is tok.eos_id is None
     with pytest.raises(ValueError, match="no EOS token"):
         tok.encode("ab", eos=True)
+
+
+def test_allowing_special_tokens_in_one_call_does_not_carry_over_to_the_next():
+    base = bpecore.train(texts=["ab"], vocab_size=256, mode="byte")
+    tok = base.with_special_tokens(["<a>", "<b>"])
+    plain = list(b"<a><b>")
+    cases = [("all", [256, 257]), ((), plain), ({"<a>"}, [256, *plain[3:]]), (set(), plain)]
+    for allowed, ids in cases * 2:
+        assert tok.encode("<a><b>", allowed_special=allowed) == ids
