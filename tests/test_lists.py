@@ -71,6 +71,15 @@ def test_dropping_lists_never_uses_an_int_up():
     assert run(program) == ["True", "True"]
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 16), reason="the layout of an int is not known")
+def test_models_share_one_table():
+    program = """
+        (large, _), (small, text) = model(3000), model(2000)
+        print(all(a is b for a, b in zip(large(text), small(text), strict=True)))
+    """
+    assert run(program) == ["True"]
+
+
 def test_the_first_few_lists_equal_the_later_ones():
     program = """
         encode, _ = model(20_000)
