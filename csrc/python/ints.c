@@ -10,6 +10,7 @@ enum { INTS_PER_USE = 16 }; /* a program that lists only a few ids never makes a
 
 size_t glue_one_digit;
 static glue_ints ints;
+static void *volatile every_table[64]; /* never read: it tells leak checkers that they are kept */
 static size_t room, filled, wanted;
 
 /* Before 3.12 nothing is immortal, but no program can use up a count of this size. */
@@ -47,7 +48,8 @@ static bool fill(size_t count) {
         size_t more = (size_t)2 << bpe_highest_bit(count);
         glue_int *table = bpe_aligned(more * sizeof *table);
         if (!table) return false;
-        ints.tables[1] = table, room = more, filled = 0;
+        every_table[bpe_highest_bit(more)] = ints.tables[1] = table;
+        room = more, filled = 0;
     }
     for (; filled < count; filled++)
         ints.tables[1][filled] = (glue_int){ints.tables[0]->base, glue_one_digit, (uint32_t)filled};
