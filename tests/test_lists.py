@@ -9,6 +9,7 @@ import pytest
 import bpecore
 
 START = '''
+import array, functools
 import bpecore
 
 def model(size):
@@ -17,7 +18,7 @@ def model(size):
     added = [f"<{id}>" for id in range(256, size)]
     tok = base.with_special_tokens(added) if added else base
     text = bytes(range(256)) + "".join(added).encode()
-    return lambda text: tok.encode(text, allowed_special="all"), text
+    return functools.partial(tok.encode, allowed_special="all"), text
 '''
 
 
@@ -31,7 +32,7 @@ def run(program):
 
 def test_ids_act_like_any_other_ints():
     program = """
-        import array, copy, json, marshal, pickle
+        import copy, json, marshal, pickle
         encode, text = model(3000)
         ids, plain = encode(text), list(range(3000))
         uses = [repr, sum, set, sorted, json.dumps, pickle.dumps, copy.deepcopy]
@@ -86,6 +87,28 @@ def test_the_first_few_lists_equal_the_later_ones():
         print(all(encode(f"a<{id}>") == [97, id] for id in range(19_999, 256, -7)))
     """
     assert run(program) == ["True"]
+
+
+def test_decoding_reads_ints_of_any_origin_alike():
+    program = """
+        import random
+        old = model(400)[0](model(400)[1])  # from a table that the next model outgrows
+        encode, text = model(3000)
+        ours, tok, chance = encode(text), encode.func.__self__, random.Random(0)
+        pools = [ours, ours[:257], old, [int(str(i)) for i in ours], [True, False]]
+        def agree(ids):
+            return tok.decode(ids) == tok.decode(array.array("I", ids))
+        def some():
+            return chance.choices(chance.choice(pools), k=chance.randrange(9))
+        def refuses(item):
+            try:
+                tok.decode([*ours[250:260], item])
+            except (TypeError, ValueError):
+                return True
+        print(all(agree(some() + some() + some()) for _ in range(2000)))
+        print(all(map(refuses, [-1, -5, 3000, None, (), b"", b"a", "", "a", 1.0, int])))
+    """
+    assert run(program) == ["True", "True"]
 
 
 def test_the_shortcut_finds_the_engine_of_a_subclass_and_misses_none():

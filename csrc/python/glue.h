@@ -61,6 +61,9 @@ bool glue_ints_setup(bool known);
 /* NULL if layouts are unknown, or until so many `uses` have added up that a table pays. */
 const glue_ints *glue_ints_below(size_t limit, size_t uses);
 
+/* Reads items by their addresses alone, up to the first that is in no table. Returns how many. */
+size_t glue_ints_values(PyObject *const *items, size_t count, uint32_t *values);
+
 /* ---- lists.c ---- */
 
 PyObject *glue_id_list(const uint32_t *ids, size_t count, size_t vocab_size);

@@ -62,3 +62,15 @@ const glue_ints *glue_ints_below(size_t limit, size_t uses) {
     wanted += uses;
     return wanted >= limit / INTS_PER_USE && fill(limit) ? &ints : NULL;
 }
+
+size_t glue_ints_values(PyObject *const *items, size_t count, uint32_t *values) {
+    size_t small_size = ints.small_count * sizeof(glue_int), size = filled * sizeof(glue_int), i;
+    for (i = 0; i < count; i++) {
+        uintptr_t address = (uintptr_t)items[i];
+        bool is_large = address - (uintptr_t)ints.tables[0] >= small_size;
+        uintptr_t offset = address - (uintptr_t)ints.tables[is_large];
+        if (offset >= size) break;
+        values[i] = (uint32_t)(offset / sizeof(glue_int));
+    }
+    return i;
+}

@@ -51,7 +51,7 @@ PyObject *glue_span_list(const bpe_token *tokens, size_t count) {
 bool glue_read_list(PyObject *list, size_t count, uint32_t *ids) {
     size_t form = glue_one_digit;
     PyObject **items = form ? ((known_list *)list)->items : NULL;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = items ? glue_ints_values(items, count, ids) : 0; i < count; i++) {
         PyObject *item = items ? items[i] : PyList_GetItem(list, (Py_ssize_t)i);
         bool in_place = items && PyLong_CheckExact(item) && ((glue_int *)item)->form == form;
         size_t id = BPE_RARELY(!in_place) ? (size_t)PyLong_AsSsize_t(item) /* runs no Python code */
