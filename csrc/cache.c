@@ -16,9 +16,7 @@ bool bpe_cache_grow(bpe_cache *c) {
     while (size > LEAST_SIZE && size + size / 2 > c->most_size) size /= 2;
     c->stored = 0;
     if (size == c->size) return true;
-    uint8_t *spill = realloc(c->spill, size / 2); /* seldom filled, so not on huge pages */
-    if (spill) c->spill = spill;
-    bpe_slot *slots = spill ? bpe_aligned(size) : NULL;
+    bpe_slot *slots = bpe_aligned(size + size / 2);
     if (!slots) return false;
     memset(slots, 0, size);
     c->shift = 64 - bpe_highest_bit(size / (2 * sizeof *slots));
@@ -27,8 +25,10 @@ bool bpe_cache_grow(bpe_cache *c) {
         bpe_slot *line = bpe_cache_line(slots, c->shift, key);
         if (key.tail) line[line->key.tail != 0] = c->slots[i];
     }
+    uint8_t *spill = (uint8_t *)slots + size;
+    if (c->size) memcpy(spill, c->spill, (size_t)(c->spill_end - c->spill_start));
     free(c->slots);
-    c->slots = slots, c->size = size, c->spill_size = size / 2;
+    c->slots = slots, c->size = size, c->spill = spill, c->spill_size = size / 2;
     return true;
 }
 

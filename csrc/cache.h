@@ -1,4 +1,4 @@
-/* The cache's memory: a table of slots, two to a cache line, and a spill area.
+/* The cache's memory: a table of slots, two to a cache line, and a spill area behind it.
  *
  * A word of up to 15 bytes is its own key, and up to four symbols lie beside the key, so most words
  * are settled by one slot. Any other slot points into the spill area. A longer word's key is only a

@@ -9,7 +9,7 @@ bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size) {
     if (!e) return NULL;
     e->model = model;
     if (bpe_cache_init(&e->cache, cache_size)) return e;
-    bpe_encoder_free(e);
+    free(e);
     return NULL;
 }
 
@@ -22,7 +22,7 @@ static void release_scratch(bpe_encoder *e) {
 void bpe_encoder_free(bpe_encoder *e) {
     if (!e) return;
     release_scratch(e);
-    free(e->cache.slots), free(e->cache.spill);
+    free(e->cache.slots);
     free(e);
 }
 
