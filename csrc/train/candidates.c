@@ -13,18 +13,24 @@ static bpe_pair *pair_at(const bpe_learner *l, uint64_t slot) {
     return BPE_ITEMS(bpe_pair, l->pairs) + (uint32_t)slot - 1;
 }
 
+static size_t next_slot(const bpe_learner *l, size_t i) {
+    return i + 1 < l->index_size ? i + 1 : 0;
+}
+
 void bpe_fetch_pair(const bpe_learner *l, uint32_t left, uint32_t right, bool deep) {
-    const uint64_t *slot = &l->index[bpe_scale(pair_hash(l, left, right), l->index_size)];
+    uint64_t hash = pair_hash(l, left, right);
+    size_t i = bpe_scale(hash, l->index_size);
+    while (deep && l->index[i] && (l->index[i] ^ hash) >> 32) i = next_slot(l, i);
     if (!deep)
-        BPE_PREFETCH(slot);
-    else if (*slot)
-        BPE_PREFETCH(pair_at(l, *slot));
+        BPE_PREFETCH(&l->index[i]);
+    else if (l->index[i])
+        BPE_PREFETCH(pair_at(l, l->index[i]));
 }
 
 bpe_pair *bpe_find_pair(const bpe_learner *l, uint32_t left, uint32_t right) {
     uint64_t hash = pair_hash(l, left, right);
     for (size_t i = bpe_scale(hash, l->index_size); l->index_size && l->index[i];
-         i = i + 1 < l->index_size ? i + 1 : 0) {
+         i = next_slot(l, i)) {
         bpe_pair *pair = pair_at(l, l->index[i]);
         if (!((l->index[i] ^ hash) >> 32) && pair->left == left && pair->right == right)
             return pair;
@@ -33,9 +39,10 @@ bpe_pair *bpe_find_pair(const bpe_learner *l, uint32_t left, uint32_t right) {
 }
 
 bpe_pair *bpe_add_pair(bpe_learner *l, uint32_t left, uint32_t right) {
-    size_t count = BPE_COUNT(bpe_pair, l->pairs);
+    size_t count = BPE_COUNT(bpe_pair, l->pairs), capacity = l->pairs.capacity;
     if (count >= UINT32_MAX / 8) return l->error = BPE_ERROR_LIMIT, NULL;
     if (!bpe_reserve(&l->pairs, 1, sizeof(bpe_pair))) return l->error = BPE_ERROR_MEMORY, NULL;
+    if (l->pairs.capacity != capacity) bpe_prefer_huge_pages(l->pairs.data, l->pairs.capacity);
     if (3 * count >= 2 * l->index_size) {
         size_t size = 3 * count + 1024;
         uint64_t *index = bpe_table(size, sizeof *index, 0);

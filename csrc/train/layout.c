@@ -76,10 +76,11 @@ static int lay_words(bpe_learner *l, const bpe_counter *c) {
 
 /* An alphabet of thousands of characters has more pairs than the processor's cache holds. */
 static void fetch_ahead(const bpe_learner *l, uint32_t at) {
-    const uint32_t *cells = BPE_ITEMS(uint32_t, l->cells) + at;
-    if (l->index_size < 1 << 16 || BPE_COUNT(uint32_t, l->cells) - at < 18) return;
-    bpe_fetch_pair(l, bpe_cell_token(cells[16]), bpe_cell_token(cells[17]), false);
-    bpe_fetch_pair(l, bpe_cell_token(cells[8]), bpe_cell_token(cells[9]), true);
+    if (l->index_size < 1 << 16 || BPE_COUNT(uint32_t, l->cells) - at < 2 * BPE_AHEAD + 2) return;
+    const uint32_t *soon = BPE_ITEMS(uint32_t, l->cells) + at + BPE_AHEAD,
+                   *later = soon + BPE_AHEAD;
+    bpe_fetch_pair(l, bpe_cell_token(later[0]), bpe_cell_token(later[1]), false);
+    bpe_fetch_pair(l, bpe_cell_token(soon[0]), bpe_cell_token(soon[1]), true);
 }
 
 static void find_first_pairs(bpe_learner *l) {
@@ -132,8 +133,11 @@ int bpe_learner_new(const bpe_model *model, const bpe_counter *counter, uint64_t
 
 void bpe_learner_free(bpe_learner *l) {
     if (!l) return;
-    for (size_t i = 0; i < BPE_COUNT(bpe_pair, l->pairs); i++)
-        free(BPE_ITEMS(bpe_pair, l->pairs)[i].places);
+    const bpe_pair *pairs = BPE_ITEMS(bpe_pair, l->pairs);
+    for (size_t i = 0, count = BPE_COUNT(bpe_pair, l->pairs); i < count; i++) {
+        BPE_PREFETCH(pairs[BPE_MIN(i + BPE_AHEAD, count - 1)].places);
+        free(pairs[i].places);
+    }
     bpe_buffer *owned[] = {&l->cells, &l->heavy,      &l->tokens, &l->text,     &l->pairs,
                            &l->heap,  &l->neighbours, &l->seen,   &l->sightings};
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) bpe_release(owned[i]);

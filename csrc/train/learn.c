@@ -3,7 +3,7 @@
 #include "learner.h"
 
 enum { BEFORE, AFTER };
-enum { AHEAD = 8, STEP_PLACES = 1 << 20, MOST_TEXT = BPE_MAX_MODEL_SIZE / 2 };
+enum { STEP_PLACES = 1 << 20, MOST_TEXT = BPE_MAX_MODEL_SIZE / 2 };
 
 static bool add_token(bpe_learner *l, const bpe_pair *pair, size_t size) {
     const bpe_learned *tokens = BPE_ITEMS(bpe_learned, l->tokens);
@@ -66,15 +66,15 @@ static bpe_pair beside(uint32_t neighbour, uint32_t left_part, uint32_t right_pa
 
 /* The pairs lie all over memory, so each is fetched well before its turn. */
 static void weaken_old_pairs(bpe_learner *l, bpe_pair merged, const tally *t) {
-    for (size_t i = 0; i < t->seen_count + 2 * AHEAD; i++) {
-        for (size_t step = 0, k = i; step < 2; step++, k -= AHEAD) {
+    for (size_t i = 0; i < t->seen_count + 2 * BPE_AHEAD; i++) {
+        for (size_t step = 0, k = i; step < 2; step++, k -= BPE_AHEAD) {
             if (k >= t->seen_count) continue;
             bpe_pair old = beside(t->seen[k], merged.left, merged.right);
             bpe_fetch_pair(l, old.left, old.right, step);
         }
-        if (i < 2 * AHEAD) continue;
-        bpe_neighbour *n = &t->neighbours[t->seen[i - 2 * AHEAD]];
-        bpe_pair old = beside(t->seen[i - 2 * AHEAD], merged.left, merged.right);
+        if (i < 2 * BPE_AHEAD) continue;
+        bpe_neighbour *n = &t->neighbours[t->seen[i - 2 * BPE_AHEAD]];
+        bpe_pair old = beside(t->seen[i - 2 * BPE_AHEAD], merged.left, merged.right);
         bpe_pair *pair = bpe_find_pair(l, old.left, old.right);
         if (pair && pair->places && (pair->count -= n->weight) < BPE_MAX(l->floor, 1)) {
             free(pair->places);

@@ -85,6 +85,8 @@ BPE_INLINE bool bpe_pair_is_at(const bpe_learner *l, const bpe_pair *pair, uint3
 bpe_pair *bpe_find_pair(const bpe_learner *l, uint32_t left, uint32_t right);
 bpe_pair *bpe_add_pair(bpe_learner *l, uint32_t left, uint32_t right);
 
+enum { BPE_AHEAD = 16 }; /* turns of a loop that a fetch from memory takes */
+
 /* Fetches the pair's slot into the processor's cache, or with `deep` what that points at. */
 void bpe_fetch_pair(const bpe_learner *l, uint32_t left, uint32_t right, bool deep);
 
