@@ -80,8 +80,8 @@ BPE_SIMD inline uint8_t *simd_write_group(const void *chars, size_t width, uint8
 #define simd_write_group portable_write_group
 #endif
 
-void glue_convert_setup(bool portable) {
-    has_simd = !portable && bpe_has_simd();
+void glue_convert_setup(bool simd) {
+    has_simd = simd;
     make_shuffles();
 }
 

@@ -1,65 +1,17 @@
-/* Engine: runs one model for any number of Python threads. Each call borrows a worker, which is an
- * encoder, a decoder and their scratch. The GIL guards the idle ones, so there is no lock for a
- * fork to inherit. */
-#include "glue.h"
+/* The Engine type, and its encoding. */
+#include "engine.h"
 
-enum { CACHE_SIZE = 24 << 20, WORTH_THE_GIL = 1 << 12, KEPT_SCRATCH = 1 << 23 };
+enum { CACHE_SIZE = 24 << 20, WORTH_THE_GIL = 1 << 12 };
 enum { WORTH_THE_PAIRS = 1 << 10 }; /* below WORTH_THE_GIL, which finish_model() relies on */
 enum { AS_IDS, AS_COUNT, AS_SPANS };
 
-typedef struct worker {
-    struct worker *next;
-    bpe_encoder *encoder;
-    bpe_decoder *decoder;
-    bpe_buffer utf8, out, texts;
-} worker;
-
-typedef struct {
-    PyObject base;
-    PyObject *owner; /* keeps the model alive */
-    bpe_model *model;
-    size_t vocab_size;
-    size_t slow_left; /* the text that a deferred model may yet encode; 0 once it is finished */
-    worker *idle;
-} engine;
-
 PyObject *glue_error, *glue_engine_type;
-
-static PyObject *fail(ptrdiff_t code) {
-    if (code == BPE_ERROR_MEMORY) return PyErr_NoMemory();
-    PyObject *number = PyLong_FromSsize_t(code);
-    if (number) PyErr_SetObject(glue_error, number);
-    Py_XDECREF(number);
-    return NULL;
-}
 
 /* Until this succeeds no encoder lets go of the GIL, so none is running. */
 static bool finish_model(engine *self) {
     if (self->slow_left && bpe_model_finish(self->model)) return PyErr_NoMemory();
     self->slow_left = 0;
     return true;
-}
-
-static void free_scratch(worker *w) {
-    bpe_release(&w->utf8), bpe_release(&w->out), bpe_release(&w->texts);
-    bpe_decoder_free(w->decoder);
-    w->decoder = NULL;
-}
-
-static worker *borrow(engine *self) {
-    worker *w = self->idle;
-    if (w)
-        self->idle = w->next;
-    else if (!(w = calloc(1, sizeof *w)))
-        PyErr_NoMemory();
-    return w;
-}
-
-static PyObject *give_back(engine *self, worker *w, PyObject *result) {
-    if (w->utf8.capacity + w->out.capacity + w->texts.capacity > KEPT_SCRATCH) free_scratch(w);
-    w->next = self->idle;
-    self->idle = w;
-    return result;
 }
 
 typedef struct {
@@ -240,64 +192,6 @@ static PyObject *engine_encode_block(PyObject *object, PyObject *args) {
     return result;
 }
 
-/* Reads a list, or a buffer of uint32, into the worker's scratch. */
-static ptrdiff_t read_ids(worker *w, PyObject *ids) {
-    if (!PyList_CheckExact(ids)) {
-        Py_buffer view;
-        if (PyObject_GetBuffer(ids, &view, PyBUF_SIMPLE)) return -1;
-        bool ok = bpe_append(&w->out, view.buf, (size_t)view.len);
-        ptrdiff_t count = view.len / 4;
-        w->out.size = 0;
-        PyBuffer_Release(&view);
-        return ok ? count : (PyErr_NoMemory(), -1);
-    }
-    Py_ssize_t count = PyList_Size(ids);
-    if (!bpe_reserve(&w->out, (size_t)count, sizeof(uint32_t))) return PyErr_NoMemory(), -1;
-    return glue_read_list(ids, (size_t)count, BPE_ITEMS(uint32_t, w->out))
-               ? count
-               : (fail(BPE_ERROR_ID), -1);
-}
-
-/* Gives bytes if `errors` is NULL, else str. */
-static PyObject *decode(engine *self, PyObject *ids, uint32_t flags, const char *errors) {
-    worker *w = borrow(self);
-    if (!w) return NULL;
-    ptrdiff_t count = read_ids(w, ids);
-    if (count < 0) return give_back(self, w, NULL);
-    if (!w->decoder && !(w->decoder = bpe_decoder_new(self->model, 0)))
-        return give_back(self, w, PyErr_NoMemory());
-    const char *text;
-    bpe_decoder_reset(w->decoder, flags);
-    ptrdiff_t size =
-        bpe_decoder_feed(w->decoder, BPE_ITEMS(uint32_t, w->out), (size_t)count, 1, &text);
-    PyObject *result = size < 0 ? fail(size)
-                       : errors ? PyUnicode_DecodeUTF8(text, size, errors)
-                                : PyBytes_FromStringAndSize(text, size);
-    if (size > KEPT_SCRATCH) free_scratch(w);
-    return give_back(self, w, result);
-}
-
-PyObject *glue_decode_plainly(PyObject *object, PyObject *ids) {
-    engine *self = (engine *)object;
-    if (bpe_is_byte_level(self->model)) return decode(self, ids, BPE_RAW_BYTES, "replace");
-    if (!(bpe_model_traits(self->model) & BPE_TRAIT_DENORMALIZES)) {
-        /* Valid text, the usual kind, is checked only once this way. */
-        PyObject *text = decode(self, ids, BPE_RAW_BYTES, "strict");
-        if (text || !PyErr_ExceptionMatches(PyExc_UnicodeDecodeError)) return text;
-        PyErr_Clear();
-    }
-    return decode(self, ids, 0, "replace");
-}
-
-/* decode(ids, flags, errors or None) */
-static PyObject *engine_decode(PyObject *self, PyObject *args) {
-    PyObject *ids;
-    uint32_t flags;
-    const char *errors;
-    if (!PyArg_ParseTuple(args, "OIz", &ids, &flags, &errors)) return NULL;
-    return decode((engine *)self, ids, flags, errors);
-}
-
 /* token(id): as the file spells it, or None */
 static PyObject *engine_token(PyObject *object, PyObject *number) {
     const bpe_model *model = ((engine *)object)->model;
@@ -344,7 +238,7 @@ static void engine_dealloc(PyObject *object) {
 static PyMethodDef engine_methods[] = {{"run", engine_run, METH_VARARGS, NULL},
                                        {"encode_texts", engine_encode_texts, METH_VARARGS, NULL},
                                        {"encode_block", engine_encode_block, METH_VARARGS, NULL},
-                                       {"decode", engine_decode, METH_VARARGS, NULL},
+                                       {"decode", glue_engine_decode, METH_VARARGS, NULL},
                                        {"token", engine_token, METH_O, NULL},
                                        {"finish", engine_finish, METH_NOARGS, NULL},
                                        {NULL, NULL, 0, NULL}};

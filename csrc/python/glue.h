@@ -36,8 +36,16 @@ typedef struct {
 bool glue_text_setup(bool known);
 bool glue_text_take(glue_text *text, PyObject *object);
 
-void glue_convert_setup(bool portable);
+/* How far into a str that is not ASCII its characters lie, or 0 if that is unknown. */
+size_t glue_wide_header_size(void);
+
+void glue_convert_setup(bool simd);
 bool glue_convert(glue_text *text, bpe_buffer *utf8);
+
+/* ---- widen.c: UTF-8 as a str ---- */
+
+void glue_widen_setup(bool simd); /* after glue_text_setup */
+PyObject *glue_str(const char *utf8, size_t size, const char *errors);
 
 /* ---- ints.c ---- */
 
@@ -72,7 +80,7 @@ PyObject *glue_span_list(const bpe_token *tokens, size_t count);
 /* False, with no exception set, if an item is no int of 32 bits. */
 bool glue_read_list(PyObject *list, size_t count, uint32_t *ids);
 
-/* ---- engine.c ---- */
+/* ---- engine.c, decoding.c ---- */
 
 extern PyType_Spec glue_engine_spec;
 extern PyObject *glue_engine_type;

@@ -66,6 +66,7 @@ const glue_ints *glue_ints_below(size_t limit, size_t uses) {
 size_t glue_ints_values(PyObject *const *items, size_t count, uint32_t *values) {
     size_t small_size = ints.small_count * sizeof(glue_int), size = filled * sizeof(glue_int), i;
     for (i = 0; i < count; i++) {
+        BPE_PREFETCH((const void *)((uintptr_t)&items[i] + 2048)); /* an old list is in no cache */
         uintptr_t address = (uintptr_t)items[i];
         bool is_large = address - (uintptr_t)ints.tables[0] >= small_size;
         uintptr_t offset = address - (uintptr_t)ints.tables[is_large];

@@ -1,5 +1,7 @@
 /* Joins the glue to the module that cffi builds. */
 #include "glue.h"
+
+#include "../simd.h"
 #include "module.h"
 
 #define FIRST_UNKNOWN_VERSION 0x03100000
@@ -19,13 +21,14 @@ int bpe_glue_install(uintptr_t address, int portable) {
     PyGILState_STATE state = PyGILState_Ensure(); /* cffi has dropped it for this call */
     PyObject *module = (PyObject *)address;
     bool known = !portable && Py_Version < FIRST_UNKNOWN_VERSION;
-    glue_convert_setup(portable);
+    bool simd = !portable && bpe_has_simd();
     if (!glue_error) glue_error = PyErr_NewException("bpecore._core.Error", NULL, NULL);
     bool ok = glue_error && !PyModule_AddObjectRef(module, "Error", glue_error) &&
               glue_text_setup(known) && glue_ints_setup(known) &&
               !PyModule_AddFunctions(module, functions) &&
               (glue_engine_type = add_type(module, "Engine", &glue_engine_spec)) &&
               add_type(module, "Numbers", &glue_numbers_spec);
+    glue_convert_setup(simd), glue_widen_setup(simd);
     PyErr_Clear();
     PyGILState_Release(state);
     return ok;

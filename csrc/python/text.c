@@ -29,6 +29,8 @@ bool glue_text_setup(bool known) {
     return chars;
 }
 
+size_t glue_wide_header_size(void) { return header_sizes[0]; }
+
 static bool take_bytes(glue_text *text, PyObject *bytes, bool valid) {
     if (!bytes) return false;
     *text = (glue_text){bytes, PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes), 0, valid};
