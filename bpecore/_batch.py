@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ._encoding import Encoding, Output
 
 _TASK = 1 << 18  # characters: enough to hide the cost of a hand-over, and little to wait for
+_LONG_TASK = 1 << 20  # where there are plenty: neighbours share words, so they should share a cache
 _MOST_ROOM = 1 << 28  # ids to reserve at the start; untouched memory costs nothing
 
 
@@ -95,16 +96,17 @@ def _parts(encoding: Encoding, text: str | bytes) -> Iterator[Block]:
 
 
 def _tasks(
-    encoding: Encoding, texts: list[str | bytes], starts: list[int]
+    encoding: Encoding, texts: list[str | bytes], starts: list[int], threads: int
 ) -> Iterator[Block | list[str | bytes]]:
     first = 0
     while first < len(texts):
-        if len(texts[first]) > 2 * _TASK:
+        size = min(max((starts[-1] - starts[first]) // (4 * threads), _TASK), _LONG_TASK)
+        if len(texts[first]) > 2 * size:
             yield from _parts(encoding, texts[first])
             first += 1
             continue
-        stop = min(bisect_left(starts, starts[first] + _TASK), len(texts), first + _TASK // 8)
-        stop -= len(texts[stop - 1]) > 2 * _TASK
+        stop = min(bisect_left(starts, starts[first] + size), len(texts), first + _TASK // 8)
+        stop -= len(texts[stop - 1]) > 2 * size
         yield texts[first:stop]
         first = stop
 
@@ -118,7 +120,7 @@ def encode_batch(encoding: Encoding, given: Iterable[str | bytes], threads: int 
     except TypeError:
         i, odd = next((i, text) for i, text in enumerate(texts) if not hasattr(text, "__len__"))
         raise TypeError(f"text {i} must be str or bytes, not {type(odd).__name__}") from None
-    # A character may be several ids, and an output that has to grow loses its huge pages.
+    # A character may be several ids, and an output that has to grow may be copied.
     ids = _core.Numbers(4, min(starts[-1] + min(2 * starts[-1], 1 << 24) + 64, _MOST_ROOM))
     offsets = _core.Numbers(8, len(texts) + 1)
     offsets.extend(bytes(8), 0)
@@ -132,7 +134,7 @@ def encode_batch(encoding: Encoding, given: Iterable[str | bytes], threads: int 
         encoding.add(task, output)
         return output, not (isinstance(task, Block) and task.unfinished)
 
-    tasks = _tasks(encoding, texts, starts)
+    tasks = _tasks(encoding, texts, starts, threads)
     if threads == 1 or starts[-1] <= _TASK:
         for task in tasks:
             goes_on = isinstance(task, Block) and task.unfinished

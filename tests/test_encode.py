@@ -208,6 +208,15 @@ def test_huge_texts_in_a_batch_on_any_threads(name, prose):
         assert tok.encode_batch(texts, threads=threads, **options) == single
 
 
+def test_a_batch_large_enough_for_long_tasks_equals_its_texts(prose):
+    tok, chance = zoo.get("gpt2"), random.Random(0)
+    sizes = [0, 5000, 300_000, 600_000, 2_200_000] * 4
+    texts = [(prose * (size // len(prose) + 1))[:size] for size in chance.sample(sizes, 20)]
+    single = list(map(tok.encode, texts))
+    for threads in (1, 2):
+        assert tok.encode_batch(texts, threads=threads) == single
+
+
 @pytest.mark.parametrize("name", ["gpt2", "llama", "regex"])
 @given(st.lists(st.sampled_from([*"a é中🦊", "\ud83d", "\ude42", "\ud800", "\udfff", "word " * 9])))
 def test_a_str_is_its_utf8_with_surrogates_repaired(name, parts):

@@ -36,7 +36,8 @@ BPE_INLINE ptrdiff_t encode_onto(const engine *self, worker *w, glue_text *given
     for (;;) {
         size_t capacity = to->capacity;
         if (!bpe_reserve(to, room, item)) return BPE_ERROR_MEMORY;
-        if (to->capacity != capacity) bpe_prefer_huge_pages(to->data, to->capacity);
+        if (to == &w->out && to->capacity != capacity)
+            bpe_prefer_huge_pages(to->data, to->capacity);
         void *end = to->data + to->size;
         bpe_output out = {end, r->form == AS_SPANS ? end : NULL, room};
         ptrdiff_t count =
@@ -117,6 +118,7 @@ typedef struct {
 } batch;
 
 static ptrdiff_t add_document(const engine *self, worker *w, batch *b, glue_text *text) {
+    glue_numbers_expect(b->ids, text->size); /* an id, of four bytes, for every four characters */
     ptrdiff_t count = encode_onto(self, w, text, &b->request, &b->ids->items);
     if (count < 0) return count;
     b->ids->items.size += (size_t)count * sizeof(uint32_t);

@@ -18,10 +18,13 @@ typedef struct {
     PyObject base;
     bpe_buffer items;
     Py_ssize_t item_size, exports;
+    size_t ready; /* bytes of `items` that have their pages */
 } glue_numbers;
 
 extern PyType_Spec glue_numbers_spec;
-bool glue_numbers_reserve(glue_numbers *numbers, size_t more);
+
+/* A hint that about `size` bytes will be appended. */
+void glue_numbers_expect(glue_numbers *numbers, size_t size);
 
 /* ---- text.c, convert.c: a str or a buffer as UTF-8. Only the first step needs the GIL ---- */
 

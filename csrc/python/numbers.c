@@ -1,12 +1,28 @@
-/* Numbers: flat output that grows in place, on huge pages, and that NumPy wraps without a copy. */
+/* Numbers: flat output that grows in place, and that NumPy wraps without a copy. */
 #include "glue.h"
 
-bool glue_numbers_reserve(glue_numbers *self, size_t more) {
-    size_t before = self->items.capacity;
-    if (self->exports || !bpe_reserve(&self->items, more, (size_t)self->item_size)) return false;
-    if (self->items.capacity != before)
-        bpe_prefer_huge_pages(self->items.data, self->items.capacity);
-    return true;
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+enum { LARGE = 1 << 21, STEP = 1 << 18 };
+
+static bool reserve(glue_numbers *self, size_t more) {
+    return !self->exports && bpe_reserve(&self->items, more, (size_t)self->item_size);
+}
+
+/* Asks for many small pages in one call. Huge ones can cost several times as much in a virtual
+ * machine, whose host takes them back while they are free, so they are the second choice. */
+void glue_numbers_expect(glue_numbers *self, size_t size) {
+    const bpe_buffer *items = &self->items;
+    if (items->size + size <= self->ready || items->capacity < LARGE) return;
+#ifdef MADV_POPULATE_WRITE
+    uintptr_t start = (uintptr_t)(items->data + items->size) & ~(uintptr_t)4095;
+    self->ready = BPE_MIN(items->size + size + STEP, items->capacity);
+    if (!madvise((void *)start, (uintptr_t)items->data + self->ready - start, MADV_POPULATE_WRITE))
+        return;
+#endif
+    bpe_prefer_huge_pages(items->data, self->ready = items->capacity);
 }
 
 /* Numbers(item_size, room) */
@@ -16,7 +32,7 @@ static PyObject *numbers_new(PyTypeObject *type, PyObject *args, PyObject *Py_UN
     glue_numbers *self = (glue_numbers *)PyType_GenericAlloc(type, 0);
     if (!self) return NULL;
     self->item_size = item_size == 8 ? 8 : 4;
-    if (glue_numbers_reserve(self, (size_t)room)) return (PyObject *)self;
+    if (reserve(self, (size_t)room)) return (PyObject *)self;
     Py_DECREF((PyObject *)self);
     return PyErr_NoMemory();
 }
@@ -53,8 +69,9 @@ static PyObject *numbers_extend(PyObject *object, PyObject *args) {
     if (!PyArg_ParseTuple(args, "y*K", &view, &shift)) return NULL;
     size_t count = (size_t)(view.len / self->item_size), size = count * (size_t)self->item_size;
     PyThreadState *state = PyEval_SaveThread();
-    bool ok = glue_numbers_reserve(self, count);
+    bool ok = reserve(self, count);
     if (ok && count) {
+        glue_numbers_expect(self, size);
         uint64_t *added = memcpy(self->items.data + self->items.size, view.buf, size);
         for (size_t i = 0; self->item_size == 8 && i < count; i++) added[i] += shift;
         self->items.size += size;
