@@ -10,11 +10,11 @@ from .tokenizer import Tokenizer
 
 TYPE_CHECKING = False  # `typing` takes longer to import than all of the above
 if TYPE_CHECKING:
-    from ._batch import Batch
-    from ._healing import Healing
-    from ._offsets import Token
-    from ._stream import StreamDecoder
     from .tokenfile import TokenFiles, encode_files
+    from .tokenizer._batch import Batch
+    from .tokenizer._healing import Healing
+    from .tokenizer._offsets import Token
+    from .tokenizer._stream import StreamDecoder
     from .trainer import Merge, train
 
 __version__ = "0.1.0"
@@ -35,11 +35,11 @@ __all__ = [
 ]
 
 _LAZY = {
-    "Batch": "_batch",
-    "Healing": "_healing",
+    "Batch": "tokenizer._batch",
+    "Healing": "tokenizer._healing",
     "Merge": "trainer",
-    "StreamDecoder": "_stream",
-    "Token": "_offsets",
+    "StreamDecoder": "tokenizer._stream",
+    "Token": "tokenizer._offsets",
     "TokenFiles": "tokenfile",
     "encode_files": "tokenfile",
     "train": "trainer",

@@ -89,7 +89,7 @@ def from_hub(
     >>> from_hub("openai-community/gpt2").encode("hello world")
     [31373, 995]
     """
-    from ._extras import require
+    from ._util._extras import require
     from .formats.gpt2 import partner_of
 
     hub = require("huggingface_hub", "hub", "from_hub")

@@ -5,8 +5,8 @@ from base64 import b64encode
 
 import hf_files as hf
 
-from bpecore._alphabet import spell
-from bpecore._patterns import PATTERNS
+from bpecore.model._alphabet import spell
+from bpecore.steps._patterns import PATTERNS
 
 TOKENS = [*(bytes([b]) for b in range(256)), b"ab", b"abc"]
 VOCAB = {spell(token): i for i, token in enumerate(TOKENS)}

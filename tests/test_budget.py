@@ -8,7 +8,7 @@ import zoo
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bpecore._encoding import Encoding
+from bpecore.tokenizer._encoding import Encoding
 
 few = settings(max_examples=settings().max_examples // 3)
 every_model = pytest.mark.parametrize("name", zoo.NAMES)

@@ -16,9 +16,9 @@ import pytest
 from corpus.containers import as_jsonl, as_parquet
 
 import bpecore
-from bpecore import CorpusError, _executors, encode_files
+from bpecore import CorpusError, encode_files
 from bpecore.cli import main
-from bpecore.corpus import Reader
+from bpecore.corpus import Reader, _executors
 
 both_modes = pytest.mark.parametrize("mode", ["codepoint", "byte"])
 

@@ -14,9 +14,10 @@ import reference
 import zoo
 
 import bpecore
-from bpecore import ModelError, _protobuf, _schema, normalization
+from bpecore import ModelError
 from bpecore._native import lib
-from bpecore.model import Added, Model
+from bpecore.model import Added, Model, _protobuf, _schema
+from bpecore.steps import normalization
 
 DATA = Path(__file__).parent / "data"
 CORRUPTIONS = int(os.environ.get("BPECORE_CORRUPTIONS", "3000"))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import normalizers
 
-from bpecore._normal_forms import _NEWER, byte_size, normalize, origins
+from bpecore.steps._normal_forms import _NEWER, byte_size, normalize, origins
 
 FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 TRICKY = "ae \u0301\u0323\u0345\u0334\u07fd\u1100\u1161\u11a8가ｶﾞﬁ"

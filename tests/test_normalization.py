@@ -7,8 +7,9 @@ import sentencepiece
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpecore import _protobuf, _schema, normalization
 from bpecore.errors import ModelError
+from bpecore.model import _protobuf, _schema
+from bpecore.steps import normalization
 
 
 def theirs(charsmap):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import bpecore
 from bpecore import ModelError, Tokenizer
-from bpecore._pipeline import Pipeline
+from bpecore.steps._pipeline import Pipeline
 from bpecore.testing import texts
 
 ADDED = [("<s>", "special lstrip"), ("<s>>", "special"), ("<x>", "rstrip"), ("<n>", "normalized")]

@@ -8,9 +8,10 @@ import pytest
 import reference
 
 import bpecore
-from bpecore import _native, _patterns
-from bpecore._growing import bytes_alone
+from bpecore import _native
 from bpecore._native import ffi, lib
+from bpecore.steps import _patterns
+from bpecore.trainer._byte import bytes_alone
 
 NAMES = (*reference.PATTERNS, "digits-gpt2")
 ASCII = [*"aZsStTlLvVeErRdDmM'''   \n\n\r\t\v1239/.-\0\x1c\x7f@[`{", "'ll", "'RE", "'ve", "\r\n"]

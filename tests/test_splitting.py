@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Regex, normalizers
 
-from bpecore import _splitting
-from bpecore._splitting import byte_ends, character_ends, compile_pattern, pin_unicode
+from bpecore.steps import _splitting
+from bpecore.steps._splitting import byte_ends, character_ends, compile_pattern, pin_unicode
 
 
 def words(patterns, data):

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from bpecore._threads import ordered_map
+from bpecore._util._threads import ordered_map
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import unicodedata2
 
-from bpecore import normalization
+from bpecore.steps import normalization
 
 NMT_SPACES = "\t\n\f\r\u061c\u1680\u200b\u200c\u200e\u200f\u2028\u2029\u2581\ufeff\ufffd"
 NMT_DELETED = [*range(0x01, 0x09), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F]

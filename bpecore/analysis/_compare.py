@@ -9,13 +9,14 @@ from functools import partial
 from itertools import combinations, pairwise
 from typing import Any
 
-from .. import _progress, corpus
-from .._batch import thread_count
-from .._block import Block
-from .._encoding import Encoding
-from .._threads import ordered_map
+from .. import corpus
+from .._native._block import Block
+from .._util import _progress
+from .._util._threads import ordered_map
 from ..model import Kind
 from ..tokenizer import Tokenizer
+from ..tokenizer._batch import thread_count
+from ..tokenizer._encoding import Encoding
 from ._merges import Data
 from ._survey import reading_for, text_size
 from ._tally import Tally

@@ -7,9 +7,9 @@ from itertools import groupby
 from typing import Literal
 
 from .._native import to_utf8
-from .._splitting import byte_ends, character_ends
-from .._text import counted
+from .._util._text import counted
 from ..model import Kind
+from ..steps._splitting import byte_ends, character_ends
 from ..tokenizer import Tokenizer
 from ._merges import Data, Merges
 

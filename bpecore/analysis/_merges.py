@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from .._vocabulary import last_merges
-from ..edit import spare_ids
 from ..model import Kind
+from ..model._edit import spare_ids
 from ..tokenizer import Tokenizer
+from ..tokenizer._vocabulary import last_merges
 
 Data = dict[str, Any]
 Piece = bytes | int  # text that may merge, as the model spells it; or the id of a token that cannot

@@ -10,7 +10,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from .._text import printable
+from .._util._text import printable
 from ._merges import Data
 
 _LISTED, _LONGEST = 1000, 80  # tokens of each finding, and characters of each token

@@ -8,7 +8,7 @@ from itertools import accumulate, combinations, islice
 from typing import Any
 
 from .. import corpus
-from .._patterns import scanner_for
+from ..steps._patterns import scanner_for
 from ..tokenizer import Tokenizer
 from ._audit import findings
 from ._curve import Curve, dense_sizes, round_sizes

@@ -9,11 +9,12 @@ from dataclasses import fields
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from .. import _progress, corpus
-from .._batch import thread_count
-from .._block import Block
-from .._threads import ordered_map
+from .. import corpus
+from .._native._block import Block
+from .._util import _progress
+from .._util._threads import ordered_map
 from ..tokenizer import Tokenizer
+from ..tokenizer._batch import thread_count
 from ._tally import Tally
 
 Texts = Iterable[str | bytes] | None

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from .._text import printable
+from .._util._text import printable
 
 __all__ = ["main"]
 _FIRST = ("train", "encode", "decode")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal
 
-from .._extras import require
+from .._util._extras import require
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

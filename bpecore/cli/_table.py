@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Sequence
 
-from .._text import printable
+from .._util._text import printable
 
 
 def width(text: str) -> int:

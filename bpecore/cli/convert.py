@@ -10,9 +10,9 @@ import argparse
 import os
 import sys
 
-from .._patterns import scanner_for
-from .._text import counted, printable
+from .._util._text import counted, printable
 from ..formats import FORMATS
+from ..steps._patterns import scanner_for
 from ._options import add_model_argument, load_model
 
 _BY_SUFFIX = {".model": "model", ".tiktoken": "tiktoken"}

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from .. import corpus
-from .._text import printable
+from .._util._text import printable
 from ..tokenfile._reader import read_documents
 from . import _options
 

@@ -12,10 +12,12 @@ import sys
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from .. import _batch, _progress, corpus
-from .._text import counted, printable
+from .. import corpus
+from .._util import _progress
+from .._util._text import counted, printable
 from ..tokenfile import encode_files
 from ..tokenfile._writer import encode_blocks
+from ..tokenizer import _batch
 from . import _options
 
 if TYPE_CHECKING:

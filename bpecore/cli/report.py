@@ -14,8 +14,8 @@ import sys
 from contextlib import nullcontext
 
 from .. import corpus
-from .._atomic import atomic_file
-from .._text import printable
+from .._util._atomic import atomic_file
+from .._util._text import printable
 from ..analysis import report, report_html
 from ._options import add_analysis_arguments, add_model_argument, analysis_options, load_model
 

@@ -15,8 +15,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._text import counted
-from .._warn import warn
+from .._util._text import counted
+from .._util._warn import warn
 from ..analysis import explain
 from ._options import add_allowed_special_argument, add_model_argument, allowed_special, load_model
 from ._table import width

@@ -11,9 +11,10 @@ import errno
 import os
 import sys
 
-from .. import _schema, corpus, load, trainer
-from .._text import counted, printable
+from .. import corpus, load, trainer
+from .._util._text import counted, printable
 from ..formats import vocab
+from ..model import _schema
 from . import _options
 
 _FIELDS = _schema.TRAINER | _schema.NORMALIZER

@@ -13,11 +13,11 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from .. import _native
-from .._text import counted, printable
+from .._util._text import counted, printable
 from . import _options
 
 if TYPE_CHECKING:
-    from .._verify import Difference, Reference, Tally, Text
+    from ..testing._verify import Difference, Reference, Tally, Text
 
 _DEFAULT_FUZZ = 1000
 
@@ -39,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from .. import _verify, corpus
+    from .. import corpus
+    from ..testing import _verify
 
     fuzz = (0 if args.files else _DEFAULT_FUZZ) if args.fuzz is None else args.fuzz
     if fuzz < 0 or not (fuzz or args.files):

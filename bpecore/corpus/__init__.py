@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Generator
 
-from .. import _progress
+from .._util import _progress
 from ._blocks import Boundary, batches, from_counts, from_texts
 from ._files import Files, Part, find, total_size
 from ._plan import plan

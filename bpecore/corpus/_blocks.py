@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import accumulate, groupby
 
 from .. import _native
-from .._block import Block
+from .._native._block import Block
 from ..errors import CorpusError
 from . import _reading
 from ._files import Part

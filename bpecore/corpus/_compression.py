@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._extras import require
+from .._util._extras import require
 from ..errors import CorpusError
 
 _MAGIC = {

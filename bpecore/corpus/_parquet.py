@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from .. import _native
-from .._extras import require
+from .._util._extras import require
 from ..errors import CorpusError
 from . import _reading
 from ._blocks import too_long

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
-from .._block import Block
-from .._warn import warn
+from .._native._block import Block
+from .._util._warn import warn
 from . import _parquet, _reading
 from ._blocks import Boundary, Weighted, cut, pack, pack_weighted
 from ._decoding import clean, why_not_text

@@ -5,8 +5,8 @@ from __future__ import annotations
 import codecs
 from dataclasses import dataclass
 
-from .._text import counted
-from .._warn import warn
+from .._util._text import counted
+from .._util._warn import warn
 from ..errors import CorpusError
 
 BLOCK_SIZE = 1 << 19

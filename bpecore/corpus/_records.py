@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from .. import _native
-from .._warn import warn
+from .._util._warn import warn
 from ._blocks import cut
 from ._files import Part
 from ._reading import MAX_DEPTH, MAX_WEIGHT, Skipped

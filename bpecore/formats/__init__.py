@@ -14,9 +14,9 @@ from dataclasses import replace
 from importlib import import_module
 from types import EllipsisType
 
-from .._patterns import resolve
 from ..errors import ModelError
 from ..model import Model
+from ..steps._patterns import resolve
 from ._reading import Request, parse_json, plain_text
 from ._specials import add_special_tokens
 
@@ -96,7 +96,7 @@ def adjust(model: Model, pattern: str | EllipsisType | None, special_tokens: _Sp
 
 def export(model: Model, path: str | os.PathLike[str], format: str) -> None:
     """Write `model` in another library's format. A refusal writes nothing."""
-    from .._atomic import atomic_file
+    from .._util._atomic import atomic_file
 
     if format not in FORMATS:
         raise ValueError(f"unknown format {format!r}: use {', '.join(FORMATS)}")

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from .._last_merge import last_cut
-from .._patterns import scanner_for
-from .._warn import warn
+from .._util._warn import warn
 from ..errors import ModelError
 from ..model import Added, Kind, Model, Prefix, Strip
+from ..model._last_merge import last_cut
+from ..steps._patterns import scanner_for
 
 
 def shown(token: bytes) -> str:

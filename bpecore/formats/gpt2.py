@@ -10,11 +10,11 @@ import json
 import os
 from typing import Any
 
-from .._alphabet import spell
-from .._patterns import scanner_for
-from .._warn import warn
+from .._util._warn import warn
 from ..errors import ModelError
 from ..model import Kind, Model
+from ..model._alphabet import spell
+from ..steps._patterns import scanner_for
 from . import _writing, huggingface
 from ._reading import Request, check_id, decode, field, plain_text, split_lines
 from .huggingface.writer import token_names

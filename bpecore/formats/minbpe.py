@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import unicodedata
 
-from .._patterns import scanner_for
 from ..errors import ModelError
 from ..model import Kind, Model
+from ..steps._patterns import scanner_for
 from . import _writing
 from ._reading import check_id, decode, split_lines
 from ._specials import add_special_tokens, special_tokens
@@ -54,7 +54,7 @@ def read(data: bytes) -> Model:
     )
     try:
         if not scanner_for(model.patterns):
-            from .._splitting import compile_pattern
+            from ..steps._splitting import compile_pattern
 
             compile_pattern(lines[1])
         return add_special_tokens(model, specials)

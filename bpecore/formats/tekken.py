@@ -5,9 +5,9 @@ from __future__ import annotations
 from binascii import a2b_base64
 from typing import Any
 
-from .._patterns import resolve
 from ..errors import ModelError
 from ..model import Kind, Model, usual_markers
+from ..steps._patterns import resolve
 from ._reading import check_id, encode, field
 
 _LAST_VERSION_WITH_IMPLIED_NAMES = 7

@@ -10,9 +10,9 @@ import re
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable, Iterable
 
-from .._patterns import resolve
 from ..errors import ModelError
 from ..model import Model
+from ..steps._patterns import resolve
 from ._reading import Request, by_id, kinds_of
 from ._specials import add_special_tokens
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .._atomic import write_atomically
+from .._util._atomic import write_atomically
 from ..errors import ModelError
 from ..model import Model
 

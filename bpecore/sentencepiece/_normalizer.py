@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import _native, _protobuf, _schema, normalization
-from ..model import Kind, Model
+from .. import _native
+from ..model import Kind, Model, _protobuf, _schema
+from ..steps import normalization
 from ..tokenizer import Tokenizer
 from ._conventions import (
     BothSpellings,

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from .. import _protobuf, _schema
+from ..model import _protobuf, _schema
 from ._normalizer import spec_from_file, spec_from_name
 
 _IGNORED = {

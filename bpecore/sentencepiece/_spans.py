@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, NamedTuple
 
-from .. import _protobuf
-from .._protobuf import Field
+from ..model import _protobuf
+from ..model._protobuf import Field
 from ._conventions import character_offsets
 
 SPAN_TYPES = ("proto", "serialized_proto", "offset_mapping")

@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
-from .. import _schema
-from .._atomic import write_atomically
-from .._block import Block
-from .._recipes import CodepointRecipe
+from .._native._block import Block
+from .._util._atomic import write_atomically
 from ..formats import vocab
-from ..model import Model
+from ..model import Model, _schema
+from ..trainer._codepoint import CodepointRecipe
 from . import _lines
 from ._conventions import BothSpellings, runtime_errors, utf8
 from ._normalizer import bare_normalizer, normalize

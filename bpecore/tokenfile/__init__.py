@@ -7,7 +7,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from .. import _batch, _progress, corpus
+from .. import corpus
+from .._util import _progress
+from ..tokenizer import _batch
 from . import _shards
 from ._writer import Job, write
 
@@ -80,7 +82,7 @@ def encode_files(
     is_folder = _is_folder(path)
     parts = _inputs(files, path, is_folder)
     if executor is not None:
-        from .. import _executors
+        from ..corpus import _executors
 
         executor = _executors.usable(executor, parts)
     threads = _batch.thread_count(1 if executor and threads is None else threads)

@@ -19,16 +19,16 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from .. import __version__, corpus
-from .._atomic import write_atomically
-from .._progress import Bar
+from .._util._atomic import write_atomically
+from .._util._progress import Bar
 from ..tokenizer import Tokenizer
 from ._writer import Job, Tally, token_file, write
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from .._encoding import Encoding
-    from .._executors import Stop
+    from ..corpus._executors import Stop
+    from ..tokenizer._encoding import Encoding
 
 Plan = list[list[corpus.Part]]
 INDEX = "shards.json"
@@ -127,7 +127,7 @@ def _run(
     scratch: str,
     bar: Bar,
 ) -> dict[int, Tally]:
-    from .. import _executors
+    from ..corpus import _executors
 
     model = os.path.join(scratch, "model")  # megabytes that would otherwise go with every task
     tok.save(model)

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from .. import _native, corpus
-from .._atomic import atomic_file
-from .._block import Block
-from .._threads import ordered_map
+from .._native._block import Block
+from .._util._atomic import atomic_file
+from .._util._threads import ordered_map
 from ._writeback import Writeback
 
 if TYPE_CHECKING:
-    from .._encoding import Encoding
+    from ..tokenizer._encoding import Encoding
 
 _NPY_HEADER_SIZE = 128
 

@@ -12,7 +12,7 @@ import sentencepiece
 import bpecore
 from bpecore import sentencepiece as dropin
 from bpecore.model import Model
-from bpecore.normalization import compile_rules
+from bpecore.steps.normalization import compile_rules
 
 TEXT = "The  ﬁrst 안녕 class <u>"
 FORMS = [int, str, bytes, "numpy", "proto", "serialized_proto", "offset_mapping", "x"]

@@ -13,9 +13,9 @@ from tiktoken.load import load_tiktoken_bpe
 
 import bpecore
 from bpecore import ModelError, Tokenizer
-from bpecore._last_merge import last_cut
-from bpecore._patterns import PATTERNS
 from bpecore.model import Model
+from bpecore.model._last_merge import last_cut
+from bpecore.steps._patterns import PATTERNS
 
 BYTES = [bytes([b]) for b in range(256)]
 

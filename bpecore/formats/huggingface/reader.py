@@ -9,11 +9,11 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-from ..._alphabet import spell, unspell
-from ..._schema import MODEL_TYPES
-from ..._warn import warn
+from ..._util._warn import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, usual_markers
+from ...model._alphabet import spell, unspell
+from ...model._schema import MODEL_TYPES
 from .._reading import Request, by_id, check_id, encode, field, kinds_of
 from .._specials import special_tokens
 from . import steps

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..._patterns import EACH_DIGIT, PATTERNS, scanner_for
-from ..._warn import warn
+from ..._util._warn import warn
 from ...errors import ModelError
 from ...model import Prefix, Strip
+from ...steps._patterns import EACH_DIGIT, PATTERNS, scanner_for
 from .._reading import check_id, encode, field
 
 SPACE = "▁"
@@ -124,8 +124,8 @@ def _split(step: dict[str, Any], plan: Preparation) -> tuple[str, ...]:
         return ()  # no space is left to split at
     pattern = field(source, "Regex", str, None)
     if pattern is None or "{1,3}+" in pattern or not scanner_for([pattern]):
-        from ..._splitting import compile_pattern
-        from .._oniguruma import escape, from_oniguruma
+        from ...steps._oniguruma import escape, from_oniguruma
+        from ...steps._splitting import compile_pattern
 
         pattern = from_oniguruma(
             escape(field(source, "String", str)) if pattern is None else pattern

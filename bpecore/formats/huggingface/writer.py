@@ -9,12 +9,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..._alphabet import spell
-from ..._patterns import EACH_DIGIT, PATTERNS, scanner_for
-from ..._warn import warn
+from ..._util._warn import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, Strip
-from .._oniguruma import escape, to_oniguruma
+from ...model._alphabet import spell
+from ...steps._oniguruma import escape, to_oniguruma
+from ...steps._patterns import EACH_DIGIT, PATTERNS, scanner_for
 from .._reading import decode
 from .._specials import markers
 from . import steps

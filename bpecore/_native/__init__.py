@@ -1,0 +1,143 @@
+"""The compiled core, in Python's terms: handles that free themselves and errors that raise."""
+
+from __future__ import annotations
+
+import os
+
+from .. import _core
+from .._core import ffi, lib
+from ..errors import ModelError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, SupportsIndex
+
+    from _typeshed import ReadableBuffer, WriteableBuffer
+
+__all__ = ["ffi", "lib"]
+
+
+def _portable() -> bool:
+    return os.environ.get("BPECORE_PORTABLE", "0") not in ("", "0")
+
+
+if not lib.bpe_glue_install(id(_core), _portable()):
+    raise MemoryError("bpecore could not set up its compiled module")
+
+_CLASSES = ("other", "unassigned", "upper", "lower", "letter", "mark", "number", "space")
+
+
+class Core:
+    """A model loaded in C, and the engine that runs it."""
+
+    __slots__ = ("byte_level", "engine", "model", "traits", "vocab_size")
+
+    def __init__(self, data: bytes) -> None:
+        flags = (
+            lib.BPE_OPEN_FOR_PYTHON | lib.BPE_OPEN_DEFERRED | lib.BPE_OPEN_PORTABLE * _portable()
+        )
+        error = ffi.new("bpe_error *")
+        model = lib.bpe_model_open(data, len(data), flags, error)
+        if not model:
+            message = ffi.string(error.message).decode() + f" (id {error.id})" * (error.id >= 0)
+            raise (MemoryError if error.code == lib.BPE_ERROR_MEMORY else ModelError)(message)
+        self.model: Any = ffi.gc(model, lib.bpe_model_free)
+        self.engine = _core.Engine(self.model, int(ffi.cast("uintptr_t", model)))
+        self.byte_level = bool(lib.bpe_is_byte_level(model))
+        self.traits: int = lib.bpe_model_traits(model)
+        self.vocab_size: int = lib.bpe_vocab_size(model)
+
+    def kind(self, token: int) -> int:
+        """Return a token's kind, or a negative number if there is no such token."""
+        return int(lib.bpe_token_kind(self.model, token)) if 0 <= token < self.vocab_size else -1
+
+    def token(self, token: SupportsIndex) -> bytes:
+        """Return a token as the file spells it."""
+        if text := self.engine.token(token):
+            return text
+        raise self.no_token(token.__index__())
+
+    def no_token(self, token: int, where: str = "") -> ValueError:
+        inside = 0 <= token < self.vocab_size
+        cause = (
+            "has no token"
+            if inside
+            else f"is out of range: ids run from 0 to {self.vocab_size - 1}"
+        )
+        return ValueError(f"id {token}{where} {cause}")
+
+
+def error_for(code: int) -> Exception:
+    kind = MemoryError if code == lib.BPE_ERROR_MEMORY else ValueError
+    return kind(ffi.string(lib.bpe_strerror(code)).decode())
+
+
+def check(result: int) -> int:
+    if result < 0:
+        raise error_for(result)
+    return result
+
+
+def owned(handle: Any, free: Any) -> Any:
+    """Have a new C object freed with its last reference."""
+    if not handle:
+        raise error_for(lib.BPE_ERROR_MEMORY)
+    return ffi.gc(handle, free)
+
+
+def to_utf8(text: str | bytes) -> bytes:
+    """Return text as the core sees it: a surrogate pair joined, and a lone one as U+FFFD."""
+    if isinstance(text, str):
+        try:
+            return text.encode()
+        except UnicodeEncodeError:
+            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+    if not isinstance(text, bytes | bytearray | memoryview):
+        raise TypeError(f"text must be str or bytes, not {type(text).__name__}")
+    return bytes(text)
+
+
+def utf8_error(data: ReadableBuffer) -> int:
+    """Return the offset of the first byte that is not valid UTF-8, or -1."""
+    with ffi.from_buffer(data) as text:
+        valid: int = lib.bpe_glue_utf8_prefix(text, len(text))
+        return valid if valid < len(text) else -1
+
+
+def boundary(find: Any, handle: Any, data: ReadableBuffer, start: int) -> int:
+    """Call one of the core's boundary functions. Return -1 if it finds none."""
+    with ffi.from_buffer(data) as text:
+        found: int = find(handle, text, len(text), start)
+        return found if found < len(text) else -1
+
+
+def char_class(code_point: int) -> str:
+    return str(_CLASSES[lib.bpe_char_class(code_point)])
+
+
+def normalize(core: Core, data: bytes) -> tuple[bytes, list[int]]:
+    """Return sentencepiece's normalized text, and the offset in `data` of its bytes and its end."""
+    size = check(lib.bpe_normalize_text(core.model, data, len(data), ffi.NULL, ffi.NULL, 0))
+    out, places = ffi.new("char[]", size), ffi.new("size_t[]", size + 1)
+    check(lib.bpe_normalize_text(core.model, data, len(data), out, places, size))
+    text, origins = ffi.unpack(out, size), ffi.unpack(places, size + 1)
+    if not core.traits & lib.BPE_TRAIT_ESCAPES:
+        return text, origins
+    wide = [
+        o for byte, o in zip(text, origins, strict=False) for _ in range(3 if byte == 32 else 1)
+    ]
+    return text.replace(b" ", "▁".encode()), wide + origins[-1:]
+
+
+def narrow(ids: ReadableBuffer) -> memoryview:
+    """Return uint32 ids as uint16."""
+    source = ffi.from_buffer("uint32_t[]", ids)
+    out = bytearray(2 * len(source))
+    lib.bpe_glue_narrow(source, len(source), ffi.from_buffer("uint16_t[]", out))
+    return memoryview(out).cast("H")
+
+
+def shift(ends: WriteableBuffer, base: int) -> None:
+    """Add `base` to each uint64, in place."""
+    with ffi.from_buffer("uint64_t[]", ends, require_writable=True) as numbers:
+        lib.bpe_glue_shift(numbers, len(numbers), base)

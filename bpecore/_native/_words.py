@@ -1,0 +1,184 @@
+"""The core's two halves of training: counting words, and learning merges from them."""
+
+from __future__ import annotations
+
+import struct
+import threading
+from collections.abc import Callable, Generator, Mapping
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from .. import _native
+from ..model import Model
+from . import ffi, lib
+from ._block import Block
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+    from ..steps._pipeline import Pipeline
+
+T = TypeVar("T")
+PIECE_OPTIONS = tuple(name for name, _ in ffi.typeof("bpe_piece_options").fields)
+# A `bpe_merge`: two tokens' ids, the pair's count, and the corpus's length in tokens afterwards.
+Step = tuple[int, int, int, int]
+_STEP_LAYOUT = struct.Struct("IIQQ")  # many times as fast as reading fields through cffi
+_STEP = 512
+
+
+def _checked(result: int) -> int:
+    if result == lib.BPE_ERROR_LIMIT:
+        raise ValueError(
+            "training is past a limit: 2**64 bytes of text by weight, 4 GB of distinct words, or "
+            "128 MB of tokens; use smaller weights, less text, or a pattern that splits"
+        )
+    return _native.check(result)
+
+
+def _interruptibly(work: Callable[[], T]) -> T:
+    """Run one long call into C on a thread, so that Ctrl-C need not wait for it."""
+    outcome: list[Any] = []
+
+    def run() -> None:
+        try:
+            outcome.extend((work(), None))
+        except BaseException as error:
+            outcome.extend((None, error))
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    thread.join()
+    if outcome[1]:
+        raise outcome[1]
+    return outcome[0]  # type: ignore[no-any-return]
+
+
+class CountSpec:
+    """How one training run turns documents into words. See csrc/train/train.h for `model`."""
+
+    def __init__(self, model: bytes, options: Mapping[str, int], delimiter: bytes = b"") -> None:
+        self._arguments = model, dict(options), delimiter
+        self.core = _native.Core(model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CountSpec, self._arguments
+
+    def new_handle(self) -> Any:
+        _, options, delimiter = self._arguments
+        rules = ffi.new("bpe_piece_options *", options)
+        handle = lib.bpe_counter_new(self.core.model, rules, delimiter, len(delimiter))
+        return _native.owned(handle, lib.bpe_counter_free)
+
+    def counter(self) -> WordCounter:
+        return WordCounter(self)
+
+    def boundary(self, data: ReadableBuffer, start: int) -> int:
+        """Return an offset from `start` on where `data` can be cut with the same words, or -1."""
+        return _native.boundary(lib.bpe_counter_boundary, self._idle_handle, data, start)
+
+    @cached_property
+    def _idle_handle(self) -> Any:
+        return self.new_handle()
+
+    @cached_property
+    def pipeline(self) -> Pipeline | None:
+        if not self.core.traits & lib.BPE_TRAIT_NEEDS_PYTHON:
+            return None
+        from ..steps._pipeline import Pipeline
+
+        return Pipeline(Model.from_bytes(self._arguments[0]))
+
+    @cached_property
+    def special_ids(self) -> frozenset[int]:
+        ids = ffi.new("uint32_t[]", self.core.vocab_size)
+        return frozenset(ffi.unpack(ids, lib.bpe_special_ids(self.core.model, ids)))
+
+
+class WordCounter:
+    """Distinct words and their counts. One thread uses it at a time."""
+
+    def __init__(self, spec: CountSpec, content: bytes = b"", size: int = 0) -> None:
+        self._spec = spec
+        self._handle = spec.new_handle()
+        self.size = size  # the bytes given to it
+        _checked(lib.bpe_counter_absorb(self._handle, content, len(content)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WordCounter, (self._spec, ffi.unpack(*self._content()), self.size)
+
+    def _content(self) -> tuple[Any, int]:
+        size = ffi.new("size_t *")
+        return lib.bpe_counter_dump(self._handle, size), size[0]
+
+    def add(self, block: Block, order: int, weight: int = 1) -> None:
+        """Count a block, whose rank in the corpus is `order`, `weight` times."""
+        self.size += len(block.data)
+        if not self._spec.pipeline:
+            self._add(block, False, order, weight)
+            return
+        for document in block.documents():
+            for part in self._spec.pipeline.segments(document, self._spec.special_ids):
+                words = part.ends is not None
+                ends: Any = part.ends if words else [len(part.text)]
+                self._add(Block(part.text, ends), words, order, weight)
+
+    def _add(self, block: Block, are_words: bool, order: int, weight: int) -> None:
+        text, ends = ffi.from_buffer(block.data), ffi.NULL
+        if isinstance(block.ends, list):
+            ends = ffi.new("uint64_t[]", block.ends)
+        elif block.ends is not None:
+            ends = ffi.from_buffer("uint64_t[]", block.ends)
+        fields = [text, len(text), ends, len(block.ends or ()), block.flags]
+        documents = ffi.new("bpe_documents *", fields)
+        _checked(lib.bpe_counter_add(self._handle, documents, are_words, order, weight))
+
+    def absorb(self, other: WordCounter) -> None:
+        lib.bpe_counter_rest(other._handle)
+        _checked(_interruptibly(lambda: lib.bpe_counter_absorb(self._handle, *other._content())))
+        self.size += other.size
+
+    @property
+    def barriers(self) -> int:
+        return int(lib.bpe_counter_totals(self._handle).barriers)
+
+    @property
+    def is_empty(self) -> bool:
+        return not lib.bpe_counter_totals(self._handle).bytes
+
+    def characters(self) -> dict[str, int]:
+        """Return each character's count. A space stands for U+2581."""
+        counts, found = ffi.new("uint64_t[]", 0x110000), ffi.new("uint32_t[]", 0x110000)
+        size = _interruptibly(lambda: lib.bpe_counter_chars(self._handle, counts, found))
+        return {chr(c): counts[c] for c in ffi.unpack(found, size)}
+
+    def merges(self, first: Model, wanted: int, *, past_zero: bool) -> Generator[Step, None, None]:
+        """Yield merges in order, starting from the tokens of `first`.
+
+        Each new token takes the next id. `wanted` is a hint. With `past_zero`, pairs that no longer
+        occur follow the others.
+        """
+        lib.bpe_counter_rest(self._handle)
+        core, totals = _native.Core(first.to_bytes()), lib.bpe_counter_totals(self._handle)
+        # Most pairs are too rare ever to merge, and leaving them out saves most of the memory.
+        # If the guess proves too high, learning starts over with a lower one.
+        floors = [0 if past_zero else 1]
+        if totals.distinct_bytes > 16 * wanted > 0:
+            guess = 2 + totals.bytes // (200 * wanted)  # about a fifth of the last count
+            floors[:0] = [guess, guess // 8] if guess >= 16 else [guess]
+        given = 0
+        for floor in floors:
+            for step in islice(self._learn(core, floor), given, None):
+                given += 1
+                yield step
+
+    def _learn(self, core: _native.Core, floor: int) -> Generator[Step, None, None]:
+        def start() -> Any:
+            made = ffi.new("bpe_learner **")
+            _checked(lib.bpe_learner_new(core.model, self._handle, floor, made))
+            return ffi.gc(made[0], lib.bpe_learner_free)
+
+        core.engine.finish()
+        learner, steps = _interruptibly(start), ffi.new("bpe_merge[]", _STEP)
+        while count := _checked(lib.bpe_learner_step(learner, steps, _STEP)):
+            yield from _STEP_LAYOUT.iter_unpack(ffi.buffer(steps[0:count]))

@@ -1,0 +1,206 @@
+"""A tokenizer as plain data, and its `.model` bytes. Internal.
+
+Readers, the trainer and the editors make a `Model`; the core runs its bytes. The core is also
+what validates them, so this module trusts the content and checks only the framing.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum, IntFlag
+from itertools import accumulate, chain, pairwise
+from typing import Any, Literal
+
+from ..steps._patterns import EACH_DIGIT, PATTERNS, scanner_for
+from . import _protobuf, _schema
+
+
+class Kind(IntEnum):
+    """What a token is, in SentencePiece's numbering."""
+
+    NORMAL = 1
+    UNKNOWN = 2
+    CONTROL = 3  # a special token
+    USER_DEFINED = 4  # always matches and never merges
+    UNUSED = 5  # in byte mode: an id with no token, whose bytes are empty
+    BYTE = 6
+
+
+class Added(IntFlag):
+    """How a token is matched in raw text, as Hugging Face's added tokens are."""
+
+    SPECIAL = 1  # only when allowed; CONTROL tokens are so without an entry
+    LSTRIP = 2
+    RSTRIP = 4
+    SINGLE_WORD = 8  # this flag and the next need the Python pipeline
+    NORMALIZED = 16
+
+
+class Prefix(IntEnum):
+    """Which stretches of text, between added tokens, get a space before them."""
+
+    SPEC = 0  # the first, if the normalizer spec says so; none in byte mode
+    EVERY = 1  # Prepend
+    START_IF_MISSING = 2  # Metaspace "first": at offset 0, unless it starts with a space
+    EVERY_IF_MISSING = 3  # Metaspace "always", and ByteLevel's add_prefix_space
+
+
+class Strip(IntEnum):
+    """Which spaces decoding removes from the start."""
+
+    SPEC = 0  # as SentencePiece does; none in byte mode
+    NONE = 1
+    ONE_SPACE = 2  # the Strip decoder: the output's first byte, if it is a space
+    FIRST_TOKEN = 3  # the Metaspace decoder: every space of the first token
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    mode: Literal["byte", "codepoint"]
+    tokens: Sequence[bytes]  # by id: raw bytes, or in codepoint mode the piece with its `▁`
+    kinds: bytes  # a `Kind` per id
+    scores: Sequence[float] = ()  # codepoint mode only
+    # Id pairs by priority. With None, any two tokens that spell a third merge: by its score in
+    # codepoint mode and by its id, as a rank, in byte mode.
+    merges: Sequence[tuple[int, int]] | None = None
+    whole_words: bool = False  # a word that is a token is that token, as in tiktoken
+    patterns: Sequence[str] = ()  # regexes applied in turn; unmatched text is a word too
+    normal_form: str = ""  # "NFC" and the like, applied by the Python pipeline
+    prefix: Prefix = Prefix.SPEC
+    strip: Strip = Strip.SPEC
+    added: Mapping[int, Added] = field(default_factory=dict)
+    bos_id: int | None = None  # None leaves it to the trainer spec's `bos_piece`
+    eos_id: int | None = None
+    # The specs hold only the fields that are set; `option` fills in the defaults.
+    trainer_spec: Mapping[str, Any] = field(default_factory=dict)
+    normalizer_spec: Mapping[str, Any] = field(default_factory=dict)
+    denormalizer_spec: Mapping[str, Any] | None = None
+    unknown_fields: bytes = b""
+    unknown_piece_fields: Mapping[bytes, bytes] = field(default_factory=dict)  # by token
+
+    def option(self, name: str) -> Any:
+        """Return a field of the trainer spec or the normalizer spec, or its default."""
+        if name in _schema.TRAINER:
+            return self.trainer_spec.get(name, _schema.TRAINER[name].default)
+        return self.normalizer_spec.get(name, _schema.NORMALIZER[name].default)
+
+    def to_bytes(self) -> bytes:
+        ours: dict[str, Any] = {
+            "byte_mode": self.mode == "byte",
+            "merge_list": self.merges is not None,
+            "merges": pack_array(chain.from_iterable(self.merges or ())),
+            "whole_words": self.whole_words,
+            "patterns": self.patterns,
+            "normal_form": self.normal_form,
+            "prefix": self.prefix,
+            "strip": self.strip,
+            "added": pack_array(chain.from_iterable(sorted(self.added.items()))),
+        }
+        if self.mode == "byte":
+            ours["token_sizes"] = pack_array(map(len, self.tokens))
+            ours["token_bytes"] = b"".join(self.tokens)
+            ours["token_kinds"] = self.kinds
+            ours["scanner"] = scanner_for(self.patterns)
+        message = {name: value for name, value in ours.items() if value}
+        for name in ("bos_id", "eos_id"):
+            if getattr(self, name) is not None:
+                message[name] = getattr(self, name)
+        if message:
+            message["version"] = _schema.FORMAT_VERSION
+        if self.mode == "codepoint":
+            message["pieces"] = map(self._piece, self.tokens, self.scores, self.kinds)
+        for name, schema in _SPECS.items():
+            spec = getattr(self, name)
+            if spec or name == "normalizer_spec":
+                message[name] = [_protobuf.serialize(spec, schema)]
+        return _protobuf.serialize(message, _schema.MODEL) + self.unknown_fields
+
+    def _piece(self, token: bytes, score: float, kind: int) -> bytes:
+        if kind == Kind.NORMAL and len(token) < 128 and not self.unknown_piece_fields:
+            return b"\n%c%b\x15%b" % (len(token), token, struct.pack("<f", score))  # 8x faster
+        piece = {"piece": token, "score": score} | ({} if kind == Kind.NORMAL else {"type": kind})
+        return _protobuf.serialize(piece, _schema.PIECE) + self.unknown_piece_fields.get(token, b"")
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Model:
+        message = _protobuf.parse(data, _schema.MODEL)
+        content: dict[str, Any]
+        if message.get("byte_mode"):
+            text = message.get("token_bytes", b"")
+            ends = accumulate(_unpack(message.get("token_sizes", b"")), initial=0)
+            tokens = [text[start:end] for start, end in pairwise(ends)]
+            content = {"mode": "byte", "tokens": tokens, "kinds": message.get("token_kinds", b"")}
+        else:
+            pieces = [_protobuf.parse(raw, _schema.PIECE) for raw in message.get("pieces", ())]
+            content = {
+                "mode": "codepoint",
+                "tokens": [piece.get("piece", b"") for piece in pieces],
+                "scores": [piece.get("score", 0.0) for piece in pieces],
+                "kinds": bytes(piece.get("type", Kind.NORMAL) for piece in pieces),
+                "unknown_piece_fields": {
+                    p.get("piece"): p[_protobuf.UNKNOWN] for p in pieces if _protobuf.UNKNOWN in p
+                },
+            }
+        for name, schema in _SPECS.items():
+            if name in message:
+                content[name] = _protobuf.parse(b"".join(message[name]), schema)
+        return cls(
+            merges=_pairs(message.get("merges", b"")) if message.get("merge_list") else None,
+            whole_words=message.get("whole_words", False),
+            patterns=_patterns_in_force(message),
+            normal_form=message.get("normal_form", ""),
+            prefix=Prefix(message.get("prefix", 0)),
+            strip=Strip(message.get("strip", 0)),
+            added={i: Added(flags) for i, flags in _pairs(message.get("added", b""))},
+            bos_id=message.get("bos_id"),
+            eos_id=message.get("eos_id"),
+            unknown_fields=message.get(_protobuf.UNKNOWN, b""),
+            **content,
+        )
+
+
+_SPECS = {
+    "trainer_spec": _schema.TRAINER,
+    "normalizer_spec": _schema.NORMALIZER,
+    "denormalizer_spec": _schema.NORMALIZER,
+}
+_BOS_NAMES = ("<|begin_of_text|>", "<|startoftext|>", "<s>", "<bos>", "<|bos|>", "<|endoftext|>")
+_EOS_NAMES = ("<|end_of_text|>", "<|endoftext|>", "</s>", "<eos>", "<|eos|>")
+
+
+def usual_markers(special_tokens: Mapping[str, int]) -> tuple[int | None, int | None]:
+    """Pick the BOS and EOS ids by their customary names, for formats that do not say."""
+    bos, eos = (
+        next((special_tokens[name] for name in names if name in special_tokens), None)
+        for names in (_BOS_NAMES, _EOS_NAMES)
+    )
+    return bos, eos
+
+
+def _patterns_in_force(message: Mapping[str, Any]) -> tuple[str, ...]:
+    """The core goes by a file's scanner, so where the patterns say otherwise they give way."""
+    patterns, scanner = tuple(message.get("patterns", ())), message.get("scanner", "")
+    if not message.get("byte_mode") or scanner == scanner_for(patterns):
+        return patterns
+    if scanner in PATTERNS:
+        return (PATTERNS[scanner],)
+    if scanner in ("none", "digits-gpt2"):
+        return () if scanner == "none" else (EACH_DIGIT, PATTERNS["gpt2"])
+    # The core lacks this scanner, so the patterns must not be spelled like one that it has.
+    return tuple(f"(?:{p})" for p in patterns) if scanner_for(patterns) else patterns
+
+
+def pack_array(numbers: Iterable[int]) -> bytes:
+    values = list(numbers)
+    return struct.pack(f"<{len(values)}I", *values)
+
+
+def _unpack(data: bytes) -> tuple[int, ...]:
+    return struct.unpack_from(f"<{len(data) // 4}I", data)
+
+
+def _pairs(data: bytes) -> list[tuple[int, int]]:
+    numbers = _unpack(data)
+    return list(zip(numbers[::2], numbers[1::2], strict=False))

@@ -1,0 +1,1 @@
+"""What a model does before merging: its patterns and normalizers. Internal."""

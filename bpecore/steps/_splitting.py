@@ -1,0 +1,148 @@
+"""Splitting text into words with regexes that have no scanner in the core.
+
+Nothing is dropped: the text between two matches is a word too. Matching has a time limit, and
+sees the same Unicode version as the scanners do.
+"""
+
+from __future__ import annotations
+
+import re
+import time
+from array import array
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate, pairwise
+
+import regex
+
+from .. import _native
+
+_MAX_SIZE = 200_000  # of a pattern with its counted repeats written out, as `regex` compiles it
+_SECONDS = 2.0
+_SECONDS_PER_CHARACTER = 2e-5  # about fifty times what the named patterns take
+
+_PART = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\\\]])*+\]?|\{\s*(\d+)[\d\s,]*\}|.", re.DOTALL)
+_USES_UNICODE_DATA = re.compile(r"\\[pPwWdDbBX]|\[:")
+_CLASS = regex.compile(
+    r"(?P<upper>[\p{Lu}\p{Lt}])|(?P<lower>\p{Ll})|(?P<letter>\p{L})|(?P<mark>\p{M})"
+    r"|(?P<number>\p{N})|(?P<space>\s)|(?P<unassigned>\p{Cn})|(?P<other>.)",
+    regex.DOTALL,
+)
+_STAND_INS = {
+    "upper": "\u0186",
+    "lower": "\u0250",
+    "letter": "\u01bb",
+    "mark": "\u0300",
+    "number": "\u0660",
+    "space": "\u2000",
+    "unassigned": "\ufdd0",
+    "other": "\u00a6",
+}
+
+
+@lru_cache(maxsize=64)
+def compile_pattern(pattern: str) -> regex.Pattern[str]:
+    if _written_out_size(pattern) > _MAX_SIZE:
+        raise ValueError(
+            f"the pattern {pattern[:80]!r} is too large: with its repeats written out, "
+            f"it may have at most {_MAX_SIZE:,} parts"
+        )
+    try:
+        compiled = regex.compile(pattern)
+    except Exception as error:  # `regex` reports some mistakes as KeyError, RecursionError...
+        raise ValueError(f"the pattern {pattern[:80]!r} is not a valid regex: {error}") from None
+    if compiled.flags & regex.REVERSE:
+        raise ValueError(f"the pattern {pattern[:80]!r} must match forwards: remove its (?r)")
+    return compiled
+
+
+def _written_out_size(pattern: str) -> int:
+    sizes, last = [0], 0  # for each open group; for what a repeat would apply to
+    for part in _PART.finditer(pattern):
+        if part[0] == "(":
+            sizes.append(0)
+        elif part[0] == ")" and len(sizes) > 1:
+            last = sizes.pop()
+            sizes[-1] += last
+        elif part[1]:
+            sizes[-1] += last * int(part[1][:20])
+        elif part[0] == "+":  # once, and then any number of times
+            sizes[-1] += last
+        else:
+            sizes[-1] += 1
+            last = last if part[0].isspace() else 1  # verbose mode skips spaces
+        if sizes[-1] > _MAX_SIZE:
+            break
+    return sum(sizes)
+
+
+@lru_cache(maxsize=1 << 16)
+def _stand_in(char: str) -> str | None:
+    """Return a character of the pinned class, if `regex` would put `char` in another."""
+    pinned, match = _native.char_class(ord(char)), _CLASS.match(char)
+    if "\ud800" <= char <= "\udfff" or (match and match.lastgroup == pinned):
+        return None
+    return _STAND_INS[pinned]
+
+
+def pin_unicode(text: str) -> str:
+    """Swap the characters whose class differs between `regex`'s Unicode and the core's."""
+    if text.isascii():
+        return text
+    swaps = {ord(char): other for char in set(text) if (other := _stand_in(char))}
+    return text.translate(swaps) if swaps else text
+
+
+def character_ends(patterns: Sequence[str], text: str) -> list[int]:
+    """Return where each word of `text` ends. Each pattern splits the words of the one before."""
+    ends = [len(text)] if text else []
+    pinned = pin_unicode(text)
+    for pattern in patterns:
+        subject = pinned if _USES_UNICODE_DATA.search(pattern) else text
+        try:
+            ends = _split(compile_pattern(pattern), subject, ends)
+        except (TimeoutError, MemoryError, RuntimeError):
+            raise ValueError(
+                f"the pattern {pattern[:80]!r} takes too long on a text of {len(text):,} "
+                "characters: rewrite it so that it backtracks less, or use a named pattern"
+            ) from None
+    return ends
+
+
+def _split(compiled: regex.Pattern[str], text: str, old_ends: list[int]) -> list[int]:
+    limit = _SECONDS + _SECONDS_PER_CHARACTER * len(text)
+    deadline = time.thread_time() + limit
+    ends: list[int] = []
+    for base, stop in pairwise([0, *old_ends]):
+        word, done, resume = text[base:stop], 0, 0
+        while resume < len(word):
+            matches, empty_at, resume = (
+                compiled.finditer(word, resume, timeout=limit),
+                -1,
+                len(word),
+            )
+            for match in matches:
+                start, end = match.span()
+                if start == empty_at:  # other engines move on after an empty match
+                    resume = start + 1
+                    break
+                if start > done:
+                    ends.append(base + start)
+                if end > start:
+                    ends.append(base + end)
+                else:
+                    empty_at = end
+                done = end
+            if time.thread_time() > deadline:
+                raise TimeoutError
+        if done < len(word):
+            ends.append(stop)
+    return ends
+
+
+def byte_ends(text: str, ends: list[int]) -> array[int]:
+    """Turn offsets in `text` into offsets in its bytes."""
+    if text.isascii():
+        return array("Q", ends)
+    words = (text[start:end] for start, end in pairwise([0, *ends]))
+    return array("Q", accumulate(len(word.encode("utf-8", "surrogateescape")) for word in words))

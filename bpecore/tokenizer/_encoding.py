@@ -1,0 +1,169 @@
+"""A tokenizer with its encoding options checked and fixed. Every route to ids goes through one."""
+
+from __future__ import annotations
+
+import os
+from array import array
+from collections.abc import Callable, Collection, Iterator, Mapping
+from operator import index
+from typing import TYPE_CHECKING, Any
+
+from .. import _core, _native
+from .._native import lib
+from .._native._block import Block
+from .._util._warn import warn
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+    from ..steps._pipeline import Pipeline
+
+Span = tuple[int, int, int]  # an id, and its start and end in bytes
+Output = tuple["_core.Numbers", "_core.Numbers"]  # ids, and where each document's ids end
+_IDS, _COUNT, _SPANS = range(3)
+
+
+def _allowed_ids(allowed: str | Collection[str], specials: Mapping[str, int]) -> frozenset[int]:
+    if isinstance(allowed, str | bytes):
+        if allowed != "all":
+            raise ValueError(f'allowed_special is "all" or a collection: write {{{allowed!r}}}')
+        return frozenset(specials.values())
+    names = list(allowed or ())
+    for name in names:
+        if name not in specials:
+            known = ", ".join(map(repr, list(specials)[:8])) + ", ..." * (len(specials) > 8)
+            raise ValueError(f"{name!r} is not a special token: this model has {known or 'none'}")
+    return frozenset(specials[name] for name in names)
+
+
+class Encoding:
+    """Immutable, so threads may share it."""
+
+    def __init__(
+        self,
+        core: _native.Core,
+        pipeline: Pipeline | None,
+        specials: Mapping[str, int],
+        *,
+        bos: bool = False,
+        eos: bool = False,
+        allowed_special: str | Collection[str] = (),
+        lossless: bool = False,
+        dropout: float = 0.0,
+        seed: int | None = None,
+    ) -> None:
+        self._core, self._pipeline = core, pipeline
+        self._bos: list[int] = [lib.bpe_bos_id(core.model)] if bos else []
+        self._eos: list[int] = [lib.bpe_eos_id(core.model)] if eos else []
+        for name, marker in (("bos", self._bos), ("eos", self._eos)):
+            if marker == [-1]:
+                raise ValueError(
+                    f"{name}=True, but this model has no {name.upper()} token: "
+                    "add the id of one of its special tokens yourself"
+                )
+        if not isinstance(dropout, int | float) or not 0 <= dropout <= 1:
+            raise ValueError(f"dropout must be a number from 0 to 1, not {dropout!r}")
+        self.allowed = _allowed_ids(allowed_special, specials)
+        self._dropout = float(dropout)
+        self._seed = None if seed is None else index(seed)
+        self._allowed_bytes = array("I", sorted(self.allowed)).tobytes()
+        self._flags: int = lib.BPE_LOSSLESS * bool(lossless)
+        if lossless:
+            self._run(_COUNT, b"")  # a model that cannot promise it says so at once
+        if not pipeline:
+            self._flags |= lib.BPE_BOS * bool(bos) | lib.BPE_EOS * bool(eos)
+
+    def _call(self, method: Callable[..., Any], *arguments: Any, flags: int = 0) -> Any:
+        seed = self._seed
+        if seed is None:
+            seed = int.from_bytes(os.urandom(8)) if self._dropout else 0
+        options = (self._flags | flags, self._allowed_bytes, self._dropout, seed)
+        try:
+            return method(options, *arguments)
+        except _core.Error as error:
+            code = error.args[0]
+        if code != lib.BPE_ERROR_MISSING_BYTE or not self._core.traits & lib.BPE_TRAIT_MERGE_LIST:
+            raise _native.error_for(code)
+        warn(
+            "the text holds bytes that this model has no token for; like Hugging Face, bpecore "
+            "leaves them out"
+        )
+        return self._call(method, *arguments, flags=flags | lib.BPE_SKIP_MISSING_BYTES)
+
+    def _run(
+        self, form: int, text: str | bytes, ends: array[int] | None = None, flags: int = 0
+    ) -> Any:
+        words = None if ends is None else ends.tobytes()
+        prepared = self._pipeline is not None
+        return self._call(self._core.engine.run, form, text, prepared, words, flags=flags)
+
+    def ids(self, text: str | bytes, *, bos: bool = True, eos: bool = True) -> list[int]:
+        if not self._pipeline:
+            return self._run(_IDS, text)  # type: ignore[no-any-return]
+        ids = self._bos * bos
+        for part in self._pipeline.segments(_native.to_utf8(text), self.allowed):
+            ids += self._run(_IDS, part.text, part.ends) if part.id is None else [part.id]
+        ids += self._eos * eos
+        return ids
+
+    def unfinished_ids(self, data: bytes, *, continued: bool = False) -> list[int]:
+        """Encode a text that goes on. With `continued`, it is normalized and has its prefix."""
+        if self._pipeline and not continued:
+            return self.ids(data, eos=False)
+        flags = lib.BPE_UNFINISHED | lib.BPE_CONTINUED * continued
+        return self._run(_IDS, data, flags=flags)  # type: ignore[no-any-return]
+
+    def count(self, text: str | bytes) -> int:
+        if not self._pipeline:
+            return int(self._run(_COUNT, text))
+        parts = self._pipeline.segments(_native.to_utf8(text), self.allowed)
+        sizes = (self._run(_COUNT, p.text, p.ends) if p.id is None else 1 for p in parts)
+        return int(sum(sizes)) + len(self._bos + self._eos)
+
+    def spans(self, data: bytes, *, normalized: bool = False) -> list[Span]:
+        """With `normalized`, offsets are into the normalized text, where a space is one byte."""
+        if not self._pipeline:
+            return self._run(_SPANS, data, flags=lib.BPE_NORMAL_OFFSETS * normalized)  # type: ignore[no-any-return]
+        spans = [(i, 0, 0) for i in self._bos]
+        for part in self._pipeline.segments(data, self.allowed):
+            if part.id is not None:
+                spans.append((part.id, part.start, part.end))
+                continue
+            inner = self._run(_SPANS, part.text, part.ends)
+            spans += [(i, part.origin(start), part.origin(end)) for i, start, end in inner]
+        return spans + [(i, len(data), len(data)) for i in self._eos]
+
+    def boundary(self, data: ReadableBuffer, start: int) -> int:
+        """Return an offset from `start` on where `data` can be cut with no change in ids, or -1."""
+        if self._dropout and self._seed is not None:  # the parts would draw other numbers
+            return -1
+        return _native.boundary(lib.bpe_boundary, self._core.model, data, start)
+
+    def add(self, work: Block | list[str | bytes], output: Output) -> None:
+        """Append the ids of a block's documents, or of a list of texts, to `output`."""
+        engine, fresh_seeds = self._core.engine, self._seed is None
+        if self._pipeline:
+            for text, first, last in _documents(work):
+                output[0].extend(array("I", self.ids(text, bos=first, eos=last)), 0)
+                output[1].extend(array("Q", [len(output[0])]), 0)
+        elif isinstance(work, Block):
+            ends = None if work.ends is None else work.ends.tobytes()
+            self._call(engine.encode_block, fresh_seeds, *output, work.data, ends, work.flags)
+        else:
+            self._call(engine.encode_texts, fresh_seeds, *output, work)
+
+    def block(self, block: Block) -> tuple[memoryview, memoryview]:
+        """Return a block's ids (uint32), and where each of its documents' ids end (uint64)."""
+        ids, ends = _core.Numbers(4, 0), _core.Numbers(8, 0)
+        self.add(block, (ids, ends))
+        return memoryview(ids).cast("I"), memoryview(ends).cast("Q")
+
+
+def _documents(work: Block | list[str | bytes]) -> Iterator[tuple[str | bytes, bool, bool]]:
+    """Yield each text, and whether it is its document's first part and its last."""
+    if isinstance(work, Block):
+        texts = work.documents()
+        for i, text in enumerate(texts):
+            yield text, i > 0 or not work.continued, i + 1 < len(texts) or not work.unfinished
+    else:
+        yield from ((text, True, True) for text in work)

@@ -1,0 +1,196 @@
+"""Token healing: finding the ids of a prompt that hold whatever text follows it.
+
+Where a pattern splits, those are the ids of the words that no further character can reach into.
+Where none does, some token of the longer text starts at an offset from which the prompt's end
+begins a token, and the ids before it are those of the text up to there. The stable ids are what
+all such offsets agree on.
+"""
+
+from __future__ import annotations
+
+import codecs
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate, takewhile
+from operator import index
+from typing import TYPE_CHECKING, NamedTuple, SupportsIndex
+
+from .._native import to_utf8
+from ..model import Added, Kind
+
+if TYPE_CHECKING:
+    from . import Tokenizer
+    from ._encoding import Encoding
+
+# One character of each class that the named patterns tell apart, and the ends of contractions.
+_PROBES = ("", *"sAe l1\n.'\u0301中")
+_HEAD = 64  # bytes of a tail that are compared with tokens; the rest is taken to match
+_MOST_RIVALS = 256
+
+
+class _Table:
+    """Tokens in the order of their bytes."""
+
+    def __init__(self, texts: Sequence[bytes], ids: Iterable[int]) -> None:
+        self._ids = sorted(ids, key=texts.__getitem__)
+        self._texts = [texts[i] for i in self._ids]
+        self._sizes = set(map(len, self._texts))
+        self.longest = max(self._sizes, default=0)
+
+    def consistent(self, wanted: bytes) -> list[int]:
+        """Return the tokens that start with `wanted`, or that it starts with."""
+        ranges = [(wanted, wanted + b"\xff" * (self.longest + 1))]
+        ranges += [(wanted[:n], wanted[:n] + b"\0") for n in self._sizes if 0 < n < len(wanted)]
+        texts, found = self._texts, []
+        for low, high in ranges:
+            found += self._ids[bisect_left(texts, low) : bisect_left(texts, high)]
+        return found
+
+    def openings(self, text: bytes) -> dict[int, bytes]:
+        """Map each offset from which the rest of `text` may begin a longer token to that token."""
+        found = {}
+        for at in range(max(len(text) - self.longest, 0), len(text)):
+            head = text[at : at + _HEAD]
+            place = bisect_left(self._texts, head + b"\0")
+            if place < len(self._texts) and self._texts[place].startswith(head):
+                found[at] = self._texts[place]
+        return found
+
+
+class _Vocabulary:
+    def __init__(self, tok: Tokenizer) -> None:
+        model = tok._model
+        self.kinds, self.patterns, self.byte_level = model.kinds, model.patterns, tok.mode == "byte"
+        self.texts = (
+            model.tokens if self.byte_level else [*map(tok.token_bytes, range(len(model.kinds)))]
+        )
+        self.ids = [i for i, text in enumerate(model.tokens) if text]
+        self.matched = {i for i, kind in enumerate(model.kinds) if kind == Kind.USER_DEFINED}
+        self.matched |= {i for i, flags in model.added.items() if not flags & Added.SPECIAL}
+        special = set(tok.special_tokens.values())
+        self.matched -= special
+        never = (Kind.UNKNOWN, Kind.UNUSED)
+        ordinary = (i for i in self.ids if i not in special and model.kinds[i] not in never)
+        self.table = _Table(self.texts, ordinary)
+
+
+class _Fields(NamedTuple):
+    ids: list[int]
+    prefix: bytes
+    allowed: list[int]
+
+
+class Healing(_Fields):
+    """A prompt as stable `ids`, the `prefix` taken back, and the ids `allowed` to come next.
+
+    An allowed token starts with the prefix, or is a start of it. Once the prefix is empty, every
+    id is allowed.
+    """
+
+    _vocabulary: _Vocabulary
+    _specials: _Table
+    _dummy: bytes  # a space that the next token has and the text has not
+
+    def after(self, id: SupportsIndex, /) -> Healing:
+        """Return what is left once the model has chosen `id`."""
+        token = index(id)
+        if token not in self.allowed:
+            raise ValueError(
+                f"id {token} is not allowed here: the text goes on {self.prefix!r:.60}"
+            )
+        size = len(self._vocabulary.texts[token].removeprefix(self._dummy))
+        return _healing(self._vocabulary, self._specials, [*self.ids, token], self.prefix[size:])
+
+
+def _healing(
+    vocabulary: _Vocabulary, specials: _Table, ids: list[int], prefix: bytes, dummy: bytes = b""
+) -> Healing:
+    if prefix:
+        allowed = vocabulary.table.consistent(dummy + prefix)
+        if dummy:  # decoding takes the dummy prefix off a piece, but not off a byte token
+            allowed = [i for i in allowed if vocabulary.kinds[i] != Kind.BYTE]
+        allowed = sorted(allowed + specials.consistent(prefix))
+    else:
+        allowed = vocabulary.ids.copy()
+    healing = Healing(ids, prefix, allowed)
+    healing._vocabulary, healing._specials, healing._dummy = vocabulary, specials, dummy
+    return healing
+
+
+def _shared(first: Sequence[int], others: Iterable[Sequence[int]]) -> int:
+    """Count the items at the start that all lists have alike."""
+    size = len(first)
+    for other in others:
+        low, size = 0, min(size, len(other))
+        while low < size:  # comparing slices is far quicker than a loop over a long prompt
+            middle = (low + size + 1) // 2
+            same = first[low:middle] == other[low:middle]
+            low, size = (middle, size) if same else (low, middle - 1)
+    return size
+
+
+def _settled_words(vocabulary: _Vocabulary, text: bytes) -> int:
+    """Return how many bytes of `text` are in words that end there whatever follows."""
+    from ..steps._splitting import character_ends
+
+    spelled = text.decode(errors="surrogateescape")
+    probed = (spelled + probe for probe in _PROBES)
+    views = (view if vocabulary.byte_level else view.replace(" ", "▁") for view in probed)
+    first, *others = ([0, *character_ends(vocabulary.patterns, view)] for view in views)
+    return len(spelled[: first[_shared(first, others) - 1]].encode(errors="surrogateescape"))
+
+
+def _settled_tokens(vocabulary: _Vocabulary, encoding: Encoding, text: bytes) -> int:
+    """Return how many bytes of one word are in tokens that stay whatever follows."""
+    cuts = [
+        at for at in vocabulary.table.openings(text) if vocabulary.byte_level or text[at] >> 6 != 2
+    ]
+    if len(cuts) > _MOST_RIVALS:
+        return 0
+    ids = encoding.unfinished_ids(text, continued=True)
+    rivals = (encoding.unfinished_ids(text[:at], continued=True) for at in cuts)
+    return sum(len(vocabulary.texts[i]) for i in ids[: _shared(ids, rivals)])
+
+
+def _unsettled(vocabulary: _Vocabulary, encoding: Encoding, ids: list[int]) -> int:
+    """Count the ids at the end that more text can change by splitting or merging otherwise."""
+
+    def merges(i: int) -> bool:
+        matched = i in vocabulary.matched or i in encoding.allowed
+        return not matched and vocabulary.kinds[i] != Kind.UNKNOWN
+
+    backwards = [vocabulary.texts[i] for i in takewhile(merges, reversed(ids))]
+    text = b"".join(reversed(backwards))
+    far = len(text) - vocabulary.table.longest
+    if far > 1024 and 0 < (cut := encoding.boundary(text, far - 1024)) < far:
+        text = text[cut:]
+    if vocabulary.patterns:
+        loose = len(text) - _settled_words(vocabulary, text)
+    else:
+        loose = len(text) - _settled_tokens(vocabulary, encoding, text)
+    return bisect_left([0, *accumulate(map(len, backwards[:loose]))], loose)
+
+
+def heal(tok: Tokenizer, prompt: str | bytes, allowed_special: str | Collection[str]) -> Healing:
+    encoding, whole = tok._encoding(allowed_special=allowed_special), to_utf8(prompt)
+    if "healing" not in tok._cache:
+        tok._cache["healing"] = _Vocabulary(tok)
+    vocabulary: _Vocabulary = tok._cache["healing"]
+    data = whole[: codecs.utf_8_decode(whole, "ignore", False)[1]]  # less a character's first bytes
+    ids = encoding.unfinished_ids(data)
+
+    # The prompt may end inside a token that is matched as text, or on one that must stand alone.
+    openings = _Table(vocabulary.texts, vocabulary.matched | encoding.allowed).openings(data)
+    texts = [data[:at] + token for at, token in list(openings.items())[:_MOST_RIVALS]]
+    longer = encoding.unfinished_ids(data + b"a")
+    stable = _shared(ids, [longer, *map(encoding.unfinished_ids, texts)])
+    stable = min(stable, len(ids) - _unsettled(vocabulary, encoding, ids))
+    while Kind.UNKNOWN in (vocabulary.kinds[i] for i in ids[stable:]):  # its text is lost
+        stable += 1
+
+    tail, coming = (b"".join(vocabulary.texts[i] for i in x[stable:]) for x in (ids, longer))
+    hidden = tok.decode_bytes(longer) == tok.decode_bytes(ids[:stable]) + coming[1:]
+    dummy = b" " * (hidden and coming.startswith(b" "))
+    prefix = tail.removeprefix(dummy) + whole[len(data) :]
+    specials = _Table(vocabulary.texts, encoding.allowed)
+    return _healing(vocabulary, specials, ids[:stable], prefix, dummy)

@@ -1,0 +1,56 @@
+"""Decoding one id at a time."""
+
+from __future__ import annotations
+
+import threading
+from operator import index
+from typing import SupportsIndex
+
+from .._native import Core, check, ffi, lib, owned
+
+
+class StreamDecoder:
+    """Turns a stream of ids into text as it comes. Get one from `Tokenizer.stream_decoder`.
+
+    `push` and `flush` give text that joins to `decode(ids)`, and never half a character.
+    `push_bytes` and `flush_bytes` give bytes that join to `decode_bytes(ids)`. A stream keeps to
+    one of the two until it is flushed.
+    """
+
+    def __init__(self, core: Core, skip_special: bool) -> None:
+        self._core = core
+        self._flags = lib.BPE_SKIP_SPECIAL * bool(skip_special)
+        self._decoder = owned(lib.bpe_decoder_new(core.model, self._flags), lib.bpe_decoder_free)
+        self._text = ffi.new("const char **")
+        self._raw: bool | None = None  # None between streams
+        self._lock = threading.Lock()  # cffi drops the GIL, and the decoder is one thread's
+
+    def push(self, id: SupportsIndex, /) -> str:
+        """Return the text that this id completes, which may be none."""
+        return self._step(index(id), False).decode(errors="replace")
+
+    def flush(self) -> str:
+        """End the stream and return what was held back. The next `push` starts a new one."""
+        return self._step(None, False).decode(errors="replace")
+
+    def push_bytes(self, id: SupportsIndex, /) -> bytes:
+        return self._step(index(id), True)
+
+    def flush_bytes(self) -> bytes:
+        return self._step(None, True)
+
+    def _step(self, token: int | None, raw: bool) -> bytes:
+        if token is not None and self._core.kind(token) < 0:
+            raise self._core.no_token(token)
+        with self._lock:
+            if self._raw is None:
+                lib.bpe_decoder_reset(self._decoder, self._flags | lib.BPE_RAW_BYTES * raw)
+            elif self._raw != raw:
+                ending = "_bytes" * self._raw
+                raise ValueError(f"this stream began with push{ending}: end it with flush{ending}")
+            self._raw = None if token is None else raw
+            if token is None:
+                size = lib.bpe_decoder_flush(self._decoder, self._text)
+            else:
+                size = lib.bpe_decoder_push(self._decoder, token, self._text)
+            return bytes(ffi.unpack(self._text[0], check(size)))

@@ -1,0 +1,227 @@
+"""Training a tokenizer: checks the options, has the corpus counted, and follows a recipe."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from .. import corpus
+from .._native._words import PIECE_OPTIONS
+from ..model import Kind, Model, _schema
+from ..steps import _patterns
+from ..tokenizer import Tokenizer
+from . import _counting
+from ._byte import GrowthRecipe, bytes_alone
+from ._codepoint import CodepointRecipe
+from ._learning import Learned
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+READING_OPTIONS = tuple(field.name for field in dataclasses.fields(corpus.Reading))
+_LLAMA = {
+    "character_coverage": 0.99995,
+    "byte_fallback": True,
+    "split_digits": True,
+    "allow_whitespace_only_pieces": True,
+}
+# Where codepoint mode's defaults are not sentencepiece's.
+CODEPOINT_DEFAULTS = _LLAMA | {
+    "remove_extra_whitespaces": False,
+    "normalization_rule_name": "identity",
+}
+_GROWTH_OPTIONS = (
+    "character_coverage",
+    "required_chars",
+    "pretokenization_delimiter",
+    *(name for name in PIECE_OPTIONS if name != "treat_whitespace_as_suffix"),
+)
+_TRAINER_OPTIONS = (
+    *_GROWTH_OPTIONS,
+    *("treat_whitespace_as_suffix", "byte_fallback", "auto_character_coverage"),
+    *("control_symbols", "user_defined_symbols", "unk_surface"),
+    *(f"{role}_{what}" for role in ("unk", "bos", "eos", "pad") for what in ("id", "piece")),
+)
+_NORMALIZER_FLAGS = ("add_dummy_prefix", "remove_extra_whitespaces")
+_RULE_OPTIONS = ("normalization_rule_name", "normalization_rule_tsv", "denormalization_rule_tsv")
+CODEPOINT_OPTIONS = (*_TRAINER_OPTIONS, *_NORMALIZER_FLAGS, *_RULE_OPTIONS)
+
+
+class Merge(NamedTuple):
+    """One step of training: tokens `left` and `right` make `id`, which is spelled `token`."""
+
+    id: int
+    left: int
+    right: int
+    token: str
+    count: int  # type: ignore[assignment]  # how often the pair occurred
+    length: int  # of the corpus, in tokens, after this merge
+
+
+def train(
+    files: corpus.Files = (),
+    *,
+    texts: Iterable[str | bytes] | None = None,
+    counts: Mapping[str, int] | Mapping[bytes, int] | None = None,
+    vocab_size: int,
+    mode: Literal["codepoint", "byte"] | None = None,
+    special_tokens: Iterable[str] = (),
+    base: Tokenizer | None = None,
+    hard_vocab_limit: bool = True,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = False,
+    on_merge: Callable[[Merge], object] | None = None,
+    **options: Any,
+) -> Tokenizer:
+    """Learn a tokenizer of `vocab_size` tokens from `files`, `texts` or `counts` (text to weight).
+
+    `mode` is "codepoint" (the default, with LLaMA's options) or "byte" (with `pattern`). `base` is
+    a tokenizer to add tokens to, and then sets the mode. `on_merge` is called with each `Merge` in
+    order, once ids are settled. docs/training.md lists the other options.
+
+    >>> train(texts=["abab"], vocab_size=258, mode="byte").merges
+    [(97, 98), (256, 256)]
+    """
+    if base is not None and not isinstance(base, Tokenizer):
+        raise ValueError(f"base must be a Tokenizer, not {base!r:.60}: open it with bpecore.load")
+    if mode is None:
+        mode = base.mode if base else "codepoint"
+    if mode not in ("codepoint", "byte"):
+        raise ValueError(f'mode must be "codepoint" or "byte", not {mode!r}')
+    if base and mode != base.mode:
+        raise ValueError(f"base is a {base.mode} model, so mode cannot be {mode!r}")
+    vocab_size = _typed("vocab_size", vocab_size)
+    specials = _names("special_tokens", special_tokens)
+    given = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    if given.get("document") is None:
+        given["document"] = corpus.default_document(mode)
+    reading = corpus.Reading(**given)
+    _check_names(options, mode, base is not None)
+
+    recipe: GrowthRecipe | CodepointRecipe
+    if base:
+        settings = _inherited(base._model) | {n: _typed(n, v) for n, v in options.items()}
+        recipe = GrowthRecipe(base._model, vocab_size, specials, hard_vocab_limit, settings)
+    elif mode == "byte":
+        first = bytes_alone(_patterns.resolve(options.get("pattern", "cl100k")))
+        recipe = GrowthRecipe(first, vocab_size, specials, hard_vocab_limit, {})
+    else:
+        recipe = _codepoint_recipe(vocab_size, specials, hard_vocab_limit, options)
+
+    counter = _counting.count_words(
+        recipe.count_spec,
+        files=files,
+        texts=texts,
+        counts=counts,
+        reading=reading,
+        threads=threads,
+        executor=executor,
+        progress=progress,
+    )
+    model = recipe.learn(counter, progress=progress)
+    del counter
+    if not base:  # how the size was reached is not part of the model
+        spec = {name: v for name, v in model.trainer_spec.items() if name != "hard_vocab_limit"}
+        model = dataclasses.replace(model, trainer_spec=spec)
+    tokenizer = Tokenizer(model.to_bytes())
+    if on_merge:
+        _report(tokenizer, model, recipe.merges, on_merge)
+    return tokenizer
+
+
+def _check_names(options: Iterable[str], mode: str, has_base: bool) -> None:
+    for name in options:
+        home = "byte" if name == "pattern" else "codepoint" if name in CODEPOINT_OPTIONS else None
+        if home is None:
+            from difflib import get_close_matches
+
+            known = [*CODEPOINT_OPTIONS, *READING_OPTIONS, "pattern", "threads", "special_tokens"]
+            hint = "".join(f": did you mean {n}?" for n in get_close_matches(name, known, 1, 0.7))
+            raise ValueError(f"train has no option {name}{hint}")
+        if home != mode:
+            raise ValueError(f'{name} is an option of mode="{home}", not of mode="{mode}"')
+        if has_base and name not in _GROWTH_OPTIONS:
+            raise ValueError(f"{name} cannot be given with base, which has settled it")
+
+
+def _names(option: str, given: Iterable[str]) -> list[str]:
+    if isinstance(given, str | bytes):
+        raise ValueError(f"{option} must be a list of names: write [{given!r}]")
+    names = sorted(given) if isinstance(given, set | frozenset) else list(given or ())
+    seen = set()
+    for name in names:
+        if not isinstance(name, str) or not name or name in seen:
+            raise ValueError(
+                f"{option} must be distinct strings that are not empty, but has {name!r}"
+            )
+        seen.add(name)
+    return names
+
+
+def _typed(name: str, value: Any) -> Any:
+    """Check an option against the type of its field."""
+    field = _schema.TRAINER.get(name) or _schema.NORMALIZER[name]
+    if field.repeated:
+        return _names(name, value)
+    fits = {
+        bool: value in (True, False),
+        int: hasattr(value, "__index__") and not isinstance(value, bool),
+        float: hasattr(value, "__float__"),
+        str: isinstance(value, str),
+    }
+    if not fits[field.type]:
+        raise ValueError(f"{name} must be of type {field.type.__name__}, not {value!r}")
+    return field.type(value)
+
+
+def _inherited(base: Model) -> dict[str, Any]:
+    """A base that sentencepiece's trainer or ours made knows its split rules; else take LLaMA's."""
+    own = {name: base.option(name) for name in _GROWTH_OPTIONS}
+    own |= {} if "vocab_size" in base.trainer_spec else _LLAMA
+    return own | {"character_coverage": _LLAMA["character_coverage"], "required_chars": ""}
+
+
+def _codepoint_recipe(
+    vocab_size: int, specials: list[str], hard_vocab_limit: bool, options: Mapping[str, Any]
+) -> CodepointRecipe:
+    trainer = _LLAMA | {n: _typed(n, options[n]) for n in _TRAINER_OPTIONS if n in options}
+    trainer |= {"model_type": _schema.MODEL_TYPES["bpe"], "vocab_size": vocab_size}
+    symbols: Any = trainer.pop("control_symbols", [])
+    spec: dict[str, Any] = {
+        **trainer,
+        "hard_vocab_limit": bool(hard_vocab_limit),
+        "control_symbols": [*symbols, *specials],
+    }
+    normalizer = {"remove_extra_whitespaces": False, **_rules(options)}
+    normalizer |= {n: _typed(n, options[n]) for n in _NORMALIZER_FLAGS if n in options}
+    denormalizer = None
+    if path := options.get("denormalization_rule_tsv"):
+        off = dict.fromkeys((*_NORMALIZER_FLAGS, "escape_whitespaces"), False)
+        denormalizer = _rules({"normalization_rule_tsv": path}) | off
+    return CodepointRecipe(spec, normalizer, denormalizer)
+
+
+def _rules(options: Mapping[str, Any]) -> dict[str, Any]:
+    name, path = options.get("normalization_rule_name"), options.get("normalization_rule_tsv")
+    if not path and name in (None, "identity"):
+        return {"name": "identity", "precompiled_charsmap": b""}
+    from ..steps import normalization
+
+    if not path:
+        return {"name": name, "precompiled_charsmap": normalization.builtin_charsmap(str(name))}
+    if name is not None:
+        raise ValueError("pass normalization_rule_name or normalization_rule_tsv, not both")
+    charsmap = normalization.charsmap_from_tsv(os.fspath(path))
+    return {"name": "user_defined", "precompiled_charsmap": charsmap}
+
+
+def _report(
+    tokenizer: Tokenizer, model: Model, merges: Sequence[Learned], tell: Callable[[Merge], object]
+) -> None:
+    ids = {token: i for i, token in enumerate(model.tokens) if model.kinds[i] == Kind.NORMAL}
+    for merge in merges:
+        made, left, right = ids[merge.token], ids[merge.left], ids[merge.right]
+        tell(Merge(made, left, right, tokenizer.id_to_token(made), merge.occurrences, merge.length))
