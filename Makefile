@@ -43,7 +43,7 @@ lint: $(VENV)/.package $(VENV)/.tools
 	$(BIN)/mypy --strict
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(CC) -std=c11 -O2 -fsyntax-only -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror \
-		csrc/*.c csrc/train/*.c
+		$(CORE) $(TRAINING)
 	$(CC) -std=c11 -O2 -fsyntax-only -Wall -Wextra -Wconversion -Wshadow -Werror -isystem \
 		"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" csrc/python/*.c
 

@@ -1,7 +1,7 @@
 /* Ids to text, in three steps: join the tokens' bytes, replace what is not UTF-8, denormalize.
  * The last two hold back an end that more ids could change, so that a stream gives the same text as
  * one call. */
-#include "model.h"
+#include "model/model.h"
 
 enum { SLOW = 0xff, BATCH = 256 };
 

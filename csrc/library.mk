@@ -8,8 +8,8 @@ FUZZ_TARGETS ?= model charsmap encode decode train
 COVERAGE_FLAGS ?= -n auto
 SANITIZED_TESTS ?= $(patsubst %,tests/test_%.py,tokenizer encode trainer offsets threads model_file)
 
-CORE = $(wildcard csrc/*.c)
-HEADERS = $(wildcard csrc/*.h csrc/train/*.h csrc/unicode/*.h)
+CORE = $(wildcard csrc/*.c $(patsubst %,csrc/%/*.c,base model text bpe encode))
+HEADERS = $(filter-out csrc/python/%,$(wildcard csrc/*.h csrc/*/*.h))
 TRAINING = $(wildcard csrc/train/*.c)
 SUPPORT = $(CORE) $(TRAINING) $(filter-out tests/c/test_%,$(wildcard tests/c/*.c tests/c/fuzz/*.c))
 TESTS = $(SUPPORT) $(wildcard tests/c/test_*.c) tests/c/programs/tests.c tests/c/programs/allocator.c
@@ -51,7 +51,7 @@ coverage_CORE = -fprofile-instr-generate -fcoverage-mapping
 coverage_LINK = -fprofile-instr-generate
 fuzz_CC = $(CLANG) $(SANITIZERS)
 # Tracing comparisons finds magic values, but makes a tight loop many times slower.
-TRACED = parse.c model.c charsmap.c matcher.c scan.c normalize.c boundary.c
+TRACED = parse.c load.c charsmap.c matcher.c scan.c normalize.c boundary.c
 fuzz_CORE = -fsanitize=fuzzer-no-link $(if $(filter $(<F),$(TRACED)),,-fno-sanitize-coverage=trace-cmp)
 fuzz_LINK = -fsanitize=fuzzer-no-link
 

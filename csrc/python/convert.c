@@ -2,7 +2,7 @@
  * is joined, and a lone one becomes U+FFFD. */
 #include "glue.h"
 
-#include "../simd.h"
+#include "../base/simd.h"
 #include "module.h"
 
 enum { GROUP = 16 };

@@ -9,7 +9,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "../base.h"
+#include "../base/base.h"
 #include "../train/train.h"
 
 /* ---- numbers.c: a growing array of uint32 or uint64 that Python sees as a buffer ---- */

@@ -1,7 +1,7 @@
 /* Joins the glue to the module that cffi builds. */
 #include "glue.h"
 
-#include "../simd.h"
+#include "../base/simd.h"
 #include "module.h"
 
 #define FIRST_UNKNOWN_VERSION 0x03100000

@@ -3,7 +3,7 @@
  * AVX2 that decoder does the work. */
 #include "glue.h"
 
-#include "../simd.h"
+#include "../base/simd.h"
 
 #ifdef BPE_AVX2
 enum { GROUP = 16 };

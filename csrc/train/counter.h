@@ -2,7 +2,7 @@
 #ifndef BPE_COUNTER_H
 #define BPE_COUNTER_H
 
-#include "../encoder.h"
+#include "../encode/encoder.h"
 #include "train.h"
 
 /* ---- pieces.c ---- */

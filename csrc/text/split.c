@@ -5,8 +5,8 @@
  * Starts that could depend on bytes past the block are dropped, and the next block begins at the
  * last one kept. Where none is kept, scan.c takes one word. */
 #include "class_of.h"
-#include "encoder.h"
-#include "simd.h"
+#include "../encode/encoder.h"
+#include "../base/simd.h"
 
 /* Bytes to fetch early: the processor stops doing so at each page. Past the end of a text that is
  * harmless, and the next text often lies there. */

@@ -6,7 +6,7 @@
 #ifndef BPE_PAIRS_H
 #define BPE_PAIRS_H
 
-#include "base.h"
+#include "../base/base.h"
 
 enum { BPE_SYMBOL_BITS = 21, BPE_NO_SYMBOL = (1 << BPE_SYMBOL_BITS) - 1, BPE_MERGE_BITS = 22 };
 #define BPE_KEY_BITS (UINT64_MAX << BPE_MERGE_BITS)

@@ -1,8 +1,8 @@
 /* The named patterns, one word at a time. Each function follows its regex's alternatives in order.
  * A byte that is not UTF-8 counts as one character of no class, like punctuation. */
 #include "class_of.h"
-#include "encoder.h"
-#include "unicode/classes.h"
+#include "../encode/encoder.h"
+#include "../unicode/classes.h"
 
 #define UPPER_PART (BPE_CLASS(UPPER) | BPE_CLASS(CASELESS) | BPE_CLASS(MARK))
 #define LOWER_PART (BPE_CLASS(LOWER) | BPE_CLASS(CASELESS) | BPE_CLASS(MARK))

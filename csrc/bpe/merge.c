@@ -5,7 +5,7 @@
  * neighbours are the encoding of their own text, since the first merge to cross between two of them
  * would cross there when they stand alone. Each window starts on the last token kept. If it gives
  * that token back, all neighbours are accounted for; if not, it widens and starts further back. */
-#include "encoder.h"
+#include "../encode/encoder.h"
 
 enum { WINDOW = 512, FAN_OUT = 8, MOST_LEVELS = 12 };
 #define NO_KEY 0xffffffffu

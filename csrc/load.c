@@ -1,6 +1,6 @@
 /* Opens a model: checks its settings, then has each table built in turn. */
-#include "model.h"
-#include "simd.h"
+#include "model/model.h"
+#include "base/simd.h"
 
 static bool check_model_type(const bpe_file *file, bpe_error *error) {
     static const char *const refusals[] = {

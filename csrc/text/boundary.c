@@ -3,7 +3,7 @@
  * Such a place lies between two characters that no added token and no normalization rule touches,
  * the first of them not whitespace, so that no rule about spaces reaches across. What is left to
  * ask is whether a word, or a token, can span the two. */
-#include "encoder.h"
+#include "../encode/encoder.h"
 
 /* Every named pattern ends a word here, whatever came before and whatever follows. */
 static bool patterns_split(const void *context, uint32_t before, uint32_t after) {

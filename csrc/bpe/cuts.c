@@ -4,8 +4,8 @@
  * exact. The pairs that tokens do hold are kept as a hashed set of bits: a collision only loses a
  * cut. A byte-level token may begin or end inside a character; it then counts as holding the one
  * byte of it that touches the place. */
-#include "encoder.h"
-#include "simd.h"
+#include "../encode/encoder.h"
+#include "../base/simd.h"
 
 /* A character's key is its bytes, the first lowest. A part's key is one byte above 0x7F. */
 typedef struct {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "binding.h"
+#include "../binding.h"
 
 #if defined(__GNUC__) && !defined(__OPTIMIZE_SIZE__)
 #define BPE_INLINE static inline __attribute__((always_inline))

@@ -4,7 +4,7 @@
  * merge has crossed its edges, so it forms as it does on its own, by one last merge; its other
  * splits never happen. Merging each token's text with the pairs of shorter tokens finds that one,
  * and the table needs no more. A saved rank model lists them, which halves its loading. */
-#include "encoder.h"
+#include "../encode/encoder.h"
 
 typedef struct {
     uint64_t pairs[BPE_LANES]; /* those not yet in the table */

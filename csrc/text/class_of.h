@@ -2,7 +2,7 @@
 #ifndef BPE_CLASS_OF_H
 #define BPE_CLASS_OF_H
 
-#include "base.h"
+#include "../base/base.h"
 
 extern const uint8_t bpe_class_page_of[];
 extern const uint16_t bpe_class_pages[];

@@ -1,6 +1,6 @@
 /* Builds the table of pairs, so that one engine serves merge lists, ranks and scores. A merge list
  * names its pairs, and last_merges.c finds those of the other two. */
-#include "encoder.h"
+#include "../encode/encoder.h"
 
 #define MOST_WORK (1ull << 31) /* bytes that a merge list may spell */
 

@@ -8,7 +8,7 @@
 #ifndef BPE_MODEL_H
 #define BPE_MODEL_H
 
-#include "pairs.h"
+#include "../bpe/pairs.h"
 
 /* Added to the kind of a piece that holds a real space, which normalized text never does. */
 enum { BPE_INERT = 8 };

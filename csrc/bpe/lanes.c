@@ -3,8 +3,8 @@
  * Each merge in a word waits for the table look-ups of the one before it, so a word on its own
  * leaves the processor idle. Here every round makes one merge in each of many words, with no branch
  * that depends on a word, and each step of their look-ups is a short loop whose loads overlap. */
-#include "encoder.h"
-#include "simd.h"
+#include "../encode/encoder.h"
+#include "../base/simd.h"
 
 BPE_INLINE void set_pair(const bpe_pairs *p, uint32_t *key, uint32_t merge) {
     key[BPE_LANE_ROOM] = merge;

@@ -11,7 +11,7 @@
 #define BPE_ENCODER_H
 
 #include "cache.h"
-#include "model.h"
+#include "../model/model.h"
 
 /* ---- normalize.c ---- */
 

@@ -6,7 +6,7 @@
 #ifndef BPE_CACHE_H
 #define BPE_CACHE_H
 
-#include "base.h"
+#include "../base/base.h"
 
 enum { BPE_SHORT = 15, BPE_SLOT_IDS = 4 };
 
