@@ -6,7 +6,8 @@ CLANG ?= clang
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= model charsmap encode decode train
 COVERAGE_FLAGS ?= -n auto
-SANITIZED_TESTS ?= $(patsubst %,tests/test_%.py,tokenizer encode trainer offsets threads model_file)
+SANITIZED_TESTS ?= $(patsubst %,tests/%.py,tokenizer/test_tokenizer tokenizer/test_encode \
+	tokenizer/test_offsets trainer/test_trainer util/test_threads model/test_model_file)
 
 CORE = $(wildcard csrc/*.c $(patsubst %,csrc/%/*.c,base model text bpe encode))
 HEADERS = $(filter-out csrc/python/%,$(wildcard csrc/*.h csrc/*/*.h))

@@ -1,6 +1,8 @@
 """Settings and fixtures that every test shares."""
 
 import os
+import tarfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -43,3 +45,20 @@ def prose():
     from pydoc_data.topics import topics
 
     return "\n".join(topics.values())
+
+
+@pytest.fixture(scope="session")
+def family_folder(model_path, tmp_path_factory):
+    """Find a published family's folder by its name, or skip the test. Do not write there."""
+    archive = model_path("families.tar.xz")
+    run_folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        run_folder = run_folder.parent
+    unpacked = run_folder / "families"
+    if not unpacked.exists():
+        scratch = tmp_path_factory.mktemp("unpacking")
+        with tarfile.open(archive) as packed:
+            packed.extractall(scratch, filter="data")
+        with suppress(OSError):  # another worker was quicker
+            (scratch / "families").rename(unpacked)
+    return lambda name: unpacked / name

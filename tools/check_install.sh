@@ -58,7 +58,7 @@ for interpreter; do
     "$interpreter" -m venv --clear "$work/tests"
     "$work/tests/bin/pip" install "$wheel[verify]" numpy pytest
     "$work/tests/bin/python" --version
-    (cd "$work/source/tests" && "$work/tests/bin/pytest" -q test_encode.py test_trainer.py \
-        test_tokenizer.py test_stream.py test_hard_cases.py test_model_file.py test_package.py \
-        test_lists.py)
+    (cd "$work/source/tests" && "$work/tests/bin/pytest" -q tokenizer/test_encode.py trainer/test_trainer.py \
+        tokenizer/test_tokenizer.py tokenizer/test_stream.py test_hard_cases.py model/test_model_file.py test_package.py \
+        native/test_lists.py)
 done

@@ -1,4 +1,4 @@
-"""The fields of a `.model` file. docs/model-format.md describes them; csrc/model/parse.c reads them."""
+"""The fields of a `.model` file, which docs/model-format.md describes."""
 
 from ._protobuf import Field
 

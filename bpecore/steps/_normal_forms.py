@@ -14,7 +14,7 @@ from typing import Literal
 Form = Literal["NFC", "NFD", "NFKC", "NFKD"]
 
 # Ranges in which only characters from Unicode 10 to 18 take part in normalization.
-# `python tests/test_normal_forms.py` prints them.
+# `python tests/steps/test_normal_forms.py` prints them.
 _NEWER_RANGES = """
     558-558 58B-58C 5C8-5C9 7FD-7FD 897-8D3 9FE-9FE C3C-C3C D3B-D3C EBA-EBA 1715-1715 1ABF-1AF0
     1DF6-1DFA 209D-209F 32FF-32FF A7F1-A7F4 A82C-A82C AB69-AB69 105C9-107BF 10D24-10F85 11070-11070

@@ -5,7 +5,7 @@ from itertools import chain
 from unittest.mock import patch
 
 import pytest
-from corpus.containers import as_jsonl, as_parquet, every_container
+from containers import as_jsonl, as_parquet, every_container
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -9,7 +9,7 @@ import tracemalloc
 
 import pyarrow
 import pytest
-from corpus.containers import (
+from containers import (
     COMPRESSORS,
     as_jsonl,
     as_parquet,

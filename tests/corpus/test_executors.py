@@ -13,7 +13,7 @@ from pathlib import Path
 import dask
 import distributed
 import pytest
-from corpus.containers import as_jsonl, as_parquet
+from containers import as_jsonl, as_parquet
 
 import bpecore
 from bpecore import CorpusError, encode_files

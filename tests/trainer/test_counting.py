@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 
 import pytest
-from corpus.containers import as_jsonl, as_text, every_container
+from containers import as_jsonl, as_text, every_container
 
 import bpecore
 from bpecore import CorpusError

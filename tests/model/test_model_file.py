@@ -19,7 +19,7 @@ from bpecore._native import lib
 from bpecore.model import Added, Model, _protobuf, _schema
 from bpecore.steps import normalization
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 CORRUPTIONS = int(os.environ.get("BPECORE_CORRUPTIONS", "3000"))
 TEXT = "The cat  sat, ﬁ café 中文 12<s><u>\n"
 FUTURE = b"\xe0\x12\x07" + b"\xea\x12\x03new"  # fields 300 and 301

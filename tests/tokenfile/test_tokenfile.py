@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zoo
-from corpus.containers import as_jsonl, as_text, every_container
+from containers import as_jsonl, as_text, every_container
 
 import bpecore
 from bpecore import CorpusError, encode_files
