@@ -6,6 +6,7 @@ what validates them, so this module trusts the content and checks only the frami
 
 from __future__ import annotations
 
+import json
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from enum import IntEnum, IntFlag
 from itertools import accumulate, chain, pairwise
 from typing import Any, Literal
 
+from ..errors import ModelError
 from ..steps._patterns import EACH_DIGIT, PATTERNS, scanner_for
 from . import _protobuf, _schema
 
@@ -73,6 +75,10 @@ class Model:
     added: Mapping[int, Added] = field(default_factory=dict)
     bos_id: int | None = None  # None leaves it to the trainer spec's `bos_piece`
     eos_id: int | None = None
+    # The core reads neither of the next two. They are JSON objects that an export writes back.
+    config: Mapping[str, Any] = field(default_factory=dict)  # the keys of tokenizer_config.json
+    # The `post_processor`, `truncation` and `padding` of a tokenizer.json.
+    post_processing: Mapping[str, Any] = field(default_factory=dict)
     # The specs hold only the fields that are set; `option` fills in the defaults.
     trainer_spec: Mapping[str, Any] = field(default_factory=dict)
     normalizer_spec: Mapping[str, Any] = field(default_factory=dict)
@@ -103,6 +109,9 @@ class Model:
             ours["token_bytes"] = b"".join(self.tokens)
             ours["token_kinds"] = self.kinds
             ours["scanner"] = scanner_for(self.patterns)
+        for name in _JSON_FIELDS:
+            if getattr(self, name):
+                ours[name] = json.dumps(getattr(self, name), sort_keys=True)
         message = {name: value for name, value in ours.items() if value}
         for name in ("bos_id", "eos_id"):
             if getattr(self, name) is not None:
@@ -146,6 +155,9 @@ class Model:
         for name, schema in _SPECS.items():
             if name in message:
                 content[name] = _protobuf.parse(b"".join(message[name]), schema)
+        for name in _JSON_FIELDS:
+            if name in message:
+                content[name] = _json_object(name, message[name])
         return cls(
             merges=_pairs(message.get("merges", b"")) if message.get("merge_list") else None,
             whole_words=message.get("whole_words", False),
@@ -166,6 +178,7 @@ _SPECS = {
     "normalizer_spec": _schema.NORMALIZER,
     "denormalizer_spec": _schema.NORMALIZER,
 }
+_JSON_FIELDS = ("config", "post_processing")
 _BOS_NAMES = ("<|begin_of_text|>", "<|startoftext|>", "<s>", "<bos>", "<|bos|>", "<|endoftext|>")
 _EOS_NAMES = ("<|end_of_text|>", "<|endoftext|>", "</s>", "<eos>", "<|eos|>")
 
@@ -190,6 +203,16 @@ def _patterns_in_force(message: Mapping[str, Any]) -> tuple[str, ...]:
         return () if scanner == "none" else (EACH_DIGIT, PATTERNS["gpt2"])
     # The core lacks this scanner, so the patterns must not be spelled like one that it has.
     return tuple(f"(?:{p})" for p in patterns) if scanner_for(patterns) else patterns
+
+
+def _json_object(name: str, text: str) -> dict[str, Any]:
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError):
+        content = None
+    if not isinstance(content, dict):
+        raise ModelError(f"the model is damaged: its {name} is not a JSON object")
+    return content
 
 
 def pack_array(numbers: Iterable[int]) -> bytes:
