@@ -5,12 +5,14 @@ data/release/make.py wrote the files, under that release.
 
 import dataclasses
 import inspect
+import io
 import json
 import pickle
 import pkgutil
 import re
 import shutil
 import subprocess
+import sys
 from array import array
 from itertools import pairwise
 from pathlib import Path
@@ -140,6 +142,31 @@ def test_pickled_functions_and_classes_open():
         pkgutil.resolve_name(name) for name in NAMES["python"] if "." not in name.split(":")[1]
     ]
     assert unpickled("functions") == public
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted(STORED.glob("pickles/*"))])
+def test_a_new_pickle_names_only_public_paths(name):
+    named = []
+
+    class Watcher(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.append((module, name))
+            return super().find_class(module, name)
+
+    thing = unpickled(name)
+    again = Watcher(io.BytesIO(pickle.dumps(thing))).load()
+    ours = [f"{module}:{name}" for module, name in named if module != "builtins"]
+    assert ours and set(ours) <= set(NAMES["python"])
+    assert type(again) is type(thing)
+    if name.startswith("Healing"):
+        assert [*map(again.after, again.allowed)] == [*map(thing.after, thing.allowed)]
+
+
+def test_an_old_pickle_opens_before_the_package_is_imported():
+    code = "import pickle, sys; print(len(pickle.load(sys.stdin.buffer)))"
+    data = (STORED / "pickles" / "Batch.pickle").read_bytes()
+    done = subprocess.run([sys.executable, "-c", code], input=data, capture_output=True)
+    assert (int(done.stdout), done.stderr) == (len(RESULTS["steps"]["ids"]), b"")
 
 
 def test_every_public_name_exists_and_takes_its_arguments():

@@ -74,6 +74,15 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         if model_file or model_proto:
             self.load(model_file, model_proto)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Store the tokenizer itself, so that a pickle names no private class."""
+        return vars(self) | {"_loaded": self._loaded.tokenizer if self._loaded else None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(state["_loaded"], Tokenizer):  # release 0.1.0 stored the `Vocabulary`
+            self._loaded = Vocabulary(state["_loaded"])
+
     @classmethod
     def from_file(cls, model_file: str | os.PathLike[str], **options: Any) -> Self:
         processor = cls(**options)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import corpus
 from .._util import _progress
+from .._util._public import public
 from ..tokenizer import _batch
 from . import _shards
 from ._writer import Job, write
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["TokenFiles", "encode_files"]
 
 
+@public
 @dataclass(frozen=True)
 class TokenFiles:
     """What `encode_files` wrote."""
@@ -33,6 +35,7 @@ class TokenFiles:
     reused: int  # shards kept from an earlier run
 
 
+@public
 def encode_files(
     tok: Tokenizer,
     files: corpus.Files,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from .. import _core, _native
 from .._native._block import Block
+from .._util._public import public
 from .._util._threads import ordered_map
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ _LONG_TASK = 1 << 20  # where there are plenty: neighbours share words, so they 
 _MOST_ROOM = 1 << 28  # ids to reserve at the start; untouched memory costs nothing
 
 
+@public
 class Batch(Sequence[list[int]]):
     """The ids of many texts. `batch[i]` is those of text `i`, as a list.
 

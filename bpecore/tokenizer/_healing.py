@@ -13,9 +13,10 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
 from itertools import accumulate, takewhile
 from operator import index
-from typing import TYPE_CHECKING, NamedTuple, SupportsIndex
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 
 from .._native import to_utf8
+from .._util._public import public
 from ..model import Added, Kind
 
 if TYPE_CHECKING:
@@ -32,8 +33,8 @@ class _Table:
     """Tokens in the order of their bytes."""
 
     def __init__(self, texts: Sequence[bytes], ids: Iterable[int]) -> None:
-        self._ids = sorted(ids, key=texts.__getitem__)
-        self._texts = [texts[i] for i in self._ids]
+        self.ids = sorted(ids, key=texts.__getitem__)
+        self._texts = [texts[i] for i in self.ids]
         self._sizes = set(map(len, self._texts))
         self.longest = max(self._sizes, default=0)
 
@@ -43,7 +44,7 @@ class _Table:
         ranges += [(wanted[:n], wanted[:n] + b"\0") for n in self._sizes if 0 < n < len(wanted)]
         texts, found = self._texts, []
         for low, high in ranges:
-            found += self._ids[bisect_left(texts, low) : bisect_left(texts, high)]
+            found += self.ids[bisect_left(texts, low) : bisect_left(texts, high)]
         return found
 
     def openings(self, text: bytes) -> dict[int, bytes]:
@@ -74,12 +75,23 @@ class _Vocabulary:
         self.table = _Table(self.texts, ordinary)
 
 
+class _Choices(NamedTuple):
+    """All that a `Healing` needs to know of its tokenizer."""
+
+    texts: Sequence[bytes]
+    kinds: bytes
+    ids: list[int]  # of every token
+    ordinary: _Table
+    specials: _Table  # those that the caller allowed
+
+
 class _Fields(NamedTuple):
     ids: list[int]
     prefix: bytes
     allowed: list[int]
 
 
+@public
 class Healing(_Fields):
     """A prompt as stable `ids`, the `prefix` taken back, and the ids `allowed` to come next.
 
@@ -87,9 +99,9 @@ class Healing(_Fields):
     id is allowed.
     """
 
-    _vocabulary: _Vocabulary
-    _specials: _Table
-    _dummy: bytes  # a space that the next token has and the text has not
+    if TYPE_CHECKING:
+        _choices: _Choices
+        _dummy: bytes  # a space that the next token has and the text has not
 
     def after(self, id: SupportsIndex, /) -> Healing:
         """Return what is left once the model has chosen `id`."""
@@ -98,22 +110,37 @@ class Healing(_Fields):
             raise ValueError(
                 f"id {token} is not allowed here: the text goes on {self.prefix!r:.60}"
             )
-        size = len(self._vocabulary.texts[token].removeprefix(self._dummy))
-        return _healing(self._vocabulary, self._specials, [*self.ids, token], self.prefix[size:])
+        size = len(self._choices.texts[token].removeprefix(self._dummy))
+        return _healing(self._choices, [*self.ids, token], self.prefix[size:])
+
+    def __getstate__(self) -> tuple[Any, ...] | None:
+        """Store plain data, so that a pickle names no private class."""
+        if not vars(self):  # it was made from its three fields alone
+            return None
+        texts, kinds, ids, ordinary, specials = self._choices
+        return list(texts), kinds, ids, ordinary.ids, specials.ids, self._dummy
+
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, dict):  # as release 0.1.0 stored it
+            old, specials = state["_vocabulary"], state["_specials"]
+            state = old.texts, old.kinds, old.ids, old.table._ids, specials._ids, state["_dummy"]
+        texts, kinds, ids, ordinary, specials, self._dummy = state
+        self._choices = _Choices(
+            texts, kinds, ids, _Table(texts, ordinary), _Table(texts, specials)
+        )
 
 
-def _healing(
-    vocabulary: _Vocabulary, specials: _Table, ids: list[int], prefix: bytes, dummy: bytes = b""
-) -> Healing:
+def _healing(choices: _Choices, ids: list[int], prefix: bytes, dummy: bytes = b"") -> Healing:
     if prefix:
-        allowed = vocabulary.table.consistent(dummy + prefix)
+        allowed = choices.ordinary.consistent(dummy + prefix)
         if dummy:  # decoding takes the dummy prefix off a piece, but not off a byte token
-            allowed = [i for i in allowed if vocabulary.kinds[i] != Kind.BYTE]
-        allowed = sorted(allowed + specials.consistent(prefix))
+            allowed = [i for i in allowed if choices.kinds[i] != Kind.BYTE]
+        allowed = sorted(allowed + choices.specials.consistent(prefix))
     else:
-        allowed = vocabulary.ids.copy()
+        allowed = choices.ids.copy()
     healing = Healing(ids, prefix, allowed)
-    healing._vocabulary, healing._specials, healing._dummy = vocabulary, specials, dummy
+    healing._choices = choices
+    healing._dummy = dummy
     return healing
 
 
@@ -193,4 +220,7 @@ def heal(tok: Tokenizer, prompt: str | bytes, allowed_special: str | Collection[
     dummy = b" " * (hidden and coming.startswith(b" "))
     prefix = tail.removeprefix(dummy) + whole[len(data) :]
     specials = _Table(vocabulary.texts, encoding.allowed)
-    return _healing(vocabulary, specials, ids[:stable], prefix, dummy)
+    choices = _Choices(
+        vocabulary.texts, vocabulary.kinds, vocabulary.ids, vocabulary.table, specials
+    )
+    return _healing(choices, ids[:stable], prefix, dummy)

@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._native import to_utf8
+from .._util._public import public
 
 if TYPE_CHECKING:
     from . import Tokenizer
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _STARTS_CHARACTER = bytes(byte & 0xC0 != 0x80 for byte in range(256))
 
 
+@public
 class Token(NamedTuple):
     """A token, as `id_to_token` spells it, and the slice of the text that it came from.
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from operator import index
-from typing import SupportsIndex
+from typing import NoReturn, SupportsIndex
 
 from .._native import Core, check, ffi, lib, owned
+from .._util._arguments import switch
+from .._util._public import public
 
 
+@public
 class StreamDecoder:
     """Turns a stream of ids into text as it comes. Get one from `Tokenizer.stream_decoder`.
 
@@ -19,11 +23,18 @@ class StreamDecoder:
 
     def __init__(self, core: Core, skip_special: bool) -> None:
         self._core = core
-        self._flags = lib.BPE_SKIP_SPECIAL * bool(skip_special)
+        self._flags = lib.BPE_SKIP_SPECIAL if switch("skip_special", skip_special) else 0
         self._decoder = owned(lib.bpe_decoder_new(core.model, self._flags), lib.bpe_decoder_free)
         self._text = ffi.new("const char **")
         self._raw: bool | None = None  # None between streams
         self._lock = threading.Lock()  # cffi drops the GIL, and the decoder is one thread's
+        self._process = os.getpid()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a StreamDecoder cannot be copied or pickled: make another with stream_decoder(), "
+            "and push the same ids"
+        )
 
     def push(self, id: SupportsIndex, /) -> str:
         """Return the text that this id completes, which may be none."""
@@ -34,23 +45,35 @@ class StreamDecoder:
         return self._step(None, False).decode(errors="replace")
 
     def push_bytes(self, id: SupportsIndex, /) -> bytes:
+        """Return the bytes that this id adds, even if they end inside a character."""
         return self._step(index(id), True)
 
     def flush_bytes(self) -> bytes:
+        """End a stream of `push_bytes`, and return what was held back."""
         return self._step(None, True)
 
     def _step(self, token: int | None, raw: bool) -> bytes:
         if token is not None and self._core.kind(token) < 0:
             raise self._core.no_token(token)
+        if self._lock.locked() and os.getpid() != self._process:  # its holder may not exist here
+            raise RuntimeError(
+                "another thread was using this StreamDecoder when the process forked: "
+                "make a new one"
+            )
         with self._lock:
-            if self._raw is None:
-                lib.bpe_decoder_reset(self._decoder, self._flags | lib.BPE_RAW_BYTES * raw)
-            elif self._raw != raw:
-                ending = "_bytes" * self._raw
-                raise ValueError(f"this stream began with push{ending}: end it with flush{ending}")
-            self._raw = None if token is None else raw
-            if token is None:
-                size = lib.bpe_decoder_flush(self._decoder, self._text)
-            else:
-                size = lib.bpe_decoder_push(self._decoder, token, self._text)
-            return bytes(ffi.unpack(self._text[0], check(size)))
+            return self._advance(token, raw)
+
+    def _advance(self, token: int | None, raw: bool) -> bytes:
+        if self._raw is None:
+            flags = self._flags | lib.BPE_RAW_BYTES if raw else self._flags
+            lib.bpe_decoder_reset(self._decoder, flags)
+        elif self._raw != raw:
+            ending = "_bytes" if self._raw else ""
+            raise ValueError(f"this stream began with push{ending}: end it with flush{ending}")
+        if token is None:
+            self._raw = None
+            size = lib.bpe_decoder_flush(self._decoder, self._text)
+        else:
+            self._raw = raw
+            size = lib.bpe_decoder_push(self._decoder, token, self._text)
+        return bytes(ffi.unpack(self._text[0], check(size)))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from .. import corpus
 from .._native._words import PIECE_OPTIONS
+from .._util._public import public
 from ..model import Kind, Model, _schema
 from ..steps import _patterns
 from ..tokenizer import Tokenizer
@@ -49,6 +50,7 @@ _RULE_OPTIONS = ("normalization_rule_name", "normalization_rule_tsv", "denormali
 CODEPOINT_OPTIONS = (*_TRAINER_OPTIONS, *_NORMALIZER_FLAGS, *_RULE_OPTIONS)
 
 
+@public
 class Merge(NamedTuple):
     """One step of training: tokens `left` and `right` make `id`, which is spelled `token`."""
 
@@ -60,6 +62,7 @@ class Merge(NamedTuple):
     length: int  # of the corpus, in tokens, after this merge
 
 
+@public
 def train(
     files: corpus.Files = (),
     *,
