@@ -59,6 +59,8 @@ for interpreter; do
     "$work/tests/bin/pip" install "$wheel[verify]" numpy pytest
     "$work/tests/bin/python" --version
     (cd "$work/source/tests" && "$work/tests/bin/pytest" -q tokenizer/test_encode.py trainer/test_trainer.py \
-        tokenizer/test_tokenizer.py tokenizer/test_stream.py test_hard_cases.py model/test_model_file.py test_package.py \
+        tokenizer/test_tokenizer.py tokenizer/test_stream.py model/test_model_file.py test_package.py \
+        tokenizer/test_long_input.py tokenizer/test_odd_text.py tokenizer/test_bad_ids.py tokenizer/test_sharing.py \
+        formats/test_misleading_files.py trainer/test_odd_corpora.py trainer/test_resources.py \
         native/test_lists.py)
 done

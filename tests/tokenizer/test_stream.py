@@ -68,3 +68,12 @@ def test_a_mistake_leaves_the_stream_as_it_was():
     with pytest.raises(ValueError, match="began with push: end it with flush"):
         stream.push_bytes(0xA9)
     assert stream.push(0xA9) == "é"
+
+
+def test_streaming_llama_2(published):
+    tok = published("llama2.model")
+    stream = tok.stream_decoder()
+    assert [*map(stream.push, tok.encode("go on now")), stream.flush()] == ["go", " on", " now", ""]
+    ids = [748, 29871, 243, 162, 169, 141]
+    assert [*map(stream.push, ids), stream.flush()] == ["go", " ", "", "", "", "🦊", ""]
+    assert list(map(stream.push_bytes, ids)) == [b"go", b" ", b"\xf0", b"\x9f", b"\xa6", b"\x8a"]
