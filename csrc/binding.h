@@ -6,16 +6,9 @@
 
 enum {
     BPE_OPEN_FOR_PYTHON = 1, /* accept a model that needs the Python pipeline */
-    BPE_OPEN_PORTABLE = 2,   /* use no SIMD */
-    /* Finding the pairs of a model of scores is two fifths of its loading, so leave that for
-     * bpe_model_finish(). Until then bpe_encode(), with no options, merges by looking up text,
-     * which is slow; nothing else may encode. */
-    BPE_OPEN_DEFERRED = 4
+    BPE_OPEN_PORTABLE = 2    /* use no SIMD */
 };
 bpe_model *bpe_model_open(const void *data, size_t size, uint32_t flags, bpe_error *error);
-
-/* No other thread may be encoding. If memory runs out, the model stays as it was. */
-int bpe_model_finish(bpe_model *model);
 
 enum {
     BPE_TRAIT_NEEDS_PYTHON = 1,
@@ -23,8 +16,7 @@ enum {
     BPE_TRAIT_DENORMALIZES = 4,
     BPE_TRAIT_ESCAPES = 8,
     BPE_TRAIT_SIMD = 16,
-    BPE_TRAIT_BARE_RANKS = 32,
-    BPE_TRAIT_DEFERRED = 64
+    BPE_TRAIT_BARE_RANKS = 32
 };
 uint32_t bpe_model_traits(const bpe_model *model);
 
@@ -32,8 +24,7 @@ uint32_t bpe_model_traits(const bpe_model *model);
 size_t bpe_special_ids(const bpe_model *model, uint32_t *ids);
 
 /* Writes the two tokens whose merge makes each id, or UINT32_MAX twice if merging its text does
- * not give it. `parts` has room for two per id. Not for a model that has a merge list or is
- * deferred. */
+ * not give it. `parts` has room for two per id. Not for a model that has a merge list. */
 int bpe_last_merges(const bpe_model *model, uint32_t *parts);
 
 /* More flags of bpe_options. */

@@ -167,8 +167,7 @@ static bool load_model(bpe_model *m, const bpe_file *file, uint32_t flags, bpe_e
     derive_traits(m);
     if (m->needs_python && !(flags & BPE_OPEN_FOR_PYTHON))
         return bpe_fail(error, BPE_ERROR_NEEDS_PYTHON, NULL, -1);
-    return bpe_load_pairs(m, file, flags & BPE_OPEN_DEFERRED, error) && bpe_load_cuts(m, error) &&
-           bpe_load_records(m, error);
+    return bpe_load_pairs(m, file, error) && bpe_load_cuts(m, error) && bpe_load_records(m, error);
 }
 
 bpe_model *bpe_model_open(const void *data, size_t size, uint32_t flags, bpe_error *error) {
@@ -223,5 +222,5 @@ uint32_t bpe_model_traits(const bpe_model *m) {
            (m->merge_list ? BPE_TRAIT_MERGE_LIST : 0u) |
            (m->denormalizer.cells ? BPE_TRAIT_DENORMALIZES : 0u) |
            (m->escape ? BPE_TRAIT_ESCAPES : 0u) | (m->simd ? BPE_TRAIT_SIMD : 0u) |
-           (m->bare_ranks ? BPE_TRAIT_BARE_RANKS : 0u) | (m->deferred ? BPE_TRAIT_DEFERRED : 0u);
+           (m->bare_ranks ? BPE_TRAIT_BARE_RANKS : 0u);
 }

@@ -33,9 +33,7 @@ class Core:
     __slots__ = ("byte_level", "engine", "model", "traits", "vocab_size")
 
     def __init__(self, data: bytes) -> None:
-        flags = (
-            lib.BPE_OPEN_FOR_PYTHON | lib.BPE_OPEN_DEFERRED | lib.BPE_OPEN_PORTABLE * _portable()
-        )
+        flags = lib.BPE_OPEN_FOR_PYTHON | lib.BPE_OPEN_PORTABLE * _portable()
         error = ffi.new("bpe_error *")
         model = lib.bpe_model_open(data, len(data), flags, error)
         if not model:

@@ -178,7 +178,6 @@ class WordCounter:
             _checked(lib.bpe_learner_new(core.model, self._handle, floor, made))
             return ffi.gc(made[0], lib.bpe_learner_free)
 
-        core.engine.finish()
         learner, steps = _interruptibly(start), ffi.new("bpe_merge[]", _STEP)
         while count := _checked(lib.bpe_learner_step(learner, steps, _STEP)):
             yield from _STEP_LAYOUT.iter_unpack(ffi.buffer(steps[0:count]))

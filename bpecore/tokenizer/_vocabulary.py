@@ -71,7 +71,6 @@ def with_last_merges(core: Core, data: bytes) -> bytes:
 
 
 def _parts(core: Core) -> list[int]:
-    core.engine.finish()
     out = ffi.new("uint32_t[]", 2 * core.vocab_size)
     check(lib.bpe_last_merges(core.model, out))
     return list(ffi.unpack(out, len(out)))

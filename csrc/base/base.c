@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #endif
 
-enum { HUGE_PAGE = 2 << 20, DIGITS = 2048 };
+enum { SMALL_PAGE = 4096, HUGE_PAGE = 2 << 20, DIGITS = 2048 };
 
 bool bpe_grow(bpe_buffer *buffer, size_t count, size_t item_size) {
     size_t most = (size_t)PTRDIFF_MAX / 2;
@@ -27,15 +27,30 @@ void bpe_release(bpe_buffer *buffer) {
     *buffer = (bpe_buffer){0};
 }
 
+#ifdef MADV_HUGEPAGE
+/* Advises on whole pages from the block's first to its last, so that its mapping stays in one piece
+ * and realloc can still move it without a copy. */
+static bool advise(void *data, size_t size, int advice) {
+    uintptr_t start = (uintptr_t)data & ~(uintptr_t)(SMALL_PAGE - 1);
+    return madvise((void *)start, (uintptr_t)data + size - start, advice) == 0;
+}
+#endif
+
 /* A huge page is one fault in place of 512, and one entry in the TLB. */
 void bpe_prefer_huge_pages(void *data, size_t size) {
 #ifdef MADV_HUGEPAGE
-    /* Whole pages from the block's first to its last, so that its mapping stays in one piece and
-     * realloc can still move it without a copy. */
-    uintptr_t start = (uintptr_t)data & ~(uintptr_t)4095;
-    if (size >= HUGE_PAGE) madvise((void *)start, (uintptr_t)data + size - start, MADV_HUGEPAGE);
+    if (size >= HUGE_PAGE) advise(data, size, MADV_HUGEPAGE);
 #else
     (void)data, (void)size;
+#endif
+}
+
+bool bpe_populate_pages(void *data, size_t size) {
+#ifdef MADV_POPULATE_WRITE
+    return advise(data, size, MADV_POPULATE_WRITE);
+#else
+    (void)data, (void)size;
+    return false;
 #endif
 }
 

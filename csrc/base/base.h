@@ -64,6 +64,9 @@ void *bpe_table(size_t count, size_t item_size, int fill);
 /* Asks for huge pages behind memory that has not been touched yet. */
 void bpe_prefer_huge_pages(void *data, size_t size);
 
+/* Asks in one call for the pages of memory that is about to be written. False if it cannot. */
+bool bpe_populate_pages(void *data, size_t size);
+
 /* Sorts indices into `keys` by their keys: stably, in linear time. False if memory runs out. */
 bool bpe_sort(uint32_t *order, size_t count, const uint32_t *keys);
 

@@ -131,7 +131,7 @@ static void write_parts(const bpe_model *m, unsigned kinds, uint32_t *parts) {
 }
 
 int bpe_last_merges(const bpe_model *m, uint32_t *parts) {
-    if (m->merge_list || m->deferred) return BPE_ERROR_ARGUMENT;
+    if (m->merge_list) return BPE_ERROR_ARGUMENT;
     write_parts(m, BPE_MERGEABLE, parts);
     return BPE_OK;
 }
@@ -148,24 +148,7 @@ static bool lacks_characters(const bpe_model *m) {
     return !m->byte_mode && (!m->byte_fallback || (m->escape && !m->char_ids[' ']));
 }
 
-int bpe_model_finish(bpe_model *m) {
-    if (!m->deferred) return BPE_OK;
-    m->deferred = false, m->irregular = lacks_characters(m);
-    if (derive_pairs(m)) return BPE_OK;
-    bpe_pairs *p = &m->pairs;
-    free(p->slots), free(p->filter), free(p->of_bytes);
-    *p = (bpe_pairs){.priorities = p->priorities, .no_merge = m->vocab_size};
-    m->deferred = m->irregular = true;
-    return BPE_ERROR_MEMORY;
-}
-
-/* Whole words and unused pieces need what the table tells, and long tokens are slow to look up. */
-static bool can_wait(const bpe_model *m) {
-    return !m->byte_mode && !m->whole_words && m->longest <= 64 &&
-           !memchr(m->kinds, BPE_UNUSED, m->vocab_size);
-}
-
-bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bool may_defer, bpe_error *error) {
+bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bpe_error *error) {
     m->irregular = lacks_characters(m);
     if (m->merge_list)
         return bpe_read_merge_list(m, file->merges, error) &&
@@ -174,9 +157,5 @@ bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bool may_defer, bpe_erro
         return read_last_merges(m, file->last_merges, error);
     m->bare_ranks = m->byte_mode;
     if (!m->byte_mode && !bpe_rank_scores(m)) return bpe_fail_memory(error);
-    if (may_defer && can_wait(m)) {
-        m->deferred = m->irregular = true, m->pairs.no_merge = m->vocab_size;
-        return true;
-    }
     return derive_pairs(m) || bpe_fail_memory(error);
 }

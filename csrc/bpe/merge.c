@@ -71,10 +71,9 @@ static size_t write_symbol(const bpe_model *m, uint32_t symbol, uint8_t *out) {
     return memcpy(out, text.data, text.size), text.size;
 }
 
-/* A deferred model has no table of pairs. And once merges drop out, a token can form from splits
- * that the table leaves out. */
+/* Once merges drop out, a token can form from splits that the table of pairs leaves out. */
 static bool merges_by_text(const bpe_model *m, const bpe_merger *merger) {
-    return m->deferred || (merger->dropout && !m->merge_list);
+    return merger->dropout && !m->merge_list;
 }
 
 static uint32_t merge_by_text(const bpe_model *m, bpe_merger *merger, uint32_t left,
@@ -190,8 +189,7 @@ int bpe_merge_word(const bpe_model *m, bpe_merger *merger, bpe_slice word, bool 
         return BPE_ERROR_MEMORY;
     uint32_t *symbols = BPE_ITEMS(uint32_t, merger->symbols);
     size_t count = bpe_first_symbols(m, word.data, word.size, symbols);
-    if (count > 1 && (m->pairs.count || m->deferred))
-        return merge_symbols(m, merger, symbols, count);
+    if (count > 1 && m->pairs.count) return merge_symbols(m, merger, symbols, count);
     return bpe_append(&merger->merged, symbols, count * sizeof *symbols) ? BPE_OK
                                                                          : BPE_ERROR_MEMORY;
 }

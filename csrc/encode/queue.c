@@ -89,7 +89,7 @@ static size_t longest_uncut(const bpe_encoder *e, const uint8_t *text, size_t si
     return wide >= 3 ? SHORT_WIDE : BPE_LANE_SIZE;
 }
 
-/* Dropout gives a word other ids each time, and a deferred model other symbols than it will. */
+/* Dropout gives a word other ids each time. */
 static void merge_uncached(bpe_encoder *e, const uint8_t *text, const size_t *ends, size_t count) {
     for (size_t i = 0, start = 0; i < count && !e->error; start = ends[i++]) {
         e->error =
@@ -110,7 +110,7 @@ void bpe_encode_text(bpe_encoder *e, bpe_slice text, const uint64_t *ends, size_
         size_t found = ends ? 0 : bpe_split(e->model, rest, text.size - at, some);
         for (; ends && next < count && found < BPE_ENDS; next++)
             some[found++] = (size_t)ends[next] - at;
-        if (e->merger.dropout || e->model->deferred)
+        if (e->merger.dropout)
             merge_uncached(e, rest, some, found);
         else
             add_words(e, rest, some, found, longest_uncut(e, rest, some[found - 1]), true);

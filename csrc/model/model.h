@@ -146,7 +146,6 @@ struct bpe_model {
     uint32_t *parts; /* for such a model: the two symbols that make each unused token */
 
     bpe_pairs pairs;
-    bool deferred; /* it has no table of pairs yet: see BPE_OPEN_DEFERRED */
 
     bpe_scanner scanner;
     uint32_t *crossings; /* a hashed set of the character pairs that tokens hold */
@@ -179,7 +178,7 @@ static inline bool bpe_is_normal(const bpe_model *m, uint32_t symbol) {
 }
 
 bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error);
-bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bool may_defer, bpe_error *error);
+bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bpe_error *error);
 bool bpe_load_cuts(bpe_model *m, bpe_error *error);
 bool bpe_load_records(bpe_model *m, bpe_error *error);
 

@@ -2,17 +2,9 @@
 #include "engine.h"
 
 enum { CACHE_SIZE = 24 << 20, WORTH_THE_GIL = 1 << 12 };
-enum { WORTH_THE_PAIRS = 1 << 10 }; /* below WORTH_THE_GIL, which finish_model() relies on */
 enum { AS_IDS, AS_COUNT, AS_SPANS };
 
 PyObject *glue_error, *glue_engine_type;
-
-/* Until this succeeds no encoder lets go of the GIL, so none is running. */
-static bool finish_model(engine *self) {
-    if (self->slow_left && bpe_model_finish(self->model)) return PyErr_NoMemory();
-    self->slow_left = 0;
-    return true;
-}
 
 typedef struct {
     bpe_options options;
@@ -71,10 +63,6 @@ PyObject *glue_encode_plainly(PyObject *object, PyObject *given) {
     engine *self = (engine *)object;
     glue_text text;
     if (!glue_text_take(&text, given)) return NULL;
-    if (text.size < self->slow_left)
-        self->slow_left -= text.size;
-    else if (!finish_model(self))
-        return Py_DECREF(text.owner), NULL;
     return encode_one(self, &text, &(request){0});
 }
 
@@ -103,7 +91,7 @@ static PyObject *engine_run(PyObject *self, PyObject *args) {
                           &ends))
         return NULL;
     r.prepared = prepared, r.ends = ends.buf, r.count = (size_t)ends.len / 8;
-    bool ok = finish_model((engine *)self) && glue_text_take(&text, given);
+    bool ok = glue_text_take(&text, given);
     PyObject *result = ok ? encode_one((engine *)self, &text, &r) : NULL;
     PyBuffer_Release(&ends);
     return result;
@@ -148,7 +136,7 @@ static PyObject *engine_encode_texts(PyObject *object, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O&pOOO!", read_options, &b.request.options, &b.stride, &b.ids,
                           &b.ends, &PyList_Type, &list))
         return NULL;
-    worker *w = finish_model(self) ? borrow(self) : NULL;
+    worker *w = borrow(self);
     if (!w) return NULL;
     size_t count = (size_t)PyList_Size(list), taken = 0;
     if (!bpe_reserve(&w->texts, count, sizeof(glue_text)))
@@ -176,7 +164,7 @@ static PyObject *engine_encode_block(PyObject *object, PyObject *args) {
                           &b.ends, &data, &ends, &place))
         return NULL;
     PyObject *result = NULL;
-    worker *w = finish_model(self) ? borrow(self) : NULL;
+    worker *w = borrow(self);
     if (w) {
         bpe_documents all = {data.buf, (size_t)data.len, ends.buf, (size_t)ends.len / 8, place},
                       one;
@@ -206,10 +194,6 @@ static PyObject *engine_token(PyObject *object, PyObject *number) {
     return token;
 }
 
-static PyObject *engine_finish(PyObject *self, PyObject *Py_UNUSED(nothing)) {
-    return finish_model((engine *)self) ? Py_NewRef(Py_None) : NULL;
-}
-
 /* Engine(owner, address of the model) */
 static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     PyObject *owner;
@@ -219,7 +203,6 @@ static PyObject *engine_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNU
     if (!self) return NULL;
     self->owner = Py_NewRef(owner);
     self->model = (bpe_model *)(uintptr_t)address;
-    self->slow_left = bpe_model_traits(self->model) & BPE_TRAIT_DEFERRED ? WORTH_THE_PAIRS : 0;
     self->vocab_size = bpe_vocab_size(self->model);
     return (PyObject *)self;
 }
@@ -242,7 +225,6 @@ static PyMethodDef engine_methods[] = {{"run", engine_run, METH_VARARGS, NULL},
                                        {"encode_block", engine_encode_block, METH_VARARGS, NULL},
                                        {"decode", glue_engine_decode, METH_VARARGS, NULL},
                                        {"token", engine_token, METH_O, NULL},
-                                       {"finish", engine_finish, METH_NOARGS, NULL},
                                        {NULL, NULL, 0, NULL}};
 
 static PyType_Slot engine_slots[] = {{Py_tp_new, engine_new},

@@ -20,7 +20,6 @@ typedef struct {
     PyObject *owner; /* keeps the model alive */
     bpe_model *model;
     size_t vocab_size;
-    size_t slow_left; /* the text that a deferred model may yet encode; 0 once it is finished */
     worker *idle;
 } engine;
 

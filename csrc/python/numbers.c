@@ -1,10 +1,6 @@
 /* Numbers: flat output that grows in place, and that NumPy wraps without a copy. */
 #include "glue.h"
 
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
-
 enum { LARGE = 1 << 21, STEP = 1 << 18 };
 
 static bool reserve(glue_numbers *self, size_t more) {
@@ -16,12 +12,8 @@ static bool reserve(glue_numbers *self, size_t more) {
 void glue_numbers_expect(glue_numbers *self, size_t size) {
     const bpe_buffer *items = &self->items;
     if (items->size + size <= self->ready || items->capacity < LARGE) return;
-#ifdef MADV_POPULATE_WRITE
-    uintptr_t start = (uintptr_t)(items->data + items->size) & ~(uintptr_t)4095;
     self->ready = BPE_MIN(items->size + size + STEP, items->capacity);
-    if (!madvise((void *)start, (uintptr_t)items->data + self->ready - start, MADV_POPULATE_WRITE))
-        return;
-#endif
+    if (bpe_populate_pages(items->data + items->size, self->ready - items->size)) return;
     bpe_prefer_huge_pages(items->data, self->ready = items->capacity);
 }
 

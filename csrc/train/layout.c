@@ -113,7 +113,7 @@ static void find_first_pairs(bpe_learner *l) {
 int bpe_learner_new(const bpe_model *model, const bpe_counter *counter, uint64_t floor,
                     bpe_learner **learner) {
     *learner = NULL;
-    if (model->byte_mode != !counter->rules || model->deferred) return BPE_ERROR_ARGUMENT;
+    if (model->byte_mode != !counter->rules) return BPE_ERROR_ARGUMENT;
     bpe_learner *l = calloc(1, sizeof *l);
     if (!l) return BPE_ERROR_MEMORY;
     l->model = model;

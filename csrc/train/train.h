@@ -71,7 +71,7 @@ typedef struct {
     uint64_t count, length; /* of the pair, and of the corpus in tokens afterwards */
 } bpe_merge;
 
-/* The model and the counter must outlive the learner, and the model may not be deferred.
+/* The model and the counter must outlive the learner.
  * Pairs seen fewer than `floor` times are not kept, and learning ends when only such are left.
  * A floor of 0 goes on to pairs that no longer occur, as sentencepiece does. */
 int bpe_learner_new(const bpe_model *model, const bpe_counter *counter, uint64_t floor,

@@ -141,10 +141,6 @@ void put_random_text(bytes *to, const recipe *r, uint64_t *seed, size_t size) {
 
 void open_twins(specimen *s, const void *file, size_t size) {
     CHECK(s->portable = bpe_model_open(file, size, BPE_OPEN_FOR_PYTHON | BPE_OPEN_PORTABLE, NULL));
-    if (bpe_is_byte_level(s->portable)) return;
-    CHECK(s->deferred = bpe_model_open(file, size, BPE_OPEN_FOR_PYTHON | BPE_OPEN_DEFERRED, NULL));
-    if (!(bpe_model_traits(s->deferred) & BPE_TRAIT_DEFERRED))
-        bpe_model_free(s->deferred), s->deferred = NULL;
 }
 
 const specimen *specimen_number(size_t number) {

@@ -99,12 +99,6 @@ static void check_against_reference(const trial *t) {
     free(slow.data);
 }
 
-static void check_deferred(const trial *t) {
-    id_list by_text = encode(t->s->deferred, t->text, t->size, 0);
-    CHECK(same_ids(by_text, t->ids));
-    free(by_text.data);
-}
-
 static void check_unchecked(trial t) {
     t.options.flags |= BPE_VALID;
     check_capacity(&t, t.ids.size);
@@ -150,8 +144,6 @@ void check_encoding(const specimen *s, const char *given, size_t size, uint64_t 
         if (t.options.flags & BPE_LOSSLESS) check_round_trip(&t);
         if (s->recipe) check_against_reference(&t);
         if (slow_valid_prefix(text, size) == size) check_unchecked(t);
-        bool plainly = !t.options.flags && !t.options.allowed_count && t.options.dropout == 0;
-        if (s->deferred && plainly) check_deferred(&t);
     }
     bpe_encoder_free(plain), bpe_encoder_free(t.encoder);
     free(text), free(t.ids.data);
@@ -237,6 +229,6 @@ void check_model_file(const char *given, size_t file_size, const char *sample, s
     check_encoding(&s, text.data, text.size, choices);
     for (size_t i = 0; i < MIN(size, 64); i++) put_id(&ids, 3u + (uint8_t)sample[i]);
     check_decoding(&s, ids, (uint32_t)pick(&choices, 4));
-    bpe_model_free(s.model), bpe_model_free(s.portable), bpe_model_free(s.deferred);
+    bpe_model_free(s.model), bpe_model_free(s.portable);
     free(text.data), free(ids.data);
 }

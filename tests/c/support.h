@@ -112,8 +112,8 @@ recipe *random_recipe(uint64_t seed);
 void put_random_text(bytes *to, const recipe *r, uint64_t *seed, size_t size);
 
 typedef struct {
-    const recipe *recipe;                   /* NULL if the model came from elsewhere */
-    bpe_model *model, *portable, *deferred; /* the last is NULL unless deferring took effect */
+    const recipe *recipe; /* NULL if the model came from elsewhere */
+    bpe_model *model, *portable;
 } specimen;
 
 /* Gives a specimen the other two models of its file. */

@@ -45,26 +45,6 @@ static int load(const job *j) {
     return error.code;
 }
 
-/* A model that cannot be finished stays deferred, and can be finished later. */
-static int finish(const job *j) {
-    bpe_model *model = bpe_model_open(j->file.data, j->file.size, BPE_OPEN_DEFERRED, NULL);
-    if (!model) return BPE_ERROR_MEMORY;
-    int status = bpe_model_finish(model);
-    size_t calls = heap.calls, fail_at = heap.fail_at;
-    heap.fail_at = 0;
-    CHECK(!status == !(bpe_model_traits(model) & BPE_TRAIT_DEFERRED));
-    id_list wanted = encode(j->s->model, j->text.data, j->text.size, BPE_SKIP_MISSING_BYTES);
-    for (int round = 0; round < 2; round++) {
-        id_list ids = encode(model, j->text.data, j->text.size, BPE_SKIP_MISSING_BYTES);
-        CHECK(same_ids(ids, wanted) && bpe_model_finish(model) == BPE_OK);
-        free(ids.data);
-    }
-    heap.calls = calls, heap.fail_at = fail_at;
-    free(wanted.data);
-    bpe_model_free(model);
-    return status;
-}
-
 static int tokenize(const job *j) {
     bpe_encoder *e = bpe_encoder_new(j->s->model, 4096);
     if (!e) return BPE_ERROR_MEMORY;
@@ -132,7 +112,6 @@ static int train(const job *j) {
 }
 
 static void loading_survives_each_failure(void) { fail_each_allocation(load, 24); }
-static void finishing_survives_each_failure(void) { fail_each_allocation(finish, 24); }
 static void encoding_survives_each_failure(void) { fail_each_allocation(tokenize, 24); }
 static void decoding_survives_each_failure(void) { fail_each_allocation(decode_both_ways, 64); }
 static void training_survives_each_failure(void) { fail_each_allocation(train, 3 + effort); }
@@ -189,7 +168,7 @@ static void a_counter_follows_distinct_words(void) {
 }
 
 const test memory_tests[] = {TEST(loading_survives_each_failure),
-                             TEST(finishing_survives_each_failure),
+
                              TEST(encoding_survives_each_failure),
                              TEST(decoding_survives_each_failure),
                              TEST(training_survives_each_failure),

@@ -81,19 +81,6 @@ static void learning_goes_on_from_a_model(void) {
     bpe_model_free(model);
 }
 
-/* A learner merges without the GIL, so another thread could finish the model under it. */
-static void a_deferred_model_is_refused(void) {
-    recipe *r = codepoint_recipe(true);
-    bytes file = write_model(r);
-    bpe_model *model = bpe_model_open(file.data, file.size, BPE_OPEN_DEFERRED, NULL);
-    bpe_counter *counter = bpe_counter_new(model, &llama, NULL, 0);
-    bpe_learner *learner;
-    CHECK(bpe_learner_new(model, counter, 1, &learner) == BPE_ERROR_ARGUMENT);
-    CHECK(!bpe_model_finish(model) && !bpe_learner_new(model, counter, 1, &learner));
-    bpe_learner_free(learner), bpe_counter_free(counter), bpe_model_free(model);
-    free(file.data), free(r);
-}
-
 static void one_long_line_is_all_counted(void) {
     bpe_model *models[] = {build(byte_recipe("none")), letters_model()};
     bytes line = {0};
@@ -153,7 +140,7 @@ const test train_tests[] = {TEST(counts_pass_32_bits),
                             TEST(ties_follow_the_corpus_or_the_alphabet),
                             TEST(learning_ends_when_no_pair_is_left),
                             TEST(learning_goes_on_from_a_model),
-                            TEST(a_deferred_model_is_refused),
+
                             TEST(one_long_line_is_all_counted),
                             TEST(documents_are_cut_at_their_ends),
                             TEST(a_damaged_dump_is_refused),

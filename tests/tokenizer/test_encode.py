@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 import bpecore
 from bpecore import testing
-from bpecore._native import lib
 from bpecore._native._block import Block
 from bpecore.model import Kind, Model
 
@@ -242,40 +241,6 @@ def test_every_character_at_every_width_of_str(last):
     for kind in (str, Subclass):
         batch = tok.encode_batch(map(kind, texts))
         assert [tok.decode_bytes(ids) for ids in batch] == [text.encode() for text in texts]
-
-
-@pytest.mark.parametrize("name", ["llama", "phrases", "unknown", "nfkc", "suffix"])
-@given(st.data())
-@few
-def test_the_first_texts_need_no_table_of_pairs(name, data):
-    tok, text = zoo.get(name), data.draw(zoo.texts(name))[:200]
-    fresh, ids = bpecore.load(tok.to_bytes()), tok.encode_batch([text])[0]
-    assert fresh.encode(text) == ids
-    assert is_deferred(fresh)
-    while is_deferred(fresh):
-        fresh.encode("word " * 50)
-    assert fresh.encode(text) == ids
-
-
-@pytest.mark.parametrize(
-    "use",
-    [
-        lambda tok: tok.merges,
-        lambda tok: tok.tokenize("the words"),
-        lambda tok: tok.encode("the words", bos=True),
-        lambda tok: tok.encode("the words" * 1000),
-        lambda tok: tok.encode_batch(["the words" * 100_000], threads=2),
-    ],
-)
-def test_any_other_use_builds_the_table_of_pairs(use):
-    tok = zoo.get("llama")
-    fresh = bpecore.load(tok.to_bytes())
-    assert use(fresh) == use(tok)
-    assert not is_deferred(fresh)
-
-
-def is_deferred(tok):
-    return bool(lib.bpe_model_traits(tok._core.model) & lib.BPE_TRAIT_DEFERRED)
 
 
 # ---- Round trips ----
