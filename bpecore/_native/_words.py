@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import struct
-import threading
-from collections.abc import Callable, Generator, Mapping
-from functools import cached_property
+from collections.abc import Generator, Mapping
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from .. import _native
+from .._util._cached import cached_property
+from .._util._threads import interruptibly
 from ..model import Model
 from . import ffi, lib
 from ._block import Block
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
     from ..steps._pipeline import Pipeline
 
-T = TypeVar("T")
 PIECE_OPTIONS = tuple(name for name, _ in ffi.typeof("bpe_piece_options").fields)
 # A `bpe_merge`: two tokens' ids, the pair's count, and the corpus's length in tokens afterwards.
 Step = tuple[int, int, int, int]
@@ -34,24 +33,6 @@ def _checked(result: int) -> int:
             "128 MB of tokens; use smaller weights, less text, or a pattern that splits"
         )
     return _native.check(result)
-
-
-def _interruptibly(work: Callable[[], T]) -> T:
-    """Run one long call into C on a thread, so that Ctrl-C need not wait for it."""
-    outcome: list[Any] = []
-
-    def run() -> None:
-        try:
-            outcome.extend((work(), None))
-        except BaseException as error:
-            outcome.extend((None, error))
-
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    thread.join()
-    if outcome[1]:
-        raise outcome[1]
-    return outcome[0]  # type: ignore[no-any-return]
 
 
 class CountSpec:
@@ -135,7 +116,7 @@ class WordCounter:
 
     def absorb(self, other: WordCounter) -> None:
         lib.bpe_counter_rest(other._handle)
-        _checked(_interruptibly(lambda: lib.bpe_counter_absorb(self._handle, *other._content())))
+        _checked(interruptibly(lambda: lib.bpe_counter_absorb(self._handle, *other._content())))
         self.size += other.size
 
     @property
@@ -149,7 +130,7 @@ class WordCounter:
     def characters(self) -> dict[str, int]:
         """Return each character's count. A space stands for U+2581."""
         counts, found = ffi.new("uint64_t[]", 0x110000), ffi.new("uint32_t[]", 0x110000)
-        size = _interruptibly(lambda: lib.bpe_counter_chars(self._handle, counts, found))
+        size = interruptibly(lambda: lib.bpe_counter_chars(self._handle, counts, found))
         return {chr(c): counts[c] for c in ffi.unpack(found, size)}
 
     def merges(self, first: Model, wanted: int, *, past_zero: bool) -> Generator[Step, None, None]:
@@ -178,6 +159,6 @@ class WordCounter:
             _checked(lib.bpe_learner_new(core.model, self._handle, floor, made))
             return ffi.gc(made[0], lib.bpe_learner_free)
 
-        learner, steps = _interruptibly(start), ffi.new("bpe_merge[]", _STEP)
+        learner, steps = interruptibly(start), ffi.new("bpe_merge[]", _STEP)
         while count := _checked(lib.bpe_learner_step(learner, steps, _STEP)):
             yield from _STEP_LAYOUT.iter_unpack(ffi.buffer(steps[0:count]))

@@ -1,4 +1,4 @@
-"""A thread map for streams: ordered, bounded in memory, and quick to interrupt."""
+"""Threads that end with the call that started them, and that a call can do without."""
 
 from __future__ import annotations
 
@@ -9,9 +9,47 @@ from collections.abc import Callable, Generator, Iterable
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from ._warn import warn
+
 T = TypeVar("T")
 R = TypeVar("R")
 _AHEAD = 3  # items in flight per thread, so that none waits for the reader
+_JOIN_SECONDS = 0.5  # a thread deep in one huge word must not hold up Ctrl-C
+
+
+def start_thread(work: Callable[[], object]) -> threading.Thread | None:
+    """Start a thread, or return None if the system has no room for another."""
+    thread = threading.Thread(target=work, daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:
+        return None
+    return thread
+
+
+def _answer(reply: SimpleQueue[Any], function: Callable[..., object], *arguments: object) -> None:
+    try:
+        reply.put((function(*arguments), None))
+    except BaseException as error:
+        reply.put((None, error))
+
+
+def _result(reply: SimpleQueue[Any]) -> Any:
+    result, error = reply.get()
+    if error:
+        raise error
+    return result
+
+
+def interruptibly(work: Callable[[], R]) -> R:
+    """Run one long call into C on a thread, so that Ctrl-C need not wait for it."""
+    reply: SimpleQueue[Any] = SimpleQueue()
+    thread = start_thread(lambda: _answer(reply, work))
+    if thread is None:
+        return work()
+    thread.join()
+    result: R = _result(reply)
+    return result
 
 
 def ordered_map(
@@ -20,45 +58,57 @@ def ordered_map(
     """Yield `function(item)` for each item in order. Close the generator to end its threads.
 
     Only the caller's thread advances `items`, so it may be a database cursor, and Ctrl-C reaches
-    a read that blocks.
+    a read that blocks. If the system refuses a thread, the work goes on with fewer.
     """
-    if threads == 1:
-        yield from map(function, items)
-        return
-    jobs: SimpleQueue[tuple[T, SimpleQueue[Any]] | None] = SimpleQueue()
+    items = iter(items)
+    while threads > 1:
+        started = yield from _map_on_threads(function, items, threads)
+        if started is None:
+            return
+        # Those threads' stacks may have taken the memory that the work itself needs.
+        fewer = max(started // 2, 1)
+        warn(f"the system could not start {threads} threads: going on with {fewer}")
+        threads = fewer
+    yield from map(function, items)
+
+
+def _map_on_threads(
+    function: Callable[[T], R], items: Iterable[T], threads: int
+) -> Generator[R, None, int | None]:
+    """Map all items, or stop early and return how many threads had started when one was refused."""
+    jobs: SimpleQueue[tuple[SimpleQueue[Any], T] | None] = SimpleQueue()
     replies: deque[SimpleQueue[Any]] = deque()
     workers: list[threading.Thread] = []
     stopped = False
 
     def work() -> None:
         while (job := jobs.get()) and not stopped:
-            try:
-                job[1].put((function(job[0]), None))
-            except BaseException as error:
-                job[1].put((None, error))
-
-    def oldest() -> Any:
-        result, error = replies.popleft().get()
-        if error:
-            raise error
-        return result
+            reply, item = job
+            _answer(reply, function, item)
 
     try:
+        unsent = []
         for item in items:
-            replies.append(SimpleQueue())
-            jobs.put((item, replies[-1]))
             if len(workers) < threads:
-                worker = threading.Thread(target=work, daemon=True)
-                worker.start()
+                worker = start_thread(work)
+                if worker is None:
+                    unsent.append(item)
+                    break
                 workers.append(worker)
+            replies.append(SimpleQueue())
+            jobs.put((replies[-1], item))
             if len(replies) > _AHEAD * threads:
-                yield oldest()
+                yield _result(replies.popleft())
         while replies:
-            yield oldest()
+            yield _result(replies.popleft())
     finally:
         stopped = True
         for _ in range(len(workers) + 1):  # an interrupt may fall between `start` and `append`
             jobs.put(None)
-        deadline = time.monotonic() + 0.5  # a thread deep in one huge word must not hold up Ctrl-C
+        deadline = time.monotonic() + _JOIN_SECONDS
         for worker in workers:
             worker.join(max(0, deadline - time.monotonic()))
+    if not unsent:
+        return None
+    yield function(unsent[0])
+    return len(workers)

@@ -1,10 +1,15 @@
 import itertools
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+from routes import measures_memory
 
+import bpecore
 from bpecore._util._threads import ordered_map
 
 
@@ -25,3 +30,63 @@ def test_an_error_reaches_the_caller_and_ends_the_threads():
     with pytest.raises(ZeroDivisionError):
         list(ordered_map(lambda n: 1 / (n - 9), itertools.count(), 3))
     assert set(threading.enumerate()) <= before
+
+
+@pytest.fixture
+def allow_threads(monkeypatch):
+    """Have the system refuse a thread while so many of the test's are running."""
+
+    def allow(most):
+        start, others = threading.Thread.start, threading.active_count()
+
+        def start_or_refuse(thread):
+            if threading.active_count() - others >= most:
+                raise RuntimeError("can't start new thread")
+            start(thread)
+
+        monkeypatch.setattr(threading.Thread, "start", start_or_refuse)
+
+    return allow
+
+
+@pytest.mark.parametrize("most", [0, 1, 5])
+def test_work_goes_on_with_fewer_threads_if_the_system_refuses_one(most, allow_threads):
+    allow_threads(most)
+    with pytest.warns(UserWarning, match="could not start 8 threads"):
+        assert list(ordered_map(str, range(50), 8)) == list(map(str, range(50)))
+
+
+@pytest.mark.filterwarnings("ignore:the system could not start")
+def test_every_feature_works_where_no_thread_can_start(allow_threads, prose, tmp_path):
+    (path := tmp_path / "in.txt").write_text(prose, encoding="utf-8")
+
+    def work():
+        tok = bpecore.train(path, vocab_size=400, threads=4)
+        bpecore.encode_files(tok, path, tmp_path / "t.bin", threads=4)
+        return tok, tok.encode_batch([prose] * 2, threads=4), (tmp_path / "t.bin").read_bytes()
+
+    expected = work()
+    allow_threads(0)
+    assert work() == expected
+
+
+@measures_memory
+@pytest.mark.parametrize("command", ["train --vocab-size 275 -o m", "encode {model} -o t.bin"])
+def test_64_threads_under_a_memory_cap_give_no_traceback(command, tmp_path):
+    (tmp_path / "in.txt").write_text("hello world and other words\n" * 2_000_000)
+    model = Path(__file__).parent.parent / "data" / "byte-v1.model"
+    name, *options = (word.format(model=model) for word in command.split())
+    code = """
+import os, resource, sys
+from bpecore.cli import main
+os.chdir(sys.argv[1])
+resource.setrlimit(resource.RLIMIT_AS, (300 << 20, 300 << 20))
+sys.exit(main(sys.argv[2:]))
+"""
+    arguments = [tmp_path, name, *options[:-2], "in.txt", *options[-2:], "--threads", "64"]
+    done = subprocess.run(
+        [sys.executable, "-c", code, *arguments], capture_output=True, text=True, timeout=120
+    )
+    lines = done.stderr.splitlines()
+    assert all(line.startswith(("bpecore: ", "wrote ")) for line in lines), done.stderr
+    assert lines[-1].startswith("bpecore: error: " if done.returncode else "wrote ")
