@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
+
+from ._imports import import_module
 
 
 def require(module: str, extra: str, purpose: str) -> Any:
     """Import `module`, or say how to install the `extra` that `purpose` needs."""
     try:
-        return importlib.import_module(module)
+        return import_module(module)
     except ImportError as error:
         package = module.partition(".")[0]
         raise ImportError(

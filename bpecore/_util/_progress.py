@@ -6,7 +6,15 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+from ._arguments import switch
+from ._imports import fork_waits, import_on_use
+
+if TYPE_CHECKING:
+    import tqdm
+else:
+    import_on_use(globals(), "tqdm")
 
 
 class Bar(Protocol):
@@ -21,18 +29,28 @@ class _Hidden:
 @contextmanager
 def bar(enabled: bool, total: int | None, unit: str, label: str) -> Iterator[Bar]:
     """Yield a bar that counts up to `total`, which is None if unknown. Bytes have the unit "B"."""
-    if not enabled:
+    if not switch("progress", enabled):
         yield _Hidden()
         return
-    from tqdm import tqdm
 
-    class Shown(tqdm):  # type: ignore[type-arg]
+    # All of tqdm's bars share one lock, which a forked child must not find taken.
+    class Shown(tqdm.tqdm):  # type: ignore[type-arg]
         monitor_interval = 0  # the monitor is a thread that would outlive the call
+
+        def update(self, n: float | None = 1) -> bool | None:
+            with fork_waits:
+                return super().update(n)
+
+        def close(self) -> None:
+            with fork_waits:
+                super().close()
 
     # In a terminal that gives its size as 0, as in many containers, tqdm would show nothing.
     columns = 80
     with suppress(OSError, ValueError, AttributeError):
         columns = os.get_terminal_size(sys.stderr.fileno()).columns or columns
     shape: dict[str, Any] = {"ncols": columns - 1, "nrows": 24}
-    with Shown(total=total, unit=unit, desc=label, unit_scale=True, miniters=1, **shape) as shown:
+    with fork_waits:
+        shown = Shown(total=total, unit=unit, desc=label, unit_scale=True, miniters=1, **shape)
+    with shown:
         yield shown

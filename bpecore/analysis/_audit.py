@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import corpus
+from .._util._arguments import whole_number
 from ..model import Kind
 from ..tokenizer import Tokenizer
 from ._merges import Data, Merges
@@ -35,9 +36,8 @@ def audit(
     A rare token has fewer than `rare_below` uses. A concentrated one has more, but all in at most
     `few_documents` documents, or nine in ten of them in one.
     """
-    for name, value in (("rare_below", rare_below), ("few_documents", few_documents)):
-        if not isinstance(value, int) or value < 1:
-            raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}")
+    rare_below = whole_number("rare_below", rare_below, 1)
+    few_documents = whole_number("few_documents", few_documents, 1)
     merges = Merges(tok)
     found = survey(tok, files, texts, reading, threads, progress)
     return findings(merges, found, rare_below, few_documents)

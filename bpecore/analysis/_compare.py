@@ -41,6 +41,10 @@ def compare(
         isinstance(t, Tokenizer) for t in models.values()
     ):
         raise TypeError('models must map names to tokenizers, as in {"mine": bpecore.load(path)}')
+    if isinstance(files, Mapping):
+        raise TypeError("files must be a path or a list of paths, not a mapping")
+    if isinstance(files, set | frozenset):
+        files = sorted(files, key=os.fsdecode)
     names = [files] if isinstance(files, str | bytes | os.PathLike) else list(files)
     if not models or not names:
         raise ValueError("compare needs at least one model and one file")

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Literal
 
 from .._native import to_utf8
+from .._util._arguments import switch
 from .._util._text import counted
 from ..model import Kind
 from ..steps._splitting import byte_ends, character_ends
@@ -31,7 +32,9 @@ def explain(
     merges = Merges(tok)
     ids = tok.encode(text, allowed_special=allowed_special)
     result = {"tokens": merges.describe_all(ids), "warnings": [*_warnings(tok, to_utf8(text), ids)]}
-    return result | {"words": [_steps(merges, w) for w in words(merges, ids)]} if steps else result
+    if switch("steps", steps):
+        result["words"] = [_steps(merges, word) for word in words(merges, ids)]
+    return result
 
 
 def _warnings(tok: Tokenizer, data: bytes, ids: Sequence[int]) -> Iterator[str]:
@@ -84,12 +87,11 @@ def _steps(merges: Merges, word: list[int]) -> Data:
     start = merges.describe_all(symbols)
     steps: list[Data] = [{"at": at, "tokens": merges.describe_all(now)} for at, now in replay]
     if (steps[-1]["tokens"] if steps else start) != final:
-        reason = (
-            f"too long to replay: over {_LONGEST_REPLAY} symbols"
-            if len(symbols) > _LONGEST_REPLAY
-            else "the whole word is a token, which no merge makes"
-            if len(word) == 1
-            else "unused tokens are split again"
-        )
+        if len(symbols) > _LONGEST_REPLAY:
+            reason = f"too long to replay: over {_LONGEST_REPLAY} symbols"
+        elif len(word) == 1:
+            reason = "the whole word is a token, which no merge makes"
+        else:
+            reason = "unused tokens are split again"
         steps.append({"at": None, "tokens": final, "reason": reason})
     return {"symbols": start, "steps": steps}

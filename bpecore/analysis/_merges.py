@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
+from .._util._cached import cached_property
 from ..model import Kind
 from ..model._edit import spare_ids
 from ..tokenizer import Tokenizer

@@ -6,7 +6,7 @@ import base64
 import hashlib
 import html
 import json
-from importlib.resources import files
+from pathlib import Path
 from string import Template
 from typing import Any
 
@@ -27,7 +27,7 @@ def report_html(data: Data, *, title: str = "Tokenizer") -> str:
         audit[name] = audit[name] and audit[name][:_LISTED]
     payload = json.dumps(_shortened(data | {"audit": audit}), separators=(",", ":"))
     page, style, script = (
-        (files(__package__) / f"page.{suffix}").read_text("utf-8")
+        Path(__file__).with_name(f"page.{suffix}").read_text("utf-8")
         for suffix in ("html", "css", "js")
     )
     return Template(page).substitute(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import io
 import os
 import re
@@ -15,6 +14,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
+from .. import __version__
+from .._util._imports import import_module
 from .._util._text import printable
 
 __all__ = ["main"]
@@ -62,7 +63,7 @@ def _commands() -> list[str]:
 
 def _parse(argv: list[str]) -> argparse.Namespace:
     if argv and argv[0] in _commands():  # only the chosen command is imported
-        module = importlib.import_module(f"{__name__}.{argv[0]}")
+        module = import_module(f"{__name__}.{argv[0]}")
         parser = _Parser(
             prog=f"bpecore {argv[0]}",
             description=module.__doc__,
@@ -74,13 +75,11 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         # The intermixed parser lets files follow options, but loses the meaning of "--".
         return (parser.parse_args if "--" in argv else parser.parse_intermixed_args)(argv[1:])
 
-    from .. import __version__
-
     parser = _Parser(prog="bpecore", description="Train, run and inspect BPE tokenizers.")
     parser.add_argument("--version", action="version", version=f"bpecore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in () if argv == ["--version"] else _commands():
-        manual = importlib.import_module(f"{__name__}.{name}").__doc__ or ""
+        manual = import_module(f"{__name__}.{name}").__doc__ or ""
         commands.add_parser(name, help=manual.partition("\n")[0])
     parser.parse_args(argv or ["--help"])
     parser.error("the command must come first")

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Literal
 
 from .._util._extras import require
+from .._util._warn import warn
+from ..loader import load
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -22,6 +24,12 @@ _READING = ("document", "field", "encoding", "input_format", "skip_bad_records")
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """The options that the user set, so that each default lives only in the Python API."""
     return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def warn_if_given(args: argparse.Namespace, *names: str, idle: str) -> None:
+    """Say so if the user set an option that has no effect in this run. `idle` says why."""
+    for name in given(args, *names):
+        warn(f"--{name.replace('_', '-')} has no effect {idle}")
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:
@@ -54,11 +62,11 @@ def pattern_option(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def load_model(args: argparse.Namespace) -> Tokenizer:
-    from .. import load
-
     options = pattern_option(args) | given(args, "sha256")
-    if args.special_tokens:
-        options["special_tokens"] = dict(args.special_tokens)
+    for name, token in args.special_tokens or ():
+        first = options.setdefault("special_tokens", {}).setdefault(name, token)
+        if first != token:
+            raise ValueError(f"--special-tokens gives {name!r} two ids, {first} and {token}")
     return load(args.model, **options)
 
 

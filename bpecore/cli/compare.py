@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from .. import ModelError, Tokenizer, load
 from ..analysis import compare
-from ._options import add_analysis_arguments, analysis_options, pattern_option
+from ._options import add_analysis_arguments, analysis_options, pattern_option, warn_if_given
 from ._table import table
 
 _COLUMNS = {
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = list(dict.fromkeys(args.models))
-    models = {name: _load(path, args) for name, path in zip(_names(paths), paths, strict=True)}
+    models = dict(zip(_names(paths), _load_all(paths, args), strict=True))
     result = compare(models, args.on, **analysis_options(args))
     if args.json:
         print(json.dumps(result, indent=2))
@@ -60,13 +60,21 @@ def _names(paths: Sequence[str]) -> Sequence[str]:
     return names if len(set(names)) == len(names) else paths
 
 
-def _load(path: str, args: argparse.Namespace) -> Tokenizer:
-    try:
-        return load(path)
-    except ModelError:
-        if args.pattern is None:
-            raise
-    return load(path, **pattern_option(args))
+def _load_all(paths: Sequence[str], args: argparse.Namespace) -> list[Tokenizer]:
+    """Load each model, with `--pattern` only if it does not load without."""
+    models = []
+    pattern_used = False
+    for path in paths:
+        try:
+            models.append(load(path))
+        except ModelError:
+            if args.pattern is None:
+                raise
+            models.append(load(path, **pattern_option(args)))
+            pattern_used = True
+    if not pattern_used:
+        warn_if_given(args, "pattern", idle="here, since every model has its own")
+    return models
 
 
 def _cell(value: float | None, spec: str) -> str:

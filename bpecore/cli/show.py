@@ -18,7 +18,13 @@ from typing import Any
 from .._util._text import counted
 from .._util._warn import warn
 from ..analysis import explain
-from ._options import add_allowed_special_argument, add_model_argument, allowed_special, load_model
+from ._options import (
+    add_allowed_special_argument,
+    add_model_argument,
+    allowed_special,
+    load_model,
+    warn_if_given,
+)
 from ._table import width
 
 Token = dict[str, Any]
@@ -32,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", metavar="TEXT", help="the text; - reads standard input")
     parser.add_argument("--steps", action="store_true", help="replay the merges of each word")
     add_allowed_special_argument(parser)
-    parser.add_argument("--color", choices=("auto", "always", "never"), default="auto")
+    parser.add_argument("--color", choices=("auto", "always", "never"), help="default: auto")
     parser.add_argument("--json", action="store_true", help="print the same as JSON")
 
 
@@ -41,10 +47,14 @@ def run(args: argparse.Namespace) -> int:
     data = sys.stdin.buffer.read() if args.text == "-" else os.fsencode(args.text)
     result = explain(tok, data, steps=args.steps, allowed_special=allowed_special(args))
     if args.json:
+        warn_if_given(args, "color", idle="with --json")
         print(json.dumps(result))
         return 0
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    colour = args.color == "always" or (args.color == "auto" and sys.stdout.isatty() and not plain)
+    if args.color in (None, "auto"):
+        colour = sys.stdout.isatty() and not plain
+    else:
+        colour = args.color == "always"
     for word in result.get("words", ()):
         print(*_replay(word, colour), sep="\n", end="\n\n")
     for line in _rows(result["tokens"], colour, shutil.get_terminal_size().columns):
@@ -72,7 +82,9 @@ def _label(token: Token) -> str:
         return f"\\u{code:04x}" if 0x80 <= code <= 0xFFFF else ascii(character)[1:-1]
 
     label = "".join(map(visible, token["text"]))
-    return "◌" * unicodedata.category(label[0]).startswith("M") + label
+    if unicodedata.category(label[0]).startswith("M"):  # a mark needs something to sit on
+        return "◌" + label
+    return label
 
 
 def _paint(text: str, style: str, colour: bool) -> str:
@@ -101,7 +113,9 @@ def _replay(word: Token, colour: bool) -> Iterator[str]:
     for step in word["steps"]:
         labels, at = [_label(token) for token in step["tokens"]], step["at"]
         note = step.get("reason") or f"{before[at]} + {before[at + 1]} = {step['tokens'][at]['id']}"
-        row = (_paint(label, _COLOURS[0] * (n == at), colour) for n, label in enumerate(labels))
+        row = (
+            _paint(label, _COLOURS[0] if n == at else "", colour) for n, label in enumerate(labels)
+        )
         gap = " " * max(2, column - width(" ".join(labels)))
         yield " ".join(row) + gap + _paint(note, _DIM, colour)
         before = labels

@@ -9,10 +9,12 @@ from __future__ import annotations
 import argparse
 import errno
 import os
+import re
 import sys
 
 from .. import corpus, load, trainer
 from .._util._text import counted, printable
+from .._util._warn import warn
 from ..formats import vocab
 from ..model import _schema
 from . import _options
@@ -68,6 +70,9 @@ def run(args: argparse.Namespace) -> int:
         options |= _options.pattern_option(args)
     else:  # the base settles the pattern, and a rank file has to be told its own
         options["base"] = load(args.base, **_options.pattern_option(args))
+    for name in ("special_tokens", "control_symbols", "user_defined_symbols"):
+        for token in options.get(name, ()):
+            _warn_if_no_token(f"--{name.replace('_', '-')}", token)
     outputs = [args.output]
     if args.vocab:
         if (options["base"].mode if "base" in options else args.mode) == "byte":
@@ -99,6 +104,19 @@ def run(args: argparse.Namespace) -> int:
             texts = tok.id_to_token(merge.left), tok.id_to_token(merge.right), merge.token
             print(merge.id, *map(printable, texts), merge.count, merge.length, sep="\t")
     return 0
+
+
+def _warn_if_no_token(flag: str, token: str) -> None:
+    """Any text may be a token, but these are likely to be meant as something else."""
+    if os.path.isfile(token):
+        advice = "name the corpus's files before this option"
+    elif re.search(r"[>\]], ?[<\[]", token):
+        advice = "part several tokens with spaces, not commas"
+    elif re.search(r"[>\]]=\d+$", token):
+        advice = "training chooses the ids, so give only the name"
+    else:
+        return
+    warn(f"{flag} takes {token!r} as the text of one token: {advice}")
 
 
 def _check_output(path: str, files: list[str]) -> None:

@@ -10,14 +10,12 @@ from __future__ import annotations
 import argparse
 from collections.abc import Generator
 from contextlib import closing
-from typing import TYPE_CHECKING
 
-from .. import _native
+from .. import _native, corpus
 from .._util._text import counted, printable
+from ..testing import _verify
+from ..testing._verify import Difference, Reference, Tally, Text
 from . import _options
-
-if TYPE_CHECKING:
-    from ..testing._verify import Difference, Reference, Tally, Text
 
 _DEFAULT_FUZZ = 1000
 
@@ -32,19 +30,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"also check N generated texts (default: {_DEFAULT_FUZZ} if there is no FILE)",
     )
     parser.add_argument(
-        "--seed", type=int, metavar="N", default=0, help="for the generated texts (default: 0)"
+        "--seed", type=int, metavar="N", help="for the generated texts (default: 0)"
     )
     _options.add_progress_argument(parser)
     _options.add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from .. import corpus
-    from ..testing import _verify
-
     fuzz = (0 if args.files else _DEFAULT_FUZZ) if args.fuzz is None else args.fuzz
     if fuzz < 0 or not (fuzz or args.files):
         raise ValueError("give a FILE, or --fuzz a number of texts above 0")
+    if not fuzz:
+        _options.warn_if_given(args, "seed", idle="without --fuzz")
+    if not args.files:
+        _options.warn_if_given(args, *_options.reading_options(args), idle="without a FILE")
     tokenizer = _options.load_model(args)
     sources: dict[str, Generator[Text, None, None]] = {}
     if args.files:
@@ -52,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
         found = corpus.documents(args.files, reading, progress=_options.wants_progress(args))
         sources["files"] = _as_texts(found)
     if fuzz:
-        sources["generated"] = (text for text in _verify.generate(tokenizer, fuzz, args.seed))
+        sources["generated"] = (text for text in _verify.generate(tokenizer, fuzz, args.seed or 0))
     try:
         reference = _verify.find_reference(tokenizer)
     except (ImportError, ValueError) as error:

@@ -32,7 +32,7 @@ class SentencePieceNormalizer(
         normalizer_spec: Any = None,
         rule_tsv: str | os.PathLike[str] | None = None,
         rule_name: str | None = None,
-        norm_map: Iterable[tuple[str, str]] | None = None,
+        norm_map: Iterable[tuple[str | bytes, str | bytes]] | None = None,
         add_dummy_prefix: bool | None = None,
         escape_whitespaces: bool | None = None,
         remove_extra_whitespaces: bool | None = None,
@@ -52,7 +52,8 @@ class SentencePieceNormalizer(
         elif rule_name:
             spec = spec_from_name(rule_name)
         elif norm_map:
-            pairs = list(norm_map.items() if isinstance(norm_map, Mapping) else norm_map)
+            given = norm_map.items() if isinstance(norm_map, Mapping) else norm_map
+            pairs = [(utf8(source).decode(), utf8(target).decode()) for source, target in given]
             if len(dict(pairs)) < len(pairs):
                 raise ValueError("norm_map has two rules with the same source")
             spec = {"precompiled_charsmap": normalization.compile_rules(dict(pairs))}

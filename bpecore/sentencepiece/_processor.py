@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
+from .._util._imports import import_module
 from ..model import Kind
 from ..tokenizer import Tokenizer
 from ._conventions import (
@@ -189,8 +190,7 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         if reverse or first or last:
             rows = [first + (row[::-1] if reverse else row) + last for row in rows]
         if form == "numpy":
-            import numpy
-
+            numpy = import_module("numpy")
             rows = [numpy.array(ids, numpy.int32) for ids in rows]
         return rows if batch else rows[0]
 

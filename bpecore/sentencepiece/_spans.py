@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, NamedTuple
 
+from .._util._imports import import_module
 from ..model import _protobuf
 from ..model._protobuf import Field
 from ._conventions import character_offsets
@@ -49,8 +50,6 @@ def present(text: bytes, spans: list[Span], return_type: str, as_bytes: bool) ->
 @cache
 def _message_class() -> Any:
     """Define the message in a pool of its own, where sentencepiece's cannot clash with it."""
-    from importlib import import_module
-
     try:
         descriptors, pools, factory = (
             import_module(f"google.protobuf.{name}")

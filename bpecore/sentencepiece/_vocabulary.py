@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import groupby
 from typing import Any
 
+from .._util._cached import cached_property
 from ..model import Kind
 from ..tokenizer import Tokenizer
 from ._normalizer import bare_normalizer, normalize

@@ -12,14 +12,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import _native
+from .._util._arguments import switch, whole_number
 from .._util._extras import require
+from .._util._imports import import_on_use
 from ..model import Added, Kind, Model, Prefix, Strip, _alphabet
 from ..steps import _normal_forms, normalization
+from ..tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from hypothesis.strategies import SearchStrategy
-
-    from ..tokenizer import Tokenizer
+    from hypothesis import strategies
+else:
+    import_on_use(globals(), "hypothesis.strategies")
 
 __all__ = ["check_round_trip", "texts"]
 
@@ -48,14 +51,15 @@ _PHRASES = (
 )
 
 
-def texts(tokenizer: Tokenizer | None = None, *, max_size: int = 200) -> SearchStrategy[str]:
+def texts(
+    tokenizer: Tokenizer | None = None, *, max_size: int = 200
+) -> strategies.SearchStrategy[str]:
     """Return a Hypothesis strategy for text of up to `max_size` characters that trips tokenizers.
 
     It mixes scripts, marks, emoji, digits, control characters and runs of whitespace, and the
     tokens and special tokens of `tokenizer`. It has no surrogates, so it is always valid UTF-8.
     """
-    if max_size < 0:
-        raise ValueError(f"max_size must not be negative, but is {max_size}")
+    max_size = whole_number("max_size", max_size, 0)
     st = require("hypothesis.strategies", "verify", "generating text")
     parts = [
         st.text(st.characters(codec="utf-8"), max_size=4),
@@ -79,7 +83,7 @@ def texts(tokenizer: Tokenizer | None = None, *, max_size: int = 200) -> SearchS
         if specials := [spell(i) for i, kind in enumerate(model.kinds) if kind in matched]:
             parts.append(st.sampled_from(specials))
     mixed = st.lists(st.one_of(parts), max_size=max_size)
-    strategy: SearchStrategy[str] = mixed.map(lambda drawn: "".join(drawn)[:max_size])
+    strategy: strategies.SearchStrategy[str] = mixed.map(lambda drawn: "".join(drawn)[:max_size])
     return strategy
 
 
@@ -89,6 +93,9 @@ def check_round_trip(tokenizer: Tokenizer, text: str, *, exact: bool = False) ->
     Return None if it came back unchanged. If the model itself implies the change, as by
     normalizing, return the cause instead; with `exact=True` that is a failure too.
     """
+    if not isinstance(text, str):
+        raise TypeError(f"text must be str, not {type(text).__name__}")
+    exact = switch("exact", exact)
     ids = tokenizer.encode(text)
     decoded = tokenizer.decode(ids)
     if decoded == text:
@@ -113,7 +120,9 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
             return "".join(text.split())
         return text.lstrip(" ") if model.mode == "codepoint" else text
 
-    causes = {"a surrogate": text != (text := _native.to_utf8(text).decode())}
+    repaired = _native.to_utf8(text).decode()
+    causes = {"a surrogate": text != repaired}
+    text = repaired
     if model.normal_form:
         formed = _normal_forms.normalize(model.normal_form, text)  # type: ignore[arg-type]
         causes["normalization"], text = formed != text, formed
@@ -136,7 +145,7 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
         rewritten = bool((model.denormalizer_spec or {}).get("precompiled_charsmap"))
         expected = model.option("unk_surface").join(stretches)
         explained = spelled and (rewritten or bare(decoded) == bare(expected))
-        dummy = " " * model.option("add_dummy_prefix")
+        dummy = " " if model.option("add_dummy_prefix") else ""
         suffix = model.option("treat_whitespace_as_suffix")
         plain = (text + dummy if suffix else dummy + text).replace("▁", " ")
         causes |= {

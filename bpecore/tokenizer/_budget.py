@@ -12,6 +12,7 @@ from bisect import bisect_left, bisect_right
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._native import to_utf8
+from .._util._arguments import whole_number
 from ._offsets import character_offsets
 
 if TYPE_CHECKING:
@@ -74,7 +75,9 @@ class _Cutter:
             word = found.end()
             # Half a part is not given up for a word that would be cut anyway.
             if word > half or self._word_fits(word):
-                cuts += [word - 1] * (text[word - 1] == " ") + [word]
+                if text[word - 1] == " ":  # a space goes best with the word after it
+                    cuts.append(word - 1)
+                cuts.append(word)
         late = reach.edges[bisect_right(reach.edges, half) : bisect_right(reach.edges, end)]
         cuts += [at for at in late if unicodedata.category(text[at - 1]) == "Po"][-1:]
         cuts = [at for at in cuts if at > start and not any(at in s for s in reach.specials)]
@@ -92,20 +95,14 @@ class _Cutter:
         return next((at for at in edges if self._fits(at, end, overlap)), end)
 
 
-def _whole_number(name: str, value: int, least: int) -> int:
-    if not hasattr(value, "__index__") or value < least:
-        raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
-    return int(value)
-
-
 def truncate(encoding: Encoding, text: str, max_tokens: int) -> str:
-    cutter = _Cutter(encoding, text, _whole_number("max_tokens", max_tokens, 0))
+    cutter = _Cutter(encoding, text, whole_number("max_tokens", max_tokens, 0))
     return text[: cutter.reach(0).end]
 
 
 def chunk(encoding: Encoding, text: str, max_tokens: int, overlap: int) -> list[str]:
-    max_tokens = _whole_number("max_tokens", max_tokens, 1)
-    overlap = _whole_number("overlap", overlap, 0)
+    max_tokens = whole_number("max_tokens", max_tokens, 1)
+    overlap = whole_number("overlap", overlap, 0)
     if overlap >= max_tokens:
         raise ValueError(f"overlap must be less than max_tokens, {max_tokens}, but is {overlap}")
     cutter, parts = _Cutter(encoding, text, max_tokens), []

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 from .._native import to_utf8
 from .._util._public import public
 from ..model import Added, Kind
+from ..steps import _splitting
 
 if TYPE_CHECKING:
     from . import Tokenizer
@@ -158,12 +159,10 @@ def _shared(first: Sequence[int], others: Iterable[Sequence[int]]) -> int:
 
 def _settled_words(vocabulary: _Vocabulary, text: bytes) -> int:
     """Return how many bytes of `text` are in words that end there whatever follows."""
-    from ..steps._splitting import character_ends
-
     spelled = text.decode(errors="surrogateescape")
     probed = (spelled + probe for probe in _PROBES)
     views = (view if vocabulary.byte_level else view.replace(" ", "▁") for view in probed)
-    first, *others = ([0, *character_ends(vocabulary.patterns, view)] for view in views)
+    first, *others = ([0, *_splitting.character_ends(vocabulary.patterns, view)] for view in views)
     return len(spelled[: first[_shared(first, others) - 1]].encode(errors="surrogateescape"))
 
 
@@ -217,7 +216,7 @@ def heal(tok: Tokenizer, prompt: str | bytes, allowed_special: str | Collection[
 
     tail, coming = (b"".join(vocabulary.texts[i] for i in x[stable:]) for x in (ids, longer))
     hidden = tok.decode_bytes(longer) == tok.decode_bytes(ids[:stable]) + coming[1:]
-    dummy = b" " * (hidden and coming.startswith(b" "))
+    dummy = b" " if hidden and coming.startswith(b" ") else b""
     prefix = tail.removeprefix(dummy) + whole[len(data) :]
     specials = _Table(vocabulary.texts, encoding.allowed)
     choices = _Choices(

@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from .. import corpus
 from .._native._words import PIECE_OPTIONS
+from .._util._arguments import switch
+from .._util._imports import import_on_use
 from .._util._public import public
+from .._util._warn import warn
 from ..model import Kind, Model, _schema
 from ..steps import _patterns
 from ..tokenizer import Tokenizer
@@ -19,7 +22,12 @@ from ._codepoint import CodepointRecipe
 from ._learning import Learned
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
+    import difflib
+    from concurrent import futures
+
+    from ..steps import normalization
+else:
+    import_on_use(globals(), "difflib", "concurrent.futures", "..steps.normalization")
 
 READING_OPTIONS = tuple(field.name for field in dataclasses.fields(corpus.Reading))
 _LLAMA = {
@@ -74,7 +82,7 @@ def train(
     base: Tokenizer | None = None,
     hard_vocab_limit: bool = True,
     threads: int | None = None,
-    executor: Executor | None = None,
+    executor: futures.Executor | None = None,
     progress: bool = False,
     on_merge: Callable[[Merge], object] | None = None,
     **options: Any,
@@ -96,6 +104,11 @@ def train(
         raise ValueError(f'mode must be "codepoint" or "byte", not {mode!r}')
     if base and mode != base.mode:
         raise ValueError(f"base is a {base.mode} model, so mode cannot be {mode!r}")
+    if on_merge is not None and not callable(on_merge):
+        raise TypeError(
+            f"on_merge must be a function, such as a list's append, not {on_merge!r:.60}"
+        )
+    hard_vocab_limit = switch("hard_vocab_limit", hard_vocab_limit)
     vocab_size = _typed("vocab_size", vocab_size)
     specials = _names("special_tokens", special_tokens)
     given = {name: options.pop(name) for name in READING_OPTIONS if name in options}
@@ -113,6 +126,7 @@ def train(
         recipe = GrowthRecipe(first, vocab_size, specials, hard_vocab_limit, {})
     else:
         recipe = _codepoint_recipe(vocab_size, specials, hard_vocab_limit, options)
+    _check_special_ids(special_tokens, recipe.special_ids)
 
     counter = _counting.count_words(
         recipe.count_spec,
@@ -130,24 +144,48 @@ def train(
         spec = {name: v for name, v in model.trainer_spec.items() if name != "hard_vocab_limit"}
         model = dataclasses.replace(model, trainer_spec=spec)
     tokenizer = Tokenizer(model.to_bytes())
-    if on_merge:
+    _check_special_ids(special_tokens, tokenizer.special_tokens)  # it may have stopped early
+    if on_merge is not None:
         _report(tokenizer, model, recipe.merges, on_merge)
     return tokenizer
 
 
 def _check_names(options: Iterable[str], mode: str, has_base: bool) -> None:
     for name in options:
-        home = "byte" if name == "pattern" else "codepoint" if name in CODEPOINT_OPTIONS else None
-        if home is None:
-            from difflib import get_close_matches
-
+        if name == "pattern":
+            home = "byte"
+        elif name in CODEPOINT_OPTIONS:
+            home = "codepoint"
+        else:
             known = [*CODEPOINT_OPTIONS, *READING_OPTIONS, "pattern", "threads", "special_tokens"]
-            hint = "".join(f": did you mean {n}?" for n in get_close_matches(name, known, 1, 0.7))
+            near = difflib.get_close_matches(name, known, 1, 0.7)
+            hint = f": did you mean {near[0]}?" if near else ""
             raise ValueError(f"train has no option {name}{hint}")
         if home != mode:
             raise ValueError(f'{name} is an option of mode="{home}", not of mode="{mode}"')
         if has_base and name not in _GROWTH_OPTIONS:
             raise ValueError(f"{name} cannot be given with base, which has settled it")
+
+
+def _check_special_ids(asked: Iterable[str], ids: Mapping[str, int]) -> None:
+    """Training places special tokens itself, so a mapping's ids can only confirm its choice."""
+    if not isinstance(asked, Mapping):
+        return
+    for name, wanted in asked.items():
+        if ids.get(name) != wanted:
+            raise ValueError(
+                f"training gives {name!r} id {ids.get(name)}, not {wanted!r}: pass special_tokens "
+                "as a list, or choose the ids afterwards with with_special_tokens"
+            )
+
+
+def _warn_of_idle_options(options: Mapping[str, Any], recipe: CodepointRecipe) -> None:
+    if options.get("auto_character_coverage") and "character_coverage" in options:
+        warn("character_coverage has no effect with auto_character_coverage=True")
+    for role in ("unk", "bos", "eos", "pad"):
+        name = options.get(f"{role}_piece")
+        if name is not None and name not in recipe.special_ids:
+            warn(f"{role}_piece has no effect while {role}_id is -1: give {name!r} an id")
 
 
 def _names(option: str, given: Iterable[str]) -> list[str]:
@@ -172,7 +210,7 @@ def _typed(name: str, value: Any) -> Any:
     fits = {
         bool: value in (True, False),
         int: hasattr(value, "__index__") and not isinstance(value, bool),
-        float: hasattr(value, "__float__"),
+        float: hasattr(value, "__float__") and not isinstance(value, bool),
         str: isinstance(value, str),
     }
     if not fits[field.type]:
@@ -183,7 +221,8 @@ def _typed(name: str, value: Any) -> Any:
 def _inherited(base: Model) -> dict[str, Any]:
     """A base that sentencepiece's trainer or ours made knows its split rules; else take LLaMA's."""
     own = {name: base.option(name) for name in _GROWTH_OPTIONS}
-    own |= {} if "vocab_size" in base.trainer_spec else _LLAMA
+    if "vocab_size" not in base.trainer_spec:
+        own |= _LLAMA
     return own | {"character_coverage": _LLAMA["character_coverage"], "required_chars": ""}
 
 
@@ -195,7 +234,7 @@ def _codepoint_recipe(
     symbols: Any = trainer.pop("control_symbols", [])
     spec: dict[str, Any] = {
         **trainer,
-        "hard_vocab_limit": bool(hard_vocab_limit),
+        "hard_vocab_limit": hard_vocab_limit,
         "control_symbols": [*symbols, *specials],
     }
     normalizer = {"remove_extra_whitespaces": False, **_rules(options)}
@@ -204,15 +243,15 @@ def _codepoint_recipe(
     if path := options.get("denormalization_rule_tsv"):
         off = dict.fromkeys((*_NORMALIZER_FLAGS, "escape_whitespaces"), False)
         denormalizer = _rules({"normalization_rule_tsv": path}) | off
-    return CodepointRecipe(spec, normalizer, denormalizer)
+    recipe = CodepointRecipe(spec, normalizer, denormalizer)
+    _warn_of_idle_options(options, recipe)
+    return recipe
 
 
 def _rules(options: Mapping[str, Any]) -> dict[str, Any]:
     name, path = options.get("normalization_rule_name"), options.get("normalization_rule_tsv")
     if not path and name in (None, "identity"):
         return {"name": "identity", "precompiled_charsmap": b""}
-    from ..steps import normalization
-
     if not path:
         return {"name": name, "precompiled_charsmap": normalization.builtin_charsmap(str(name))}
     if name is not None:

@@ -37,12 +37,16 @@ class GrowthRecipe:
         self._options = options
         known = special_tokens(base)
         self._specials = [name for name in specials if name not in known]
+        first_special = vocab_size - len(self._specials)
+        self.special_ids = known | {name: i for i, name in enumerate(self._specials, first_special)}
         marked = add_special_tokens(base, self._specials)
         self._budget = vocab_size - len(marked.tokens)
         most = lib.BPE_MAX_TOKENS if base.mode == "byte" else lib.BPE_MAX_PIECES
         if vocab_size > most:
             raise ValueError(f"vocab_size must be at most {most}, not {vocab_size}")
-        what = f"the first {len(base.tokens)} tokens" + " and the specials" * bool(self._specials)
+        what = f"the first {len(base.tokens)} tokens"
+        if self._specials:
+            what += " and the specials"
         _learning.check_room(vocab_size, len(marked.tokens), what)
         self.count_spec = self._count_spec(marked)
         self.merges: Sequence[Learned] = ()  # once it has learned

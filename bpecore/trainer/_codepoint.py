@@ -71,7 +71,8 @@ def covering(counter: WordCounter, coverage: float, required: str, *, rounded: b
             if not wanted and _float32(float(covered) / float(total)) >= _float32(coverage):
                 break
             covered += counts[char]
-            kept += [char] * (char != _BARRIER)
+            if char != _BARRIER:
+                kept.append(char)
     return sorted(kept, key=lambda char: (-counts[char], char))
 
 
@@ -94,7 +95,10 @@ def _best_share(
         if k:
             total += merges[k - 1].occurrences
             for char in set(merges[k - 1].token.decode()) - used:
-                total += 0 if extra.pop(char, 0) is None else gains[char]
+                if char in extra:  # its gain is in the total already
+                    del extra[char]
+                else:
+                    total += gains[char]
                 used.add(char)
         if k + len(used) > budget:
             break
@@ -132,6 +136,7 @@ class CodepointRecipe:
         self._option, self._as_sentencepiece = self._settings.option, as_sentencepiece
         self._check()
         self._reserved = self._reserve()
+        self.special_ids = {name.decode(): i for i, (name, _) in self._reserved.items()}
         names = [name for name, _ in self._reserved.values()]
         if not as_sentencepiece:
             names += [name.replace(b" ", _SPACE.encode()) for name in names]
@@ -176,8 +181,9 @@ class CodepointRecipe:
         symbols = [
             *((name.encode(), Kind.CONTROL) for name in option("control_symbols")),
             *((name.encode(), Kind.USER_DEFINED) for name in option("user_defined_symbols")),
-            *((name, Kind.BYTE) for name in _BYTE_PIECES * option("byte_fallback")),
         ]
+        if option("byte_fallback"):
+            symbols += [(name, Kind.BYTE) for name in _BYTE_PIECES]
         seen, free = {option("unk_piece").encode()}, 0
         for name, kind in symbols:
             if not name or name in seen:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from .. import corpus
 from .._native._block import Block
 from .._util import _progress
+from .._util._imports import import_on_use
 from .._util._threads import ordered_map
 from ..tokenizer import _batch
 
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from .._native._words import CountSpec, WordCounter
-    from ..corpus._executors import Stop
+    from ..corpus import _executors
+else:
+    import_on_use(globals(), "..corpus._executors")
 
 _ORDERS = 1 << 40
 
@@ -43,8 +46,6 @@ def count_words(
         raise ValueError(f"{problem}: pass exactly one of files, texts and counts")
     reading = reading or corpus.Reading()
     if executor is not None:
-        from ..corpus import _executors
-
         executor = _executors.usable(executor, parts)
     threads = _batch.thread_count(1 if executor and threads is None else threads)
 
@@ -108,8 +109,6 @@ def _count_remotely(
     reader: corpus.Reader,
     threads: int,
 ) -> WordCounter:
-    from ..corpus import _executors
-
     plan = corpus.plan(parts, _executors.task_size(parts), reader.reading, spec.boundary)
     stride = _ORDERS // len(plan)
     tasks = ((spec, task, reader.reading, threads, i * stride) for i, task in enumerate(plan))
@@ -125,7 +124,7 @@ def _count_remotely(
 
 
 def _count_task(
-    stop: Stop,
+    stop: _executors.Stop,
     spec: CountSpec,
     parts: list[corpus.Part],
     reading: corpus.Reading,
