@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,6 +9,7 @@ from itertools import accumulate
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeVar
 
+from .._util._bom import unmarked
 from ..errors import ModelError
 from ..model import Kind
 
@@ -46,18 +46,22 @@ class Request(NamedTuple):
 
 def plain_text(data: bytes) -> bytes:
     """Undo what Windows tools do to a text file's encoding."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return decode(data, "utf-16").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
-
-
-def decode(data: bytes, encoding: str = "utf-8") -> str:
     try:
-        return data.decode(encoding)
+        return unmarked(data)
     except UnicodeDecodeError as error:
-        raise ModelError(
-            f"the file is truncated or damaged: byte {error.start} is not {encoding.upper()}"
-        ) from None
+        raise _undecodable(error) from None
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise _undecodable(error) from None
+
+
+def _undecodable(error: UnicodeDecodeError) -> ModelError:
+    encoding = error.encoding.upper()
+    return ModelError(f"the file is truncated or damaged: byte {error.start} is not {encoding}")
 
 
 def split_lines(text: str) -> list[str]:
