@@ -41,6 +41,15 @@ def contains(chars: CharSet, code: int) -> bool:
     return bisect_right(chars, code) % 2 == 1
 
 
+def includes(chars: CharSet, part: CharSet) -> bool:
+    """Tell whether `chars` holds all of `part`."""
+    for codes in ranges(part):
+        place = bisect_right(chars, codes.start)
+        if place % 2 == 0 or chars[place] < codes.stop:
+            return False
+    return True
+
+
 def ranges(chars: CharSet) -> Iterator[range]:
     return map(range, chars[::2], chars[1::2])
 

@@ -213,11 +213,12 @@ class _Parser:
         return replace(node, spelling=self.pattern[start : self.at])
 
     def repeat(self, item: Node, least: int, most: int | None, lazy: bool) -> Node:
-        # The engines end a loop in different ways when a turn of it matches nothing.
-        if self.dialect is not REGEX and most != 1 and can_be_empty(item):
-            raise Unsupported(f"a repeat of {item.spelling}, which can be empty,")
-        if self.dialect is not REGEX and (isinstance(item, Look) or item == Series(())):
-            raise Unsupported(f"a repeat of {item.spelling}")
+        # `regex` ends a loop after a turn that matches nothing. Rust never does, and Oniguruma not
+        # always if the turns are counted. Neither repeats an anchor.
+        if self.dialect is not REGEX and can_be_empty(item):
+            is_alike = most == 1 or (self.dialect is ONIGURUMA and most in (least, None))
+            if not is_alike or _offers_anchor(item) or item == Series(()):
+                raise Unsupported(f"a repeat of {item.spelling}")
         return Repeat(item, least, most, lazy and least != most)
 
     def atom(self) -> Node:
@@ -410,6 +411,15 @@ class _Parser:
             return self.literal()
         chars, negated = found
         return characters.complement(self.fold_operand(chars)) if negated else chars
+
+
+def _offers_anchor(node: Node) -> bool:
+    """Tell whether `node`, or an alternative of it, only looks around."""
+    if isinstance(node, Choice):
+        return any(map(_offers_anchor, node.items))
+    if isinstance(node, Series):
+        return bool(node.items) and all(isinstance(item, Look) for item in node.items)
+    return isinstance(node, Look)
 
 
 def _counts(repeat: str) -> tuple[int, int | None]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from ..errors import ModelError
 from . import _characters as characters
@@ -126,13 +127,14 @@ def _enclosed(node: Node, target: Dialect, kinds: tuple[type[Node], ...]) -> str
     return f"(?:{spelling})" if isinstance(node, kinds) and not is_whole else spelling
 
 
+@lru_cache(maxsize=64)
 def _listing(chars: CharSet, target: Dialect) -> str:
     """Write the inside of a class."""
     parts = []
     left = chars
     for name in _PROPERTIES.split():
         named = characters.named(name)
-        if not characters.difference(named, chars) and characters.intersection(named, left):
+        if characters.includes(chars, named) and characters.intersection(named, left):
             parts.append(rf"\p{{{name}}}")
             left = characters.difference(left, named)
     for codes in characters.ranges(left):

@@ -9,7 +9,7 @@
 enum { DEAD = 0, ACCEPTS = 1, ENDS_WORD = 1 };
 enum { EDGE = 0, FINAL_LINE_FEED = 1 }; /* the classes that hold no code point of their own */
 enum { SEPARATES = 1, IGNORES = 2 };
-enum { CODE_POINTS = 0x110000, PAGE_SIZE = 256, PAGE_COUNT = CODE_POINTS / PAGE_SIZE };
+enum { CODE_POINTS = 0x110000, PAGE_CODES = 256, PAGE_COUNT = CODE_POINTS / PAGE_CODES };
 enum { HEADER_SIZE = 12, MOST_STATES = 1 << 15, MOST_CLASSES = 256 };
 enum { ESCAPED_BYTES = 0xdc00, LONGEST_CHAR = 4, LEAST_INTERVAL = 5, FREE_WASTE = 256 };
 #define NO_MATCH SIZE_MAX
@@ -28,11 +28,11 @@ static bool read_runs(bpe_automaton *a, const uint8_t *runs, size_t count) {
         if (first != code || stop <= first || stop > CODE_POINTS) return false;
         if (class <= FINAL_LINE_FEED || class >= a->class_count) return false;
         while (code < stop) {
-            uint32_t offset = code % PAGE_SIZE, size = BPE_MIN(stop - code, PAGE_SIZE - offset);
-            bool repeats = size == PAGE_SIZE && code >= first + PAGE_SIZE;
+            uint32_t offset = code % PAGE_CODES, size = BPE_MIN(stop - code, PAGE_CODES - offset);
+            bool repeats = size == PAGE_CODES && code >= first + PAGE_CODES;
             if (!offset && !repeats) used++;
-            a->page_of[code / PAGE_SIZE] = (uint16_t)(used - 1);
-            if (!repeats) memset(a->pages + (used - 1) * PAGE_SIZE + offset, (int)class, size);
+            a->page_of[code / PAGE_CODES] = (uint16_t)(used - 1);
+            if (!repeats) memset(a->pages + (used - 1) * PAGE_CODES + offset, (int)class, size);
             code += size;
         }
     }
@@ -81,7 +81,7 @@ int bpe_automaton_read(bpe_automaton *a, const uint8_t *data, size_t size) {
 
     size_t most_pages = BPE_MIN(2 * runs, PAGE_COUNT);
     a->starts = malloc((classes + 2 * cells) * sizeof *a->moves + PAGE_COUNT * sizeof *a->page_of +
-                       pairs + most_pages * PAGE_SIZE);
+                       pairs + most_pages * PAGE_CODES);
     if (!a->starts) return BPE_ERROR_MEMORY;
     a->moves = a->starts + classes;
     a->word_moves = a->moves + cells;
@@ -103,7 +103,7 @@ void bpe_automaton_free(bpe_automaton *a) {
 /* ---- Classes ---- */
 
 BPE_INLINE uint32_t class_of_code(const bpe_automaton *a, uint32_t code) {
-    return a->pages[(size_t)a->page_of[code / PAGE_SIZE] * PAGE_SIZE + code % PAGE_SIZE];
+    return a->pages[(size_t)a->page_of[code / PAGE_CODES] * PAGE_CODES + code % PAGE_CODES];
 }
 
 static bool cut_has(const bpe_automaton *a, uint32_t before, uint32_t after, unsigned flag) {

@@ -20,7 +20,9 @@ STRAY = "\udcff\udce4"  # bytes that are not UTF-8
 
 def slow_spans(pattern, text):
     """Search as Rust and Oniguruma do: an empty match where the last one ended does not count."""
-    compiled, found, at = regex.compile(pattern), [], 0
+    # The last alternative never matches. It stops `regex` from testing the first character against
+    # a set that wrongly ignores case for all alternatives if one of them does.
+    compiled, found, at = regex.compile(f"(?:{pattern})|(?s:.)(?!)"), [], 0
     while at <= len(text) and (match := first_match(compiled, text, at)):
         if not found or match.end() > found[-1][1]:
             found.append(match.span())
