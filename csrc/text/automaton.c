@@ -9,7 +9,7 @@
 enum { DEAD = 0, ACCEPTS = 1, ENDS_WORD = 1 };
 enum { EDGE = 0, FINAL_LINE_FEED = 1 }; /* the classes that hold no code point of their own */
 enum { SEPARATES = 1, IGNORES = 2 };
-enum { CODE_POINTS = 0x110000, PAGE_CODES = 256, PAGE_COUNT = CODE_POINTS / PAGE_CODES };
+enum { CODE_LIMIT = 0x110000, PAGE_CODES = 256, PAGE_COUNT = CODE_LIMIT / PAGE_CODES };
 enum { HEADER_SIZE = 12, MOST_STATES = 1 << 15, MOST_CLASSES = 256 };
 enum { ESCAPED_BYTES = 0xdc00, LONGEST_CHAR = 4, LEAST_INTERVAL = 5, FREE_WASTE = 256 };
 #define NO_MATCH SIZE_MAX
@@ -24,8 +24,8 @@ static bool read_runs(bpe_automaton *a, const uint8_t *runs, size_t count) {
     uint32_t code = 0, used = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t run = bpe_load32(runs + 4 * i), first = run >> 8, class = run & 0xff;
-        uint32_t stop = i + 1 < count ? bpe_load32(runs + 4 * i + 4) >> 8 : CODE_POINTS;
-        if (first != code || stop <= first || stop > CODE_POINTS) return false;
+        uint32_t stop = i + 1 < count ? bpe_load32(runs + 4 * i + 4) >> 8 : CODE_LIMIT;
+        if (first != code || stop <= first || stop > CODE_LIMIT) return false;
         if (class <= FINAL_LINE_FEED || class >= a->class_count) return false;
         while (code < stop) {
             uint32_t offset = code % PAGE_CODES, size = BPE_MIN(stop - code, PAGE_CODES - offset);
@@ -36,7 +36,7 @@ static bool read_runs(bpe_automaton *a, const uint8_t *runs, size_t count) {
             code += size;
         }
     }
-    return code == CODE_POINTS;
+    return code == CODE_LIMIT;
 }
 
 static bool read_moves(bpe_automaton *a, const uint8_t *starts, const uint8_t *moves) {
@@ -72,7 +72,7 @@ int bpe_automaton_read(bpe_automaton *a, const uint8_t *data, size_t size) {
     size_t states = a->state_count = bpe_load32(data);
     size_t classes = a->class_count = bpe_load32(data + 4);
     size_t runs = bpe_load32(data + 8);
-    if (!states || states > MOST_STATES || !classes || classes > MOST_CLASSES || runs > CODE_POINTS)
+    if (!states || states > MOST_STATES || !classes || classes > MOST_CLASSES || runs > CODE_LIMIT)
         return BPE_ERROR_MODEL;
     size_t cells = states * classes, pairs = classes * classes;
     size_t starts_at = HEADER_SIZE + 4 * runs, moves_at = starts_at + 2 * classes;
@@ -102,13 +102,13 @@ void bpe_automaton_free(bpe_automaton *a) {
 
 /* ---- Classes ---- */
 
-BPE_INLINE uint32_t class_of_code(const bpe_automaton *a, uint32_t code) {
+BPE_INLINE uint32_t class_in_table(const bpe_automaton *a, uint32_t code) {
     return a->pages[(size_t)a->page_of[code / PAGE_CODES] * PAGE_CODES + code % PAGE_CODES];
 }
 
 static bool cut_has(const bpe_automaton *a, uint32_t before, uint32_t after, unsigned flag) {
-    if (before >= CODE_POINTS || after >= CODE_POINTS) return false;
-    return a->cuts[class_of_code(a, before) * a->class_count + class_of_code(a, after)] & flag;
+    if (before >= CODE_LIMIT || after >= CODE_LIMIT) return false;
+    return a->cuts[class_in_table(a, before) * a->class_count + class_in_table(a, after)] & flag;
 }
 
 bool bpe_automaton_separates(const bpe_automaton *a, uint32_t before, uint32_t after) {
@@ -121,52 +121,53 @@ bool bpe_automaton_ignores(const bpe_automaton *a, uint32_t before, uint32_t aft
 
 typedef struct {
     uint32_t class, size;
-} classified;
+} sized_class;
 
-static BPE_OUTLINE classified classify_any(const bpe_search *s, size_t at) {
-    if (at == s->size) return (classified){EDGE, 1};
-    if (at + 1 == s->size && s->text[at] == '\n') return (classified){FINAL_LINE_FEED, 1};
+static BPE_OUTLINE sized_class next_class_slowly(const bpe_search_state *s, size_t at) {
+    if (at == s->size) return (sized_class){EDGE, 1};
+    if (at + 1 == s->size && s->text[at] == '\n') return (sized_class){FINAL_LINE_FEED, 1};
     uint32_t code, size = (uint32_t)bpe_read_char(s->text + at, s->size - at, &code);
     if (code == BPE_INVALID) code = ESCAPED_BYTES + s->text[at];
-    return (classified){class_of_code(s->automaton, code), size};
+    return (sized_class){class_in_table(s->automaton, code), size};
 }
 
-BPE_INLINE classified classify(const bpe_search *s, size_t at) {
+BPE_INLINE sized_class next_class(const bpe_search_state *s, size_t at) {
     if (at + 1 < s->size && s->text[at] < 0x80)
-        return (classified){s->automaton->pages[s->text[at]], 1};
-    return classify_any(s, at);
+        return (sized_class){s->automaton->pages[s->text[at]], 1};
+    return next_class_slowly(s, at);
 }
 
-static uint32_t class_before(const bpe_search *s, size_t at) {
+static uint32_t previous_class(const bpe_search_state *s, size_t at) {
     if (!at) return EDGE;
     for (size_t size = BPE_MIN(at, LONGEST_CHAR); size > 1; size--) {
-        classified c = classify_any(s, at - size);
+        sized_class c = next_class_slowly(s, at - size);
         if (c.size == size) return c.class;
     }
-    return classify_any(s, at - 1).class;
+    return next_class_slowly(s, at - 1).class;
 }
 
 /* ---- Searching ---- */
 
-void bpe_search_start(bpe_search *s, const bpe_automaton *a, const uint8_t *text, size_t size) {
-    *s = (bpe_search){.automaton = a, .text = text, .size = size, .match_end = NO_MATCH};
+void bpe_search_start(bpe_search_state *s, const bpe_automaton *a, const uint8_t *text,
+                      size_t size) {
+    *s = (bpe_search_state){.automaton = a, .text = text, .size = size, .match_end = NO_MATCH};
 }
 
-void bpe_search_stop(bpe_search *s) {
+void bpe_search_stop(bpe_search_state *s) {
     if (s->visited) free(s->visited);
     s->visited = NULL;
     s->at = s->size + 1;
 }
 
 /* A place has a bit for each state, and at least as many bytes of text. */
-static bool start_noting_visits(bpe_search *s) {
+static bool start_noting_visits(bpe_search_state *s) {
     s->interval = BPE_MAX(LEAST_INTERVAL, bpe_highest_bit(s->automaton->state_count) + 1);
     s->visited = calloc(((s->size + 1) >> s->interval) + 1, (size_t)1 << s->interval >> 3);
     return s->visited != NULL;
 }
 
 /* Notes that an attempt is in `state` at its first stop since a place. True if one was before. */
-static bool was_visited(bpe_search *s, size_t at, uint32_t state) {
+static bool was_visited(bpe_search_state *s, size_t at, uint32_t state) {
     size_t bit = (at >> s->interval << s->interval) + state / s->automaton->class_count;
     bool visited = s->visited[bit / 8] >> bit % 8 & 1;
     s->visited[bit / 8] |= (uint8_t)(1 << bit % 8);
@@ -174,12 +175,12 @@ static bool was_visited(bpe_search *s, size_t at, uint32_t state) {
 }
 
 /* Returns the end of the match that starts at `start`, or NO_MATCH. */
-BPE_INLINE size_t attempt(bpe_search *s, size_t start) {
+BPE_INLINE size_t attempt(bpe_search_state *s, size_t start) {
     const bpe_automaton *a = s->automaton;
-    uint32_t state = a->starts[a->looks_behind ? class_before(s, start) : EDGE];
+    uint32_t state = a->starts[a->looks_behind ? previous_class(s, start) : EDGE];
     size_t at = start, end = NO_MATCH;
     for (;;) {
-        classified c = classify(s, at);
+        sized_class c = next_class(s, at);
         uint32_t move = a->moves[state + c.class];
         if (move & ACCEPTS) end = at;
         state = move >> 1;
@@ -194,17 +195,17 @@ BPE_INLINE size_t attempt(bpe_search *s, size_t start) {
 }
 
 /* Returns the first place from `at` on where an attempt would get past its first character. */
-BPE_INLINE size_t skip_hopeless(const bpe_search *s, size_t at) {
+BPE_INLINE size_t skip_hopeless(const bpe_search_state *s, size_t at) {
     const uint32_t *first = s->automaton->moves + s->automaton->starts[EDGE];
     while (at < s->size) {
-        classified c = classify(s, at);
+        sized_class c = next_class(s, at);
         if (first[c.class] != DEAD) break;
         at += c.size;
     }
     return at;
 }
 
-bool bpe_search_next(bpe_search *s, size_t *start, size_t *end) {
+bool bpe_search_next(bpe_search_state *s, size_t *start, size_t *end) {
     while (s->at <= s->size) {
         if (s->wasted > s->size + FREE_WASTE && !s->visited && !start_noting_visits(s)) {
             s->failed = true;
@@ -212,7 +213,7 @@ bool bpe_search_next(bpe_search *s, size_t *start, size_t *end) {
         }
         size_t from = s->automaton->looks_behind ? s->at : skip_hopeless(s, s->at);
         size_t to = attempt(s, from);
-        s->at = to == NO_MATCH || to == from ? from + classify(s, from).size : to;
+        s->at = to == NO_MATCH || to == from ? from + next_class(s, from).size : to;
         if (to == NO_MATCH || to == s->match_end) continue;
         *start = from;
         *end = s->match_end = to;
@@ -225,7 +226,7 @@ bool bpe_search_next(bpe_search *s, size_t *start, size_t *end) {
 /* Gives the words that follow each other with no gap, and whose ends show in the next character.
  * That is nearly all, and it takes no branch on where they end, which makes it three times as fast
  * as one attempt after another. */
-static size_t plain_words(bpe_search *s, size_t *ends, size_t capacity) {
+static size_t plain_words(bpe_search_state *s, size_t *ends, size_t capacity) {
     const bpe_automaton *a = s->automaton;
     const uint32_t *moves = a->word_moves;
     const uint8_t *text = s->text, *ascii = a->pages;
@@ -236,7 +237,7 @@ static size_t plain_words(bpe_search *s, size_t *ends, size_t capacity) {
             uint32_t code;
             step = bpe_read_char(text + at, size - at, &code);
             if (code == BPE_INVALID) break;
-            class = class_of_code(a, code);
+            class = class_in_table(a, code);
         }
         uint32_t move = moves[class + state];
         ends[count] = at;
@@ -249,7 +250,7 @@ static size_t plain_words(bpe_search *s, size_t *ends, size_t capacity) {
     return count;
 }
 
-size_t bpe_search_words(bpe_search *s, size_t *ends, size_t capacity) {
+size_t bpe_search_words(bpe_search_state *s, size_t *ends, size_t capacity) {
     size_t count = 0;
     while (count + 2 <= capacity && s->word_end < s->size) {
         if (s->at == s->word_end && !s->automaton->looks_behind && !s->visited)

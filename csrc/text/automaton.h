@@ -43,23 +43,23 @@ typedef struct {
     uint8_t *visited;  /* NULL until much is wasted */
     unsigned interval; /* the logarithm of the bytes between the places that `visited` covers */
     bool failed;       /* memory ran out, and the search ended early */
-} bpe_search;
+} bpe_search_state;
 
 /* `^` and `$` match at the ends of `text`. Starting allocates nothing. A search for a regex that
  * reads far ahead in vain, such as `a*b|a`, takes an eighth of the text's size, and frees it when
  * it reaches the end. To leave a search before that, call bpe_search_stop(), which is harmless at
  * any time. */
-void bpe_search_start(bpe_search *search, const bpe_automaton *automaton, const uint8_t *text,
+void bpe_search_start(bpe_search_state *search, const bpe_automaton *automaton, const uint8_t *text,
                       size_t size);
-void bpe_search_stop(bpe_search *search);
+void bpe_search_stop(bpe_search_state *search);
 
 /* Finds the next match, as find_iter does in Rust and Oniguruma: a match may be empty, but not
  * where the last one ended. False if there is none, or if the search has `failed`. */
-bool bpe_search_next(bpe_search *search, size_t *start, size_t *end);
+bool bpe_search_next(bpe_search_state *search, size_t *start, size_t *end);
 
 /* Writes where the next words end, and returns how many: 0 at the text's end, or if the search has
  * `failed`. A word is a match or the text between two, and is never empty. `capacity` is at least
  * 2. One search uses either this function or the one above. */
-size_t bpe_search_words(bpe_search *search, size_t *ends, size_t capacity);
+size_t bpe_search_words(bpe_search_state *search, size_t *ends, size_t capacity);
 
 #endif
