@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from .. import _core
-from .._core import ffi, lib
 from ..errors import ModelError
+from ._core import ffi, lib
+from ._glue import CoreError, Engine, Numbers, TokenizerBase
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,23 +14,27 @@ if TYPE_CHECKING:
 
     from _typeshed import ReadableBuffer, WriteableBuffer
 
-__all__ = ["ffi", "lib"]
+__all__ = ["CoreError", "Numbers", "TokenizerBase", "ffi", "lib"]
 
 
 def _portable() -> bool:
     return os.environ.get("BPECORE_PORTABLE", "0") not in ("", "0")
 
 
-if not lib.bpe_glue_install(id(_core), _portable()):
-    raise MemoryError("bpecore could not set up its compiled module")
+# For work that has no model. A model decides for itself when it is loaded.
+USES_SIMD = bool(lib.bpe_glue_has_simd()) and not _portable()
 
 _CLASSES = ("other", "unassigned", "upper", "lower", "letter", "mark", "number", "space")
+
+
+def _id_or_none(found: int) -> int | None:
+    return None if found < 0 else found
 
 
 class Core:
     """A model loaded in C, and the engine that runs it."""
 
-    __slots__ = ("byte_level", "engine", "model", "traits", "vocab_size")
+    __slots__ = ("bos_id", "byte_level", "engine", "eos_id", "model", "traits", "vocab_size")
 
     def __init__(self, data: bytes) -> None:
         flags = lib.BPE_OPEN_FOR_PYTHON | lib.BPE_OPEN_PORTABLE * _portable()
@@ -40,10 +44,12 @@ class Core:
             message = ffi.string(error.message).decode() + f" (id {error.id})" * (error.id >= 0)
             raise (MemoryError if error.code == lib.BPE_ERROR_MEMORY else ModelError)(message)
         self.model: Any = ffi.gc(model, lib.bpe_model_free)
-        self.engine = _core.Engine(self.model, int(ffi.cast("uintptr_t", model)))
+        self.engine = Engine(self.model, int(ffi.cast("uintptr_t", model)))
         self.byte_level = bool(lib.bpe_is_byte_level(model))
         self.traits: int = lib.bpe_model_traits(model)
         self.vocab_size: int = lib.bpe_vocab_size(model)
+        self.bos_id = _id_or_none(lib.bpe_bos_id(model))
+        self.eos_id = _id_or_none(lib.bpe_eos_id(model))
 
     def kind(self, token: int) -> int:
         """Return a token's kind, or a negative number if there is no such token."""
@@ -98,7 +104,7 @@ def to_utf8(text: str | bytes) -> bytes:
 def utf8_error(data: ReadableBuffer) -> int:
     """Return the offset of the first byte that is not valid UTF-8, or -1."""
     with ffi.from_buffer(data) as text:
-        valid: int = lib.bpe_glue_utf8_prefix(text, len(text))
+        valid: int = lib.bpe_glue_utf8_prefix(text, len(text), USES_SIMD)
         return valid if valid < len(text) else -1
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from .. import _core, _native
+from .. import _native
 from .._native import ffi, lib
+from .._util._imports import import_on_use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
     from ..model import Model
     from ..steps._pipeline import Pipeline
+    from . import _decoding
     from ._batch import Batch
     from ._encoding import Encoding
     from ._healing import Healing
@@ -20,31 +22,31 @@ if TYPE_CHECKING:
     from ._stream import StreamDecoder
 
     Allowed: TypeAlias = Literal["all"] | Collection[str]
+else:
+    import_on_use(globals(), "._decoding")
 
-_RAW, _SKIP = lib.BPE_RAW_BYTES, lib.BPE_SKIP_SPECIAL
 
-
-class Tokenizer:
+class Tokenizer(_native.TokenizerBase):
     """A BPE tokenizer. Get one from `load` or `train`, or pass the bytes of a `.model` file.
 
     It is immutable and picklable, and safe to share across threads and `fork`.
     """
 
-    __slots__ = ("__weakref__", "_cache", "_core", "_data", "_engine", "_pipeline")
+    __slots__ = ("__weakref__", "_cache", "_core", "_data", "_pipeline")
 
     def __init__(self, data: bytes, /) -> None:
         if not isinstance(data, bytes):
             raise TypeError("Tokenizer takes a .model file's bytes: open a path with bpecore.load")
+        core = _native.Core(data)
+        super().__init__(core.engine)
         self._data = data
-        self._core = _native.Core(data)
+        self._core = core
         self._cache: dict[object, Any] = {}
         self._pipeline: Pipeline | None = None
-        self._engine: _core.Engine | None = self._core.engine  # for the shortcuts
         if self._core.traits & lib.BPE_TRAIT_NEEDS_PYTHON:
             from ..steps import _pipeline
 
             self._pipeline = _pipeline.Pipeline(self._model)
-            self._engine = None
 
     def __reduce__(self) -> tuple[type[Tokenizer], tuple[bytes]]:
         return Tokenizer, (self.to_bytes(),)
@@ -80,52 +82,30 @@ class Tokenizer:
             self._cache["specials"] = {self.id_to_token(i): i for i in found}
         return self._cache["specials"]  # type: ignore[no-any-return]
 
+    # `encode`, `count`, `decode` and `decode_bytes` are inherited from csrc/python/tokenizer.c.
+    # They answer the usual calls themselves, and pass any other to one of these four.
+
+    def _encode(self, text: str | bytes, **options: Any) -> list[int]:
+        return self._encoding(**options).ids(text)
+
+    def _count(self, text: str | bytes, **options: Any) -> int:
+        return self._encoding(**options).count(text)
+
+    def _decode(self, ids: Any, *, errors: Any = "replace", **options: Any) -> str:
+        return _decoding.decode(self._core, ids, errors=errors, **options)
+
+    def _decode_bytes(self, ids: Any, **options: Any) -> bytes:
+        return _decoding.decode_bytes(self._core, ids, **options)
+
     # ---- Text to ids ----
-
-    def encode(
-        self,
-        text: str | bytes,
-        *,
-        bos: bool = False,
-        eos: bool = False,
-        allowed_special: Allowed = (),
-        lossless: bool = False,
-        dropout: float = 0.0,
-        seed: int | None = None,
-    ) -> list[int]:
-        """Return the ids of `text`.
-
-        A special token's spelling is ordinary text unless `allowed_special` names it or is "all".
-        `lossless` makes any bytes round-trip in codepoint mode. `dropout` is the chance that a
-        merge is skipped, and `seed` makes that repeatable.
-
-        >>> gpt2.encode("hello world")
-        [31373, 995]
-        """
-        every = isinstance(allowed_special, str) and allowed_special == "all"
-        if not dropout and (every or not allowed_special):  # few enough cases to check each once
-            key = (bool(bos), bool(eos), bool(lossless), every)
-            if key not in self._cache:
-                self._cache[key] = self._encoding(
-                    bos=bos, eos=eos, lossless=lossless, allowed_special="all" if every else ()
-                )
-            return self._cache[key].ids(text)  # type: ignore[no-any-return]
-        return self._encoding(
-            bos=bos,
-            eos=eos,
-            allowed_special=allowed_special,
-            lossless=lossless,
-            dropout=dropout,
-            seed=seed,
-        ).ids(text)
 
     def encode_batch(
         self,
         texts: Iterable[str | bytes],
         *,
         threads: int | None = None,
-        bos: bool = False,
-        eos: bool = False,
+        bos: bool | str = False,
+        eos: bool | str = False,
         allowed_special: Allowed = (),
         lossless: bool = False,
         dropout: float = 0.0,
@@ -147,10 +127,6 @@ class Tokenizer:
             seed=seed,
         )
         return encode_batch(encoding, texts, threads)
-
-    def count(self, text: str | bytes, **options: Any) -> int:
-        """Return `len(encode(text, **options))` without building the list."""
-        return self._encoding(**options).count(text)
 
     def tokenize(self, text: str | bytes, **options: Any) -> list[Token]:
         """Return each token with its place in `text`. The options are those of `encode`.
@@ -187,70 +163,28 @@ class Tokenizer:
 
     # ---- Ids to text ----
 
-    def decode(
-        self, ids: Iterable[SupportsIndex], *, skip_special: bool = False, errors: str = "replace"
-    ) -> str:
-        """Return the text that `ids` spell.
+    def decode_batch(
+        self,
+        rows: Iterable[Iterable[SupportsIndex]],
+        *,
+        skip_special: bool = False,
+        skip_invalid: bool = False,
+        errors: str = "replace",
+    ) -> list[str]:
+        """Return what `decode` gives for each row: of a `Batch`, a matrix or a list of lists.
 
-        A token may end inside a character; `errors` treats that as `bytes.decode` does. In
-        codepoint mode "replace" gives a U+FFFD for each such byte, as sentencepiece does.
-
-        >>> gpt2.decode([31373, 995])
-        'hello world'
+        >>> gpt2.decode_batch([[31373, -100], [31373, 995]], skip_invalid=True)
+        ['hello', 'hello world']
         """
-        core, flags = self._core, _SKIP if skip_special else 0
-        if type(ids) is not list:
-            ids = self._id_buffer(ids)
-        try:
-            flags |= _RAW if core.byte_level or errors != "replace" else 0
-            return core.engine.decode(ids, flags, errors)  # type: ignore[no-any-return]
-        except _core.Error as error:
-            code = error.args[0]
-        return self.decode(self._plain_ids(ids, code), skip_special=skip_special, errors=errors)
-
-    def decode_bytes(self, ids: Iterable[SupportsIndex], *, skip_special: bool = False) -> bytes:
-        """Return the bytes that `ids` spell, whether or not they are UTF-8."""
-        if type(ids) is not list:
-            ids = self._id_buffer(ids)
-        try:
-            return bytes(self._core.engine.decode(ids, _RAW | _SKIP * bool(skip_special), None))
-        except _core.Error as error:
-            code = error.args[0]
-        return self.decode_bytes(self._plain_ids(ids, code), skip_special=skip_special)
+        return _decoding.decode_rows(
+            self.decode, rows, skip_special=skip_special, skip_invalid=skip_invalid, errors=errors
+        )
 
     def stream_decoder(self, *, skip_special: bool = False) -> StreamDecoder:
         """Return a decoder that takes one id at a time. Its chunks join to what `decode` gives."""
         from ._stream import StreamDecoder
 
         return StreamDecoder(self._core, skip_special)
-
-    @staticmethod
-    def _id_buffer(ids: Any) -> Any:
-        """Return a list, or a buffer of 32-bit ids that the core can read in place."""
-        if isinstance(ids, str | bytes | bytearray) or not hasattr(ids, "__iter__"):
-            raise TypeError(f"ids must be a sequence of integers, not {type(ids).__name__}")
-        try:
-            view = memoryview(ids)
-        except (TypeError, ValueError):
-            return list(ids)
-        if view.ndim != 1:
-            raise ValueError(f"ids must have one dimension, not {view.ndim}: decode row by row")
-        if view.format in ("I", "i") and view.c_contiguous:
-            return view
-        return ids.tolist() if hasattr(ids, "tolist") else list(ids)
-
-    def _plain_ids(self, ids: Any, code: int) -> list[int]:
-        """Explain why the core refused `ids`, unless they only need to become plain ints."""
-        if code != lib.BPE_ERROR_ID:
-            raise _native.error_for(code)
-        plain = []
-        for position, given in enumerate(ids):
-            if not hasattr(type(given), "__index__"):
-                raise TypeError(f"id {given!r:.40} at position {position} is not an integer")
-            plain.append(int(given.__index__()))
-            if self._core.kind(plain[-1]) < 0:
-                raise self._core.no_token(plain[-1], f" at position {position}")
-        return plain
 
     # ---- The vocabulary ----
 
@@ -265,13 +199,11 @@ class Tokenizer:
 
     @property
     def bos_id(self) -> int | None:
-        found: int = lib.bpe_bos_id(self._core.model)
-        return None if found < 0 else found
+        return self._core.bos_id
 
     @property
     def eos_id(self) -> int | None:
-        found: int = lib.bpe_eos_id(self._core.model)
-        return None if found < 0 else found
+        return self._core.eos_id
 
     @property
     def special_tokens(self) -> dict[str, int]:
@@ -353,15 +285,3 @@ class Tokenizer:
         from ..model._edit import id_map
 
         return id_map(old, self)
-
-
-def _add_shortcut(name: str, first: str) -> None:
-    """Put csrc/python/shortcut.c in front of a method, keeping what `help` shows of it."""
-    method = getattr(Tokenizer, name)
-    options = ", ".join(f"{option}={value!r}" for option, value in method.__kwdefaults__.items())
-    doc = f"{name}($self, /, {first}, *, {options})\n--\n\n{method.__doc__}"
-    setattr(Tokenizer, name, _core.shortcut(Tokenizer, name == "decode", method, doc))
-
-
-_add_shortcut("encode", "text")
-_add_shortcut("decode", "ids")

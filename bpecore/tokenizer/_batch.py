@@ -10,8 +10,10 @@ from contextlib import closing
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, overload
 
-from .. import _core, _native
+from .. import _native
+from .._native import Numbers
 from .._native._block import Block
+from .._util._arguments import refuse_table
 from .._util._public import public
 from .._util._threads import ordered_map
 
@@ -116,6 +118,9 @@ def _tasks(
 def encode_batch(encoding: Encoding, given: Iterable[str | bytes], threads: int | None) -> Batch:
     if isinstance(given, str | bytes):
         raise TypeError("encode_batch takes a list of texts: for one, write [text] or use encode")
+    refuse_table("texts", given)
+    if isinstance(given, set | frozenset):
+        raise TypeError("texts must have an order, and a set has none: pass sorted(texts)")
     threads, texts = thread_count(threads), list(given)
     try:
         starts = list(accumulate(map(len, texts), initial=0))
@@ -123,8 +128,8 @@ def encode_batch(encoding: Encoding, given: Iterable[str | bytes], threads: int 
         i, odd = next((i, text) for i, text in enumerate(texts) if not hasattr(text, "__len__"))
         raise TypeError(f"text {i} must be str or bytes, not {type(odd).__name__}") from None
     # A character may be several ids, and an output that has to grow may be copied.
-    ids = _core.Numbers(4, min(starts[-1] + min(2 * starts[-1], 1 << 24) + 64, _MOST_ROOM))
-    offsets = _core.Numbers(8, len(texts) + 1)
+    ids = Numbers(4, min(starts[-1] + min(2 * starts[-1], 1 << 24) + 64, _MOST_ROOM))
+    offsets = Numbers(8, len(texts) + 1)
     offsets.extend(bytes(8), 0)
     spare: list[Output] = []  # reused, since fresh pages cost as much as encoding
 
@@ -132,7 +137,7 @@ def encode_batch(encoding: Encoding, given: Iterable[str | bytes], threads: int 
         try:
             output = spare.pop()
         except IndexError:
-            output = _core.Numbers(4, 0), _core.Numbers(8, 0)
+            output = Numbers(4, 0), Numbers(8, 0)
         encoding.add(task, output)
         return output, not (isinstance(task, Block) and task.unfinished)
 
@@ -140,7 +145,7 @@ def encode_batch(encoding: Encoding, given: Iterable[str | bytes], threads: int 
     if threads == 1 or starts[-1] <= _TASK:
         for task in tasks:
             goes_on = isinstance(task, Block) and task.unfinished
-            encoding.add(task, (ids, _core.Numbers(8, 0) if goes_on else offsets))
+            encoding.add(task, (ids, Numbers(8, 0) if goes_on else offsets))
     else:
         with closing(ordered_map(encode, tasks, threads)) as results:
             for output, ends_texts in results:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from array import array
 from collections.abc import Callable, Collection, Iterator, Mapping
-from operator import index
 from typing import TYPE_CHECKING, Any
 
-from .. import _core, _native
-from .._native import lib
+from .. import _native
+from .._native import CoreError, Numbers, lib
 from .._native._block import Block
+from .._util._arguments import integer, listing, marker, switch
 from .._util._warn import warn
 
 if TYPE_CHECKING:
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from ..steps._pipeline import Pipeline
 
 Span = tuple[int, int, int]  # an id, and its start and end in bytes
-Output = tuple["_core.Numbers", "_core.Numbers"]  # ids, and where each document's ids end
-_IDS, _COUNT, _SPANS = range(3)
+Output = tuple[Numbers, Numbers]  # ids, and where each document's ids end
+_IDS, _COUNT, _SPANS = range(3)  # glue_form in csrc/python/engine.h
+_NO_MARKER = -1
 
 
 def _allowed_ids(allowed: str | Collection[str], specials: Mapping[str, int]) -> frozenset[int]:
@@ -31,9 +32,15 @@ def _allowed_ids(allowed: str | Collection[str], specials: Mapping[str, int]) ->
     names = list(allowed or ())
     for name in names:
         if name not in specials:
-            known = ", ".join(map(repr, list(specials)[:8])) + ", ..." * (len(specials) > 8)
-            raise ValueError(f"{name!r} is not a special token: this model has {known or 'none'}")
+            raise ValueError(f"{name!r} is not a special token: {listing(specials)}")
     return frozenset(specials[name] for name in names)
+
+
+def _chance(dropout: Any) -> float:
+    is_number = hasattr(dropout, "__float__") and not hasattr(dropout, "__len__")
+    if not is_number or dropout is True or not 0 <= dropout <= 1:
+        raise ValueError(f"dropout must be a number from 0 to 1, not {dropout!r}")
+    return float(dropout)
 
 
 class Encoding:
@@ -45,42 +52,39 @@ class Encoding:
         pipeline: Pipeline | None,
         specials: Mapping[str, int],
         *,
-        bos: bool = False,
-        eos: bool = False,
+        bos: bool | str = False,
+        eos: bool | str = False,
         allowed_special: str | Collection[str] = (),
         lossless: bool = False,
         dropout: float = 0.0,
         seed: int | None = None,
     ) -> None:
         self._core, self._pipeline = core, pipeline
-        self._bos: list[int] = [lib.bpe_bos_id(core.model)] if bos else []
-        self._eos: list[int] = [lib.bpe_eos_id(core.model)] if eos else []
-        for name, marker in (("bos", self._bos), ("eos", self._eos)):
-            if marker == [-1]:
-                raise ValueError(
-                    f"{name}=True, but this model has no {name.upper()} token: "
-                    "add the id of one of its special tokens yourself"
-                )
-        if not isinstance(dropout, int | float) or not 0 <= dropout <= 1:
-            raise ValueError(f"dropout must be a number from 0 to 1, not {dropout!r}")
+        self.bos_id = marker("bos", bos, core.bos_id, specials)  # what begins each document
+        self.eos_id = marker("eos", eos, core.eos_id, specials)
         self.allowed = _allowed_ids(allowed_special, specials)
-        self._dropout = float(dropout)
-        self._seed = None if seed is None else index(seed)
         self._allowed_bytes = array("I", sorted(self.allowed)).tobytes()
-        self._flags: int = lib.BPE_LOSSLESS * bool(lossless)
-        if lossless:
+        self._dropout = _chance(dropout)
+        self._seed = None if seed is None else integer("seed", seed)
+        # The pipeline hands the engine parts of a text, so it adds the markers itself.
+        self._bos = [] if self.bos_id is None else [self.bos_id]
+        self._eos = [] if self.eos_id is None else [self.eos_id]
+        self._engine_bos = _NO_MARKER if pipeline or self.bos_id is None else self.bos_id
+        self._engine_eos = _NO_MARKER if pipeline or self.eos_id is None else self.eos_id
+        self._flags = 0
+        if switch("lossless", lossless):
+            self._flags = lib.BPE_LOSSLESS
             self._run(_COUNT, b"")  # a model that cannot promise it says so at once
-        if not pipeline:
-            self._flags |= lib.BPE_BOS * bool(bos) | lib.BPE_EOS * bool(eos)
 
     def _call(self, method: Callable[..., Any], *arguments: Any, flags: int = 0) -> Any:
         seed = self._seed
         if seed is None:
             seed = int.from_bytes(os.urandom(8)) if self._dropout else 0
-        options = (self._flags | flags, self._allowed_bytes, self._dropout, seed)
+        markers = (self._engine_bos, self._engine_eos)
+        options = (self._flags | flags, self._allowed_bytes, self._dropout, seed, *markers)
         try:
             return method(options, *arguments)
-        except _core.Error as error:
+        except CoreError as error:
             code = error.args[0]
         if code != lib.BPE_ERROR_MISSING_BYTE or not self._core.traits & lib.BPE_TRAIT_MERGE_LIST:
             raise _native.error_for(code)
@@ -93,9 +97,8 @@ class Encoding:
     def _run(
         self, form: int, text: str | bytes, ends: array[int] | None = None, flags: int = 0
     ) -> Any:
-        words = None if ends is None else ends.tobytes()
         prepared = self._pipeline is not None
-        return self._call(self._core.engine.run, form, text, prepared, words, flags=flags)
+        return self._call(self._core.engine.encode, form, text, prepared, ends, flags=flags)
 
     def ids(self, text: str | bytes, *, bos: bool = True, eos: bool = True) -> list[int]:
         if not self._pipeline:
@@ -147,14 +150,13 @@ class Encoding:
                 output[0].extend(array("I", self.ids(text, bos=first, eos=last)), 0)
                 output[1].extend(array("Q", [len(output[0])]), 0)
         elif isinstance(work, Block):
-            ends = None if work.ends is None else work.ends.tobytes()
-            self._call(engine.encode_block, fresh_seeds, *output, work.data, ends, work.flags)
+            self._call(engine.encode_block, fresh_seeds, *output, work.data, work.ends, work.flags)
         else:
             self._call(engine.encode_texts, fresh_seeds, *output, work)
 
     def block(self, block: Block) -> tuple[memoryview, memoryview]:
         """Return a block's ids (uint32), and where each of its documents' ids end (uint64)."""
-        ids, ends = _core.Numbers(4, 0), _core.Numbers(8, 0)
+        ids, ends = Numbers(4, 0), Numbers(8, 0)
         self.add(block, (ids, ends))
         return memoryview(ids).cast("I"), memoryview(ends).cast("Q")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from cffi import FFI
 
 CSRC = Path("csrc")  # setuptools runs this from the project's root and wants relative paths
-HEADERS = ["bpecore.h", "binding.h", "train/train.h", "python/module.h"]
+HEADERS = ["bpecore.h", "binding.h", "train/train.h", "python/arrays.h"]
 # Debugging symbols would be most of the wheel. With the last two flags, calls go direct and not
 # through the loader's table.
 FLAGS = ["-std=c11", "-O3", "-g0", "-fvisibility=hidden", "-fno-plt"]
@@ -46,12 +46,12 @@ def declarations(header: str) -> str:
 ffi = FFI()
 ffi.cdef("".join(map(declarations, HEADERS)))
 ffi.set_source(
-    "bpecore._core",
+    "bpecore._native._core",
     "".join(f'#include "{header}"\n' for header in HEADERS),
     sources=sorted(map(str, CSRC.rglob("*.c"))),
     depends=sorted(map(str, CSRC.rglob("*.h"))),
     include_dirs=[str(CSRC)],
-    define_macros=[("Py_LIMITED_API", "0x030b0000")],
-    py_limited_api=True,
+    define_macros=[("_CFFI_NO_LIMITED_API", None)],  # the glue reads lists and strs in place
+    py_limited_api=False,
     extra_compile_args=flags(),
 )

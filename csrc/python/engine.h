@@ -1,59 +1,68 @@
-/* Engine: runs one model for any number of Python threads. Each call borrows a worker, which is an
- * encoder, a decoder and their scratch. The GIL guards the idle ones, so there is no lock for a
- * fork to inherit. */
+/* An Engine runs one model for any number of Python threads.
+ *
+ * Each call borrows a worker, which holds all that changes during a call. No two threads have the
+ * same worker, so only the list of idle ones needs guarding. The GIL does that, or where there is
+ * none the engine's critical section. */
 #ifndef BPE_ENGINE_H
 #define BPE_ENGINE_H
 
 #include "glue.h"
 
-enum { KEPT_SCRATCH = 1 << 23 };
-
-typedef struct worker {
-    struct worker *next;
-    bpe_encoder *encoder;
+typedef struct glue_worker {
+    struct glue_worker *next;
+    bpe_encoder *encoder; /* each of these three is made on first use */
     bpe_decoder *decoder;
-    bpe_buffer utf8, out, texts;
-} worker;
+    glue_ints ints;
+    bpe_buffer utf8, ids, texts; /* scratch */
+} glue_worker;
 
 typedef struct {
     PyObject base;
     PyObject *owner; /* keeps the model alive */
-    bpe_model *model;
-    size_t vocab_size;
-    worker *idle;
-} engine;
+    const bpe_model *model;
+    uint32_t traits;
+    const glue_state *state;
+    const glue_shuffles *to_utf8, *from_utf8; /* NULL if the model uses no SIMD */
+    glue_worker *idle;
+} glue_engine;
 
-static inline PyObject *fail(ptrdiff_t code) {
-    if (code == BPE_ERROR_MEMORY) return PyErr_NoMemory();
-    PyObject *number = PyLong_FromSsize_t(code);
-    if (number) PyErr_SetObject(glue_error, number);
-    Py_XDECREF(number);
-    return NULL;
-}
+/* ---- engine.c ---- */
 
-static inline void free_scratch(worker *w) {
-    bpe_release(&w->utf8), bpe_release(&w->out), bpe_release(&w->texts);
-    bpe_decoder_free(w->decoder);
-    w->decoder = NULL;
-}
+enum { GLUE_KEPT_SCRATCH = 8 << 20 }; /* the most bytes of scratch that an idle worker keeps */
 
-static inline worker *borrow(engine *self) {
-    worker *w = self->idle;
-    if (w)
-        self->idle = w->next;
-    else if (!(w = calloc(1, sizeof *w)))
-        PyErr_NoMemory();
-    return w;
-}
+/* NULL with an exception if memory runs out. */
+glue_worker *glue_borrow_worker(glue_engine *engine);
+void glue_return_worker(glue_engine *engine, glue_worker *worker);
 
-static inline PyObject *give_back(engine *self, worker *w, PyObject *result) {
-    if (w->utf8.capacity + w->out.capacity + w->texts.capacity > KEPT_SCRATCH) free_scratch(w);
-    w->next = self->idle;
-    self->idle = w;
-    return result;
-}
+/* ---- encoding.c ---- */
 
-/* decode(ids, flags, errors or None) */
+typedef enum { GLUE_AS_IDS, GLUE_AS_COUNT, GLUE_AS_SPANS } glue_form;
+
+typedef struct {
+    bpe_options options;
+    int bos, eos; /* the ids to put before and after a document, or -1 */
+    glue_form form;
+    bool prepared; /* by the Python pipeline, which may have found the words too */
+    const uint64_t *word_ends;
+    size_t word_count;
+} glue_request;
+
+PyObject *glue_encode(glue_engine *engine, PyObject *text, const glue_request *request);
+
+PyObject *glue_engine_encode(PyObject *self, PyObject *args);
+PyObject *glue_engine_encode_texts(PyObject *self, PyObject *args);
+PyObject *glue_engine_encode_block(PyObject *self, PyObject *args);
+
+/* ---- decoding.c ---- */
+
+typedef struct {
+    bool skip_special, skip_invalid;
+    const char *errors; /* NULL for a result of bytes */
+} glue_decoding;
+
+/* `ids` is a list or a tuple of ints, or a buffer of uint32. */
+PyObject *glue_decode(glue_engine *engine, PyObject *ids, glue_decoding how);
+
 PyObject *glue_engine_decode(PyObject *self, PyObject *args);
 
 #endif

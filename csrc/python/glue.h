@@ -1,24 +1,54 @@
-/* The few calls that make or read Python objects in bulk, where cffi's own cost would dominate.
- * They link only to CPython 3.11's stable ABI. bpecore/_core.pyi declares them. */
+/* The glue: the few calls that make or read Python objects in bulk, where cffi's own cost would
+ * dominate. It is a second extension module in the library that cffi builds, and
+ * bpecore/_native/_glue.pyi declares it.
+ *
+ * It uses CPython's public headers alone and is built for each version. All that it keeps belongs
+ * to a module or to an object, so interpreters share nothing. "Attached" below means that the
+ * thread may touch Python objects: it holds the GIL, where there is one. */
 #ifndef BPE_GLUE_H
 #define BPE_GLUE_H
 
-#ifndef Py_LIMITED_API
-#define Py_LIMITED_API 0x030b0000
-#endif
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include "../base/base.h"
-#include "../train/train.h"
+
+/* Before 3.13 there is always a GIL, and it does the job of a critical section. */
+#ifndef Py_BEGIN_CRITICAL_SECTION
+#define Py_BEGIN_CRITICAL_SECTION(object) {
+#define Py_END_CRITICAL_SECTION() }
+#endif
+
+/* ---- module.c ---- */
+
+/* For each mask of eight bits, the order in which a SIMD shuffle gathers 16 bytes. */
+typedef struct {
+    uint8_t by_mask[256][16];
+} glue_shuffles;
+
+typedef struct {
+    PyObject *error; /* an exception whose one argument is the core's error code */
+    PyTypeObject *engine_type, *numbers_type;
+    glue_shuffles to_utf8, from_utf8;
+} glue_state;
+
+/* The state of the module that made `type` or one of its bases. */
+glue_state *glue_state_of(PyTypeObject *type);
+
+/* Raises the exception for one of the core's error codes, and returns NULL. */
+PyObject *glue_raise(const glue_state *state, ptrdiff_t code);
+
+/* The last step of a tp_dealloc. */
+void glue_free_object(PyObject *object);
 
 /* ---- numbers.c: a growing array of uint32 or uint64 that Python sees as a buffer ---- */
 
 typedef struct {
     PyObject base;
     bpe_buffer items;
-    Py_ssize_t item_size, exports;
-    size_t ready; /* bytes of `items` that have their pages */
+    size_t item_size;
+    size_t paged;       /* bytes of `items` that have their pages */
+    Py_ssize_t exports; /* views of `items`, which must not move while there are any */
 } glue_numbers;
 
 extern PyType_Spec glue_numbers_spec;
@@ -26,75 +56,52 @@ extern PyType_Spec glue_numbers_spec;
 /* A hint that about `size` bytes will be appended. */
 void glue_numbers_expect(glue_numbers *numbers, size_t size);
 
-/* ---- text.c, convert.c: a str or a buffer as UTF-8. Only the first step needs the GIL ---- */
+/* ---- to_utf8.c: a str or a buffer as UTF-8 ---- */
 
 typedef struct {
-    PyObject *owner;
+    PyObject *owner; /* a reference that keeps `data` alive */
     const char *data;
-    size_t size, width; /* `size` code points of `width` bytes, or with width 0 that many bytes */
-    bool valid;         /* as UTF-8, once it is converted */
+    size_t size;  /* in code points if `width` is set, and otherwise in bytes */
+    size_t width; /* bytes in a code point, or 0 if the text needs no converting */
+    bool valid;   /* whether it is known to be UTF-8, once it is converted */
 } glue_text;
 
-/* Unless the layouts of CPython's objects are `known`, nothing but its stable ABI is used. */
-bool glue_text_setup(bool known);
-bool glue_text_take(glue_text *text, PyObject *object);
+/* Finds the characters of `object`. False with an exception if it is not text. */
+bool glue_take_text(glue_text *text, PyObject *object);
 
-/* How far into a str that is not ASCII its characters lie, or 0 if that is unknown. */
-size_t glue_wide_header_size(void);
+/* Converts a text that has a `width` into `utf8`, and points it there. The thread need not be
+ * attached. With no `shuffles` it uses no SIMD. False if memory runs out. */
+bool glue_to_utf8(const glue_shuffles *shuffles, glue_text *text, bpe_buffer *utf8);
+void glue_make_to_utf8_shuffles(glue_shuffles *shuffles);
 
-void glue_convert_setup(bool simd);
-bool glue_convert(glue_text *text, bpe_buffer *utf8);
+/* ---- from_utf8.c: UTF-8 as a str ---- */
 
-/* ---- widen.c: UTF-8 as a str ---- */
+/* Gives what PyUnicode_DecodeUTF8 gives. With no `shuffles` it uses no SIMD. */
+PyObject *glue_from_utf8(const glue_shuffles *shuffles, const char *utf8, size_t size,
+                         const char *errors);
+void glue_make_from_utf8_shuffles(glue_shuffles *shuffles);
 
-void glue_widen_setup(bool simd); /* after glue_text_setup */
-PyObject *glue_str(const char *utf8, size_t size, const char *errors);
+/* ---- lists.c: ids to Python lists and back ---- */
 
-/* ---- ints.c ---- */
-
+/* An ordinary int for each id, made when that id is first listed. */
 typedef struct {
-    PyObject base;
-    size_t form; /* the sign and the number of digits */
-    uint32_t digit;
-} glue_int;
-
-/* The form of a positive int below 2^30, or 0 if layouts are unknown. */
-extern size_t glue_one_digit;
-
-/* The int `n` is `tables[n >= small_count][n]`. */
-typedef struct {
-    glue_int *tables[2];
-    size_t small_count;
+    PyObject **by_id;
+    size_t count;
 } glue_ints;
 
-bool glue_ints_setup(bool known);
+/* Every id must be below `ints->count`. */
+PyObject *glue_id_list(glue_ints *ints, const uint32_t *ids, size_t count);
+void glue_release_ints(glue_ints *ints);
 
-/* NULL if layouts are unknown, or until so many `uses` have added up that a table pays. */
-const glue_ints *glue_ints_below(size_t limit, size_t uses);
-
-/* Reads items by their addresses alone, up to the first that is in no table. Returns how many. */
-size_t glue_ints_values(PyObject *const *items, size_t count, uint32_t *values);
-
-/* ---- lists.c ---- */
-
-PyObject *glue_id_list(const uint32_t *ids, size_t count, size_t vocab_size);
 PyObject *glue_span_list(const bpe_token *tokens, size_t count);
 
-/* False, with no exception set, if an item is no int of 32 bits. */
-bool glue_read_list(PyObject *list, size_t count, uint32_t *ids);
+/* Reads a list or a tuple into the start of `ids`, and returns the count or an error code. An int
+ * that does not fit becomes GLUE_NO_ID, and an item of any other type is BPE_ERROR_ID. */
+ptrdiff_t glue_read_ids(PyObject *sequence, bpe_buffer *ids);
+#define GLUE_NO_ID UINT32_MAX
 
-/* ---- engine.c, decoding.c ---- */
+/* ---- engine.c, tokenizer.c ---- */
 
-extern PyType_Spec glue_engine_spec;
-extern PyObject *glue_engine_type;
-extern PyObject *glue_error; /* its one argument is the core's error code */
-
-/* With every option at its default. */
-PyObject *glue_encode_plainly(PyObject *engine, PyObject *text);
-PyObject *glue_decode_plainly(PyObject *engine, PyObject *ids);
-
-/* ---- shortcut.c ---- */
-
-PyObject *glue_shortcut(PyObject *module, PyObject *args);
+extern PyType_Spec glue_engine_spec, glue_tokenizer_spec;
 
 #endif

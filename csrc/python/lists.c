@@ -1,63 +1,91 @@
 /* Ids to Python lists and back.
  *
- * The stable ABI takes two calls to read an id and two to write it, which is half of a decode. So
- * in the versions of CPython whose layouts are known, lists and ints are used in place. Any other
- * version takes the calls. */
+ * Making an int for each id and freeing it again would cost more than encoding does, so a worker
+ * keeps the ints that it has made. They are made in the order of first use, which puts the common
+ * ones side by side in memory. */
 #include "glue.h"
 
-typedef struct {
-    PyVarObject base;
-    PyObject **items;
-} known_list;
+/* Makes the int of an id that has none yet. The table owns the reference. */
+BPE_OUTLINE static PyObject *make_int(glue_ints *ints, uint32_t id) {
+    ints->by_id[id] = PyLong_FromUnsignedLong(id);
+    return ints->by_id[id];
+}
 
-static PyObject *list_of_fresh_ints(const uint32_t *ids, size_t count) {
+PyObject *glue_id_list(glue_ints *ints, const uint32_t *ids, size_t count) {
+    if (!ints->by_id) ints->by_id = calloc(ints->count, sizeof *ints->by_id);
+    if (!ints->by_id) return PyErr_NoMemory();
+    PyObject **by_id = ints->by_id;
     PyObject *list = PyList_New((Py_ssize_t)count);
-    for (size_t i = 0; list && i < count; i++) {
-        PyObject *number = PyLong_FromUnsignedLong(ids[i]);
-        if (number)
-            PyList_SetItem(list, (Py_ssize_t)i, number);
-        else
-            Py_CLEAR(list);
+    if (!list) return NULL;
+    for (size_t i = 0; i < count; i++) {
+        PyObject *number = by_id[ids[i]];
+        if (BPE_RARELY(!number)) {
+            number = make_int(ints, ids[i]);
+            if (!number) {
+                Py_DECREF(list);
+                return NULL;
+            }
+        }
+        PyList_SET_ITEM(list, (Py_ssize_t)i, Py_NewRef(number));
     }
     return list;
 }
 
-PyObject *glue_id_list(const uint32_t *ids, size_t count, size_t vocab_size) {
-    const glue_ints *ints = glue_ints_below(vocab_size, count);
-    if (!ints) return list_of_fresh_ints(ids, count);
-    PyObject *list = PyList_New((Py_ssize_t)count);
-    if (!list) return NULL;
-    PyObject **items = ((known_list *)list)->items;
-    for (size_t i = 0; i < count; i++) {
-        items[i] = &ints->tables[ids[i] >= ints->small_count][ids[i]].base;
-        BPE_PREFETCH(items[i]); /* for the caller, who will read it or drop it */
-    }
-    return list;
+void glue_release_ints(glue_ints *ints) {
+    if (!ints->by_id) return;
+    for (size_t id = 0; id < ints->count; id++) Py_XDECREF(ints->by_id[id]);
+    free(ints->by_id);
+    ints->by_id = NULL;
 }
 
 PyObject *glue_span_list(const bpe_token *tokens, size_t count) {
     PyObject *list = PyList_New((Py_ssize_t)count);
-    for (size_t i = 0; list && i < count; i++) {
+    if (!list) return NULL;
+    for (size_t i = 0; i < count; i++) {
         PyObject *span = Py_BuildValue("Inn", tokens[i].id, (Py_ssize_t)tokens[i].start,
                                        (Py_ssize_t)tokens[i].end);
-        if (span)
-            PyList_SetItem(list, (Py_ssize_t)i, span);
-        else
-            Py_CLEAR(list);
+        if (!span) {
+            Py_DECREF(list);
+            return NULL;
+        }
+        PyList_SET_ITEM(list, (Py_ssize_t)i, span);
     }
     return list;
 }
 
-bool glue_read_list(PyObject *list, size_t count, uint32_t *ids) {
-    size_t form = glue_one_digit;
-    PyObject **items = form ? ((known_list *)list)->items : NULL;
-    for (size_t i = items ? glue_ints_values(items, count, ids) : 0; i < count; i++) {
-        PyObject *item = items ? items[i] : PyList_GetItem(list, (Py_ssize_t)i);
-        bool in_place = items && PyLong_CheckExact(item) && ((glue_int *)item)->form == form;
-        size_t id = BPE_RARELY(!in_place) ? (size_t)PyLong_AsSsize_t(item) /* runs no Python code */
-                                          : ((glue_int *)item)->digit;
-        if (BPE_RARELY(id >= UINT32_MAX)) return PyErr_Clear(), false;
-        ids[i] = (uint32_t)id;
+/* The value of an int as an id. Nearly every id is one digit, which can be read without a call. */
+BPE_INLINE uint32_t id_of(PyObject *number) {
+    const PyLongObject *digits = (PyLongObject *)number;
+#if PY_VERSION_HEX >= 0x030c0000
+    if (PyUnstable_Long_IsCompact(digits)) {
+        Py_ssize_t compact = PyUnstable_Long_CompactValue(digits);
+        return (uint32_t)BPE_MIN((size_t)compact, GLUE_NO_ID);
     }
-    return true;
+#else
+    if (Py_SIZE(number) == 1) return digits->ob_digit[0];
+#endif
+    int overflow; /* which also makes the value -1 */
+    long value = PyLong_AsLongAndOverflow(number, &overflow);
+    return (uint32_t)BPE_MIN((unsigned long)value, GLUE_NO_ID);
+}
+
+/* This runs no Python code, so nothing can change the sequence meanwhile. */
+static ptrdiff_t read_items(PyObject *sequence, bpe_buffer *buffer) {
+    Py_ssize_t count = PySequence_Fast_GET_SIZE(sequence);
+    PyObject **items = PySequence_Fast_ITEMS(sequence);
+    if (!bpe_reserve(buffer, (size_t)count, sizeof(uint32_t))) return BPE_ERROR_MEMORY;
+    uint32_t *ids = BPE_ITEMS(uint32_t, *buffer);
+    for (Py_ssize_t i = 0; i < count; i++) {
+        if (BPE_RARELY(!PyLong_CheckExact(items[i]))) return BPE_ERROR_ID;
+        ids[i] = id_of(items[i]);
+    }
+    return count;
+}
+
+ptrdiff_t glue_read_ids(PyObject *sequence, bpe_buffer *ids) {
+    ptrdiff_t count;
+    Py_BEGIN_CRITICAL_SECTION(sequence);
+    count = read_items(sequence, ids);
+    Py_END_CRITICAL_SECTION();
+    return count;
 }

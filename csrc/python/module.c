@@ -1,57 +1,82 @@
-/* Joins the glue to the module that cffi builds. */
+/* The module bpecore._native._glue, and its state. */
 #include "glue.h"
 
-#include "../base/simd.h"
-#include "module.h"
-
-#define FIRST_UNKNOWN_VERSION 0x03100000
-
-static PyMethodDef functions[] = {{"shortcut", glue_shortcut, METH_VARARGS, NULL},
-                                  {NULL, NULL, 0, NULL}};
-
-/* Returns the type, which the module keeps alive. */
-static PyObject *add_type(PyObject *module, const char *name, PyType_Spec *spec) {
-    PyObject *type = PyType_FromSpec(spec);
-    bool ok = type && !PyModule_AddObjectRef(module, name, type);
-    Py_XDECREF(type);
-    return ok ? type : NULL;
+PyObject *glue_raise(const glue_state *state, ptrdiff_t code) {
+    if (code == BPE_ERROR_MEMORY) return PyErr_NoMemory();
+    PyObject *number = PyLong_FromSsize_t(code);
+    if (!number) return NULL;
+    PyErr_SetObject(state->error, number);
+    Py_DECREF(number);
+    return NULL;
 }
 
-int bpe_glue_install(uintptr_t address, int portable) {
-    PyGILState_STATE state = PyGILState_Ensure(); /* cffi has dropped it for this call */
-    PyObject *module = (PyObject *)address;
-    bool known = !portable && Py_Version < FIRST_UNKNOWN_VERSION;
-    bool simd = !portable && bpe_has_simd();
-    if (!glue_error) glue_error = PyErr_NewException("bpecore._core.Error", NULL, NULL);
-    bool ok = glue_error && !PyModule_AddObjectRef(module, "Error", glue_error) &&
-              glue_text_setup(known) && glue_ints_setup(known) &&
-              !PyModule_AddFunctions(module, functions) &&
-              (glue_engine_type = add_type(module, "Engine", &glue_engine_spec)) &&
-              add_type(module, "Numbers", &glue_numbers_spec);
-    glue_convert_setup(simd), glue_widen_setup(simd);
-    PyErr_Clear();
-    PyGILState_Release(state);
-    return ok;
+void glue_free_object(PyObject *object) {
+    PyTypeObject *type = Py_TYPE(object);
+    type->tp_free(object);
+    Py_DECREF(type);
 }
 
-void bpe_glue_narrow(const uint32_t *ids, size_t count, uint16_t *out) {
-    for (size_t i = 0; i < count; i++) out[i] = (uint16_t)ids[i];
+/* Returns a new reference. */
+static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
+    PyTypeObject *type = (PyTypeObject *)PyType_FromModuleAndSpec(module, spec, NULL);
+    if (type && PyModule_AddType(module, type) < 0) Py_CLEAR(type);
+    return type;
 }
 
-void bpe_glue_shift(uint64_t *numbers, size_t count, uint64_t amount) {
-    for (size_t i = 0; i < count; i++) numbers[i] += amount;
+static int fill_module(PyObject *module) {
+    glue_state *state = PyModule_GetState(module);
+    glue_make_to_utf8_shuffles(&state->to_utf8);
+    glue_make_from_utf8_shuffles(&state->from_utf8);
+    state->error = PyErr_NewException("bpecore._native._glue.CoreError", NULL, NULL);
+    if (PyModule_AddObjectRef(module, "CoreError", state->error) < 0) return -1;
+    state->engine_type = add_type(module, &glue_engine_spec);
+    if (!state->engine_type) return -1;
+    state->numbers_type = add_type(module, &glue_numbers_spec);
+    if (!state->numbers_type) return -1;
+    PyTypeObject *tokenizer_type = add_type(module, &glue_tokenizer_spec);
+    if (!tokenizer_type) return -1;
+    Py_DECREF(tokenizer_type);
+    return 0;
 }
 
-uint64_t bpe_glue_tally(const uint32_t *ids, size_t count, const uint64_t *ends, size_t end_count,
-                        const uint8_t *breaks, uint64_t document, bpe_glue_use *uses) {
-    for (size_t i = 0; i < count; i++) {
-        for (; end_count && *ends <= i; end_count--) ends++, document++;
-        bpe_glue_use *use = uses + ids[i];
-        bool again = use->last_document == document;
-        use->count++, use->documents += !again, use->last_document = document;
-        use->in_last = use->in_last * again + 1;
-        if (use->in_last > use->most_in_one) use->most_in_one = use->in_last;
-        document += breaks[ids[i]];
-    }
-    return document + end_count;
+static int traverse_state(PyObject *module, visitproc visit, void *arg) {
+    glue_state *state = PyModule_GetState(module);
+    Py_VISIT(state->error);
+    Py_VISIT(state->engine_type);
+    Py_VISIT(state->numbers_type);
+    return 0;
 }
+
+static int clear_state(PyObject *module) {
+    glue_state *state = PyModule_GetState(module);
+    Py_CLEAR(state->error);
+    Py_CLEAR(state->engine_type);
+    Py_CLEAR(state->numbers_type);
+    return 0;
+}
+
+static void free_state(void *module) { clear_state(module); }
+
+static PyModuleDef_Slot slots[] = {
+    {Py_mod_exec, fill_module},
+#ifdef Py_GIL_DISABLED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+    {0, NULL},
+};
+
+static PyModuleDef definition = {
+    .m_base = PyModuleDef_HEAD_INIT,
+    .m_name = "bpecore._native._glue",
+    .m_size = sizeof(glue_state),
+    .m_slots = slots,
+    .m_traverse = traverse_state,
+    .m_clear = clear_state,
+    .m_free = free_state,
+};
+
+glue_state *glue_state_of(PyTypeObject *type) {
+    return PyModule_GetState(PyType_GetModuleByDef(type, &definition));
+}
+
+PyMODINIT_FUNC PyInit__glue(void) { return PyModuleDef_Init(&definition); }

@@ -1,51 +1,52 @@
-/* Numbers: flat output that grows in place, and that NumPy wraps without a copy. */
+/* Numbers: flat output that grows in place, and that NumPy wraps without a copy. One thread at a
+ * time has it, until it is viewed as a buffer. From then on it does not change. */
 #include "glue.h"
 
-enum { LARGE = 1 << 21, STEP = 1 << 18 };
-
-static bool reserve(glue_numbers *self, size_t more) {
-    return !self->exports && bpe_reserve(&self->items, more, (size_t)self->item_size);
-}
+enum {
+    LARGE = 2 << 20,        /* bytes; a smaller array is not worth a system call */
+    PAGED_AHEAD = 256 << 10 /* bytes to give pages beyond those that are expected */
+};
 
 /* Asks for many small pages in one call. Huge ones can cost several times as much in a virtual
  * machine, whose host takes them back while they are free, so they are the second choice. */
-void glue_numbers_expect(glue_numbers *self, size_t size) {
-    const bpe_buffer *items = &self->items;
-    if (items->size + size <= self->ready || items->capacity < LARGE) return;
-    self->ready = BPE_MIN(items->size + size + STEP, items->capacity);
-    if (bpe_populate_pages(items->data + items->size, self->ready - items->size)) return;
-    bpe_prefer_huge_pages(items->data, self->ready = items->capacity);
+void glue_numbers_expect(glue_numbers *numbers, size_t size) {
+    const bpe_buffer *items = &numbers->items;
+    if (items->size + size <= numbers->paged || items->capacity < LARGE) return;
+    numbers->paged = BPE_MIN(items->size + size + PAGED_AHEAD, items->capacity);
+    if (bpe_populate_pages(items->data + items->size, numbers->paged - items->size)) return;
+    bpe_prefer_huge_pages(items->data, items->capacity);
+    numbers->paged = items->capacity;
 }
 
 /* Numbers(item_size, room) */
 static PyObject *numbers_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     Py_ssize_t item_size, room;
     if (!PyArg_ParseTuple(args, "nn", &item_size, &room)) return NULL;
-    glue_numbers *self = (glue_numbers *)PyType_GenericAlloc(type, 0);
-    if (!self) return NULL;
-    self->item_size = item_size == 8 ? 8 : 4;
-    if (reserve(self, (size_t)room)) return (PyObject *)self;
-    Py_DECREF((PyObject *)self);
+    if (item_size != sizeof(uint32_t) && item_size != sizeof(uint64_t))
+        return PyErr_Format(PyExc_ValueError, "an item has 4 or 8 bytes, not %zd", item_size);
+    glue_numbers *numbers = (glue_numbers *)type->tp_alloc(type, 0);
+    if (!numbers) return NULL;
+    numbers->item_size = (size_t)item_size;
+    if (bpe_reserve(&numbers->items, (size_t)room, numbers->item_size)) return (PyObject *)numbers;
+    Py_DECREF(numbers);
     return PyErr_NoMemory();
 }
 
 static void numbers_dealloc(PyObject *self) {
-    PyTypeObject *type = Py_TYPE(self);
     bpe_release(&((glue_numbers *)self)->items);
-    PyObject_Free(self);
-    Py_DECREF((PyObject *)type);
+    glue_free_object(self);
 }
 
-static Py_ssize_t numbers_length(PyObject *object) {
-    glue_numbers *self = (glue_numbers *)object;
-    return (Py_ssize_t)self->items.size / self->item_size;
+static Py_ssize_t numbers_length(PyObject *self) {
+    const glue_numbers *numbers = (glue_numbers *)self;
+    return (Py_ssize_t)(numbers->items.size / numbers->item_size);
 }
 
-static int numbers_export(PyObject *object, Py_buffer *view, int flags) {
-    glue_numbers *self = (glue_numbers *)object;
-    if (PyBuffer_FillInfo(view, object, self->items.data, (Py_ssize_t)self->items.size, 0, flags))
-        return -1;
-    self->exports++;
+static int numbers_export(PyObject *self, Py_buffer *view, int flags) {
+    glue_numbers *numbers = (glue_numbers *)self;
+    Py_ssize_t size = (Py_ssize_t)numbers->items.size;
+    if (PyBuffer_FillInfo(view, self, numbers->items.data, size, false, flags) < 0) return -1;
+    numbers->exports++;
     return 0;
 }
 
@@ -53,24 +54,31 @@ static void numbers_unexport(PyObject *self, Py_buffer *Py_UNUSED(view)) {
     ((glue_numbers *)self)->exports--;
 }
 
+static bool append(glue_numbers *numbers, const void *items, size_t count, uint64_t shift) {
+    size_t size = count * numbers->item_size;
+    if (!count) return true;
+    if (!bpe_reserve(&numbers->items, count, numbers->item_size)) return false;
+    glue_numbers_expect(numbers, size);
+    void *added = memcpy(numbers->items.data + numbers->items.size, items, size);
+    numbers->items.size += size;
+    if (numbers->item_size == sizeof(uint64_t))
+        for (size_t i = 0; i < count; i++) ((uint64_t *)added)[i] += shift;
+    return true;
+}
+
 /* extend(buffer, shift): appends items of the same size, with `shift` added to 64-bit ones. */
-static PyObject *numbers_extend(PyObject *object, PyObject *args) {
-    glue_numbers *self = (glue_numbers *)object;
+static PyObject *numbers_extend(PyObject *self, PyObject *args) {
+    glue_numbers *numbers = (glue_numbers *)self;
     Py_buffer view;
     unsigned long long shift;
+    if (numbers->exports) return PyErr_Format(PyExc_BufferError, "viewed Numbers cannot grow");
     if (!PyArg_ParseTuple(args, "y*K", &view, &shift)) return NULL;
-    size_t count = (size_t)(view.len / self->item_size), size = count * (size_t)self->item_size;
-    PyThreadState *state = PyEval_SaveThread();
-    bool ok = reserve(self, count);
-    if (ok && count) {
-        glue_numbers_expect(self, size);
-        uint64_t *added = memcpy(self->items.data + self->items.size, view.buf, size);
-        for (size_t i = 0; self->item_size == 8 && i < count; i++) added[i] += shift;
-        self->items.size += size;
-    }
-    PyEval_RestoreThread(state);
+    PyThreadState *detached = PyEval_SaveThread();
+    bool appended = append(numbers, view.buf, (size_t)view.len / numbers->item_size, shift);
+    PyEval_RestoreThread(detached);
     PyBuffer_Release(&view);
-    return ok ? Py_NewRef(Py_None) : PyErr_NoMemory();
+    if (!appended) return PyErr_NoMemory();
+    Py_RETURN_NONE;
 }
 
 static PyObject *numbers_clear(PyObject *self, PyObject *Py_UNUSED(nothing)) {
@@ -78,25 +86,38 @@ static PyObject *numbers_clear(PyObject *self, PyObject *Py_UNUSED(nothing)) {
     Py_RETURN_NONE;
 }
 
-static PyObject *numbers_trim(PyObject *object, PyObject *Py_UNUSED(nothing)) {
-    glue_numbers *self = (glue_numbers *)object;
-    uint8_t *data = self->exports ? NULL : realloc(self->items.data, self->items.size + 1);
-    if (data) self->items.data = data, self->items.capacity = self->items.size + 1;
+/* trim(): gives back the room that was not used, if it can. */
+static PyObject *numbers_trim(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+    glue_numbers *numbers = (glue_numbers *)self;
+    size_t capacity = numbers->items.size + 1; /* realloc may free a block of size 0 */
+    uint8_t *data = numbers->exports ? NULL : realloc(numbers->items.data, capacity);
+    if (data) {
+        numbers->items.data = data;
+        numbers->items.capacity = capacity;
+    }
     Py_RETURN_NONE;
 }
 
-static PyMethodDef numbers_methods[] = {{"extend", numbers_extend, METH_VARARGS, NULL},
-                                        {"clear", numbers_clear, METH_NOARGS, NULL},
-                                        {"trim", numbers_trim, METH_NOARGS, NULL},
-                                        {NULL, NULL, 0, NULL}};
+static PyMethodDef methods[] = {
+    {"extend", numbers_extend, METH_VARARGS, NULL},
+    {"clear", numbers_clear, METH_NOARGS, NULL},
+    {"trim", numbers_trim, METH_NOARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
 
-static PyType_Slot numbers_slots[] = {{Py_tp_new, numbers_new},
-                                      {Py_tp_dealloc, numbers_dealloc},
-                                      {Py_tp_methods, numbers_methods},
-                                      {Py_sq_length, numbers_length},
-                                      {Py_bf_getbuffer, numbers_export},
-                                      {Py_bf_releasebuffer, numbers_unexport},
-                                      {0, NULL}};
+static PyType_Slot slots[] = {
+    {Py_tp_new, numbers_new},
+    {Py_tp_dealloc, numbers_dealloc},
+    {Py_tp_methods, methods},
+    {Py_sq_length, numbers_length},
+    {Py_bf_getbuffer, numbers_export},
+    {Py_bf_releasebuffer, numbers_unexport},
+    {0, NULL},
+};
 
-PyType_Spec glue_numbers_spec = {"bpecore._core.Numbers", sizeof(glue_numbers), 0,
-                                 Py_TPFLAGS_DEFAULT, numbers_slots};
+PyType_Spec glue_numbers_spec = {
+    .name = "bpecore._native._glue.Numbers",
+    .basicsize = sizeof(glue_numbers),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
+    .slots = slots,
+};

@@ -33,7 +33,7 @@ def stream(tok):
 
 def fail_each_allocation(folder):
     import bpecore
-    from bpecore import _core
+    from bpecore._native import _core
 
     heap = Heap.in_dll(ctypes.CDLL(_core.__file__), "heap")
     (corpus := folder / "corpus.txt").write_text(f"{TEXT}\n" * 3, "utf-8")
@@ -96,7 +96,7 @@ def test_each_failed_allocation_is_a_memory_error_with_no_leak(tmp_path):
         ROOT / "tests/c/programs/allocator.c",
     ]
     flags = ["-shared", "-fPIC", WRAP, f"-I{ROOT / 'csrc'}", f"-I{sysconfig.get_path('include')}"]
-    subprocess.run(["cc", *flags, *sources, "-o", package / "_core.abi3.so"], check=True)
+    subprocess.run(["cc", *flags, *sources, "-o", package / "_native/_core.so"], check=True)
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     subprocess.run([sys.executable, "-P", __file__, tmp_path], env=environment, check=True)
 

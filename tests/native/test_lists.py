@@ -1,122 +1,67 @@
-"""The ints in lists of ids come from tables that the process shares, so each test has its own."""
+"""Lists of ids hold ordinary ints, which a tokenizer keeps for reuse, and any ints can be read."""
 
-import subprocess
+import gc
+import random
 import sys
-from textwrap import dedent
+from array import array
 
 import pytest
 
 import bpecore
 
-START = '''
-import array, functools
-import bpecore
+SIZE = 3000
+ADDED = [f"<{id}>" for id in range(256, SIZE)]
+TEXT = bytes(range(256)) + "".join(ADDED).encode()  # gives 0, 1, 2 and so on
 
-def model(size):
-    """A way to encode with so many ids, and a text that gives 0, 1, 2 and so on."""
+
+@pytest.fixture
+def tok():
     base = bpecore.train(texts=["ab"], vocab_size=256, mode="byte", pattern=None)
-    added = [f"<{id}>" for id in range(256, size)]
-    tok = base.with_special_tokens(added) if added else base
-    text = bytes(range(256)) + "".join(added).encode()
-    return functools.partial(tok.encode, allowed_special="all"), text
-'''
+    return base.with_special_tokens(ADDED)
 
 
-def run(program):
-    done = subprocess.run(
-        [sys.executable, "-X", "dev", "-c", START + dedent(program)], capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout.split()
+def every_id(tok):
+    return tok.encode(TEXT, allowed_special="all")
 
 
-def test_ids_act_like_any_other_ints():
-    program = """
-        import copy, json, marshal, pickle
-        encode, text = model(3000)
-        ids, plain = encode(text), list(range(3000))
-        uses = [repr, sum, set, sorted, json.dumps, pickle.dumps, copy.deepcopy]
-        uses += [lambda x: marshal.loads(marshal.dumps(x)), lambda x: array.array("I", x)]
-        uses += [lambda x: [(type(i), bool(i), hash(i), -i, i * i - 7, i << 70, +i) for i in x]]
-        print(*(use(ids) == use(plain) for use in uses))
-        print(all(ours is theirs for ours, theirs in zip(ids[:257], plain)))
-    """
-    assert run(program) == ["True"] * 11
+def test_an_int_is_made_once(tok):
+    first, second = every_id(tok), every_id(tok)
+    assert first == list(range(SIZE))
+    assert all(type(a) is int and a is b for a, b in zip(first, second, strict=True))
 
 
-def test_lists_outlive_their_tokenizer_and_the_growth_of_the_table():
-    program = """
-        import gc
-        kept = {}
-        for size in [300, 511, 512, 513, 1023, 1024, 400, 5000, 70_000, 256]:
-            encode, text = model(size)
-            kept[size] = [encode(text) for _ in range(3)]
-            del encode
-            gc.collect()
-        print(*(lists == [list(range(size))] * 3 for size, lists in kept.items()))
-    """
-    assert run(program) == ["True"] * 10
+def test_references_are_counted_like_any_others(tok):
+    """Neither a list nor a dead tokenizer may leave a reference behind, or take one too many."""
+    own = bpecore.Tokenizer(tok.to_bytes())
+    ours, ordinary = every_id(own)[2000:], [int(str(id)) for id in range(2000, SIZE)]
+    usual = list(map(sys.getrefcount, ordinary))
+    for _ in range(10):
+        own.decode(every_id(own))
+    assert list(map(sys.getrefcount, ours)) == [count + 1 for count in usual]
+    del own
+    gc.collect()
+    assert list(map(sys.getrefcount, ours)) == usual
+    assert ours == ordinary
 
 
-def test_dropping_lists_never_uses_an_int_up():
-    program = """
-        import sys
-        encode, text = model(2000)
-        ids = encode(text)
-        before = list(map(sys.getrefcount, ids))
-        for _ in range(1000):
-            encode(text)
-        after = list(map(sys.getrefcount, ids))
-        print(all(a == b or a > 2**60 for a, b in zip(after, before)), ids == list(range(2000)))
-    """
-    assert run(program) == ["True", "True"]
+def test_decoding_reads_ints_of_any_origin_alike(tok):
+    class Id(int):
+        pass
+
+    ours, chance = every_id(tok), random.Random(0)
+    pool = [*ours, *(int(str(id)) for id in ours), *[0, True, False, Id(700)] * 50]
+    for _ in range(500):
+        ids = chance.choices(pool, k=chance.randrange(20))
+        assert tok.decode(ids) == tok.decode(array("I", ids))
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 16), reason="the layout of an int is not known")
-def test_models_share_one_table():
-    program = """
-        (large, _), (small, text) = model(3000), model(2000)
-        print(all(a is b for a, b in zip(large(text), small(text), strict=True)))
-    """
-    assert run(program) == ["True"]
+@pytest.mark.parametrize("item", [None, (), b"a", "a", 1.0, int])
+def test_nothing_else_is_taken_for_an_int(tok, item):
+    with pytest.raises(TypeError, match="at position 1 is not an integer"):
+        tok.decode([5, item])
 
 
-def test_the_first_few_lists_equal_the_later_ones():
-    program = """
-        encode, _ = model(20_000)
-        print(all(encode(f"a<{id}>") == [97, id] for id in range(19_999, 256, -7)))
-    """
-    assert run(program) == ["True"]
-
-
-def test_decoding_reads_ints_of_any_origin_alike():
-    program = """
-        import random
-        old = model(400)[0](model(400)[1])  # from a table that the next model outgrows
-        encode, text = model(3000)
-        ours, tok, chance = encode(text), encode.func.__self__, random.Random(0)
-        pools = [ours, ours[:257], old, [int(str(i)) for i in ours], [True, False]]
-        def agree(ids):
-            return tok.decode(ids) == tok.decode(array.array("I", ids))
-        def some():
-            return chance.choices(chance.choice(pools), k=chance.randrange(9))
-        def refuses(item):
-            try:
-                tok.decode([*ours[250:260], item])
-            except (TypeError, ValueError):
-                return True
-        print(all(agree(some() + some() + some()) for _ in range(2000)))
-        print(all(map(refuses, [-1, -5, 3000, None, (), b"", b"a", "", "a", 1.0, int])))
-    """
-    assert run(program) == ["True", "True"]
-
-
-def test_the_shortcut_finds_the_engine_of_a_subclass_and_misses_none():
-    class Named(bpecore.Tokenizer):
-        __slots__ = ("__dict__", "_a", "name")
-
-    base = bpecore.train(texts=["ab"], vocab_size=257, mode="byte")
-    tok = Named(base.to_bytes())
-    assert (tok.encode("abc"), tok.decode([256, 99])) == ([256, 99], "abc")
-    with pytest.raises(AttributeError):
-        Named.__new__(Named).encode("abc")
+@pytest.mark.parametrize("id", [-1, -300, 2**30 + 5, 2**32 + 5, 5 - 2**32, 2**60 + 5, 2**64 + 5])
+def test_an_int_is_never_taken_for_its_lowest_bits(tok, id):
+    with pytest.raises(ValueError, match=f"id {id} at position 1"):
+        tok.decode([5, id])

@@ -1,4 +1,4 @@
-"""Lists and text go through the glue in place and with SIMD. BPECORE_PORTABLE takes the twins."""
+"""BPECORE_PORTABLE turns SIMD off, in the core and in the glue, and changes no result."""
 
 import os
 import pickle
@@ -8,6 +8,8 @@ import sys
 
 import pytest
 import zoo
+
+from bpecore._native import lib
 
 PROGRAM = """
 import pickle, sys
@@ -33,19 +35,22 @@ def test_the_portable_glue_gives_the_same_lists_and_text(name):
     assert pickle.loads(done.stdout) == ours
 
 
-def test_setting_the_glue_up_again_changes_nothing():
-    again = "import importlib, bpecore._native; importlib.reload(bpecore._native)"
-    tok, text = zoo.get("gpt2"), "aé語 " * 20
+SWITCHES = """
+import pickle, sys
+from bpecore import _native
+core = pickle.load(sys.stdin.buffer)._core
+print(bool(core.traits & _native.lib.BPE_TRAIT_SIMD), core.engine.uses_simd(), _native.USES_SIMD)
+"""
+
+
+@pytest.mark.skipif(not lib.bpe_glue_has_simd(), reason="there is no SIMD to turn off")
+@pytest.mark.parametrize(("value", "simd"), [("1", b"False"), ("0", b"True"), ("", b"True")])
+def test_the_variable_reaches_all_that_chooses_simd(value, simd):
     done = subprocess.run(
-        [sys.executable, "-c", again + PROGRAM],
-        input=pickle.dumps((tok, [text], [])),
+        [sys.executable, "-c", SWITCHES],
+        input=pickle.dumps(zoo.get("gpt2")),
+        env=os.environ | {"BPECORE_PORTABLE": value},
         stdout=subprocess.PIPE,
         check=True,
     )
-    assert pickle.loads(done.stdout) == ([tok.encode(text)], [])
-
-
-@pytest.mark.parametrize("id", [-5, -300, 2**30 + 5, 2**32 + 5, 2**60 + 5, 2**64 + 5])
-def test_an_int_is_never_taken_for_its_lowest_digit(id):
-    with pytest.raises(ValueError, match=f"id {id} at position 1"):
-        zoo.get("gpt2").decode([5, id])
+    assert done.stdout.split() == [simd] * 3

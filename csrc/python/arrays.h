@@ -1,15 +1,15 @@
-/* What cffi calls in the glue. */
-#ifndef BPE_MODULE_H
-#define BPE_MODULE_H
+/* Loops over whole arrays that the package calls through cffi. They touch no Python object. */
+#ifndef BPE_ARRAYS_H
+#define BPE_ARRAYS_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* Adds Engine, Numbers and Error to the module at this address. Returns 0 on failure. */
-int bpe_glue_install(uintptr_t module, int portable);
+/* Whether this build has SIMD code that this processor can run. */
+int bpe_glue_has_simd(void);
 
 /* The size of the longest prefix that is valid UTF-8. */
-size_t bpe_glue_utf8_prefix(const char *text, size_t size);
+size_t bpe_glue_utf8_prefix(const char *text, size_t size, int simd);
 
 /* For token files, without NumPy. */
 void bpe_glue_narrow(const uint32_t *ids, size_t count, uint16_t *out);

@@ -1,0 +1,90 @@
+"""The glue in csrc/python/."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, Literal, SupportsIndex, TypeAlias
+
+from _typeshed import ReadableBuffer
+
+# Flags, allowed ids as uint32, dropout, seed, and the ids of BOS and EOS or -1.
+_Options: TypeAlias = tuple[int, bytes, float, int, int, int]
+
+class CoreError(Exception): ...
+
+class Numbers:
+    def __init__(self, item_size: int, room: int, /) -> None: ...
+    def __len__(self) -> int: ...
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+    def extend(self, items: ReadableBuffer, shift: int, /) -> None: ...
+    def clear(self) -> None: ...
+    def trim(self) -> None: ...
+
+class Engine:
+    def __init__(self, owner: object, address: int, /) -> None: ...
+    def encode(
+        self,
+        options: _Options,
+        form: int,
+        text: str | bytes,
+        prepared: bool,
+        word_ends: ReadableBuffer | None,
+        /,
+    ) -> Any: ...
+    def encode_texts(
+        self, options: _Options, fresh_seeds: bool, ids: Numbers, ends: Numbers, texts: list[Any], /
+    ) -> None: ...
+    def encode_block(
+        self,
+        options: _Options,
+        fresh_seeds: bool,
+        ids: Numbers,
+        ends: Numbers,
+        data: ReadableBuffer,
+        document_ends: ReadableBuffer | None,
+        flags: int,
+        /,
+    ) -> None: ...
+    def decode(
+        self, ids: Any, skip_special: bool, skip_invalid: bool, errors: str | None, /
+    ) -> Any: ...
+    def token(self, id: SupportsIndex, /) -> bytes | None: ...
+    def uses_simd(self) -> bool: ...
+
+class TokenizerBase:
+    def __init__(self, engine: Engine, /) -> None: ...
+    def encode(
+        self,
+        text: str | bytes,
+        *,
+        bos: bool | str = False,
+        eos: bool | str = False,
+        allowed_special: Literal["all"] | Collection[str] = (),
+        lossless: bool = False,
+        dropout: float = 0.0,
+        seed: int | None = None,
+    ) -> list[int]: ...
+    def count(
+        self,
+        text: str | bytes,
+        *,
+        bos: bool | str = False,
+        eos: bool | str = False,
+        allowed_special: Literal["all"] | Collection[str] = (),
+        lossless: bool = False,
+        dropout: float = 0.0,
+        seed: int | None = None,
+    ) -> int: ...
+    def decode(
+        self,
+        ids: Iterable[SupportsIndex],
+        *,
+        skip_special: bool = False,
+        skip_invalid: bool = False,
+        errors: str = "replace",
+    ) -> str: ...
+    def decode_bytes(
+        self,
+        ids: Iterable[SupportsIndex],
+        *,
+        skip_special: bool = False,
+        skip_invalid: bool = False,
+    ) -> bytes: ...

@@ -1,0 +1,317 @@
+/* TokenizerBase, from which bpecore.Tokenizer inherits encode, count, decode and decode_bytes.
+ *
+ * Entering a Python function that has keyword defaults costs as much as encoding a short line, so
+ * these methods read the usual values of their options themselves. Any other call, and any that the
+ * core refuses, goes with the same arguments to the subclass's general method: `_encode` for
+ * `encode`, and so on. That one checks every option and words the errors. */
+#include "engine.h"
+
+typedef struct {
+    PyObject base;
+    glue_engine *engine; /* NULL until __init__, and never replaced */
+} tokenizer;
+
+/* ---- Arguments ---- */
+
+/* A call as CPython makes it: `count` positional arguments, then one for each of `keywords`. */
+typedef struct {
+    PyObject *self;
+    PyObject *const *args;
+    Py_ssize_t count;
+    PyObject *keywords;
+} method_call;
+
+/* Puts each argument in `values` at the place of its name, and leaves the rest NULL. The first name
+ * is the required argument and the others are keyword-only. False with a TypeError on a mismatch.
+ */
+BPE_INLINE bool match_arguments(const method_call *call, const char *method,
+                                const char *const *names, size_t name_count, PyObject **values) {
+    if (call->count > 1) {
+        PyErr_Format(PyExc_TypeError, "%s() takes 1 positional argument but %zd were given", method,
+                     call->count);
+        return false;
+    }
+    if (call->count == 1) values[0] = call->args[0];
+    Py_ssize_t keyword_count = call->keywords ? PyTuple_GET_SIZE(call->keywords) : 0;
+    for (Py_ssize_t i = 0; i < keyword_count; i++) {
+        PyObject *keyword = PyTuple_GET_ITEM(call->keywords, i);
+        size_t place = 0;
+        while (place < name_count && PyUnicode_CompareWithASCIIString(keyword, names[place]) != 0)
+            place++;
+        if (place == name_count || values[place]) {
+            const char *fault =
+                place == name_count ? "an unexpected keyword" : "multiple values for";
+            PyErr_Format(PyExc_TypeError, "%s() got %s argument %R", method, fault, keyword);
+            return false;
+        }
+        values[place] = call->args[call->count + i];
+    }
+    if (values[0]) return true;
+    PyErr_Format(PyExc_TypeError, "%s() is missing its argument '%s'", method, names[0]);
+    return false;
+}
+
+static PyObject *call_general_method(const method_call *call, const char *method) {
+    PyObject *name = PyUnicode_FromFormat("_%s", method);
+    if (!name) return NULL;
+    PyObject *bound = PyObject_GetAttr(call->self, name);
+    Py_DECREF(name);
+    if (!bound) return NULL;
+    PyObject *result = PyObject_Vectorcall(bound, call->args, (size_t)call->count, call->keywords);
+    Py_DECREF(bound);
+    return result;
+}
+
+/* Whether a NULL from the engine was the core's refusal. If so, the exception is cleared. */
+static bool was_refused(const glue_engine *engine) {
+    if (!PyErr_ExceptionMatches(engine->state->error)) return false;
+    PyErr_Clear();
+    return true;
+}
+
+/* Each read_ function below takes an option, which is NULL if it was left out. It returns false,
+ * with no exception, for a value that is not one of the usual ones. */
+
+static bool read_flag(PyObject *value, bool *flag) {
+    *flag = value == Py_True;
+    return !value || PyBool_Check(value);
+}
+
+/* The id of the special token that `name` spells, or -1. */
+static int32_t special_id(const bpe_model *model, PyObject *name) {
+    if (!PyUnicode_CheckExact(name)) return -1;
+    Py_ssize_t size;
+    const char *text = PyUnicode_AsUTF8AndSize(name, &size);
+    if (!text) {
+        PyErr_Clear();
+        return -1;
+    }
+    int32_t id = bpe_token_to_id(model, text, (size_t)size);
+    return id >= 0 && bpe_token_kind(model, (uint32_t)id) == BPE_SPECIAL ? id : -1;
+}
+
+/* Reads `bos` or `eos`: False, True for the model's own token, or a special token's text. */
+BPE_INLINE bool read_marker(const bpe_model *model, PyObject *value,
+                            int32_t (*own_id)(const bpe_model *), int *id) {
+    *id = -1;
+    if (!value || value == Py_False) return true;
+    *id = value == Py_True ? own_id(model) : special_id(model, value);
+    return *id >= 0;
+}
+
+enum { MOST_ALLOWED = 32 };
+
+/* Adds to `ids`, which stay in the rising order that the core wants. */
+static bool allow(int32_t id, uint32_t *ids, size_t *count) {
+    if (id < 0 || *count == MOST_ALLOWED) return false;
+    size_t place = (*count)++;
+    for (; place > 0 && ids[place - 1] > (uint32_t)id; place--) ids[place] = ids[place - 1];
+    ids[place] = (uint32_t)id;
+    return true;
+}
+
+/* Reads `allowed_special`: "all", or a built-in collection of a few names. Any other iterable might
+ * be used up by the time that the general method gets it. */
+static bool read_allowed(const bpe_model *model, PyObject *value, uint32_t ids[MOST_ALLOWED],
+                         bpe_options *options) {
+    if (PyUnicode_CheckExact(value)) {
+        options->flags |= BPE_ALLOW_SPECIAL;
+        return PyUnicode_CompareWithASCIIString(value, "all") == 0;
+    }
+    if (!PyAnySet_CheckExact(value) && !PyTuple_CheckExact(value) && !PyList_CheckExact(value))
+        return false;
+    options->allowed = ids;
+    PyObject *names = PyObject_GetIter(value);
+    bool usual = names != NULL;
+    while (usual) {
+        PyObject *name = PyIter_Next(names);
+        if (!name) break;
+        usual = allow(special_id(model, name), ids, &options->allowed_count);
+        Py_DECREF(name);
+    }
+    Py_XDECREF(names);
+    if (!PyErr_Occurred()) return usual;
+    PyErr_Clear();
+    return false;
+}
+
+/* ---- encode and count ---- */
+
+enum { TEXT, BOS, EOS, ALLOWED_SPECIAL, LOSSLESS, DROPOUT, SEED, ENCODE_ARGUMENTS };
+static const char *const encode_names[ENCODE_ARGUMENTS] = {
+    "text", "bos", "eos", "allowed_special", "lossless", "dropout", "seed",
+};
+
+BPE_INLINE bool read_request(const bpe_model *model, PyObject *const *values,
+                             uint32_t allowed[MOST_ALLOWED], glue_request *request) {
+    PyObject *dropout = values[DROPOUT];
+    if (dropout && !(PyFloat_CheckExact(dropout) && PyFloat_AS_DOUBLE(dropout) == 0)) return false;
+    if (values[SEED] && values[SEED] != Py_None) return false;
+    bool lossless;
+    if (!read_flag(values[LOSSLESS], &lossless)) return false;
+    if (lossless) request->options.flags |= BPE_LOSSLESS;
+    if (!read_marker(model, values[BOS], bpe_bos_id, &request->bos)) return false;
+    if (!read_marker(model, values[EOS], bpe_eos_id, &request->eos)) return false;
+    return !values[ALLOWED_SPECIAL] ||
+           read_allowed(model, values[ALLOWED_SPECIAL], allowed, &request->options);
+}
+
+static PyObject *encode_as(glue_form form, const char *method, const method_call *call) {
+    PyObject *values[ENCODE_ARGUMENTS] = {NULL};
+    if (!match_arguments(call, method, encode_names, ENCODE_ARGUMENTS, values)) return NULL;
+    glue_engine *engine = ((tokenizer *)call->self)->engine;
+    glue_request request = {.form = form};
+    uint32_t allowed[MOST_ALLOWED];
+    if (engine && !(engine->traits & BPE_TRAIT_NEEDS_PYTHON) &&
+        read_request(engine->model, values, allowed, &request)) {
+        PyObject *result = glue_encode(engine, values[TEXT], &request);
+        if (result || !was_refused(engine)) return result;
+    }
+    return call_general_method(call, method);
+}
+
+#define ENCODE_SIGNATURE                                                                           \
+    "($self, /, text, *, bos=False, eos=False, allowed_special=(), lossless=False, dropout=0.0, "  \
+    "seed=None)\n--\n\n"
+
+PyDoc_STRVAR(
+    encode_doc,
+    "encode" ENCODE_SIGNATURE "Return the ids of `text`.\n"
+    "\n"
+    "`bos` and `eos` put a token before and after it: the model's own for True, or the\n"
+    "special token with this text. In `text`, a special token's spelling is ordinary text\n"
+    "unless `allowed_special` names it or is \"all\". `lossless` makes any bytes round-trip\n"
+    "in codepoint mode. `dropout` is the chance that a merge is skipped, and `seed` makes\n"
+    "that repeatable.\n"
+    "\n"
+    ">>> gpt2.encode(\"hello world\")\n"
+    "[31373, 995]\n");
+
+static PyObject *tokenizer_encode(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                                  PyObject *keywords) {
+    return encode_as(GLUE_AS_IDS, "encode", &(method_call){self, args, count, keywords});
+}
+
+PyDoc_STRVAR(count_doc,
+             "count" ENCODE_SIGNATURE "Return `len(encode(text, ...))` without building the list.\n"
+             "\n"
+             ">>> gpt2.count(\"hello world\")\n"
+             "2\n");
+
+static PyObject *tokenizer_count(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                                 PyObject *keywords) {
+    return encode_as(GLUE_AS_COUNT, "count", &(method_call){self, args, count, keywords});
+}
+
+/* ---- decode and decode_bytes ---- */
+
+enum { IDS, SKIP_SPECIAL, SKIP_INVALID, ERRORS, DECODE_ARGUMENTS };
+static const char *const decode_names[DECODE_ARGUMENTS] = {"ids", "skip_special", "skip_invalid",
+                                                           "errors"};
+
+/* Reads `errors`: the name of a handler that exists. */
+static bool read_errors(PyObject *value, const char **errors) {
+    if (!value) return true;
+    if (!PyUnicode_CheckExact(value)) return false;
+    Py_ssize_t size;
+    *errors = PyUnicode_AsUTF8AndSize(value, &size);
+    PyObject *handler = *errors ? PyCodec_LookupError(*errors) : NULL;
+    if (!handler) {
+        PyErr_Clear();
+        return false;
+    }
+    Py_DECREF(handler);
+    return strlen(*errors) == (size_t)size;
+}
+
+static PyObject *decode_as(bool text, const char *method, const method_call *call) {
+    PyObject *values[DECODE_ARGUMENTS] = {NULL};
+    size_t name_count = text ? DECODE_ARGUMENTS : ERRORS; /* bytes have no errors to handle */
+    if (!match_arguments(call, method, decode_names, name_count, values)) return NULL;
+    glue_engine *engine = ((tokenizer *)call->self)->engine;
+    glue_decoding how = {.errors = text ? "replace" : NULL};
+    if (engine && (PyList_CheckExact(values[IDS]) || PyTuple_CheckExact(values[IDS])) &&
+        read_flag(values[SKIP_SPECIAL], &how.skip_special) &&
+        read_flag(values[SKIP_INVALID], &how.skip_invalid) &&
+        read_errors(values[ERRORS], &how.errors)) {
+        PyObject *result = glue_decode(engine, values[IDS], how);
+        if (result || !was_refused(engine)) return result;
+    }
+    return call_general_method(call, method);
+}
+
+PyDoc_STRVAR(
+    decode_doc,
+    "decode($self, /, ids, *, skip_special=False, skip_invalid=False, errors='replace')\n"
+    "--\n\n"
+    "Return the text that `ids` spell.\n"
+    "\n"
+    "An id with no token, such as -100, is an error unless `skip_invalid` is set. A token\n"
+    "may end inside a character; `errors` treats that as `bytes.decode` does. In codepoint\n"
+    "mode \"replace\" gives a U+FFFD for each such byte, as sentencepiece does.\n"
+    "\n"
+    ">>> gpt2.decode([31373, 995])\n"
+    "'hello world'\n");
+
+static PyObject *tokenizer_decode(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                                  PyObject *keywords) {
+    return decode_as(true, "decode", &(method_call){self, args, count, keywords});
+}
+
+PyDoc_STRVAR(decode_bytes_doc,
+             "decode_bytes($self, /, ids, *, skip_special=False, skip_invalid=False)\n"
+             "--\n\n"
+             "Return the bytes that `ids` spell, whether or not they are UTF-8.\n");
+
+static PyObject *tokenizer_decode_bytes(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                                        PyObject *keywords) {
+    return decode_as(false, "decode_bytes", &(method_call){self, args, count, keywords});
+}
+
+/* ---- The type ---- */
+
+/* __init__(engine). A second call is refused, since another thread may be using the first engine.
+ */
+static int tokenizer_init(PyObject *self, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    PyObject *engine;
+    if (!PyArg_ParseTuple(args, "O!", glue_state_of(Py_TYPE(self))->engine_type, &engine))
+        return -1;
+    bool is_new;
+    Py_BEGIN_CRITICAL_SECTION(self);
+    is_new = !((tokenizer *)self)->engine;
+    if (is_new) ((tokenizer *)self)->engine = (glue_engine *)Py_NewRef(engine);
+    Py_END_CRITICAL_SECTION();
+    if (is_new) return 0;
+    PyErr_SetString(PyExc_TypeError, "a Tokenizer never changes its model: make a new one");
+    return -1;
+}
+
+static void tokenizer_dealloc(PyObject *self) {
+    Py_XDECREF(((tokenizer *)self)->engine);
+    glue_free_object(self);
+}
+
+/* The cast through void (*)(void) tells the compiler that the change of type is meant. */
+#define FAST_METHOD(function) (PyCFunction)(void (*)(void))(function), METH_FASTCALL | METH_KEYWORDS
+
+static PyMethodDef methods[] = {
+    {"encode", FAST_METHOD(tokenizer_encode), encode_doc},
+    {"count", FAST_METHOD(tokenizer_count), count_doc},
+    {"decode", FAST_METHOD(tokenizer_decode), decode_doc},
+    {"decode_bytes", FAST_METHOD(tokenizer_decode_bytes), decode_bytes_doc},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_init, tokenizer_init},
+    {Py_tp_dealloc, tokenizer_dealloc},
+    {Py_tp_methods, methods},
+    {0, NULL},
+};
+
+PyType_Spec glue_tokenizer_spec = {
+    .name = "bpecore._native._glue.TokenizerBase",
+    .basicsize = sizeof(tokenizer),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE,
+    .slots = slots,
+};
