@@ -1,6 +1,11 @@
 /* Opens a model: checks its settings, then has each table built in turn. */
-#include "model/model.h"
 #include "base/simd.h"
+#include "bpe/cuts.h"
+#include "bpe/pairs.h"
+#include "model/file.h"
+#include "model/records.h"
+#include "text/charsmap.h"
+#include "text/matcher.h"
 
 static bool check_model_type(const bpe_file *file, bpe_error *error) {
     static const char *const refusals[] = {
@@ -194,6 +199,7 @@ void bpe_model_free(bpe_model *m) {
                      m->index,
                      m->char_ids,
                      m->parts,
+                     m->scores,
                      m->pairs.slots,
                      m->pairs.filter,
                      m->pairs.priorities,

@@ -30,7 +30,7 @@ typedef struct {
 
 /* ---- Memory ---- */
 
-/* Sizes are in bytes, whatever it holds. */
+/* An array that grows. It starts from {0}, and its sizes are in bytes, whatever it holds. */
 typedef struct {
     uint8_t *data;
     size_t size, capacity;
@@ -70,25 +70,34 @@ bool bpe_populate_pages(void *data, size_t size);
 /* Sorts indices into `keys` by their keys: stably, in linear time. False if memory runs out. */
 bool bpe_sort(uint32_t *order, size_t count, const uint32_t *keys);
 
-/* ---- Loads and bits ---- */
+/* ---- Loads and bits. The first byte is the lowest, on any processor. ---- */
 
 BPE_INLINE uint32_t bpe_load32(const uint8_t *p) {
     return (uint32_t)p[0] | (uint32_t)p[1] << 8 | (uint32_t)p[2] << 16 | (uint32_t)p[3] << 24;
 }
 
-BPE_INLINE uint64_t bpe_load64(const uint8_t *p) {
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+BPE_INLINE uint64_t bpe_load64(const uint8_t *p) {
     uint64_t value;
-    memcpy(&value, p, 8);
+    memcpy(&value, p, sizeof value);
     return value;
-#else
-    return bpe_load32(p) | (uint64_t)bpe_load32(p + 4) << 32;
-#endif
 }
 
-/* The bits below `count`, which may be 64. */
+BPE_INLINE void bpe_store64(uint8_t *p, uint64_t value) { memcpy(p, &value, sizeof value); }
+#else
+BPE_INLINE uint64_t bpe_load64(const uint8_t *p) {
+    return bpe_load32(p) | (uint64_t)bpe_load32(p + 4) << 32;
+}
+
+BPE_INLINE void bpe_store64(uint8_t *p, uint64_t value) {
+    for (size_t i = 0; i < sizeof value; i++) p[i] = (uint8_t)(value >> 8 * i);
+}
+#endif
+
+/* A mask of the lowest `count` bits. `count` may be 64 or more. */
 BPE_INLINE uint64_t bpe_below(size_t count) { return count < 64 ? (1ull << count) - 1 : ~0ull; }
 
+/* For the place of the lowest or the highest bit, some bit must be set. */
 #ifdef __GNUC__
 BPE_INLINE unsigned bpe_bit_count(uint64_t bits) { return (unsigned)__builtin_popcountll(bits); }
 BPE_INLINE unsigned bpe_lowest_bit(uint64_t bits) { return (unsigned)__builtin_ctzll(bits); }
@@ -109,19 +118,23 @@ BPE_INLINE unsigned bpe_highest_bit(uint64_t bits) {
 
 /* ---- Hashing ---- */
 
+/* Odd multipliers whose bits look random. */
 #define BPE_ODD_1 0x9e3779b97f4a7c15ull
 #define BPE_ODD_2 0xd6e8feb86659fd93ull
 #define BPE_ODD_3 0xc2b2ae3d27d4eb4full
 
-/* Multiplies, and folds the high half of the product onto the low half. */
+/* Multiplies, and folds the high half of the 128-bit product onto the low half. */
 BPE_INLINE uint64_t bpe_mix(uint64_t a, uint64_t b) {
 #if defined(__SIZEOF_INT128__) && !defined(__wasm__)
-    return a * b ^ (uint64_t)(__extension__(unsigned __int128) a * b >> 64);
+    uint64_t high = (uint64_t)(__extension__(unsigned __int128) a * b >> 64);
 #else
-    uint64_t cross = (a >> 32) * (uint32_t)b + ((uint32_t)a * (uint64_t)(uint32_t)b >> 32);
-    uint64_t other = (uint32_t)a * (b >> 32) + (uint32_t)cross;
-    return a * b ^ ((a >> 32) * (b >> 32) + (cross >> 32) + (other >> 32));
+    uint64_t a_low = (uint32_t)a, a_high = a >> 32;
+    uint64_t b_low = (uint32_t)b, b_high = b >> 32;
+    uint64_t first_cross = a_high * b_low + (a_low * b_low >> 32);
+    uint64_t second_cross = a_low * b_high + (uint32_t)first_cross;
+    uint64_t high = a_high * b_high + (first_cross >> 32) + (second_cross >> 32);
 #endif
+    return (a * b) ^ high;
 }
 
 /* Tables are seeded by their owner's address, which differs from run to run, so that keys cannot
@@ -130,15 +143,18 @@ static inline uint64_t bpe_seed(const void *owner) {
     return bpe_mix(bpe_mix((uintptr_t)owner ^ BPE_ODD_3, BPE_ODD_1), BPE_ODD_2);
 }
 
+/* Takes 16 bytes at a time. The last 16 or fewer are read as two numbers, which may overlap. */
 BPE_INLINE uint64_t bpe_hash(uint64_t seed, const uint8_t *p, size_t size) {
-    uint64_t a = 0, b = 0, state = (seed + size) * BPE_ODD_1;
+    uint64_t state = (seed + size) * BPE_ODD_1;
+    uint64_t a = 0, b = 0;
     if (size >= 8) {
         for (size_t i = 0; i + 16 < size; i += 16)
             state = bpe_mix(bpe_load64(p + i) ^ seed, bpe_load64(p + i + 8) ^ state);
         a = bpe_load64(p + (size > 16 ? size - 16 : 0));
         b = bpe_load64(p + size - 8);
     } else if (size >= 4) {
-        a = bpe_load32(p), b = bpe_load32(p + size - 4);
+        a = bpe_load32(p);
+        b = bpe_load32(p + size - 4);
     } else if (size) {
         a = (uint64_t)p[0] << 16 | (uint64_t)p[size / 2] << 8 | p[size - 1];
     }
@@ -152,36 +168,55 @@ BPE_INLINE size_t bpe_scale(uint64_t hash, size_t count) {
 
 /* ---- UTF-8 ---- */
 
-#define BPE_BLOCK "\xe2\x96\x81" /* U+2581, SentencePiece's visible space */
-#define BPE_REPLACEMENT "\xef\xbf\xbd"
-#define BPE_INVALID 0xffffffffu
+#define BPE_BLOCK "\xe2\x96\x81"       /* U+2581, SentencePiece's visible space */
+#define BPE_REPLACEMENT "\xef\xbf\xbd" /* U+FFFD */
+#define BPE_INVALID 0xffffffffu        /* in place of a code point */
+
+enum { BPE_BLOCK_CHAR = 0x2581, BPE_MAX_CHAR_SIZE = 4 };
 
 BPE_INLINE bool bpe_is_continuation(uint8_t byte) { return (byte & 0xc0) == 0x80; }
+
+BPE_INLINE bool bpe_is_surrogate(uint32_t c) { return c >= 0xd800 && c <= 0xdfff; }
 
 BPE_INLINE bool bpe_is_block(const uint8_t *p, size_t size) {
     return size >= 3 && p[0] == 0xe2 && p[1] == 0x96 && p[2] == 0x81;
 }
 
-/* Reads one character and returns its size. A byte that starts none is BPE_INVALID, of size 1. */
+/* Reads one character and returns its size. A byte that starts none is BPE_INVALID, of size 1.
+ * A lead byte that does not suit a size gives a code point outside that size's range. */
 BPE_INLINE size_t bpe_read_char(const uint8_t *p, size_t size, uint32_t *code_point) {
-    uint32_t c = p[0];
-    if (c < 0x80) return *code_point = c, 1;
+    uint32_t lead = p[0];
+    if (lead < 0x80) {
+        *code_point = lead;
+        return 1;
+    }
     if (size >= 2 && bpe_is_continuation(p[1])) {
-        uint32_t value = c << 6 ^ p[1];
-        if (c - 0xc2 < 0x1e) return *code_point = value ^ 0x3080, 2;
+        uint32_t rest = p[1] - 0x80u; /* six bits from each continuation byte */
+        if (lead >= 0xc2 && lead <= 0xdf) {
+            *code_point = ((lead - 0xc0) << 6) + rest;
+            return 2;
+        }
         if (size >= 3 && bpe_is_continuation(p[2])) {
-            value = value << 6 ^ p[2];
-            uint32_t three = value ^ 0xe2080;
-            if (three - 0x800 < 0xf800 && three >> 11 != 0x1b) return *code_point = three, 3;
+            rest = (rest << 6) + (p[2] - 0x80u);
+            uint32_t c = ((lead - 0xe0) << 12) + rest;
+            if (c >= 0x800 && c <= 0xffff && !bpe_is_surrogate(c)) {
+                *code_point = c;
+                return 3;
+            }
             if (size >= 4 && bpe_is_continuation(p[3])) {
-                uint32_t four = value << 6 ^ p[3] ^ 0x3c82080;
-                if (four - 0x10000 < 0x100000) return *code_point = four, 4;
+                c = ((lead - 0xf0) << 18) + (rest << 6) + (p[3] - 0x80u);
+                if (c >= 0x10000 && c <= 0x10ffff) {
+                    *code_point = c;
+                    return 4;
+                }
             }
         }
     }
-    return *code_point = BPE_INVALID, 1;
+    *code_point = BPE_INVALID;
+    return 1;
 }
 
+/* Returns the character's size. `out` has room for BPE_MAX_CHAR_SIZE. */
 size_t bpe_write_char(uint32_t code_point, uint8_t *out);
 
 /* The size of the longest prefix that is valid UTF-8. */

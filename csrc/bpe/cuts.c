@@ -1,138 +1,181 @@
-/* Cuts long words where no token can cross, so that their fragments come from the cache.
+/* If no token holds two characters side by side, no merge joins them, and a cut between them is
+ * exact. Two characters that some token does hold side by side are a *crossing*.
  *
- * If no token holds two characters side by side, no merge joins them and a cut between them is
- * exact. The pairs that tokens do hold are kept as a hashed set of bits: a collision only loses a
- * cut. A byte-level token may begin or end inside a character; it then counts as holding the one
- * byte of it that touches the place. */
-#include "../encode/encoder.h"
+ * The crossings are kept as a hashed set of bits. A collision loses a cut, which costs time but
+ * never changes an id. A byte-level token may begin or end inside a character. It then counts as
+ * holding just the one byte of that character that touches the place. */
+#include "cuts.h"
+
 #include "../base/simd.h"
+#include "../text/split.h"
 
-/* A character's key is its bytes, the first lowest. A part's key is one byte above 0x7F. */
+enum { CROSSING_BITS_PER_TOKEN = 4, LEAST_CROSSING_BITS = 1 << 12 };
+
+/* A character, or a byte above 0x7F that stands for part of one. */
 typedef struct {
-    uint32_t key;
+    uint32_t bytes; /* the first is the lowest */
     uint8_t first, last;
-} char_key;
+} cut_char;
 
+/* A copy of the model's fields, which the compiler can keep in registers. */
 typedef struct {
     const uint32_t *bits;
     unsigned shift;
-    bool partial;
-} crossings;
+    bool has_parts;
+} crossing_set;
 
-BPE_INLINE crossings crossings_of(const bpe_model *m) {
-    return (crossings){m->crossings, m->crossing_shift, m->partial_crossings};
+BPE_INLINE crossing_set crossings_of(const bpe_model *m) {
+    return (crossing_set){m->crossings, m->crossing_shift, m->partial_crossings};
 }
 
-BPE_INLINE uint64_t crossing_bit(crossings set, uint32_t before, uint32_t after) {
+BPE_INLINE uint64_t crossing_bit(crossing_set set, uint32_t before, uint32_t after) {
     return (before * BPE_ODD_2 + after * BPE_ODD_3) >> set.shift;
 }
 
-BPE_INLINE uint32_t holds(crossings set, uint32_t before, uint32_t after) {
+/* The answer is the lowest bit of the result. */
+BPE_INLINE uint32_t test_crossing(crossing_set set, uint32_t before, uint32_t after) {
     uint64_t bit = crossing_bit(set, before, after);
-    return set.bits[bit / 32] >> bit % 32;
+    return set.bits[bit / 32] >> (bit % 32);
 }
 
-BPE_INLINE bool is_crossed(crossings set, char_key x, char_key y) {
-    uint32_t found = holds(set, x.key, y.key);
-    if (set.partial)
-        found |=
-            holds(set, x.last, y.key) | holds(set, x.key, y.first) | holds(set, x.last, y.first);
+BPE_INLINE bool is_crossing(crossing_set set, cut_char before, cut_char after) {
+    uint32_t found = test_crossing(set, before.bytes, after.bytes);
+    if (set.has_parts) {
+        found |= test_crossing(set, before.last, after.bytes);
+        found |= test_crossing(set, before.bytes, after.first);
+        found |= test_crossing(set, before.last, after.first);
+    }
     return found & 1;
 }
 
-/* Reads a character by its shape alone. Returns 0 if its continuation bytes are not all there. */
-BPE_INLINE size_t read_key(const uint8_t *p, size_t size, char_key *c) {
-    static const uint8_t widths[16] = {1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 2, 2, 3, 4};
-    size_t width = widths[*p >> 4];
-    uint32_t bytes = 0, mask = (uint32_t)((1ull << 8 * width) - 1);
+/* Reads a lead byte and the continuation bytes that it calls for, and returns their number, or 0 if
+ * they are not all there. Whether they spell a valid code point does not matter to a cut. */
+BPE_INLINE size_t read_cut_char(const uint8_t *p, size_t size, cut_char *c) {
+    static const uint8_t sizes_by_high_bits[16] = {1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 2, 2, 3, 4};
+    uint32_t bytes = 0;
     if (size >= 4) {
         bytes = bpe_load32(p);
-        /* A branch for the usual case lets the next character be read before this one is. */
-        if ((bytes & 0xc0c0f0) == 0x8080e0) return *c = (char_key){bytes & 0xffffff, p[0], p[2]}, 3;
-    } else
-        for (size_t i = 0; i < size; i++) bytes |= (uint32_t)p[i] << 8 * i;
-    if (BPE_RARELY(!width || (bytes ^ 0x80808000) & 0xc0c0c000 & mask)) return 0;
-    *c = (char_key){bytes & mask, *p, p[width - 1]};
-    return width;
+        /* 1110xxxx 10xxxxxx 10xxxxxx is the usual case. With a branch of its own, the processor
+         * starts on the next character before it has read this one. */
+        if ((bytes & 0xc0c0f0) == 0x8080e0) {
+            *c = (cut_char){bytes & 0xffffff, p[0], p[2]};
+            return 3;
+        }
+    } else {
+        for (size_t i = 0; i < size; i++) bytes |= (uint32_t)p[i] << (8 * i);
+    }
+    size_t char_size = sizes_by_high_bits[p[0] >> 4];
+    uint32_t own_bytes = (uint32_t)((1ull << (8 * char_size)) - 1);
+    /* Set in each of the last three bytes that is not 10xxxxxx. */
+    uint32_t not_continuations = (bytes ^ 0x80808000) & 0xc0c0c000;
+    if (BPE_RARELY(!char_size || (not_continuations & own_bytes))) return 0;
+    *c = (cut_char){bytes & own_bytes, p[0], p[char_size - 1]};
+    return char_size;
 }
 
-static void note_crossings(bpe_model *m, bpe_slice token) {
-    char_key before = {0}, here;
-    for (size_t at = 0, width; at < token.size; at += width, before = here) {
+/* ---- Loading ---- */
+
+/* With `by_merging`, the token can form inside a word, so the splitter has to know of it too. */
+static void note_crossings(bpe_model *m, bpe_slice token, bool by_merging) {
+    cut_char before = {0};
+    for (size_t at = 0; at < token.size;) {
         uint8_t byte = token.data[at];
-        if (!(width = read_key(token.data + at, token.size - at, &here))) {
-            here = (char_key){byte, byte, byte}, width = 1;
+        cut_char here;
+        size_t size = read_cut_char(token.data + at, token.size - at, &here);
+        if (!size) {
+            here = (cut_char){byte, byte, byte};
+            size = 1;
             m->partial_crossings = true;
         }
-        if (!at || bpe_is_continuation(byte)) continue;
-        uint64_t bit = crossing_bit(crossings_of(m), before.key, here.key);
-        m->crossings[bit / 32] |= 1u << bit % 32;
-        if (!m->byte_mode) m->joins[bpe_group_of(before.first)][bpe_group_of(byte)] = ~0ull;
+        if (at > 0 && !bpe_is_continuation(byte)) {
+            uint64_t bit = crossing_bit(crossings_of(m), before.bytes, here.bytes);
+            m->crossings[bit / 32] |= 1u << (bit % 32);
+            if (by_merging && !m->byte_mode)
+                m->joins[bpe_group_of(before.first)][bpe_group_of(byte)] = UINT64_MAX;
+        }
+        before = here;
+        at += size;
     }
 }
 
-/* Most tokens are ASCII, and their pairs repeat: those are first only marked. */
-static void note_tokens(bpe_model *m) {
-    uint8_t seen[128][128] = {{0}};
+/* Most tokens are ASCII and repeat the same few crossings, so those are first only marked. */
+static void note_merged_tokens(bpe_model *m) {
+    bool seen[128][128] = {{false}};
     for (uint32_t id = 0; id < m->vocab_size; id++) {
         if (!(BPE_KIND(m->kinds[id]) & BPE_MERGEABLE)) continue;
         bpe_slice rest = bpe_token_text(m, id);
-        for (; rest.size > 1 && (rest.data[0] | rest.data[1]) < 0x80; rest.data++, rest.size--)
-            seen[rest.data[0]][rest.data[1]] = 1;
-        if (rest.size > 1) note_crossings(m, rest);
+        while (rest.size > 1 && (rest.data[0] | rest.data[1]) < 0x80) {
+            seen[rest.data[0]][rest.data[1]] = true;
+            rest.data++;
+            rest.size--;
+        }
+        if (rest.size > 1) note_crossings(m, rest, true);
     }
-    for (uint8_t two[2] = {0}; two[0] < 128; two[0]++)
-        for (two[1] = 0; two[1] < 128; two[1]++)
-            if (seen[two[0]][two[1]]) note_crossings(m, (bpe_slice){two, 2});
+    for (uint8_t before = 0; before < 128; before++) {
+        for (uint8_t after = 0; after < 128; after++) {
+            uint8_t both[2] = {before, after};
+            if (seen[before][after]) note_crossings(m, (bpe_slice){both, 2}, true);
+        }
+    }
 }
 
 bool bpe_load_cuts(bpe_model *m, bpe_error *error) {
-    size_t bits = 1 << 12;
-    while (bits < 4 * (size_t)m->vocab_size) bits *= 2;
+    size_t bits = LEAST_CROSSING_BITS;
+    while (bits < CROSSING_BITS_PER_TOKEN * (size_t)m->vocab_size) bits *= 2;
     m->crossing_shift = 64 - bpe_highest_bit(bits);
-    if (!(m->crossings = calloc(bits / 32, sizeof *m->crossings))) return bpe_fail_memory(error);
+    m->crossings = calloc(bits / 32, sizeof *m->crossings);
+    if (!m->crossings) return bpe_fail_memory(error);
 
-    note_tokens(m);
-    const bpe_entry *user = BPE_ITEMS(bpe_entry, m->user.entries);
-    uint64_t joins[BPE_GROUPS][BPE_GROUPS];
-    /* User-defined pieces are cut out before words are: only boundaries have to respect them. */
-    memcpy(joins, m->joins, sizeof joins);
+    note_merged_tokens(m);
+    /* User-defined pieces are cut out before words are, but bpe_boundary() must respect them. */
+    const bpe_entry *pieces = BPE_ITEMS(bpe_entry, m->user.entries);
     for (size_t i = 0; i < BPE_COUNT(bpe_entry, m->user.entries); i++)
-        note_crossings(m, user[i].text);
-    memcpy(m->joins, joins, sizeof joins);
+        note_crossings(m, pieces[i].text, false);
     return true;
 }
 
-bool bpe_may_cut(const bpe_model *m, uint32_t before, uint32_t after) {
-    uint8_t bytes[2][4] = {{0}};
-    char_key x, y;
-    bpe_write_char(before, bytes[0]);
-    bpe_write_char(after, bytes[1]);
-    return read_key(bytes[0], 4, &x) && read_key(bytes[1], 4, &y) &&
-           !is_crossed(crossings_of(m), x, y);
+/* ---- Cutting ---- */
+
+static bool to_cut_char(uint32_t code_point, cut_char *c) {
+    uint8_t bytes[BPE_MAX_CHAR_SIZE] = {0};
+    bpe_write_char(code_point, bytes);
+    return read_cut_char(bytes, sizeof bytes, c) > 0;
 }
 
-BPE_INLINE size_t cut(crossings set, const uint8_t *word, size_t size, size_t *ends) {
+bool bpe_may_cut(const bpe_model *m, uint32_t before, uint32_t after) {
+    cut_char x, y;
+    return to_cut_char(before, &x) && to_cut_char(after, &y) && !is_crossing(crossings_of(m), x, y);
+}
+
+BPE_INLINE size_t find_cuts(crossing_set set, const uint8_t *word, size_t size, size_t *ends) {
     size_t count = 0, at = 0;
-    char_key before = {0}, here;
-    for (bool after_char = false; at < size && count < BPE_ENDS;) {
-        size_t width = read_key(word + at, size - at, &here);
-        if (BPE_RARELY(!width)) {
-            after_char = false, at++;
+    cut_char before = {0};
+    bool follows_char = false; /* no cut is made beside a stray byte */
+    while (at < size && count < BPE_CUTS - 1) {
+        cut_char here;
+        size_t char_size = read_cut_char(word + at, size - at, &here);
+        if (BPE_RARELY(!char_size)) {
+            follows_char = false;
+            at++;
             continue;
         }
+        /* Every place is written and only the cuts are counted, which takes no branch. */
         ends[count] = at;
-        count += after_char & !is_crossed(set, before, here);
-        after_char = true, before = here, at += width;
+        count += follows_char & !is_crossing(set, before, here);
+        follows_char = true;
+        before = here;
+        at += char_size;
     }
     if (at == size) ends[count++] = size;
     return count;
 }
 
-BPE_SIMD size_t cut_simd(const bpe_model *m, const uint8_t *word, size_t size, size_t *ends) {
-    return cut(crossings_of(m), word, size, ends);
+/* This copy uses no vectors. It gains from the shifts that come with them on x86. */
+BPE_SIMD size_t find_cuts_simd(const bpe_model *m, const uint8_t *word, size_t size, size_t *ends) {
+    return find_cuts(crossings_of(m), word, size, ends);
 }
 
 size_t bpe_cut(const bpe_model *m, const uint8_t *word, size_t size, size_t *ends) {
-    return m->simd ? cut_simd(m, word, size, ends) : cut(crossings_of(m), word, size, ends);
+    if (m->simd) return find_cuts_simd(m, word, size, ends);
+    return find_cuts(crossings_of(m), word, size, ends);
 }

@@ -1,161 +1,221 @@
 /* Finds the pairs of a model of ranks or scores, and the tokens that merging does not reach.
  *
- * Under ranks and scores any two symbols that spell a token merge. But wherever a token forms, no
- * merge has crossed its edges, so it forms as it does on its own, by one last merge; its other
- * splits never happen. Merging each token's text with the pairs of shorter tokens finds that one,
- * and the table needs no more. A saved rank model lists them, which halves its loading. */
-#include "../encode/encoder.h"
+ * Under ranks and scores, any two symbols that spell a token merge. But wherever a token forms, no
+ * merge has crossed its edges, so it forms just as it does on its own, by one *last merge*. Its
+ * other splits never happen, and the table needs only that one. It is found by merging the token's
+ * text with the pairs of the shorter tokens. A saved rank model lists its last merges, which halves
+ * the time to load it. */
+#include "lanes.h"
+#include "merge.h"
 
+/* What the tokens have shown so far. */
 typedef struct {
-    uint64_t pairs[BPE_LANES]; /* those not yet in the table */
-    size_t count;
-    bool irregular, unreached;
+    bpe_new_pairs pairs;
+    bool irregular; /* some merge makes an unused token, or takes a character that has no token */
+    bool unreached; /* some token can only be had as a whole word */
 } findings;
 
-static void add_found(bpe_model *m, findings *found) {
-    bpe_add_pairs(m, found->pairs, found->count);
-    found->count = 0;
-}
-
-/* Takes what a token's own text has merged into. */
-static void judge_token(bpe_model *m, findings *found, uint32_t id, const uint32_t *parts,
-                        size_t count) {
+/* Takes note of the `count` symbols that a token's own text merges into. */
+static void note_parts(bpe_model *m, findings *found, uint32_t id, const uint32_t *parts,
+                       size_t count) {
+    if (count == 1 && parts[0] == id) return; /* a merge list that reaches the token */
     bpe_slice text = bpe_token_text(m, id);
-    if (count == 1 && parts[0] == id) return;
-    bool whole = !m->missing_bytes ||
-                 (count == 2 &&
-                  bpe_token_text(m, parts[0]).size + bpe_token_text(m, parts[1]).size == text.size);
-    if (count == 2 && whole && !m->merge_list) {
-        found->pairs[found->count++] = bpe_pair_key(parts[0], parts[1]) | id;
-        found->irregular |=
-            m->kinds[id] != BPE_NORMAL || BPE_MAX(parts[0], parts[1]) >= m->vocab_size;
-        bpe_note_two_bytes(m, text, id);
+    bool is_last_merge = count == 2 && !m->merge_list;
+    /* Bytes that have no token were dropped before merging, and then the parts fall short. */
+    if (is_last_merge && m->missing_bytes)
+        is_last_merge =
+            bpe_token_text(m, parts[0]).size + bpe_token_text(m, parts[1]).size == text.size;
+    if (is_last_merge) {
+        bpe_queue_pair(m, &found->pairs, bpe_pair_key(parts[0], parts[1]), id, text);
+        if (m->kinds[id] != BPE_NORMAL || parts[0] >= m->vocab_size || parts[1] >= m->vocab_size)
+            found->irregular = true;
     } else if (m->whole_words && m->kinds[id] == BPE_NORMAL) {
-        uint64_t hash = bpe_hash(m->seed, text.data, text.size);
-        *bpe_filter_word(&m->pairs, hash) |= bpe_filter_bits(hash);
+        bpe_filter_add(&m->pairs, bpe_hash(m->seed, text.data, text.size));
         found->unreached = true;
     }
 }
 
-/* Tokens of one size, merged side by side. */
+/* ---- Finding the last merges by merging ---- */
+
 typedef struct {
     bpe_word words[BPE_LANES];
-    bpe_lanes lanes;
     uint32_t symbols[BPE_LANES * BPE_LANE_SIZE];
+    bpe_lanes lanes;
     bpe_merger merger;
-    findings found;
-} token_batch;
+} token_scratch;
 
-static bool merge_batch(bpe_model *m, token_batch *b, const uint32_t *ids, size_t count) {
+/* Merges the texts of up to BPE_LANES tokens of one size. None needs the pair of another. */
+static bool merge_same_size(bpe_model *m, token_scratch *scratch, findings *found,
+                            const uint32_t *ids, size_t count) {
     size_t size = bpe_token_text(m, ids[0]).size;
     if (size <= BPE_LANE_SIZE) {
+        bpe_word *words = scratch->words;
         for (size_t i = 0; i < count; i++)
-            b->words[i] = (bpe_word){.text = bpe_token_text(m, ids[i]).data, .size = (uint8_t)size};
-        bpe_merge_short(m, &b->lanes, b->words, count, b->symbols);
+            words[i] = (bpe_word){.text = bpe_token_text(m, ids[i]).data, .size = (uint8_t)size};
+        bpe_merge_short(m, &scratch->lanes, words, count, scratch->symbols);
+        for (size_t i = 0; i < count; i++)
+            note_parts(m, found, ids[i], words[i].symbols, words[i].count);
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            int status = bpe_merge_word(m, &scratch->merger, bpe_token_text(m, ids[i]), false);
+            if (status != BPE_OK) return false;
+            bpe_buffer parts = scratch->merger.merged;
+            note_parts(m, found, ids[i], BPE_ITEMS(uint32_t, parts), BPE_COUNT(uint32_t, parts));
+        }
     }
-    for (size_t i = 0; i < count; i++) {
-        if (size <= BPE_LANE_SIZE)
-            judge_token(m, &b->found, ids[i], b->words[i].ids, b->words[i].count);
-        else if (bpe_merge_word(m, &b->merger, bpe_token_text(m, ids[i]), false))
-            return false;
-        else
-            judge_token(m, &b->found, ids[i], BPE_ITEMS(uint32_t, b->merger.merged),
-                        BPE_COUNT(uint32_t, b->merger.merged));
-    }
-    add_found(m, &b->found);
+    bpe_flush_pairs(m, &found->pairs);
     return true;
 }
 
-/* Merges every token's text, the short ones first. */
-static bool merge_tokens(bpe_model *m) {
-    uint32_t *order = bpe_aligned(2 * m->vocab_size * sizeof *order);
-    if (!order) return false;
-    token_batch *b = calloc(1, sizeof *b);
-    uint32_t *sizes = order + m->vocab_size;
+/* `order` and `sizes` have room for a number for each id. */
+static bool merge_shortest_first(bpe_model *m, token_scratch *scratch, findings *found,
+                                 uint32_t *order, uint32_t *sizes) {
     size_t count = 0;
     for (uint32_t id = 0; id < m->vocab_size; id++) {
         sizes[id] = (uint32_t)bpe_token_text(m, id).size;
-        if (BPE_KIND(m->kinds[id]) & BPE_MERGEABLE && sizes[id] > 1) order[count++] = id;
+        if ((BPE_KIND(m->kinds[id]) & BPE_MERGEABLE) && sizes[id] > 1) order[count++] = id;
     }
-    bool ok = b && bpe_sort(order, count, sizes), irregular = m->irregular;
-    m->irregular = !m->byte_mode; /* for now, so that a character with no id stays one symbol */
-    for (size_t i = 0, end; ok && i < count; i = end) {
-        for (end = i; end < count && end - i < BPE_LANES && sizes[order[end]] == sizes[order[i]];)
-            end++;
-        ok = merge_batch(m, b, order + i, end - i);
+    if (!bpe_sort(order, count, sizes)) return false;
+    for (size_t start = 0; start < count;) {
+        size_t limit = BPE_MIN(count, start + BPE_LANES);
+        size_t end = start + 1;
+        while (end < limit && sizes[order[end]] == sizes[order[start]]) end++;
+        if (!merge_same_size(m, scratch, found, order + start, end - start)) return false;
+        start = end;
     }
-    if (ok) m->irregular = irregular || b->found.irregular;
-    if (ok && m->whole_words) m->whole_words = b->found.unreached;
-    if (b) bpe_merger_release(&b->merger);
-    free(b), free(order);
+    return true;
+}
+
+/* Merges the text of every token. Returns false if memory runs out. */
+static bool merge_tokens(bpe_model *m, findings *found) {
+    uint32_t *numbers = bpe_aligned(2 * m->vocab_size * sizeof *numbers);
+    token_scratch *scratch = calloc(1, sizeof *scratch);
+    bool ok = numbers && scratch &&
+              merge_shortest_first(m, scratch, found, numbers, numbers + m->vocab_size);
+    if (scratch) bpe_merger_release(&scratch->merger);
+    free(scratch);
+    free(numbers);
     return ok;
 }
 
-static bool spells(const bpe_model *m, const uint32_t *parts, bpe_slice text) {
-    if (!bpe_is_normal(m, parts[0]) || !bpe_is_normal(m, parts[1])) return false;
+/* ---- Reading and writing the last merges: two ids for each token, or BPE_NO_PART twice ---- */
+
+static bool parts_spell(const bpe_model *m, const uint32_t parts[2], uint32_t id) {
+    if (!bpe_is_normal(m, id) || !bpe_is_normal(m, parts[0]) || !bpe_is_normal(m, parts[1]))
+        return false;
+    bpe_slice text = bpe_token_text(m, id);
     bpe_slice a = bpe_token_text(m, parts[0]), b = bpe_token_text(m, parts[1]);
     return a.size + b.size == text.size && !memcmp(text.data, a.data, a.size) &&
            !memcmp(text.data + a.size, b.data, b.size);
 }
 
-static bool read_last_merges(bpe_model *m, bpe_slice list, bpe_error *error) {
+static bool read_last_merges(bpe_model *m, bpe_slice list, findings *found, bpe_error *error) {
     const char *damaged = "the model is damaged: its last merges do not match its tokens";
-    if (list.size != 8 * (size_t)m->vocab_size)
+    uint32_t parts[2];
+    if (list.size != m->vocab_size * sizeof parts)
         return bpe_fail(error, BPE_ERROR_MODEL, damaged, -1);
-    if (!bpe_allocate_pairs(m, m->vocab_size, m->vocab_size)) return bpe_fail_memory(error);
-    findings found = {0};
     for (uint32_t id = 0; id < m->vocab_size; id++) {
-        uint32_t parts[2] = {bpe_load32(list.data + 8 * id), bpe_load32(list.data + 8 * id + 4)};
-        bool made = (parts[0] & parts[1]) != UINT32_MAX;
-        bpe_slice text = bpe_token_text(m, id);
-        if (made && !(bpe_is_normal(m, id) && spells(m, parts, text)))
+        const uint8_t *listed = list.data + id * sizeof parts;
+        parts[0] = bpe_load32(listed);
+        parts[1] = bpe_load32(listed + 4);
+        bool has_parts = parts[0] != BPE_NO_PART || parts[1] != BPE_NO_PART;
+        if (has_parts && !parts_spell(m, parts, id))
             return bpe_fail(error, BPE_ERROR_MODEL, damaged, id);
-        if (text.size > 1) judge_token(m, &found, id, parts, made ? 2 : 0);
-        if (found.count == BPE_LANES) add_found(m, &found);
+        if (bpe_token_text(m, id).size > 1) note_parts(m, found, id, parts, has_parts ? 2 : 0);
     }
-    add_found(m, &found);
-    m->whole_words = found.unreached;
+    bpe_flush_pairs(m, &found->pairs);
     return true;
 }
 
-static void write_parts(const bpe_model *m, unsigned kinds, uint32_t *parts) {
-    memset(parts, 0xff, 2 * m->vocab_size * sizeof *parts);
-    for (size_t i = 0; i < 4 * m->pairs.bucket_count; i++) {
-        uint64_t slot = m->pairs.slots[i];
-        if (slot == UINT64_MAX) continue;
-        uint32_t id = bpe_result(&m->pairs, (uint32_t)(slot & ~BPE_KEY_BITS));
+/* Writes the last merges of the tokens whose kind is in the BPE_KIND() set. */
+static void write_last_merges(const bpe_model *m, unsigned kinds, uint32_t *parts) {
+    for (size_t i = 0; i < 2 * (size_t)m->vocab_size; i++) parts[i] = BPE_NO_PART;
+    for (const uint64_t *slot = m->pairs.slots; slot < bpe_slots_end(&m->pairs); slot++) {
+        if (*slot == BPE_EMPTY_SLOT) continue;
+        uint32_t id = bpe_result(&m->pairs, (uint32_t)(*slot & ~BPE_KEY_MASK));
         if (!(BPE_KIND(m->kinds[id]) & kinds)) continue;
-        parts[2 * id] = (uint32_t)(slot >> BPE_MERGE_BITS >> BPE_SYMBOL_BITS);
-        parts[2 * id + 1] = (uint32_t)(slot >> BPE_MERGE_BITS & BPE_NO_SYMBOL);
+        uint64_t symbols = *slot >> BPE_MERGE_BITS;
+        parts[2 * id] = (uint32_t)(symbols >> BPE_SYMBOL_BITS);
+        parts[2 * id + 1] = (uint32_t)(symbols & bpe_below(BPE_SYMBOL_BITS));
     }
 }
 
 int bpe_last_merges(const bpe_model *m, uint32_t *parts) {
     if (m->merge_list) return BPE_ERROR_ARGUMENT;
-    write_parts(m, BPE_MERGEABLE, parts);
+    write_last_merges(m, BPE_MERGEABLE, parts);
     return BPE_OK;
 }
 
-static bool derive_pairs(bpe_model *m) {
-    if (!bpe_allocate_pairs(m, m->vocab_size, m->vocab_size) || !merge_tokens(m) ||
-        (m->irregular && !(m->parts = malloc(2 * m->vocab_size * sizeof *m->parts))))
-        return false;
-    if (m->parts) write_parts(m, BPE_KIND(BPE_UNUSED), m->parts);
+/* ---- Loading ---- */
+
+/* Turns a float's bits into a key that sorts the highest score first, in IEEE total order. */
+static uint32_t score_key(uint32_t bits) {
+    const uint32_t sign = 1u << 31;
+    return (bits & sign) ? bits : bits ^ ~sign;
+}
+
+/* Numbers the scores from the highest down. Equal scores share a priority. `order` has room for a
+ * number for each id. */
+static bool number_scores(bpe_model *m, uint32_t *order) {
+    uint32_t *keys = m->scores;
+    for (uint32_t id = 0; id < m->vocab_size; id++) {
+        order[id] = id;
+        keys[id] = score_key(keys[id]);
+    }
+    if (!bpe_sort(order, m->vocab_size, keys)) return false;
+    uint32_t *priorities = malloc((m->vocab_size + 1) * sizeof *priorities);
+    if (!priorities) return false;
+    uint32_t priority = 0;
+    for (uint32_t i = 0; i < m->vocab_size; i++) {
+        if (i > 0 && keys[order[i]] != keys[order[i - 1]]) priority++;
+        priorities[order[i]] = priority;
+    }
+    priorities[m->vocab_size] = m->vocab_size; /* that of `no_merge` */
+    m->pairs.priorities = priorities;
     return true;
 }
 
-static bool lacks_characters(const bpe_model *m) {
-    return !m->byte_mode && (!m->byte_fallback || (m->escape && !m->char_ids[' ']));
+static bool replace_scores_by_priorities(bpe_model *m) {
+    uint32_t *order = malloc(m->vocab_size * sizeof *order);
+    bool ok = order && number_scores(m, order);
+    free(order);
+    free(m->scores);
+    m->scores = NULL;
+    return ok;
+}
+
+static bool find_pairs(bpe_model *m, const bpe_file *file, findings *found, bpe_error *error) {
+    if (m->merge_list) {
+        if (!bpe_read_merge_list(m, file->merges, error)) return false;
+        if (!m->whole_words) return true; /* it does not matter which tokens are unreached */
+    } else {
+        if (m->scores && !replace_scores_by_priorities(m)) return bpe_fail_memory(error);
+        if (!bpe_allocate_pairs(m, m->vocab_size, m->vocab_size)) return bpe_fail_memory(error);
+        if (m->byte_mode && file->last_merges.size)
+            return read_last_merges(m, file->last_merges, found, error);
+        m->bare_ranks = m->byte_mode;
+    }
+    return merge_tokens(m, found) || bpe_fail_memory(error);
+}
+
+/* Whether a character that has no token can be written as its bytes before merging. A space cannot
+ * in a model that escapes spaces, since the bytes to write are those of U+2581. */
+static bool falls_back_to_bytes(const bpe_model *m) {
+    return m->byte_fallback && (!m->escape || m->char_ids[' ']);
 }
 
 bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bpe_error *error) {
-    m->irregular = lacks_characters(m);
-    if (m->merge_list)
-        return bpe_read_merge_list(m, file->merges, error) &&
-               (!m->whole_words || merge_tokens(m) || bpe_fail_memory(error));
-    if (m->byte_mode && file->last_merges.size)
-        return read_last_merges(m, file->last_merges, error);
-    m->bare_ranks = m->byte_mode;
-    if (!m->byte_mode && !bpe_rank_scores(m)) return bpe_fail_memory(error);
-    return derive_pairs(m) || bpe_fail_memory(error);
+    /* A codepoint model counts as irregular until its pairs have shown that it is not. */
+    m->irregular = !m->byte_mode;
+    findings found = {0};
+    if (!find_pairs(m, file, &found, error)) return false;
+    if (falls_back_to_bytes(m) && !found.irregular) m->irregular = false;
+    if (!found.unreached) m->whole_words = false;
+
+    if (m->irregular && !m->merge_list && memchr(m->kinds, BPE_UNUSED, m->vocab_size)) {
+        m->parts = malloc(2 * m->vocab_size * sizeof *m->parts);
+        if (!m->parts) return bpe_fail_memory(error);
+        write_last_merges(m, BPE_KIND(BPE_UNUSED), m->parts);
+    }
+    return true;
 }

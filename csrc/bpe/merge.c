@@ -1,202 +1,125 @@
-/* Merges a word of any length: always the best pair, and the leftmost among equals.
+/* Merges a word of any length, in windows that stay in the processor's cache.
  *
- * A tournament tree finds that pair in O(log n). A long word goes through in windows that stay in
- * the processor's cache, which is exact for this reason: tokens are a word's encoding if every two
- * neighbours are the encoding of their own text, since the first merge to cross between two of them
- * would cross there when they stand alone. Each window starts on the last token kept. If it gives
- * that token back, all neighbours are accounted for; if not, it widens and starts further back. */
-#include "../encode/encoder.h"
+ * Windows are exact for this reason. A row of tokens is a word's encoding if every two neighbours
+ * are the encoding of their own text, since the first merge to cross between two of them would
+ * cross there when they stand alone too. Each window starts on the last token of the window before.
+ * If it gives that token again, all neighbours are accounted for. If not, it is tried again, wider
+ * and from further back. */
+#include "tree.h"
 
-enum { WINDOW = 512, FAN_OUT = 8, MOST_LEVELS = 12 };
-#define NO_KEY 0xffffffffu
+enum { FIRST_WINDOW_SIZE = 512 };
 
 size_t bpe_first_symbols(const bpe_model *m, const uint8_t *word, size_t size, uint32_t *symbols) {
     size_t count = 0;
     for (size_t at = 0; at < size;) {
         uint32_t c = BPE_INVALID;
-        size_t width = m->byte_mode ? 1 : bpe_read_char(word + at, size - at, &c);
+        size_t end = at + (m->byte_mode ? 1 : bpe_read_char(word + at, size - at, &c));
         if (c != BPE_INVALID) {
             uint32_t symbol = bpe_char_symbol(m, c, word + at);
             if (symbol < m->vocab_size || m->irregular) {
-                symbols[count++] = symbol, at += width;
+                symbols[count++] = symbol;
+                at = end;
                 continue;
             }
         }
-        for (; width; width--, at++)
-            if (m->byte_symbols[word[at]] != BPE_NO_SYMBOL)
-                symbols[count++] = m->byte_symbols[word[at]];
+        for (; at < end; at++) {
+            uint32_t symbol = m->byte_symbols[word[at]];
+            if (symbol != BPE_NO_SYMBOL) symbols[count++] = symbol;
+        }
     }
     return count;
 }
 
-/* A linked list of symbols, under a tree whose keys are priority * FAN_OUT + which child. */
+/* Places and sizes count the word's first symbols, and so does a token's *width*. The tokens before
+ * the window are in `merger->merged`, and their widths in `merger->widths`. */
 typedef struct {
-    uint32_t *symbols, *next, *previous, *results, *levels[MOST_LEVELS];
-    size_t top;
-    uint32_t count;
-} merge_tree;
+    size_t start, size;
+    uint32_t first_width; /* of the token that it has to start with, unless it starts the word */
+} merge_window;
 
-static bool plant_tree(merge_tree *t, bpe_buffer *memory, size_t count) {
-    size_t sizes[MOST_LEVELS], total = 0;
-    t->top = 0;
-    for (size_t width = count;; t->top++) {
-        total += sizes[t->top] = (width + FAN_OUT - 1) / FAN_OUT * FAN_OUT;
-        if ((width = sizes[t->top] / FAN_OUT) == 1) break;
-    }
-    if (!bpe_reserve(memory, count + total / 4 + 1, 4 * sizeof(uint32_t))) return false;
-    t->count = (uint32_t)count;
-    t->symbols = BPE_ITEMS(uint32_t, *memory);
-    t->next = t->symbols + count, t->previous = t->next + count, t->results = t->previous + count;
-    t->levels[0] = memset(t->results + count, 0xff, total * sizeof(uint32_t));
-    for (size_t i = 0; i < t->top; i++) t->levels[i + 1] = t->levels[i] + sizes[i];
-    return true;
+/* Appends the tree's first token, and the others that end by `limit`. Returns where they end, or 0
+ * if memory runs out. */
+static size_t keep_tokens(bpe_merger *merger, const bpe_tree *tree, size_t limit) {
+    if (!bpe_reserve(&merger->merged, tree->count, sizeof(uint32_t)) ||
+        !bpe_reserve(&merger->widths, tree->count, sizeof(uint32_t)))
+        return 0;
+    uint32_t *merged = BPE_ITEMS(uint32_t, merger->merged);
+    uint32_t *widths = BPE_ITEMS(uint32_t, merger->widths);
+    size_t kept = BPE_COUNT(uint32_t, merger->merged);
+    uint32_t at = 0;
+    do {
+        merged[kept] = tree->symbols[at];
+        widths[kept] = tree->next[at] - at;
+        kept++;
+        at = tree->next[at];
+    } while (at < tree->count && tree->next[at] <= limit);
+    merger->merged.size = merger->widths.size = kept * sizeof(uint32_t);
+    return at;
 }
 
-BPE_INLINE uint32_t least_child(const uint32_t *k) {
-    uint32_t a = BPE_MIN(k[0], k[1]), b = BPE_MIN(k[2], k[3]);
-    uint32_t c = BPE_MIN(k[4], k[5]), d = BPE_MIN(k[6], k[7]);
-    a = BPE_MIN(a, b), c = BPE_MIN(c, d);
-    return BPE_MIN(a, c);
+/* Moves the window back over the last token that was kept. */
+static void take_back_token(bpe_merger *merger, merge_window *window) {
+    merger->merged.size -= sizeof(uint32_t);
+    merger->widths.size -= sizeof(uint32_t);
+    window->first_width = BPE_ITEMS(uint32_t, merger->widths)[BPE_COUNT(uint32_t, merger->widths)];
+    window->start -= window->first_width;
 }
 
-/* Sets a node from its children at `level`. */
-BPE_INLINE void replay(merge_tree *t, size_t level, size_t node) {
-    uint32_t least = least_child(t->levels[level] + node * FAN_OUT);
-    t->levels[level + 1][node] = least / FAN_OUT * FAN_OUT + (uint32_t)(node % FAN_OUT);
-}
-
-static size_t write_symbol(const bpe_model *m, uint32_t symbol, uint8_t *out) {
-    if (symbol >= m->vocab_size) return bpe_write_char(symbol - m->vocab_size, out);
-    bpe_slice text = bpe_token_text(m, symbol);
-    return memcpy(out, text.data, text.size), text.size;
-}
-
-/* Once merges drop out, a token can form from splits that the table of pairs leaves out. */
-static bool merges_by_text(const bpe_model *m, const bpe_merger *merger) {
-    return merger->dropout && !m->merge_list;
-}
-
-static uint32_t merge_by_text(const bpe_model *m, bpe_merger *merger, uint32_t left,
-                              uint32_t right) {
-    uint32_t both[2] = {left, right};
-    size_t size = 0;
-    for (size_t i = 0; i < 2; i++) {
-        if (both[i] == BPE_NO_SYMBOL || (both[i] < m->vocab_size && m->kinds[both[i]] == BPE_BYTE))
-            return m->pairs.no_merge;
-        size += write_symbol(m, both[i], merger->joined.data + size);
-    }
-    uint32_t id = bpe_find(m, merger->joined.data, size, BPE_MERGEABLE);
-    bool usable = id != BPE_NO_SYMBOL &&
-                  (m->kinds[id] == BPE_NORMAL || (m->parts && m->parts[2 * id] != UINT32_MAX));
-    return usable ? id : m->pairs.no_merge;
-}
-
-BPE_INLINE void set_leaf(const bpe_model *m, bpe_merger *merger, merge_tree *t, uint32_t at) {
-    uint32_t right = t->next[at] < t->count ? t->symbols[t->next[at]] : BPE_NO_SYMBOL;
-    uint32_t merge = merges_by_text(m, merger) ? merge_by_text(m, merger, t->symbols[at], right)
-                                               : bpe_merge_of(&m->pairs, t->symbols[at], right);
-    t->results[at] = bpe_result(&m->pairs, merge);
-    t->levels[0][at] = bpe_priority(&m->pairs, merge) * FAN_OUT + at % FAN_OUT;
-}
-
-static bool drops_out(bpe_merger *merger) {
-    if (!merger->dropout) return false;
-    merger->random += BPE_ODD_1;
-    return bpe_mix(bpe_mix(merger->random, BPE_ODD_2), BPE_ODD_3) >> 11 < merger->dropout;
-}
-
-static void play(const bpe_model *m, bpe_merger *merger, merge_tree *t, const uint32_t *symbols) {
-    memcpy(t->symbols, symbols, t->count * sizeof *symbols);
-    for (uint32_t i = 0; i < t->count; i++) t->next[i] = i + 1, t->previous[i] = i - 1;
-    for (uint32_t i = 0; i < t->count; i++) set_leaf(m, merger, t, i);
-    for (size_t level = 0, width = t->count; level < t->top; level++) {
-        width = (width + FAN_OUT - 1) / FAN_OUT;
-        for (size_t node = 0; node < width; node++) replay(t, level, node);
-    }
+static int merge_in_windows(const bpe_model *m, bpe_merger *merger, const uint32_t *symbols,
+                            size_t total) {
+    /* Dropout leaves the result to chance, so one window could not check another. */
+    merge_window window = {.size = merger->dropout ? total : FIRST_WINDOW_SIZE};
+    bpe_tree tree = {0};
+    const uint32_t *tree_input = symbols;
+    merger->widths.size = 0;
     for (;;) {
-        uint32_t best = least_child(t->levels[t->top]), at = best % FAN_OUT;
-        if (best / FAN_OUT >= m->pairs.no_merge) break;
-        for (size_t level = t->top; level--;)
-            at = at * FAN_OUT + least_child(t->levels[level] + (size_t)at * FAN_OUT) % FAN_OUT;
-        uint32_t before = at, gone = at;
-        if (!drops_out(merger)) {
-            gone = t->next[at];
-            t->symbols[at] = t->results[at];
-            if ((t->next[at] = t->next[gone]) < t->count) t->previous[t->next[at]] = at;
-            set_leaf(m, merger, t, at);
-            if (at) set_leaf(m, merger, t, before = t->previous[at]);
+        size_t start = window.start;
+        size_t count = BPE_MIN(window.size, total - start);
+        if (count > BPE_MOST_TREE_SYMBOLS) return BPE_ERROR_LIMIT;
+        /* In a long run of one character, each window is the same as the one before. */
+        if (count != tree.count || memcmp(tree_input, symbols + start, count * sizeof *symbols)) {
+            tree_input = symbols + start;
+            if (!bpe_merge_in_tree(m, merger, &tree, tree_input, count)) return BPE_ERROR_MEMORY;
         }
-        t->levels[0][gone] = NO_KEY;
-        for (size_t level = 0; level < t->top; level++) {
-            replay(t, level, at /= FAN_OUT);
-            if ((before /= FAN_OUT) != at) replay(t, level, before);
-            if ((gone /= FAN_OUT) != at) replay(t, level, gone);
-        }
-    }
-}
-
-static int merge_symbols(const bpe_model *m, bpe_merger *merger, const uint32_t *symbols,
-                         size_t total) {
-    /* A result by chance cannot be checked across windows. */
-    size_t width = merger->dropout ? total : WINDOW;
-    size_t start = 0, kept = 0; /* the window starts on the last token kept */
-    const uint32_t *played = symbols;
-    for (merge_tree t = {0};;) {
-        size_t count = BPE_MIN(width, total - start);
-        if (count > INT32_MAX) return BPE_ERROR_LIMIT;
-        merger->merged.size = merger->widths.size = kept * sizeof(uint32_t);
-        /* In a run of one character each window is the last one again. */
-        bool again = count == t.count && !memcmp(played, symbols + start, count * sizeof *symbols);
-        if ((!again && !plant_tree(&t, &merger->nodes, count)) ||
-            !bpe_reserve(&merger->merged, count, sizeof(uint32_t)) ||
-            !bpe_reserve(&merger->widths, count, sizeof(uint32_t)))
-            return BPE_ERROR_MEMORY;
-        uint32_t *merged = BPE_ITEMS(uint32_t, merger->merged);
-        uint32_t *widths = BPE_ITEMS(uint32_t, merger->widths);
-        if (!again) play(m, merger, &t, played = symbols + start);
-        if (kept && t.next[0] != widths[kept - 1]) {
-            for (size_t was = start; kept > 1 && was - start < width / 2;)
-                start -= widths[--kept - 1];
-            if (kept == 1) kept = 0;
-            width *= 2;
+        if (start > 0 && tree.next[0] != window.first_width) {
+            while (window.start > 0 && start - window.start < window.size / 2)
+                take_back_token(merger, &window);
+            window.size *= 2;
             continue;
         }
-        /* The end of a window has not seen what follows it. */
-        bool last = start + count == total;
-        size_t trusted = last ? count : count - count / 8, last_start = 0;
-        kept -= kept > 0;
-        for (uint32_t at = 0; !at || (at < count && t.next[at] <= trusted); at = t.next[at]) {
-            merged[kept] = t.symbols[at];
-            widths[kept++] = t.next[at] - at;
-            last_start = at;
-        }
-        merger->merged.size = kept * sizeof(uint32_t);
-        if (last) return BPE_OK;
-        if (last_start < count / 2) width *= 2;
-        start += last_start;
-        if (kept == 1) kept = 0;
+        /* The last eighth of a window is likely to change once it meets what follows. */
+        bool is_last = start + count == total;
+        size_t kept_width = keep_tokens(merger, &tree, is_last ? count : count - count / 8);
+        if (!kept_width) return BPE_ERROR_MEMORY;
+        if (is_last) return BPE_OK;
+        window.start += kept_width;
+        take_back_token(merger, &window);
+        if (window.start - start < count / 2) window.size *= 2; /* its tokens are very long */
     }
+}
+
+static int keep_unmerged(bpe_merger *merger, const uint32_t *symbols, size_t count) {
+    if (!bpe_append(&merger->merged, symbols, count * sizeof *symbols)) return BPE_ERROR_MEMORY;
+    return BPE_OK;
 }
 
 int bpe_merge_word(const bpe_model *m, bpe_merger *merger, bpe_slice word, bool whole) {
     merger->merged.size = 0;
-    uint32_t id =
-        whole && !merger->dropout ? bpe_whole_word(m, word.data, word.size) : BPE_NO_SYMBOL;
-    if (id != BPE_NO_SYMBOL)
-        return bpe_append(&merger->merged, &id, sizeof id) ? BPE_OK : BPE_ERROR_MEMORY;
-    if (!bpe_reserve(&merger->symbols, word.size, sizeof(uint32_t)) ||
-        (merges_by_text(m, merger) && !bpe_reserve(&merger->joined, m->longest + 4, 2)))
-        return BPE_ERROR_MEMORY;
+    if (whole && !merger->dropout) {
+        uint32_t id = bpe_whole_word(m, word.data, word.size);
+        if (id != BPE_NO_SYMBOL) return keep_unmerged(merger, &id, 1);
+    }
+    if (!bpe_reserve(&merger->symbols, word.size, sizeof(uint32_t))) return BPE_ERROR_MEMORY;
     uint32_t *symbols = BPE_ITEMS(uint32_t, merger->symbols);
     size_t count = bpe_first_symbols(m, word.data, word.size, symbols);
-    if (count > 1 && m->pairs.count) return merge_symbols(m, merger, symbols, count);
-    return bpe_append(&merger->merged, symbols, count * sizeof *symbols) ? BPE_OK
-                                                                         : BPE_ERROR_MEMORY;
+    /* Training starts from a model with no pairs, and takes every distinct word through here. */
+    if (count < 2 || !m->pairs.count) return keep_unmerged(merger, symbols, count);
+    return merge_in_windows(m, merger, symbols, count);
 }
 
 void bpe_merger_release(bpe_merger *merger) {
-    bpe_release(&merger->symbols);
     bpe_release(&merger->merged);
+    bpe_release(&merger->symbols);
     bpe_release(&merger->widths);
     bpe_release(&merger->nodes);
     bpe_release(&merger->joined);

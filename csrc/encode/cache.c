@@ -1,85 +1,126 @@
-/* Stores words in the cache, and grows it. lookup.c is what reads it. */
+/* Stores words in the cache, and grows it. lookup.c is what reads it.
+ *
+ * The table starts small, since touching fresh memory costs as much as a short job. */
 #include "cache.h"
 
-enum { LEAST_SIZE = 128, FIRST_SIZE = 1 << 14, CHEAP_SIZE = 1 << 22, MOST_SPILLED = 1 << 10 };
+/* Sizes of the table, in bytes. */
+enum {
+    LEAST_TABLE = 128,
+    FIRST_TABLE = 1 << 14,
+    CHEAP_TABLE = 1 << 22, /* up to here, more memory costs less than merging evicted words again */
+    TABLE_GROWTH = 4
+};
 
 typedef struct {
     uint16_t size, count;
-    uint32_t ids[]; /* and then the word */
-} spilled_word;
+    uint32_t symbols[]; /* and after them the word's bytes */
+} spill_record;
+_Static_assert(BPE_LONGEST_CACHED <= UINT16_MAX, "a record can hold any word's size");
 
-/* It starts small, since touching fresh memory costs as much as a short job. */
-bool bpe_cache_grow(bpe_cache *c) {
-    size_t size = c->size ? 4 * c->size : FIRST_SIZE, old_count = c->size / sizeof(bpe_slot);
-    /* A word that is pushed out must be merged again, which costs more than a small table. */
-    if (c->size && c->stored <= (size <= CHEAP_SIZE ? old_count / 4 : old_count)) return true;
-    while (size > LEAST_SIZE && size + size / 2 > c->most_size) size /= 2;
-    c->stored = 0;
-    if (size == c->size) return true;
-    bpe_slot *slots = bpe_aligned(size + size / 2);
+static size_t spill_size_for(size_t table_size) { return table_size / 2; }
+
+/* Each line's slots go to one of the lines that it divides into, so there is room for them all. */
+static void move_slots(const bpe_cache *old, bpe_slot *slots, unsigned shift) {
+    for (size_t i = 0; i < old->size / sizeof *slots; i++) {
+        bpe_key key = old->slots[i].key;
+        key.tail &= ~(uint64_t)BPE_STATE_MASK;
+        if (!key.tail) continue;
+        bpe_slot *line = bpe_cache_line(slots, shift, key);
+        line[line[0].key.tail ? 1 : 0] = old->slots[i];
+    }
+}
+
+/* Moves to a table of `size` bytes, or to the largest that is allowed. */
+static bool resize_cache(bpe_cache *cache, size_t size) {
+    while (size > LEAST_TABLE && size + spill_size_for(size) > cache->most_size) size /= 2;
+    cache->stored = 0;
+    if (size == cache->size) return true;
+
+    bpe_slot *slots = bpe_aligned(size + spill_size_for(size));
     if (!slots) return false;
     memset(slots, 0, size);
-    c->shift = 64 - bpe_highest_bit(size / (2 * sizeof *slots));
-    for (size_t i = 0; i < old_count; i++) { /* lines only divide, so each still has room */
-        bpe_key key = {c->slots[i].key.head, c->slots[i].key.tail / BPE_STATES * BPE_STATES};
-        bpe_slot *line = bpe_cache_line(slots, c->shift, key);
-        if (key.tail) line[line->key.tail != 0] = c->slots[i];
-    }
+    unsigned shift = 64 - bpe_highest_bit(size / (BPE_LINE_SLOTS * sizeof *slots));
+    move_slots(cache, slots, shift);
     uint8_t *spill = (uint8_t *)slots + size;
-    if (c->size) memcpy(spill, c->spill, (size_t)(c->spill_end - c->spill_start));
-    free(c->slots);
-    c->slots = slots, c->size = size, c->spill = spill, c->spill_size = size / 2;
+    if (cache->spill) memcpy(spill, cache->spill, (size_t)(cache->spill_end - cache->spill_start));
+
+    free(cache->slots);
+    cache->slots = slots;
+    cache->shift = shift;
+    cache->size = size;
+    cache->spill = spill;
+    cache->spill_size = spill_size_for(size);
     return true;
 }
 
-bool bpe_cache_init(bpe_cache *c, size_t most_size) {
+bool bpe_cache_grow(bpe_cache *cache) {
+    size_t larger = TABLE_GROWTH * cache->size;
+    size_t slot_count = cache->size / sizeof(bpe_slot);
+    size_t enough_words = larger <= CHEAP_TABLE ? slot_count / 4 : slot_count;
+    return cache->stored <= enough_words || resize_cache(cache, larger);
+}
+
+bool bpe_cache_init(bpe_cache *cache, size_t most_size) {
     for (size_t size = 0; size <= BPE_SHORT; size++) {
-        uint64_t head = bpe_below(8 * size), tail = size > 8 ? bpe_below(8 * (size - 8)) << 8 : 0;
-        c->masks[0].heads[size] = c->masks[1].heads[size] = head;
-        c->masks[0].tails[size] = tail | size << 4;
-        c->masks[1].tails[size] = tail | size << 4 | BPE_FRAGMENT;
+        size_t head_size = BPE_MIN(size, 8);
+        uint64_t head = bpe_below(8 * head_size);
+        uint64_t tail = bpe_below(8 * (size - head_size)) << BPE_TAG_BITS;
+        tail |= size << BPE_TAG_SIZE_SHIFT;
+        cache->word_masks.heads[size] = head;
+        cache->word_masks.tails[size] = tail;
+        cache->fragment_masks.heads[size] = head;
+        cache->fragment_masks.tails[size] = tail | BPE_FRAGMENT;
     }
-    c->most_size = most_size;
-    return bpe_cache_grow(c);
+    cache->most_size = most_size;
+    return resize_cache(cache, FIRST_TABLE);
 }
 
-/* A full spill area starts over, which outdates every place in it. */
-static bool spill(bpe_cache *c, bpe_slot *slot, bpe_slice word, const uint32_t *ids, size_t count) {
-    size_t size = (sizeof(spilled_word) + count * sizeof *ids + word.size + 3) / 4 * 4;
-    if (word.size > MOST_SPILLED || size > c->spill_size) return false;
-    if (c->spill_end - c->spill_start > c->spill_size - size) c->spill_start = c->spill_end;
-    spilled_word *record = (void *)(c->spill + (c->spill_end - c->spill_start));
-    record->size = (uint16_t)word.size, record->count = (uint16_t)count;
-    memcpy(record->ids, ids, count * sizeof *ids);
-    memcpy(record->ids + count, word.data, word.size);
-    slot->place = c->spill_end;
-    c->spill_end += size;
+/* Writes a record and points the slot at it. False if the spill area could never hold it. */
+static bool spill_word(bpe_cache *cache, bpe_slot *slot, bpe_slice word, const uint32_t *symbols,
+                       size_t count) {
+    size_t padded_word = (word.size + sizeof *symbols - 1) / sizeof *symbols * sizeof *symbols;
+    size_t size = sizeof(spill_record) + count * sizeof *symbols + padded_word;
+    if (size > cache->spill_size) return false;
+    /* A full spill area starts over. Slots still point before its new start, and count as misses.
+     */
+    if (cache->spill_end - cache->spill_start + size > cache->spill_size)
+        cache->spill_start = cache->spill_end;
+
+    spill_record *record = (void *)(cache->spill + (cache->spill_end - cache->spill_start));
+    record->size = (uint16_t)word.size;
+    record->count = (uint16_t)count;
+    memcpy(record->symbols, symbols, count * sizeof *symbols);
+    memcpy(record->symbols + count, word.data, word.size);
+    slot->spill_place = cache->spill_end;
+    cache->spill_end += size;
     return true;
 }
 
-void bpe_cache_store(bpe_cache *c, bpe_key key, const uint8_t *text, const uint32_t *ids,
+void bpe_cache_store(bpe_cache *cache, bpe_key key, const uint8_t *text, const uint32_t *symbols,
                      size_t count) {
-    bpe_slot *slot = bpe_cache_line(c->slots, c->shift, key);
-    if (bpe_slot_state(slot, key) != BPE_PENDING && bpe_slot_state(++slot, key) != BPE_PENDING)
-        return;
-    size_t size = bpe_key_size(key);
-    if (ids && size <= BPE_SHORT && count - 1 < BPE_SLOT_IDS) {
-        for (size_t i = 0; i < BPE_SLOT_IDS; i++) slot->ids[i] = ids[i < count ? i : 0];
+    bpe_slot *slot = bpe_cache_line(cache->slots, cache->shift, key);
+    if (bpe_slot_state(slot, key) != BPE_PENDING) slot++;
+    if (bpe_slot_state(slot, key) != BPE_PENDING) return;
+
+    bpe_slice word = {text, bpe_key_size(key)};
+    if (symbols && word.size <= BPE_SHORT && count >= 1 && count <= BPE_SLOT_SYMBOLS) {
+        /* Filling every place takes no branch on the count. */
+        for (size_t i = 0; i < BPE_SLOT_SYMBOLS; i++) slot->symbols[i] = symbols[i < count ? i : 0];
         slot->key.tail = key.tail | count;
-    } else if (ids && spill(c, slot, (bpe_slice){text, size}, ids, count)) {
+    } else if (symbols && spill_word(cache, slot, word, symbols, count)) {
         slot->key.tail = key.tail | BPE_SPILLED;
     } else {
         slot->key = (bpe_key){0};
     }
-    c->stored++;
+    cache->stored++;
 }
 
-const uint32_t *bpe_cache_spilled(const bpe_cache *c, uint64_t place, bpe_slice word,
+const uint32_t *bpe_cache_spilled(const bpe_cache *cache, uint64_t place, bpe_slice word,
                                   size_t *count) {
-    if (place < c->spill_start) return NULL;
-    const spilled_word *record = (const void *)(c->spill + (place - c->spill_start));
+    if (place < cache->spill_start) return NULL;
+    const spill_record *record = (const void *)(cache->spill + (place - cache->spill_start));
+    if (record->size != word.size) return NULL;
+    if (memcmp(record->symbols + record->count, word.data, word.size)) return NULL;
     *count = record->count;
-    return record->size == word.size && !memcmp(record->ids + *count, word.data, word.size)
-               ? record->ids
-               : NULL;
+    return record->symbols;
 }

@@ -1,5 +1,9 @@
 /* The encoder: cuts added tokens out of a text, and takes each stretch between them through
  * normalization to the word cache. The steps are inlined, since a short text pays for each call. */
+#include "../text/matcher.h"
+#include "../text/normalize.h"
+#include "../text/split.h"
+#include "batch.h"
 #include "encoder.h"
 
 enum { PART_SIZE = 1 << 16, KEPT_SCRATCH = 1 << 20 };
@@ -15,7 +19,7 @@ bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size) {
 
 static void release_scratch(bpe_encoder *e) {
     bpe_release(&e->normalized);
-    bpe_release(&e->origin_buffer);
+    bpe_release(&e->origins);
     bpe_merger_release(&e->merger);
 }
 
@@ -26,26 +30,48 @@ void bpe_encoder_free(bpe_encoder *e) {
     free(e);
 }
 
-static void set_current(bpe_encoder *e, bpe_slice text, size_t base, const size_t *origins) {
-    e->current = text, e->cursor = 0, e->base = base, e->origins = origins;
+static void set_source(bpe_encoder *e, bpe_slice text, size_t base, const size_t *origins) {
+    e->writer.source = (bpe_source){.text = text, .base = base, .origins = origins};
+}
+
+BPE_INLINE void split_and_queue(bpe_encoder *e, bpe_slice text) {
+    size_t ends[BPE_ENDS_ROOM];
+    while (text.size && !e->error) {
+        size_t count = bpe_split(e->model, text.data, text.size, ends);
+        bpe_queue_words(e, text, ends, count);
+        text.data += ends[count - 1];
+        text.size -= ends[count - 1];
+    }
+}
+
+/* Queues the words that the caller has found. */
+static void queue_given_words(bpe_encoder *e, bpe_slice text, const uint64_t *given, size_t total) {
+    size_t ends[BPE_ENDS];
+    for (size_t done = 0; done < total && !e->error; done += BPE_ENDS) {
+        size_t start = done ? (size_t)given[done - 1] : 0;
+        size_t count = BPE_MIN(total - done, BPE_ENDS);
+        for (size_t i = 0; i < count; i++) ends[i] = (size_t)given[done + i] - start;
+        bpe_queue_words(e, (bpe_slice){text.data + start, text.size - start}, ends, count);
+    }
 }
 
 /* Encodes text that starts at `base` in the caller's. Returns whether normalization left any. */
 BPE_INLINE bool encode_part(bpe_encoder *e, bpe_slice text, size_t base, unsigned flags) {
     const bpe_model *m = e->model;
-    set_current(e, text, base, NULL);
+    set_source(e, text, base, NULL);
     if (!m->byte_mode || flags & BPE_ADD_SPACE) {
-        bpe_buffer *origins = e->output.tokens && !e->normal_offsets ? &e->origin_buffer : NULL;
+        bpe_buffer *origins = e->writer.output.tokens && !e->normal_offsets ? &e->origins : NULL;
         if ((e->error = bpe_normalize(m, text, flags, &e->normalized, origins))) return false;
         text = (bpe_slice){e->normalized.data, e->normalized.size};
-        set_current(e, text, base, origins ? BPE_ITEMS(size_t, *origins) : NULL);
+        set_source(e, text, base, origins ? BPE_ITEMS(size_t, *origins) : NULL);
     }
-    if (!m->user.longest) return bpe_encode_text(e, text, NULL, 0), text.size > 0;
     for (size_t at = 0; at < text.size && !e->error;) {
         size_t start = at;
         const bpe_entry *piece = bpe_search(&m->user, text.data, text.size, &at, NULL);
-        bpe_encode_text(e, (bpe_slice){text.data + start, at - start}, NULL, 0);
-        if (piece && !e->error) bpe_put_symbols(e, &piece->id, 1), at += piece->text.size;
+        split_and_queue(e, (bpe_slice){text.data + start, at - start});
+        if (!piece) break;
+        bpe_queue_symbol(e, piece->id);
+        at += piece->text.size;
     }
     return text.size > 0;
 }
@@ -104,7 +130,7 @@ BPE_INLINE void encode_all(bpe_encoder *e, bpe_slice text, const bpe_options *op
     const bpe_model *m = e->model;
     bool continued = options->flags & BPE_CONTINUED, finished = !(options->flags & BPE_UNFINISHED);
     bool first = !continued;
-    if (options->flags & BPE_BOS && !continued) bpe_put_token(e, (uint32_t)m->bos_id, 0, 0);
+    if (options->flags & BPE_BOS && !continued) bpe_queue_token(e, (uint32_t)m->bos_id, 0, 0);
     for (size_t at = 0; at < text.size && !e->error;) {
         size_t start = at;
         const bpe_entry *token = bpe_search(&m->added, text.data, text.size, &start, options);
@@ -117,11 +143,11 @@ BPE_INLINE void encode_all(bpe_encoder *e, bpe_slice text, const bpe_options *op
                              (needs_space(m, stretch, at, continued) ? BPE_ADD_SPACE : 0u);
             if (encode_stretch(e, stretch, at, flags)) first = false;
         }
-        if (token) bpe_put_token(e, token->id, start, end);
+        if (token) bpe_queue_token(e, token->id, start, end);
         at = end;
     }
     if (options->flags & BPE_EOS && finished)
-        bpe_put_token(e, (uint32_t)m->eos_id, text.size, text.size);
+        bpe_queue_token(e, (uint32_t)m->eos_id, text.size, text.size);
 }
 
 static int check_options(const bpe_model *m, const bpe_options *options) {
@@ -136,30 +162,35 @@ static int check_options(const bpe_model *m, const bpe_options *options) {
     return m->lossless && !(specials && m->lossy_specials) ? BPE_OK : BPE_ERROR_LOSSY;
 }
 
-BPE_INLINE bool begin(bpe_encoder *e, bpe_slice text, const bpe_options *options,
-                      bpe_output output) {
+BPE_INLINE void begin_call(bpe_encoder *e, bpe_output output) {
+    e->error = BPE_OK;
+    e->writer.output = output;
+    e->writer.count = 0;
+    e->writer.batch_ids = NULL;
+    e->writer.after_unknown = false;
+}
+
+BPE_INLINE bool begin_text(bpe_encoder *e, bpe_slice text, const bpe_options *options) {
     const bpe_model *m = e->model;
-    e->output = output;
-    e->count = 0;
-    e->after_unknown = e->dropping_bytes = false;
+    e->writer.dropping_bytes = false;
     e->normal_offsets = options->flags & BPE_NORMAL_OFFSETS;
     if ((e->error = check_options(m, options))) return false;
-    e->merger.dropout = (uint64_t)(int64_t)(options->dropout * 0x1p53);
+    e->merger.dropout = (uint64_t)(int64_t)(options->dropout * (double)(1ull << BPE_DROPOUT_BITS));
     if (e->merger.dropout) /* one seed should not drop the same merges in every text */
         e->merger.random =
             bpe_hash(bpe_mix(options->seed ^ BPE_ODD_3, BPE_ODD_1), text.data, text.size);
     for (size_t i = 0; m->missing_bytes && i < text.size; i++)
-        e->dropping_bytes |= m->byte_symbols[text.data[i]] == BPE_NO_SYMBOL;
-    if (e->dropping_bytes && !(options->flags & BPE_SKIP_MISSING_BYTES))
+        e->writer.dropping_bytes |= m->byte_symbols[text.data[i]] == BPE_NO_SYMBOL;
+    if (e->writer.dropping_bytes && !(options->flags & BPE_SKIP_MISSING_BYTES))
         e->error = BPE_ERROR_MISSING_BYTE;
     return !e->error;
 }
 
-static ptrdiff_t finish(bpe_encoder *e) {
-    if (e->normalized.capacity + e->origin_buffer.capacity + e->merger.symbols.capacity >
-        KEPT_SCRATCH)
+static ptrdiff_t end_call(bpe_encoder *e) {
+    bpe_flush(e);
+    if (e->normalized.capacity + e->origins.capacity + e->merger.symbols.capacity > KEPT_SCRATCH)
         release_scratch(e);
-    return e->error ? e->error : (ptrdiff_t)e->count;
+    return e->error ? e->error : (ptrdiff_t)e->writer.count;
 }
 
 BPE_INLINE ptrdiff_t encode_to(bpe_encoder *e, const char *text, size_t size,
@@ -167,8 +198,9 @@ BPE_INLINE ptrdiff_t encode_to(bpe_encoder *e, const char *text, size_t size,
     static const bpe_options defaults = {0};
     bpe_slice all = {(const uint8_t *)text, size};
     if (!options) options = &defaults;
-    if (begin(e, all, options, output)) encode_all(e, all, options);
-    return finish(e);
+    begin_call(e, output);
+    if (begin_text(e, all, options)) encode_all(e, all, options);
+    return end_call(e);
 }
 
 ptrdiff_t bpe_encode(bpe_encoder *e, const char *text, size_t size, const bpe_options *options,
@@ -184,7 +216,8 @@ ptrdiff_t bpe_tokenize(bpe_encoder *e, const char *text, size_t size, const bpe_
 ptrdiff_t bpe_encode_words(bpe_encoder *e, const char *text, size_t size, const uint64_t *ends,
                            size_t count, const bpe_options *options, bpe_output output) {
     bpe_slice all = {(const uint8_t *)text, size};
-    if (!begin(e, all, options, output)) return finish(e);
+    begin_call(e, output);
+    if (!begin_text(e, all, options)) return end_call(e);
     for (size_t i = 0; ends && i < count; i++)
         if (ends[i] <= (i ? ends[i - 1] : 0)) return BPE_ERROR_ARGUMENT;
     if (ends && (count ? ends[count - 1] : 0) != size) return BPE_ERROR_ARGUMENT;
@@ -192,11 +225,39 @@ ptrdiff_t bpe_encode_words(bpe_encoder *e, const char *text, size_t size, const 
     if (!ends) {
         encode_stretch(e, all, 0, flags);
     } else if (e->model->byte_mode) {
-        set_current(e, all, 0, NULL);
-        bpe_encode_text(e, all, ends, count);
+        set_source(e, all, 0, NULL);
+        queue_given_words(e, all, ends, count);
     } else {
         for (size_t i = 0, at = 0; i < count && !e->error; at = (size_t)ends[i++])
             encode_part(e, (bpe_slice){all.data + at, (size_t)ends[i] - at}, at, flags);
     }
-    return finish(e);
+    return end_call(e);
+}
+
+/* ---- Batches ---- */
+
+void bpe_batch_begin(bpe_encoder *e, bpe_buffer *ids, bpe_buffer *ends, int32_t bos, int32_t eos) {
+    begin_call(e, (bpe_output){BPE_ITEMS(uint32_t, *ids), NULL, ids->capacity / sizeof(uint32_t)});
+    e->writer.count = BPE_COUNT(uint32_t, *ids);
+    e->writer.batch_ids = ids;
+    e->writer.batch_ends = ends;
+    e->batch_bos = bos;
+    e->batch_eos = eos;
+}
+
+int bpe_batch_add(bpe_encoder *e, const char *text, size_t size, const bpe_options *options) {
+    bpe_slice all = {(const uint8_t *)text, size};
+    if (e->error || !begin_text(e, all, options)) return e->error;
+    if (e->batch_bos >= 0 && !(options->flags & BPE_CONTINUED))
+        bpe_queue_token(e, (uint32_t)e->batch_bos, 0, 0);
+    encode_all(e, all, options);
+    if (e->batch_eos >= 0 && !(options->flags & BPE_UNFINISHED))
+        bpe_queue_token(e, (uint32_t)e->batch_eos, size, size);
+    bpe_queue_document_end(e);
+    return e->error;
+}
+
+int bpe_batch_end(bpe_encoder *e) {
+    end_call(e);
+    return e->error;
 }

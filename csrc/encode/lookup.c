@@ -1,108 +1,170 @@
-/* Reads the queued words from the cache.
- *
- * Hits are staged at once. Misses are listed with their places among the staged symbols, merged
- * together later, and spliced in on the way out. */
+/* Reads the queued words from the cache, and settles those that miss. queue.h gives the plan. */
 #include "encoder.h"
 
-/* Returns NULL only on an error. */
-static const uint32_t *symbols_of(bpe_encoder *e, const bpe_miss *miss, size_t *count) {
-    if (miss->state == BPE_PENDING) {
-        *count = e->short_words[miss->place].count;
-        return e->short_words[miss->place].ids;
-    }
-    bpe_slice word = {miss->text, bpe_key_size(miss->key)};
-    const uint32_t *spilled =
-        miss->state == BPE_SPILLED ? bpe_cache_spilled(&e->cache, miss->place, word, count) : NULL;
-    if (spilled || e->error) return spilled;
-    e->error = bpe_merge_word(e->model, &e->merger, word, !(miss->key.tail & BPE_FRAGMENT));
-    *count = BPE_COUNT(uint32_t, e->merger.merged);
-    return e->error ? NULL : BPE_ITEMS(uint32_t, e->merger.merged);
-}
+/* ---- Settling ---- */
 
-/* For symbols with BPE_RUN more to read after them. Runs between misses are short and of any
- * length, so a copy of one fixed size spares a call and a wrong guess at a branch. */
+/* Writes symbols that have BPE_COPY_SYMBOLS more to read after them. The runs between misses are
+ * short and of any length, so a copy of one fixed size spares a call and a wrongly guessed branch.
+ */
 BPE_INLINE void put_padded(bpe_encoder *e, const uint32_t *symbols, size_t count) {
-    if (count > BPE_RUN || e->count + BPE_RUN > e->output.capacity || e->output.tokens ||
-        e->model->irregular) {
-        bpe_put_symbols(e, symbols, count);
+    bpe_writer *writer = &e->writer;
+    if (count <= BPE_COPY_SYMBOLS && bpe_symbols_are_output(e) &&
+        writer->count + BPE_COPY_SYMBOLS <= writer->output.capacity) {
+        memcpy(writer->output.ids + writer->count, symbols, BPE_COPY_SYMBOLS * sizeof *symbols);
+        writer->count += count;
     } else {
-        memcpy(e->output.ids + e->count, symbols, BPE_RUN * sizeof *symbols);
-        e->count += count;
+        bpe_put_symbols(e, symbols, count);
     }
 }
 
-/* It goes on after an error, since no slot may stay pending. */
-void bpe_settle(bpe_encoder *e) {
-    if (e->short_count)
-        bpe_merge_short(e->model, &e->lanes, e->short_words, e->short_count, e->merged);
-    size_t given = 0;
-    for (const bpe_miss *miss = e->misses; miss < e->misses + e->missed; miss++) {
-        size_t count = 0;
-        const uint32_t *ids = symbols_of(e, miss, &count);
-        if (!e->error) {
-            put_padded(e, e->staged + given, miss->staged - given);
-            if (miss->state == BPE_PENDING)
-                put_padded(e, ids, count);
-            else
-                bpe_put_symbols(e, ids, count);
-        }
-        given = miss->staged;
-        if (miss->is_new) bpe_cache_store(&e->cache, miss->key, miss->text, ids, count);
+/* The symbols of a miss that has no lane, or NULL after an error. */
+static const uint32_t *read_or_merge(bpe_encoder *e, const bpe_miss *miss, size_t *count) {
+    bpe_slice word = {miss->text, bpe_key_size(miss->key)};
+    if (miss->kind == BPE_FROM_SPILL) {
+        const uint32_t *spilled = bpe_cache_spilled(&e->cache, miss->spill_place, word, count);
+        if (spilled) return spilled;
     }
-    if (!e->error) put_padded(e, e->staged + given, e->staged_count - given);
-    if (e->missed && !bpe_cache_grow(&e->cache)) e->error = BPE_ERROR_MEMORY;
-    e->staged_count = e->missed = e->short_count = 0;
+    bool whole = !(miss->key.tail & BPE_FRAGMENT);
+    if (!e->error) e->error = bpe_merge_word(e->model, &e->merger, word, whole);
+    if (e->error) return NULL;
+    *count = BPE_COUNT(uint32_t, e->merger.merged);
+    return BPE_ITEMS(uint32_t, e->merger.merged);
 }
 
-/* Takes a word that the first slot of its line does not settle. Returns the ids it staged. */
+BPE_INLINE void settle_miss(bpe_encoder *e, const bpe_miss *miss) {
+    const uint32_t *symbols = NULL;
+    size_t count = 0;
+    if (miss->kind == BPE_FROM_LANE) {
+        const bpe_word *word = &e->queue.lane_words[miss->lane_word];
+        symbols = word->symbols;
+        count = word->count;
+        put_padded(e, symbols, count);
+    } else if (miss->kind == BPE_DOCUMENT_END) {
+        bpe_put_document_end(e);
+    } else {
+        symbols = read_or_merge(e, miss, &count);
+        bpe_put_symbols(e, symbols, count);
+    }
+    if (miss->fills_slot) bpe_cache_store(&e->cache, miss->key, miss->text, symbols, count);
+}
+
+/* No word may be queued, since the cache may move. An error does not stop it, since no slot may
+ * stay pending. */
+static void settle(bpe_encoder *e) {
+    bpe_queue *queue = &e->queue;
+    if (queue->lane_word_count)
+        bpe_merge_short(e->model, &queue->lanes, queue->lane_words, queue->lane_word_count,
+                        queue->lane_symbols);
+    size_t written = 0; /* of the staged symbols */
+    const bpe_miss *end = queue->misses + queue->miss_count;
+    for (const bpe_miss *miss = queue->misses; miss < end; miss++) {
+        put_padded(e, queue->staged + written, miss->staged_before - written);
+        written = miss->staged_before;
+        settle_miss(e, miss);
+    }
+    put_padded(e, queue->staged + written, queue->staged_count - written);
+    if (queue->miss_count && !bpe_cache_grow(&e->cache)) e->error = BPE_ERROR_MEMORY;
+    queue->staged_count = 0;
+    queue->miss_count = 0;
+    queue->lane_word_count = 0;
+    queue->long_word_bytes = 0;
+}
+
+/* ---- Looking up ---- */
+
+BPE_INLINE bpe_miss *add_miss(bpe_queue *queue, bpe_miss_kind kind, const uint32_t *out) {
+    bpe_miss *miss = &queue->misses[queue->miss_count++];
+    miss->kind = (uint8_t)kind;
+    miss->staged_before = (uint32_t)(out - queue->staged);
+    miss->fills_slot = false;
+    return miss;
+}
+
+/* Lists a word whose symbols are not in its slot. That is the first of its line, and `state` is 0
+ * if it holds another word. */
+BPE_INLINE void list_miss(bpe_encoder *e, const bpe_queued *word, unsigned state,
+                          const uint32_t *out) {
+    bpe_queue *queue = &e->queue;
+    bpe_slot *slot = word->line;
+    bpe_key key = {word->head, word->tail};
+    size_t size = bpe_key_size(key);
+    bpe_miss *miss = add_miss(queue, BPE_FROM_LANE, out);
+    if (state == BPE_PENDING && size <= BPE_SHORT) {
+        /* The same word missed a moment ago. Equal keys of long words would not prove that. */
+        miss->lane_word = slot->lane_word;
+        return;
+    }
+    miss->key = key;
+    bpe_key_text(key, miss->short_text);
+    miss->text = size <= BPE_SHORT ? miss->short_text : word->long_text;
+    if (state == BPE_SPILLED && slot->spill_place >= e->cache.spill_start) {
+        miss->kind = BPE_FROM_SPILL;
+        miss->spill_place = slot->spill_place;
+        BPE_PREFETCH(e->cache.spill + (slot->spill_place - e->cache.spill_start));
+        return;
+    }
+    /* Taking the slot now lets the word's next uses share this merge. */
+    slot->key = (bpe_key){key.head, key.tail | BPE_PENDING};
+    miss->fills_slot = true;
+    if (size > BPE_LANE_SIZE) {
+        miss->kind = BPE_FROM_MERGER;
+        return;
+    }
+    slot->lane_word = miss->lane_word = queue->lane_word_count;
+    queue->lane_words[queue->lane_word_count++] =
+        (bpe_word){.text = miss->text, .size = (uint8_t)size, .whole = !(key.tail & BPE_FRAGMENT)};
+}
+
+/* Takes an entry that is no hit in the first slot of its line. Returns the symbols it staged. */
 static BPE_OUTLINE size_t look_further(bpe_encoder *e, const bpe_queued *word, uint32_t *out) {
-    bpe_cache *cache = &e->cache;
     bpe_slot *line = word->line;
     bpe_key key = {word->head, word->tail};
-    uint64_t state = bpe_slot_state(line, key);
-    if (state - 1 >= BPE_SPILLED) {
+    if (!key.tail) {
+        add_miss(&e->queue, BPE_DOCUMENT_END, out);
+        return 0;
+    }
+    unsigned state = bpe_slot_state(&line[0], key);
+    if (!state) {
+        /* The second slot comes first now: it either holds the word, or is the one to evict. */
         bpe_slot second = line[1];
-        line[1] = line[0], line[0] = second;
+        line[1] = line[0];
+        line[0] = second;
         state = bpe_slot_state(&second, key);
-        if (state - 1 < BPE_SLOT_IDS)
-            return memcpy(out, second.ids, sizeof second.ids), (size_t)state;
+        if (state >= 1 && state <= BPE_SLOT_SYMBOLS) {
+            memcpy(out, second.symbols, sizeof second.symbols);
+            return state;
+        }
     }
-    size_t size = bpe_key_size(key);
-    bpe_miss *miss = &e->misses[e->missed++];
-    *miss = (bpe_miss){.key = key,
-                       .text = word->text,
-                       .place = line->place,
-                       .staged = (uint32_t)(out - e->staged),
-                       .state = (uint8_t)state};
-    if (state == BPE_SPILLED && line->place >= cache->spill_start) {
-        BPE_PREFETCH(cache->spill + (line->place - cache->spill_start));
-    } else if (state != BPE_PENDING || size > BPE_SHORT) {
-        /* Claiming the slot now lets the word's next uses share this merge. */
-        line->key = (bpe_key){key.head, key.tail | BPE_PENDING};
-        line->place = miss->place = e->short_count;
-        miss->is_new = true;
-        miss->state = size <= BPE_LANE_SIZE ? BPE_PENDING : 0;
-        if (miss->state)
-            e->short_words[e->short_count++] = (bpe_word){
-                .text = word->text, .size = (uint8_t)size, .whole = !(key.tail & BPE_FRAGMENT)};
-    }
+    list_miss(e, word, state, out);
     return 0;
 }
 
-void bpe_read_queue(bpe_encoder *e) {
-    uint32_t *out = e->staged + e->staged_count;
-    for (const bpe_queued *word = e->queue, *end = word + e->queued; word < end; word++) {
+BPE_INLINE void look_up_queued(bpe_encoder *e) {
+    bpe_queue *queue = &e->queue;
+    uint32_t *out = queue->staged + queue->staged_count;
+    const bpe_queued *end = queue->queued + queue->queued_count;
+    for (const bpe_queued *word = queue->queued; word < end; word++) {
+        /* On a hit, the two tails differ only by the slot's state, which counts its symbols. */
         const bpe_slot *slot = word->line;
         uint64_t count = slot->key.tail ^ word->tail;
-        if (BPE_RARELY(slot->key.head != word->head || count - 1 >= BPE_SLOT_IDS))
+        if (BPE_RARELY(slot->key.head != word->head || count < 1 || count > BPE_SLOT_SYMBOLS))
             count = look_further(e, word, out);
-        else
-            memcpy(out, slot->ids, sizeof slot->ids);
+        else /* All four are copied, and the next word overwrites those that do not count. */
+            memcpy(out, slot->symbols, sizeof slot->symbols);
         out += count;
     }
-    e->staged_count = (size_t)(out - e->staged);
-    e->queued = 0;
-    if (e->missed + BPE_QUEUE > BPE_MISSES ||
-        e->staged_count + BPE_QUEUE * BPE_SLOT_IDS > BPE_STAGED)
-        bpe_settle(e);
+    queue->staged_count = (size_t)(out - queue->staged);
+    queue->queued_count = 0;
+}
+
+void bpe_read_queue(bpe_encoder *e) {
+    look_up_queued(e);
+    if (e->queue.miss_count + BPE_QUEUED > BPE_MISSES ||
+        e->queue.staged_count + BPE_QUEUED * BPE_SLOT_SYMBOLS > BPE_STAGED)
+        settle(e);
+}
+
+void bpe_flush(bpe_encoder *e) {
+    look_up_queued(e);
+    settle(e);
 }

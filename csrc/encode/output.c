@@ -1,51 +1,89 @@
-/* Turns merged symbols into what the caller gets. Most are ids already. Here unused tokens fall
- * back into their parts, unknown characters become bytes or one unknown id, and tokens get their
- * offsets by walking the normalized text. */
+/* Writes symbols out. Most are ids already, and are copied in bulk.
+ *
+ * In an irregular model they go one by one: an unused token is split back into its parts, and a
+ * character that has no token becomes its bytes or the unknown token. They also go one by one to
+ * get their offsets, which are found by walking the normalized text. */
 #include "encoder.h"
 
-enum { MOST_DEPTH = 100 }; /* sentencepiece splits an unused token no further */
+enum { MOST_SPLIT_DEPTH = 100 }; /* sentencepiece splits an unused token no further */
+
+/* How many of `count` more ids the output has room for. That of a batch grows to take them. */
+static size_t room_for(bpe_encoder *e, size_t count) {
+    bpe_writer *writer = &e->writer;
+    if (writer->count + count <= writer->output.capacity) return count;
+    if (writer->batch_ids && !e->error) {
+        bpe_buffer *ids = writer->batch_ids;
+        ids->size = writer->count * sizeof(uint32_t);
+        if (bpe_reserve(ids, count, sizeof(uint32_t))) {
+            writer->output.ids = BPE_ITEMS(uint32_t, *ids);
+            writer->output.capacity = ids->capacity / sizeof(uint32_t);
+            return count;
+        }
+        e->error = BPE_ERROR_MEMORY;
+    }
+    return writer->output.capacity - BPE_MIN(writer->count, writer->output.capacity);
+}
 
 void bpe_put_token(bpe_encoder *e, uint32_t id, size_t start, size_t end) {
-    if (e->count < e->output.capacity) {
-        if (e->output.tokens)
-            e->output.tokens[e->count] = (bpe_token){id, start, end};
+    bpe_writer *writer = &e->writer;
+    if (room_for(e, 1)) {
+        if (writer->output.tokens)
+            writer->output.tokens[writer->count] = (bpe_token){id, start, end};
         else
-            e->output.ids[e->count] = id;
+            writer->output.ids[writer->count] = id;
     }
-    e->count++;
-    e->after_unknown = false;
+    writer->count++;
+    writer->after_unknown = false;
 }
 
-/* Moves over `width` bytes of normalized text, and returns the place in the caller's text. */
-static size_t advance(bpe_encoder *e, size_t width) {
-    if (!e->dropping_bytes)
-        e->cursor += width;
-    else
-        while (width && e->cursor < e->current.size)
-            width -= e->model->byte_symbols[e->current.data[e->cursor++]] != BPE_NO_SYMBOL;
-    return e->base + (e->origins ? e->origins[e->cursor] : e->cursor);
+void bpe_put_document_end(bpe_encoder *e) {
+    bpe_writer *writer = &e->writer;
+    uint64_t end = writer->count;
+    if (!bpe_append(writer->batch_ends, &end, sizeof end)) e->error = BPE_ERROR_MEMORY;
+    if (!e->error) writer->batch_ids->size = writer->count * sizeof(uint32_t);
+    writer->after_unknown = false;
 }
 
-static void put_id(bpe_encoder *e, uint32_t id, size_t width) {
+/* Moves over `size` bytes of normalized text, not counting those that were dropped, and returns
+ * the place in the caller's text. */
+static size_t advance(bpe_encoder *e, size_t size) {
+    if (!e->writer.output.tokens) return 0; /* nobody asks, and the text may be gone */
+    bpe_source *source = &e->writer.source;
+    if (e->writer.dropping_bytes) {
+        while (size && source->cursor < source->text.size) {
+            uint8_t byte = source->text.data[source->cursor++];
+            if (e->model->byte_symbols[byte] != BPE_NO_SYMBOL) size--;
+        }
+    } else {
+        source->cursor += size;
+    }
+    return source->base + (source->origins ? source->origins[source->cursor] : source->cursor);
+}
+
+/* Writes a token that stands for the next `size` bytes of normalized text. */
+static void put_id(bpe_encoder *e, uint32_t id, size_t size) {
     size_t start = advance(e, 0);
-    bpe_put_token(e, id, start, advance(e, width));
+    size_t end = advance(e, size);
+    bpe_put_token(e, id, start, end);
 }
 
 static void put_unknown(bpe_encoder *e, uint32_t c) {
     const bpe_model *m = e->model;
-    uint8_t bytes[4];
-    size_t width = bpe_write_char(c, bytes), size = width;
+    bpe_writer *writer = &e->writer;
+    uint8_t bytes[BPE_MAX_CHAR_SIZE];
+    size_t size = bpe_write_char(c, bytes);
     if (m->byte_fallback) {
-        if (m->escape && c == ' ') size = bpe_write_char(0x2581, bytes);
-        for (size_t i = 0; i < size; i++)
-            put_id(e, m->byte_symbols[bytes[i]], i + 1 == size ? width : 0);
-    } else if (e->after_unknown) {
-        size_t end = advance(e, width);
-        if (e->output.tokens && e->count <= e->output.capacity)
-            e->output.tokens[e->count - 1].end = end;
+        size_t count = m->escape && c == ' ' ? bpe_write_char(BPE_BLOCK_CHAR, bytes) : size;
+        /* The last byte has the character's span, and the others have empty ones. */
+        for (size_t i = 0; i < count; i++)
+            put_id(e, m->byte_symbols[bytes[i]], i + 1 == count ? size : 0);
+    } else if (writer->after_unknown) {
+        size_t end = advance(e, size);
+        if (writer->output.tokens && writer->count <= writer->output.capacity)
+            writer->output.tokens[writer->count - 1].end = end;
     } else {
-        put_id(e, (uint32_t)m->unk_id, width);
-        e->after_unknown = true;
+        put_id(e, (uint32_t)m->unk_id, size);
+        writer->after_unknown = true;
     }
 }
 
@@ -53,7 +91,7 @@ static void put_symbol(bpe_encoder *e, uint32_t symbol, int depth) {
     const bpe_model *m = e->model;
     if (symbol >= m->vocab_size) {
         put_unknown(e, symbol - m->vocab_size);
-    } else if (m->parts && m->parts[2 * symbol] != UINT32_MAX && depth <= MOST_DEPTH) {
+    } else if (bpe_has_parts(m, symbol) && depth <= MOST_SPLIT_DEPTH) {
         put_symbol(e, m->parts[2 * symbol], depth + 1);
         put_symbol(e, m->parts[2 * symbol + 1], depth + 1);
     } else {
@@ -62,12 +100,12 @@ static void put_symbol(bpe_encoder *e, uint32_t symbol, int depth) {
 }
 
 void bpe_put_symbols(bpe_encoder *e, const uint32_t *symbols, size_t count) {
-    if (e->output.tokens || e->model->irregular) {
+    bpe_writer *writer = &e->writer;
+    if (bpe_symbols_are_output(e)) {
+        size_t room = room_for(e, count);
+        if (room) memcpy(writer->output.ids + writer->count, symbols, room * sizeof *symbols);
+        writer->count += count;
+    } else if (!e->error) { /* after one, the symbols may no longer match the text */
         for (size_t i = 0; i < count; i++) put_symbol(e, symbols[i], 0);
-        return;
     }
-    if (count && e->count < e->output.capacity)
-        memcpy(e->output.ids + e->count, symbols,
-               BPE_MIN(count, e->output.capacity - e->count) * sizeof *symbols);
-    e->count += count;
 }

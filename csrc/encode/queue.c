@@ -1,121 +1,186 @@
-/* Takes text word by word, cuts the long words, and queues each with its key for lookup.c.
+/* Puts words in the queue, each with its key, and cuts the long ones into fragments first.
  *
- * Queueing a word starts the fetch of its cache line, so by the time the queue is read the lines
- * have come, and neither loop has a branch that depends on a common word. */
+ * Queueing a word starts the fetch of its line of the cache, which has come by the time that
+ * lookup.c reads it. For a short word, neither loop has a branch that depends on the word. */
+#include "../bpe/cuts.h"
 #include "encoder.h"
 
-enum { SHORT_WIDE = 6 };
-
-/* Words that lie end to end in `text`. The next runs from `start` to `*ends`. */
+/* Words that lie end to end in `text`. The next one runs from `start` to `*end`. */
 typedef struct {
     const uint8_t *text;
     size_t start;
-    const size_t *ends;
-} word_list;
+    const size_t *end;
+} word_cursor;
 
-BPE_INLINE void enqueue(bpe_queued *word, bpe_slot *slots, unsigned shift, const uint8_t *text,
-                        bpe_key key) {
-    word->head = key.head, word->text = text, word->tail = key.tail;
-    BPE_PREFETCH(word->line = bpe_cache_line(slots, shift, key));
+/* Makes sure that one more entry fits, and returns its number. */
+static size_t make_room_in_queue(bpe_encoder *e) {
+    if (e->queue.queued_count == BPE_QUEUED) bpe_read_queue(e);
+    return e->queue.queued_count;
 }
 
-/* Queues up to `count` words, and stops at one that is longer than `longest`. A key takes 15 bytes
- * to read, so it also stops where the text's padded copy takes over. */
-static BPE_OUTLINE void queue_short_words(bpe_encoder *e, word_list *list, size_t count,
+BPE_INLINE void set_key(bpe_queued *entry, bpe_slot *slots, unsigned shift, bpe_key key) {
+    bpe_slot *line = bpe_cache_line(slots, shift, key);
+    BPE_PREFETCH(line);
+    entry->head = key.head;
+    entry->line = line;
+    entry->tail = key.tail;
+}
+
+/* The loop that most words take. It queues up to `count` of them, and stops early at one that is
+ * longer than `longest` or where the padded copy of the text takes over. */
+static BPE_OUTLINE void queue_short_words(bpe_encoder *e, word_cursor *words, size_t count,
                                           size_t longest, const bpe_key_masks *masks) {
-    const size_t *ends = list->ends;
-    size_t start = list->start;
-    const uint8_t *p = list->text + start, *stop = list->text + ends[count - 1];
-    if (p >= e->tail_start)
-        stop = e->tail + (stop - e->tail_start), p = e->tail + (p - e->tail_start);
-    else
-        stop = BPE_MIN(stop, e->tail_start);
-    bpe_queued *word = e->queue + e->queued;
+    bpe_queue *queue = &e->queue;
+    const size_t *end = words->end;
+    size_t start = words->start;
+    const uint8_t *word = words->text + start;
+    const uint8_t *stop = words->text + end[count - 1];
+    if (word >= queue->tail_start) {
+        word = queue->tail + (word - queue->tail_start);
+        stop = queue->tail + (stop - queue->tail_start);
+    } else {
+        stop = BPE_MIN(stop, queue->tail_start);
+    }
+    bpe_queued *entry = queue->queued + queue->queued_count;
     bpe_slot *slots = e->cache.slots;
     unsigned shift = e->cache.shift;
-    for (size_t size; p < stop && (size = *ends - start) <= longest; p += size, start = *ends++) {
-        bpe_key key = {bpe_load64(p) & masks->heads[size],
-                       (bpe_load64(p + 7) | 0xff) & masks->tails[size]};
-        enqueue(word++, slots, shift, p, key);
+    while (word < stop) {
+        size_t size = *end - start;
+        if (size > longest) break;
+        set_key(entry++, slots, shift, bpe_short_key(masks, word, size));
+        word += size;
+        start = *end++;
     }
-    list->start = start, list->ends = ends;
-    e->queued = (size_t)(word - e->queue);
+    words->start = start;
+    words->end = end;
+    queue->queued_count = (size_t)(entry - queue->queued);
 }
 
-static void add_words(bpe_encoder *e, const uint8_t *text, const size_t *ends, size_t count,
-                      size_t longest_uncut, bool whole);
-
-static void add_fragments(bpe_encoder *e, bpe_slice word) {
-    for (size_t at = 0, ends[BPE_ENDS_ROOM]; at < word.size;) {
-        size_t count = bpe_cut(e->model, word.data + at, word.size - at, ends);
-        add_words(e, word.data + at, ends, count, SIZE_MAX, false);
-        at += ends[count - 1];
-    }
+/* Merges a word and writes it out, with no part for the cache. */
+static void write_uncached(bpe_encoder *e, bpe_slice word, bool fragment) {
+    bpe_flush(e);
+    if (!e->error) e->error = bpe_merge_word(e->model, &e->merger, word, !fragment);
+    bpe_buffer merged = e->merger.merged;
+    if (!e->error) bpe_put_symbols(e, BPE_ITEMS(uint32_t, merged), BPE_COUNT(uint32_t, merged));
 }
 
-static void add_words(bpe_encoder *e, const uint8_t *text, const size_t *ends, size_t count,
-                      size_t longest_uncut, bool whole) {
-    const bpe_model *m = e->model;
-    bool fragment = !whole && m->whole_words;
-    const bpe_key_masks *masks = &e->cache.masks[fragment];
-    size_t longest = BPE_MIN(longest_uncut, BPE_SHORT);
-    for (word_list list = {text, 0, ends}; list.ends < ends + count;) {
-        if (e->queued == BPE_QUEUE) bpe_read_queue(e);
-        bpe_slice word = {text + list.start, *list.ends - list.start};
-        if (word.size <= longest) {
-            size_t left = (size_t)(ends + count - list.ends);
-            queue_short_words(e, &list, BPE_MIN(left, BPE_QUEUE - e->queued), longest, masks);
+/* The queue has room for an entry. */
+static void queue_long_word(bpe_encoder *e, bpe_slice word, bool fragment) {
+    _Static_assert(BPE_LONG_WORD_BYTES / BPE_LONGEST_CACHED > 0, "an empty queue has room");
+    bpe_queue *queue = &e->queue;
+    if (word.size > BPE_LONGEST_CACHED) {
+        write_uncached(e, word, fragment);
+        return;
+    }
+    if (queue->long_word_bytes + word.size > BPE_LONG_WORD_BYTES) bpe_flush(e);
+    bpe_queued *entry = &queue->queued[queue->queued_count++];
+    set_key(entry, e->cache.slots, e->cache.shift, bpe_long_key(e->model->seed, word, fragment));
+    /* For a memcpy of bounded size, GCC writes a string instruction that is slow to start. */
+    entry->long_text = memmove(queue->long_words + queue->long_word_bytes, word.data, word.size);
+    queue->long_word_bytes += word.size;
+}
+
+static void queue_fragments(bpe_encoder *e, bpe_slice word);
+
+/* Queues words, or fragments of one, and cuts those that are longer than `longest_uncut`. */
+static void queue_or_cut(bpe_encoder *e, const uint8_t *text, const size_t *ends, size_t count,
+                         size_t longest_uncut, bool fragment) {
+    const bpe_key_masks *masks = fragment ? &e->cache.fragment_masks : &e->cache.word_masks;
+    size_t longest_short = BPE_MIN(longest_uncut, BPE_SHORT);
+    word_cursor words = {text, 0, ends};
+    while (words.end < ends + count) {
+        size_t room = BPE_QUEUED - make_room_in_queue(e);
+        bpe_slice word = {text + words.start, *words.end - words.start};
+        if (word.size <= longest_short) {
+            size_t left = (size_t)(ends + count - words.end);
+            queue_short_words(e, &words, BPE_MIN(left, room), longest_short, masks);
         } else if (word.size > longest_uncut &&
-                   bpe_whole_word(m, word.data, word.size) == BPE_NO_SYMBOL) {
-            add_fragments(e, word);
-            list.start = *list.ends++;
+                   bpe_whole_word(e->model, word.data, word.size) == BPE_NO_SYMBOL) {
+            queue_fragments(e, word);
+            words.start = *words.end++;
         } else if (word.size <= BPE_SHORT) {
-            queue_short_words(e, &list, 1, BPE_SHORT, masks);
+            queue_short_words(e, &words, 1, BPE_SHORT, masks);
         } else {
-            bpe_key key = {bpe_hash(m->seed, word.data, word.size),
-                           (uint64_t)word.size << 8 | fragment * BPE_FRAGMENT};
-            enqueue(&e->queue[e->queued++], e->cache.slots, e->cache.shift, word.data, key);
-            list.start = *list.ends++;
+            queue_long_word(e, word, fragment);
+            words.start = *words.end++;
         }
     }
 }
 
-/* Chinese and Japanese clauses seldom come again, but their fragments do. */
+static void queue_fragments(bpe_encoder *e, bpe_slice word) {
+    /* Unless the model takes words for tokens, a fragment can share the slot of an equal word. */
+    bool marked = e->model->whole_words;
+    size_t ends[BPE_CUTS];
+    for (size_t at = 0; at < word.size;) {
+        size_t count = bpe_cut(e->model, word.data + at, word.size - at, ends);
+        queue_or_cut(e, word.data + at, ends, count, SIZE_MAX, marked);
+        at += ends[count - 1];
+    }
+}
+
+/* Guesses from a few samples whether a text is Chinese, Japanese or Korean. */
+static bool looks_east_asian(const uint8_t *text, size_t size) {
+    enum { SAMPLES = 8, ENOUGH_SAMPLES = 3, SAMPLE_SIZE = 3 };
+    const uint8_t first_lead = 0xe3; /* of U+3000, where their blocks begin */
+    size_t step = size / SAMPLES;
+    if (step < SAMPLE_SIZE) return false;
+    size_t found = 0;
+    for (size_t i = 0; i < SAMPLES; i++) {
+        const uint8_t *p = text + i * step;
+        found += (p[0] >= first_lead) | (p[1] >= first_lead) | (p[2] >= first_lead);
+    }
+    return found >= ENOUGH_SAMPLES;
+}
+
+/* The size above which the words of this text are worth cutting. It never changes the ids. */
 static size_t longest_uncut(const bpe_encoder *e, const uint8_t *text, size_t size) {
-    if (e->dropping_bytes) return SIZE_MAX; /* a token may span bytes that are dropped */
-    size_t wide = 0, step = size / 8;
-    for (size_t i = 0; i < 8 && step >= 3; i++, text += step)
-        wide += (text[0] >= 0xe3) | (text[1] >= 0xe3) | (text[2] >= 0xe3);
-    return wide >= 3 ? SHORT_WIDE : BPE_LANE_SIZE;
+    enum { TWO_EAST_ASIAN_CHARS = 6 };
+    if (e->writer.dropping_bytes) return SIZE_MAX; /* a token may span bytes that are dropped */
+    /* A word of these languages is a whole clause, which seldom comes again. Its fragments do. */
+    return looks_east_asian(text, size) ? TWO_EAST_ASIAN_CHARS : BPE_LANE_SIZE;
 }
 
-/* Dropout gives a word other ids each time. */
-static void merge_uncached(bpe_encoder *e, const uint8_t *text, const size_t *ends, size_t count) {
-    for (size_t i = 0, start = 0; i < count && !e->error; start = ends[i++]) {
-        e->error =
-            bpe_merge_word(e->model, &e->merger, (bpe_slice){text + start, ends[i] - start}, true);
-        bpe_buffer ids = e->merger.merged;
-        if (!e->error) bpe_put_symbols(e, BPE_ITEMS(uint32_t, ids), BPE_COUNT(uint32_t, ids));
+void bpe_queue_words(bpe_encoder *e, bpe_slice text, const size_t *ends, size_t count) {
+    if (e->merger.dropout) { /* a word has other ids each time */
+        for (size_t i = 0; i < count; i++) {
+            size_t start = i ? ends[i - 1] : 0;
+            write_uncached(e, (bpe_slice){text.data + start, ends[i] - start}, false);
+        }
+        return;
     }
-}
-
-void bpe_encode_text(bpe_encoder *e, bpe_slice text, const uint64_t *ends, size_t count) {
-    if (!text.size) return;
-    size_t some[BPE_ENDS_ROOM];
+    size_t words_size = ends[count - 1];
     size_t tail_size = BPE_MIN(text.size, BPE_TAIL);
-    /* For memcpy with a known bound, GCC writes a string instruction that is slow to start. */
-    memmove(e->tail, e->tail_start = text.data + text.size - tail_size, tail_size);
-    for (size_t at = 0, next = 0; at < text.size && !e->error;) {
-        const uint8_t *rest = text.data + at;
-        size_t found = ends ? 0 : bpe_split(e->model, rest, text.size - at, some);
-        for (; ends && next < count && found < BPE_ENDS; next++)
-            some[found++] = (size_t)ends[next] - at;
-        if (e->merger.dropout)
-            merge_uncached(e, rest, some, found);
-        else
-            add_words(e, rest, some, found, longest_uncut(e, rest, some[found - 1]), true);
-        at += some[found - 1];
+    e->queue.tail_start = text.data + text.size - tail_size;
+    if (text.data + words_size > e->queue.tail_start)
+        memmove(e->queue.tail, e->queue.tail_start, tail_size); /* not memcpy, as above */
+    queue_or_cut(e, text.data, ends, count, longest_uncut(e, text.data, words_size), false);
+    if (e->writer.output.tokens) bpe_flush(e);
+}
+
+/* An entry that is no word has the key of zeros, and a slot of its own outside the cache. With one
+ * symbol there, it is a hit like any other. With none, it marks the end of a document. */
+static void queue_own_slot(bpe_encoder *e, uint32_t symbol, uint64_t symbol_count) {
+    size_t number = make_room_in_queue(e);
+    bpe_slot *slot = &e->queue.own_slots[number];
+    slot->key.tail = symbol_count;
+    slot->symbols[0] = symbol;
+    e->queue.queued[number] = (bpe_queued){.line = slot};
+    e->queue.queued_count++;
+}
+
+void bpe_queue_document_end(bpe_encoder *e) { queue_own_slot(e, 0, 0); }
+
+void bpe_queue_symbol(bpe_encoder *e, uint32_t symbol) {
+    queue_own_slot(e, symbol, 1);
+    if (e->writer.output.tokens) bpe_flush(e);
+}
+
+void bpe_queue_token(bpe_encoder *e, uint32_t id, size_t start, size_t end) {
+    /* As a symbol it would lose its span, and an unused token would be split into its parts. */
+    if (e->writer.output.tokens || bpe_has_parts(e->model, id)) {
+        bpe_flush(e);
+        bpe_put_token(e, id, start, end);
+    } else {
+        queue_own_slot(e, id, 1);
     }
-    bpe_read_queue(e);
-    bpe_settle(e);
 }

@@ -8,7 +8,11 @@
 #ifndef BPE_MODEL_H
 #define BPE_MODEL_H
 
-#include "../bpe/pairs.h"
+#include "../base/base.h"
+
+enum { BPE_SYMBOL_BITS = 21, BPE_NO_SYMBOL = (1 << BPE_SYMBOL_BITS) - 1 };
+_Static_assert(BPE_MAX_TOKENS + 0 < BPE_NO_SYMBOL && BPE_MAX_PIECES + 0x110000 < BPE_NO_SYMBOL,
+               "every id and every character has a symbol");
 
 /* Added to the kind of a piece that holds a real space, which normalized text never does. */
 enum { BPE_INERT = 8 };
@@ -20,41 +24,11 @@ enum { BPE_IF_ALLOWED = 1, BPE_LSTRIP = 2, BPE_RSTRIP = 4, BPE_PYTHON_FLAGS = 8 
 enum { BPE_PREFIX_SPEC, BPE_PREFIX_EVERY, BPE_PREFIX_START_IF_MISSING, BPE_PREFIX_IF_MISSING };
 enum { BPE_STRIP_SPEC, BPE_STRIP_NONE, BPE_STRIP_ONE_SPACE, BPE_STRIP_FIRST_TOKEN };
 
-/* ---- The file: parse.c ---- */
-
-typedef struct {
-    bpe_slice charsmap;
-    bool present, dummy, trim, escape;
-} bpe_normalizer_spec;
-
-/* Slices point into the caller's bytes. */
-typedef struct {
-    bpe_slice whole;
-    size_t piece_count, piece_bytes;
-    uint64_t version, model_type, prefix, strip, bos_id, eos_id;
-    bool byte_mode, merge_list, whole_words, has_patterns, byte_fallback, suffix;
-    bpe_slice token_sizes, token_bytes, token_kinds, merges, last_merges, added, scanner,
-        normal_form;
-    bpe_slice unk_surface, bos_piece, eos_piece;
-    bpe_normalizer_spec normalizer, denormalizer;
-} bpe_file;
-
-typedef struct {
-    bpe_slice text;
-    uint32_t score_bits;
-    uint64_t kind;
-} bpe_piece;
-
-bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error);
-
-/* Takes the next piece from the rest of a file that bpe_parse() has accepted. */
-bpe_piece bpe_next_piece(bpe_slice *rest);
-
 /* Fills `error` and returns false. */
 bool bpe_fail(bpe_error *error, int code, const char *message, int64_t id);
 bool bpe_fail_memory(bpe_error *error);
 
-/* ---- Tokens that are matched, not merged: matcher.c ---- */
+/* ---- Tokens that are matched, not merged: text/matcher.h ---- */
 
 typedef struct {
     bpe_slice text;
@@ -69,37 +43,27 @@ typedef struct {
     bool any_always; /* some entry lacks BPE_IF_ALLOWED */
 } bpe_matcher;
 
-bool bpe_matcher_add(bpe_matcher *matcher, bpe_slice text, uint32_t id, uint32_t flags,
-                     bpe_error *error);
-void bpe_matcher_finish(bpe_matcher *matcher);
-
-/* The longest entry that starts `text` and that `options` allow (with NULL, any), or NULL. */
-const bpe_entry *bpe_match(const bpe_matcher *matcher, const uint8_t *text, size_t size,
-                           const bpe_options *options);
-
-/* The first match at `*at` or later. Moves `*at` to it, or to `size` if there is none. */
-const bpe_entry *bpe_search(const bpe_matcher *matcher, const uint8_t *text, size_t size,
-                            size_t *at, const bpe_options *options);
-
-/* ---- Normalization rules: charsmap.c ---- */
+/* ---- Normalization rules: text/charsmap.h ---- */
 
 typedef struct {
     uint8_t *cells; /* NULL if there are no rules */
     const uint8_t *pool;
 } bpe_charsmap;
 
+/* ---- The pairs that merge: bpe/pairs.h ---- */
+
 typedef struct {
-    size_t size; /* of the longest key that starts the text, or 0 */
-    bpe_slice value;
-    size_t walked; /* bytes that some key begins with */
-} bpe_rule;
+    uint64_t *slots, *filter;
+    uint64_t seed;
+    size_t bucket_count, filter_mask, count;
+    uint32_t *priorities, *results; /* by merge; NULL where that is the merge itself */
+    uint32_t *of_bytes;             /* the merge of each two bytes; in codepoint mode, of ASCII */
+    uint32_t no_merge;              /* one past the last merge, and after it in priority */
+} bpe_pairs;
 
-bool bpe_charsmap_load(bpe_charsmap *map, bpe_slice blob, bpe_error *error);
+#define BPE_NO_PART UINT32_MAX
 
-/* A walk that passes BPE_MAX_RULE_SIZE stops there, and the caller reports the limit. */
-bpe_rule bpe_charsmap_match(const bpe_charsmap *map, const uint8_t *text, size_t size);
-
-/* ---- The model: model.c, vocab.c, last_merges.c ---- */
+/* ---- The model ---- */
 
 typedef enum {
     BPE_SCAN_NONE,
@@ -115,11 +79,6 @@ typedef enum {
 } bpe_scanner;
 
 enum { BPE_GROUPS = 7 };
-
-/* What a token decodes to. A size above 15 sends the decoder to its slow path. */
-typedef struct {
-    uint8_t bytes[15], size;
-} bpe_record;
 
 struct bpe_model {
     bool byte_mode, simd, merge_list;
@@ -143,8 +102,9 @@ struct bpe_model {
     bool byte_fallback, missing_bytes;
     /* Merging can end in symbols that are no ids to give out, so its results need a second pass. */
     bool irregular;
-    uint32_t *parts; /* for such a model: the two symbols that make each unused token */
+    uint32_t *parts; /* the two symbols that make each unused token, or NULL if there is none */
 
+    uint32_t *scores; /* the bits of each piece's score, until the pairs have their priorities */
     bpe_pairs pairs;
 
     bpe_scanner scanner;
@@ -164,7 +124,7 @@ struct bpe_model {
     bool plain[128];               /* ASCII that no rule changes while more ASCII follows */
     unsigned prefix, strip;
 
-    bpe_record *records;
+    struct bpe_record *records;
     bpe_buffer unk_surface;
     uint8_t *skippable; /* by id: whether it is a special token */
 };
@@ -177,10 +137,10 @@ static inline bool bpe_is_normal(const bpe_model *m, uint32_t symbol) {
     return symbol < m->vocab_size && m->kinds[symbol] == BPE_NORMAL;
 }
 
-bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error);
-bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bpe_error *error);
-bool bpe_load_cuts(bpe_model *m, bpe_error *error);
-bool bpe_load_records(bpe_model *m, bpe_error *error);
+/* Whether an id is that of an unused token which merging makes, and the output splits again. */
+static inline bool bpe_has_parts(const bpe_model *m, uint32_t id) {
+    return m->parts && m->parts[2 * id] != BPE_NO_PART;
+}
 
 /* The token with this text whose kind is in the BPE_KIND() set, or BPE_NO_SYMBOL. */
 uint32_t bpe_find(const bpe_model *m, const uint8_t *text, size_t size, unsigned kinds);
@@ -192,29 +152,5 @@ static inline uint32_t bpe_char_symbol(const bpe_model *m, uint32_t c, const uin
     uint32_t id = c < 0x10000 ? m->char_ids[c] - 1 : bpe_find(m, text, 4, BPE_KIND(BPE_NORMAL));
     return id < m->vocab_size ? id : m->vocab_size + c;
 }
-
-/* The token that a word is taken for without merging, or BPE_NO_SYMBOL. The tokens that need this,
- * since merging does not reach them, are in the pairs' filter too. */
-static inline uint32_t bpe_whole_word(const bpe_model *m, const uint8_t *text, size_t size) {
-    return m->whole_words && size <= m->longest &&
-                   bpe_filter_has(&m->pairs, bpe_hash(m->seed, text, size))
-               ? bpe_find(m, text, size, BPE_KIND(BPE_NORMAL))
-               : BPE_NO_SYMBOL;
-}
-
-/* ---- Filling the table of pairs: pairs.c ---- */
-
-bool bpe_allocate_pairs(bpe_model *m, size_t count, size_t no_merge);
-
-/* Takes many slots at once, so that their buckets are fetched together. */
-void bpe_add_pairs(bpe_model *m, const uint64_t *pairs, size_t count);
-
-/* Enters the merge that makes `text` in `of_bytes`, if it belongs there. */
-void bpe_note_two_bytes(bpe_model *m, bpe_slice text, uint32_t merge);
-
-bool bpe_read_merge_list(bpe_model *m, bpe_slice list, bpe_error *error);
-
-/* Numbers the scores from the highest, in IEEE total order. Equal scores share a priority. */
-bool bpe_rank_scores(bpe_model *m);
 
 #endif

@@ -1,6 +1,6 @@
 /* Reads the protobuf framing of a .model file, allocating nothing. docs/model-format.md lists the
  * fields. As in protobuf, a field of an unknown number or wire type is skipped. */
-#include "model.h"
+#include "file.h"
 
 enum { FORMAT_VERSION = 1 };
 enum { VARINT = 0, FIXED64 = 1, SIZED = 2, FIXED32 = 5 };

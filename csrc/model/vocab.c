@@ -1,5 +1,5 @@
 /* The vocabulary: reads and checks the tokens, and finds them by id and by text. */
-#include "model.h"
+#include "file.h"
 
 enum { ANY_KIND = 0xffff };
 
@@ -115,9 +115,10 @@ static bool store_piece(bpe_model *m, bpe_slice text, uint32_t id, bpe_error *er
 static bool read_pieces(bpe_model *m, const bpe_file *file, bpe_error *error) {
     /* Exchanging spaces can triple a piece; what is not used is given back below. */
     if (!allocate_vocab(m, file->piece_count, 3 * file->piece_bytes, error)) return false;
-    uint32_t **scores = &m->pairs.priorities; /* until pairs.c ranks them */
-    if (!m->merge_list && !(*scores = calloc(m->vocab_size + 1, sizeof **scores)))
-        return bpe_fail_memory(error);
+    if (!m->merge_list) {
+        m->scores = malloc(m->vocab_size * sizeof *m->scores);
+        if (!m->scores) return bpe_fail_memory(error);
+    }
     bpe_slice rest = file->whole;
     for (uint32_t id = 0; id < m->vocab_size; id++) {
         bpe_piece piece = bpe_next_piece(&rest);
@@ -127,7 +128,7 @@ static bool read_pieces(bpe_model *m, const bpe_file *file, bpe_error *error) {
         else if (!piece.text.data[0] && m->byte_fallback && !m->merge_list)
             piece.kind = BPE_UNUSED;
         m->kinds[id] = (uint8_t)piece.kind;
-        if (*scores) (*scores)[id] = piece.score_bits;
+        if (m->scores) m->scores[id] = piece.score_bits;
         if (!store_piece(m, piece.text, id, error)) return false;
     }
     uint8_t *fitted = realloc(m->text, m->starts[m->vocab_size]);

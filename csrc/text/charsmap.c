@@ -1,7 +1,7 @@
 /* SentencePiece's `precompiled_charsmap`: a size, a double-array trie of that size over UTF-8
  * bytes, and a pool of NUL-terminated replacements. Loading checks every cell, so that no walk can
  * leave the array, walks need no bounds checks, and every replacement is valid UTF-8. */
-#include "../model/model.h"
+#include "charsmap.h"
 
 #define IS_VALUE 0x80000000u
 enum { KEY_ENDS = 0x100, MOST_VALUES = 32 };

@@ -3,7 +3,7 @@
  * Entries are sorted. Every entry that starts the text is a prefix of the last entry that sorts at
  * or before the text, so one binary search and a walk up that entry's prefixes finds the longest,
  * however many entries share a beginning. */
-#include "../model/model.h"
+#include "matcher.h"
 
 static int compare_slices(bpe_slice a, bpe_slice b) {
     int order = memcmp(a.data, b.data, BPE_MIN(a.size, b.size));

@@ -1,7 +1,10 @@
 /* SentencePiece's normalizer. Text is read in *units*: a user-defined piece, else the longest rule,
  * else one character, else one invalid byte. Where the model escapes spaces, a U+2581 comes out as
  * a space, which is how the model's tokens spell it (see model.h). */
-#include "../encode/encoder.h"
+#include "normalize.h"
+
+#include "charsmap.h"
+#include "matcher.h"
 
 typedef struct {
     const bpe_model *model;

@@ -5,6 +5,11 @@
  * than cutting at spaces does. */
 #include "counter.h"
 
+#include "../bpe/cuts.h"
+#include "../encode/boundary.h"
+#include "../text/matcher.h"
+#include "../text/normalize.h"
+
 bpe_counter *bpe_counter_new(const bpe_model *model, const bpe_piece_options *options,
                              const char *delimiter, size_t delimiter_size) {
     static const uint8_t barriers[32] = {0};

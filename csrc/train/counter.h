@@ -2,7 +2,8 @@
 #ifndef BPE_COUNTER_H
 #define BPE_COUNTER_H
 
-#include "../encode/encoder.h"
+#include "../model/model.h"
+#include "../text/split.h"
 #include "train.h"
 
 /* ---- pieces.c ---- */

@@ -10,6 +10,7 @@
 #ifndef BPE_LEARNER_H
 #define BPE_LEARNER_H
 
+#include "../bpe/merge.h"
 #include "counter.h"
 
 /* A cell is weight << BPE_SYMBOL_BITS | token. Weights from BPE_HEAVY up are in a side table. */

@@ -1,6 +1,8 @@
 /* The counter's table: each distinct word once, with its count and its first place. */
 #include "counter.h"
 
+#include "../encode/cache.h"
+
 enum { PADDED = 16 };      /* bytes that can be read from the start of any record's text */
 enum { ORDER_SHIFT = 24 }; /* a place is the block's order, then the word's rank in the block */
 

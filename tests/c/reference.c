@@ -1,7 +1,7 @@
 /* BPE as its definition reads: no cache, no table of pairs, no windows and no cuts. */
 #include "support.h"
 
-#include "encode/encoder.h"
+#include "text/split.h"
 #include "base/simd.h"
 
 size_t fast_valid_prefix(const char *text, size_t size) {

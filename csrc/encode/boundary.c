@@ -3,7 +3,12 @@
  * Such a place lies between two characters that no added token and no normalization rule touches,
  * the first of them not whitespace, so that no rule about spaces reaches across. What is left to
  * ask is whether a word, or a token, can span the two. */
-#include "../encode/encoder.h"
+#include "boundary.h"
+
+#include "../bpe/cuts.h"
+#include "../text/charsmap.h"
+#include "../text/matcher.h"
+#include "../text/split.h"
 
 /* Every named pattern ends a word here, whatever came before and whatever follows. */
 static bool patterns_split(const void *context, uint32_t before, uint32_t after) {

@@ -1,0 +1,18 @@
+/* Cuts long words into *fragments* where no token can cross. A fragment merges on its own just as
+ * it does in its word, and is far more likely to be in the cache. */
+#ifndef BPE_CUTS_H
+#define BPE_CUTS_H
+
+#include "../model/model.h"
+
+/* Notes which characters the tokens hold side by side, once the matchers are loaded. */
+bool bpe_load_cuts(bpe_model *m, bpe_error *error);
+
+/* Whether no token can span two characters. */
+bool bpe_may_cut(const bpe_model *m, uint32_t before, uint32_t after);
+
+/* Writes where the first fragments of a word end, and returns how many: from 1 to BPE_CUTS. */
+enum { BPE_CUTS = 256 };
+size_t bpe_cut(const bpe_model *m, const uint8_t *word, size_t size, size_t *ends);
+
+#endif

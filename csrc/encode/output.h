@@ -1,0 +1,29 @@
+/* The writer turns symbols into what the caller gets: ids, or tokens with their offsets. */
+#ifndef BPE_OUTPUT_H
+#define BPE_OUTPUT_H
+
+#include "../base/base.h"
+
+/* The normalized text that the next symbols spell, by which their offsets are found. */
+typedef struct {
+    bpe_slice text;
+    size_t cursor;         /* how much of it has its tokens */
+    size_t base;           /* where it starts in the caller's text */
+    const size_t *origins; /* as bpe_normalize() gives them, or NULL if no byte has moved */
+} bpe_source;
+
+typedef struct {
+    bpe_output output;
+    size_t count; /* of the whole result, which may be more than the output has room for */
+    bpe_buffer *batch_ids, *batch_ends; /* in a batch, `output` is a view of the first */
+    bool after_unknown;                 /* an unknown character now would join the last token */
+    bool dropping_bytes;                /* the text holds bytes that the model has no token for */
+    bpe_source source;
+} bpe_writer;
+
+/* These write at once. Only the queue calls them, since it may hold ids that come earlier. */
+void bpe_put_symbols(bpe_encoder *e, const uint32_t *symbols, size_t count);
+void bpe_put_token(bpe_encoder *e, uint32_t id, size_t start, size_t end);
+void bpe_put_document_end(bpe_encoder *e);
+
+#endif

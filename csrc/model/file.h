@@ -1,0 +1,38 @@
+/* The fields of a .model file, as parse.c finds them. */
+#ifndef BPE_FILE_H
+#define BPE_FILE_H
+
+#include "model.h"
+
+typedef struct {
+    bpe_slice charsmap;
+    bool present, dummy, trim, escape;
+} bpe_normalizer_spec;
+
+/* Slices point into the caller's bytes. */
+typedef struct {
+    bpe_slice whole;
+    size_t piece_count, piece_bytes;
+    uint64_t version, model_type, prefix, strip, bos_id, eos_id;
+    bool byte_mode, merge_list, whole_words, has_patterns, byte_fallback, suffix;
+    bpe_slice token_sizes, token_bytes, token_kinds, merges, last_merges, added, scanner,
+        normal_form;
+    bpe_slice unk_surface, bos_piece, eos_piece;
+    bpe_normalizer_spec normalizer, denormalizer;
+} bpe_file;
+
+typedef struct {
+    bpe_slice text;
+    uint32_t score_bits;
+    uint64_t kind;
+} bpe_piece;
+
+bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error);
+
+/* Takes the next piece from the rest of a file that bpe_parse() has accepted. */
+bpe_piece bpe_next_piece(bpe_slice *rest);
+
+/* Reads the tokens into a model whose settings are loaded: vocab.c. */
+bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error);
+
+#endif

@@ -1,0 +1,36 @@
+/* Works out what tokens decode to: a byte token to its byte, and a piece's U+2581 to a space. */
+#include "records.h"
+
+size_t bpe_write_decoded(const bpe_model *m, uint32_t id, uint8_t *out) {
+    bpe_slice text = bpe_token_text(m, id);
+    if (m->kinds[id] == BPE_BYTE) {
+        out[0] = (uint8_t)bpe_piece_byte(text);
+        return 1;
+    }
+    /* A model that escapes spaces keeps them as spaces, and a U+2581 only in an inert piece. */
+    if (m->byte_mode || (m->escape && !(m->kinds[id] & BPE_INERT))) {
+        memcpy(out, text.data, text.size);
+        return text.size;
+    }
+    size_t size = 0;
+    for (size_t at = 0; at < text.size;) {
+        bool is_block = bpe_is_block(text.data + at, text.size - at);
+        out[size++] = is_block ? ' ' : text.data[at];
+        at += is_block ? sizeof BPE_BLOCK - 1 : 1;
+    }
+    return size;
+}
+
+bool bpe_load_records(bpe_model *m, bpe_error *error) {
+    m->records = bpe_table(m->vocab_size, sizeof *m->records, 0);
+    if (!m->records) return bpe_fail_memory(error);
+    for (uint32_t id = 0; id < m->vocab_size; id++) {
+        bpe_record *record = &m->records[id];
+        size_t size = bpe_token_text(m, id).size;
+        if (!size || size > sizeof record->bytes || m->skippable[id] || (int32_t)id == m->unk_id)
+            record->size = BPE_NO_RECORD;
+        else
+            record->size = (uint8_t)bpe_write_decoded(m, id, record->bytes);
+    }
+    return true;
+}

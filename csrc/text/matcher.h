@@ -1,0 +1,19 @@
+/* Finds the tokens that are matched in a text, not merged. */
+#ifndef BPE_MATCHER_H
+#define BPE_MATCHER_H
+
+#include "../model/model.h"
+
+bool bpe_matcher_add(bpe_matcher *matcher, bpe_slice text, uint32_t id, uint32_t flags,
+                     bpe_error *error);
+void bpe_matcher_finish(bpe_matcher *matcher);
+
+/* The longest entry that starts `text` and that `options` allow (with NULL, any), or NULL. */
+const bpe_entry *bpe_match(const bpe_matcher *matcher, const uint8_t *text, size_t size,
+                           const bpe_options *options);
+
+/* The first match at `*at` or later. Moves `*at` to it, or to `size` if there is none. */
+const bpe_entry *bpe_search(const bpe_matcher *matcher, const uint8_t *text, size_t size,
+                            size_t *at, const bpe_options *options);
+
+#endif
