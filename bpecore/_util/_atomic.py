@@ -1,18 +1,26 @@
-"""Files that appear whole or not at all."""
+"""A file that appears whole or not at all. `_publish` does the same for several at once."""
 
 from __future__ import annotations
 
+import io
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
+from ._stores import is_url, location, store_of
+
 
 @contextmanager
 def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a file that takes the name `path` only if the block ends without an error."""
-    name = os.fspath(path)
+    name = location(path)
+    if is_url(name):
+        store, content = store_of(name), io.BytesIO()
+        yield content
+        store.write(name, content.getvalue())
+        return
     try:
         mode = os.stat(name).st_mode
     except FileNotFoundError:
@@ -21,7 +29,7 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with open(name, "wb") as file:
             yield file
         return
-    target = os.path.realpath(name)
+    target = store_of(name).resolve(name)
     folder, base = os.path.split(target)
     partial = os.path.join(folder, f".{base[:40]}.{os.urandom(6).hex()}.partial")
     try:

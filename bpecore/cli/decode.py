@@ -8,14 +8,13 @@ unless --document says otherwise.
 from __future__ import annotations
 
 import argparse
-import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
 
 from .. import corpus
 from .._util._text import printable
-from ..tokenfile._reader import read_documents
+from ..tokenfile._reader import holds_tokens, read_documents
 from . import _options
 
 _PUNCTUATION = bytes.maketrans(b"[],", b"   ")
@@ -54,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _documents(name: str, vocab_size: int) -> Iterator[tuple[str, Sequence[int]]]:
-    if name.lower().endswith((".bin", ".npy")) or os.path.isdir(name):
+    if holds_tokens(name):
         for number, ids in enumerate(read_documents(name, vocab_size), 1):
             yield f"{name}, document {number}", ids
         return

@@ -14,29 +14,44 @@ from typing import TYPE_CHECKING, Any
 
 from .. import corpus
 from .._util import _progress
+from .._util._stores import location
 from .._util._text import counted, printable
 from ..tokenfile import encode_files
-from ..tokenfile._writer import encode_blocks
+from ..tokenfile._encoding import encode_blocks
 from ..tokenizer import _batch
 from . import _options
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
 
-_NEED_OUTPUT = ("dtype", "shard_size", "scheduler")
+_NEED_OUTPUT = ("dtype", "index", "shard_size", "scheduler")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _options.add_model_argument(parser)
     parser.add_argument("files", nargs="*", default=["-"], metavar="FILE", help=_options.FILES_HELP)
-    parser.add_argument("-o", "--output", help="a .bin or .npy file, or a folder for shards")
-    parser.add_argument("--bos", action="store_true", help="begin each document with BOS")
-    parser.add_argument("--eos", action="store_true", help="end each document with EOS")
+    parser.add_argument(
+        "-o", "--output", help="a .bin or .npy file, or a folder for shards; may be a URL"
+    )
+    for marker, verb in (("bos", "begin"), ("eos", "end")):
+        choice = parser.add_mutually_exclusive_group()
+        choice.add_argument(
+            f"--{marker}", action="store_true", help=f"{verb} each document with {marker.upper()}"
+        )
+        choice.add_argument(
+            f"--{marker}-token",
+            dest=marker,
+            metavar="TOKEN",
+            help=f"{verb} each document with this special token",
+        )
     _options.add_allowed_special_argument(parser)
     parser.add_argument(
         "--lossless", action="store_true", help="keep a literal U+2581 and invalid bytes"
     )
     parser.add_argument("--dtype", help="uint16 or uint32 (default: the narrower that fits)")
+    parser.add_argument(
+        "--index", choices=("megatron",), help="also write Megatron-LM's .idx beside each .bin"
+    )
     parser.add_argument(
         "--shard-size", type=_size, metavar="BYTES", help="of input per shard (default: 256M)"
     )
@@ -59,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError(f"--{name.replace('_', '-')} is for a token file: name one with -o")
         _print_ids(tok, options, args)
         return 0
-    options |= _options.given(args, "dtype", "shard_size", "threads")
+    options |= _options.given(args, "dtype", "index", "shard_size", "threads")
     options |= _options.reading_options(args)
     progress = _options.wants_progress(args)
     with _options.connect(args) as executor:
@@ -68,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
         )
     summary = f"{counted(done.tokens, 'token')} as {done.dtype}"
     summary += f" from {counted(done.documents, 'document')}"
-    if done.paths != (args.output,):
+    if done.paths != (location(args.output),):
         summary += f" in {counted(len(done.paths), 'shard')}"
         summary += f" ({done.reused:,} kept from an earlier run)" if done.reused else ""
     print(printable(f"wrote {args.output}: {summary}"), file=sys.stderr)

@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .. import corpus
+from .._native._block import Block
 from .._util import _progress
+from .._util._arguments import switch, whole_number
+from .._util._imports import import_on_use
 from .._util._public import public
-from ..tokenizer import _batch
-from . import _shards
-from ._writer import Job, write
+from .._util._stores import location, store_of
+from ..tokenizer import Tokenizer, _batch
+from . import _megatron
+from ._encoding import Job, encode_blocks, encode_parts
+from ._single import open_single
+from ._writer import Tally
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from ..tokenizer import Tokenizer
+    from ..corpus import _executors
+    from . import _folder, _texts
+else:
+    import_on_use(globals(), "..corpus._executors", "._folder", "._texts")
 
 __all__ = ["TokenFiles", "encode_files"]
+
+_SHARD_SIZE = 1 << 28
+_SUFFIXES = (".bin", ".npy")
+_LARGEST_NARROW_VOCABULARY = 1 << 16
 
 
 @public
@@ -38,96 +50,179 @@ class TokenFiles:
 @public
 def encode_files(
     tok: Tokenizer,
-    files: corpus.Files,
-    output: str | os.PathLike[str],
+    files: corpus.Files | None = None,
+    output: str | os.PathLike[str] | None = None,
     *,
+    texts: Iterable[str | bytes] | None = None,
     dtype: Any = None,
-    bos: bool = False,
-    eos: bool = False,
+    index: str | None = None,
+    bos: bool | str = False,
+    eos: bool | str = False,
     allowed_special: Collection[str] | str = (),
     lossless: bool = False,
-    shard_size: int = 1 << 28,
+    shard_size: int | None = None,
     threads: int | None = None,
     executor: Executor | None = None,
     progress: bool = False,
     document: str | None = None,
-    field: str = "text",
+    field: str | None = None,
     encoding: str = "utf-8",
     input_format: str = "auto",
     skip_bad_records: bool = False,
 ) -> TokenFiles:
-    """Write the ids of every document of `files`, in memory that does not follow their size.
+    """Write the ids of every document of `files` or `texts`, in memory of a fixed size.
 
     An `output` that ends in `.bin` holds bare ids and one that ends in `.npy` is a NumPy array.
     Beside it, `OUTPUT.offsets` holds 0 and then each document's end, as uint64. A folder gets a
-    `.bin` shard for about every `shard_size` bytes of input, and a rerun keeps those that are
-    complete and current. `dtype` is "uint16" or "uint32"; the default is the narrower that fits.
+    `.bin` shard for about every `shard_size` bytes of input (256 MiB by default), and a rerun
+    keeps those that are complete and current. `dtype` is "uint16" or "uint32"; the default is the
+    narrower that fits. `index="megatron"` also writes Megatron-LM's `.idx` beside each `.bin`.
 
-    The workers of an `executor` must see the files and the output at the same paths.
+    `files` and `output` may be URLs of an object store. A run that fails leaves the older output
+    whole. The workers of an `executor` must see the files and the output at the same paths.
+
+    >>> encode_files(tok, texts=["One.", "Two."], output="tokens.bin").documents  # doctest: +SKIP
+    2
     """
-    reading = corpus.Reading(
-        document=corpus.default_document(tok.mode) if document is None else document,
-        field=field,
-        encoding=encoding,
-        input_format=input_format,
-        skip_bad_records=skip_bad_records,
-    )
-    if reading.input_format == "tsv":
-        raise ValueError('input_format="tsv" is for training: a token file holds no weights')
-    if not isinstance(shard_size, int) or shard_size < 1:
-        raise ValueError(f"shard_size must be a positive number of bytes, not {shard_size!r}")
+    if output is None:
+        raise TypeError('name the output, as in encode_files(tok, files, output="tokens.bin")')
+    if (files is None) == (texts is None):
+        raise TypeError("pass either files or texts")
+    path = location(output)
+    is_folder = _is_folder(path)
+    if shard_size is not None:
+        shard_size = whole_number("shard_size", shard_size, 1)
+        if not is_folder:
+            raise ValueError(f"shard_size is for a folder of shards, and {path!r} is one file")
+    megatron = _wants_megatron(index, path, is_folder)
+    progress = switch("progress", progress)
+
+    asked = {"document": document, "field": field, "encoding": encoding}
+    asked |= {"input_format": input_format}
+    reading = _reading(tok, asked, switch("skip_bad_records", skip_bad_records), files is not None)
     if not isinstance(allowed_special, str | bytes):
         allowed_special = sorted(allowed_special or ())
-    options: dict[str, Any] = {"bos": bool(bos), "eos": bool(eos), "lossless": bool(lossless)}
-    options["allowed_special"] = allowed_special
-    encoder = tok._encoding(**options)
-    path = os.fsdecode(output)
-    is_folder = _is_folder(path)
-    parts = _inputs(files, path, is_folder)
-    if executor is not None:
-        from ..corpus import _executors
+    options = {"bos": bos, "eos": eos, "allowed_special": allowed_special, "lossless": lossless}
+    tok._encoding(**options)  # refuses a bad option before anything is written
+    dtype = _dtype(dtype, tok.vocab_size, megatron)
 
+    parts = [] if files is None else _inputs(files, path, is_folder)
+    if executor is not None:
         executor = _executors.usable(executor, parts)
     threads = _batch.thread_count(1 if executor and threads is None else threads)
-    job = Job(reading, options, _dtype(dtype, tok.vocab_size), threads)
-
-    with _progress.bar(progress, corpus.total_size(parts), "B", "encoding") as bar:
-        paths, reused = [path], 0
+    job = Job(reading, options, dtype, megatron, threads)
+    size = corpus.total_size(parts) if parts else None
+    with _progress.bar(progress, size, "B", "encoding") as bar:
+        run = _Run(tok, job, parts, texts, executor, bar)
         if is_folder:
-            plan = corpus.plan(parts, shard_size, reading, encoder.boundary)
-            paths, tally, reused = _shards.fill_folder(tok, job, plan, path, executor, bar)
-        elif executor:
-            plan = corpus.plan(parts, _executors.task_size(parts), reading, encoder.boundary)
-            tally = _shards.write_through_shards(tok, job, plan, path, executor, bar)
+            paths, tally, reused = run.to_folder(path, shard_size or _SHARD_SIZE)
         else:
-            tally = write(encoder, job, parts, path, bar.update, whole_corpus=True)
+            paths, tally, reused = [path], run.to_file(path), 0
     tally.skipped.report()
     return TokenFiles(
-        tuple(paths), job.dtype, tally.tokens, tally.documents, tally.skipped.count, reused
+        tuple(paths), dtype, tally.tokens, tally.documents, tally.skipped.count, reused
     )
+
+
+@dataclass
+class _Run:
+    """One call's work, whichever its input and its output."""
+
+    tok: Tokenizer
+    job: Job
+    parts: list[corpus.Part]
+    texts: Iterable[str | bytes] | None
+    executor: Executor | None
+    bar: _progress.Bar
+
+    def __post_init__(self) -> None:
+        self.encoder = self.tok._encoding(**self.job.options)
+
+    def to_file(self, path: str) -> Tally:
+        job = self.job
+        with open_single(path, job) as single:
+            if self.texts is not None:
+                blocks = self._blocks(self.texts)
+                encoded = encode_blocks(self.encoder, blocks, job.threads, job.width)
+                return single.publish(encoded, corpus.Skipped())
+            if self.executor:
+                size = _executors.task_size(self.parts)
+                plan = corpus.plan(self.parts, size, job.reading, self.encoder.boundary)
+                work = single.encode_on_workers(self.tok, plan, self.executor, self.bar)
+                return single.publish(*work)
+            return single.publish(*encode_parts(self.encoder, job, self.parts, self.bar.update))
+
+    def to_folder(self, path: str, shard_size: int) -> tuple[list[str], Tally, int]:
+        with _folder.open_folder(path, self.tok, self.job) as folder:
+            if self.texts is not None:
+                groups = _texts.in_shards(self._blocks(self.texts), shard_size)
+                shards = folder.encode_groups(groups)
+                unfinished = [False] * len(shards)
+            else:
+                # Megatron reads each shard alone, so there a document must stay in one.
+                boundary = _nowhere if self.job.megatron else self.encoder.boundary
+                plan = corpus.plan(self.parts, shard_size, self.job.reading, boundary)
+                shards = folder.encode_plan(plan, self.executor, self.bar)
+                unfinished = [parts[-1].unfinished for parts in plan]
+            return *folder.publish(shards, unfinished), folder.reused
+
+    def _blocks(self, texts: Iterable[str | bytes]) -> Iterator[Block]:
+        for block, _ in corpus.from_texts(texts, self.encoder.boundary):
+            self.bar.update(len(block.data))
+            yield block
+
+
+def _nowhere(text: bytes, start: int) -> int:
+    """Find no place at which a document may be cut."""
+    return -1
 
 
 def _is_folder(path: str) -> bool:
+    store = store_of(path)
     suffix = os.path.splitext(path)[1].lower()
-    if os.path.isdir(path) or (path and not suffix and not os.path.lexists(path)):
+    if store.is_folder(path) or (path and not suffix and not store.exists(path)):
         return True
-    if suffix not in (".bin", ".npy"):
+    if suffix not in _SUFFIXES:
         raise ValueError(
             f"the output {path!r} must end in .bin or .npy, or be a folder (a new one may end in /)"
         )
     return False
 
 
+def _wants_megatron(index: str | None, path: str, is_folder: bool) -> bool:
+    if index is None:
+        return False
+    if index != "megatron":
+        raise ValueError(f'index must be "megatron" or None, not {index!r}')
+    if not is_folder and not path.endswith(".bin"):
+        raise ValueError(f"Megatron reads only files that end in .bin, so not {path!r}")
+    return True
+
+
+def _reading(tok: Tokenizer, asked: dict[str, Any], skip: bool, has_files: bool) -> corpus.Reading:
+    usual = corpus.Reading()
+    given = {name: value for name, value in asked.items() if value is not None}
+    given["skip_bad_records"] = skip
+    for name, value in given.items():
+        if not has_files and (name == "document" or value != getattr(usual, name)):
+            raise ValueError(f"{name} says how to read files, but each of texts is a document")
+    given.setdefault("document", corpus.default_document(tok.mode))
+    reading = corpus.Reading(**given)
+    if reading.input_format == "tsv":
+        raise ValueError('input_format="tsv" is for training: a token file holds no weights')
+    return reading
+
+
 def _inputs(files: corpus.Files, output: str, is_folder: bool) -> list[corpus.Part]:
     """List the corpus, less the shards that an earlier run wrote into one of its folders."""
     parts = corpus.find(files)
-    target = os.path.realpath(output)
+    store = store_of(output)
 
     def is_output(path: str) -> bool:
-        folder, name = os.path.split(path)
-        if is_folder:
-            return _shards.owns(name) and os.path.realpath(folder) == target
-        return name.lower().endswith((".bin", ".npy")) and os.path.realpath(path) == target
+        if not is_folder:
+            return path.lower().endswith(_SUFFIXES) and _same(path, output)
+        name = os.path.basename(path)
+        return _folder.is_dataset_name(name) and _same(path, store.join(output, name))
 
     if not is_folder and any(is_output(part.path) for part in parts):
         raise ValueError(f"the output {output!r} is also the input: put it somewhere else")
@@ -138,13 +233,20 @@ def _inputs(files: corpus.Files, output: str, is_folder: bool) -> list[corpus.Pa
     return parts
 
 
-def _dtype(dtype: Any, vocab_size: int) -> str:
-    narrowest = "uint16" if vocab_size <= 1 << 16 else "uint32"
-    name = narrowest if dtype is None else getattr(dtype, "__name__", str(dtype))  # NumPy's too
+def _same(path: str, other: str) -> bool:
+    return store_of(path).resolve(path) == store_of(other).resolve(other)
+
+
+def _dtype(dtype: Any, vocab_size: int, megatron: bool) -> str:
+    fits_narrow = vocab_size <= _LARGEST_NARROW_VOCABULARY
+    if dtype is None:
+        narrow = vocab_size < _megatron.NARROW_BELOW if megatron else fits_narrow
+        return "uint16" if narrow else "uint32"
+    name = getattr(dtype, "__name__", str(dtype))  # NumPy's too
     if name not in ("uint16", "uint32"):
         raise ValueError(f'dtype must be "uint16" or "uint32", not {dtype!r}')
-    if name < narrowest:
+    if name == "uint16" and not fits_narrow:
         raise ValueError(
-            f'{name} is too narrow for ids up to {vocab_size - 1:,}: pass dtype="{narrowest}"'
+            f'uint16 is too narrow for ids up to {vocab_size - 1:,}: pass dtype="uint32"'
         )
     return name

@@ -2,57 +2,96 @@
 
 from __future__ import annotations
 
-import json
-import os
 import re
-import struct
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import BinaryIO
 
-from ._shards import INDEX
+from .._util._publish import published
+from .._util._stores import location, store_of
+from . import _checksum
+from ._index import INDEX, Entry, parse_index
+from ._writer import OFFSET_SIZE, file_names
+
+_READ_SIZE = 1 << 16
+
+
+def holds_tokens(path: str) -> bool:
+    """Tell a token file or a folder of shards from ids that are written as text."""
+    path = location(path)
+    return path.lower().endswith((".bin", ".npy")) or store_of(path).is_folder(path)
 
 
 def read_documents(path: str, vocab_size: int) -> Iterator[array[int]]:
     """Yield the documents of a token file or a folder of shards. With no offsets there is one."""
-    if not os.path.isdir(path):
-        yield from _documents(path, vocab_size)
+    path = location(path)
+    store = store_of(path)
+    if store.is_folder(path):
+        yield from _from_shards(path)
         return
-    index = os.path.join(path, INDEX)
-    if not os.path.exists(index):
-        raise ValueError(f"{path} has no {INDEX}: it holds no shards, or their run did not finish")
-    with open(index, "rb") as file:
-        try:
-            shards = [
-                (os.path.join(path, s["file"]), s["documents"]) for s in json.load(file)["shards"]
-            ]
-        except (ValueError, KeyError, TypeError, RecursionError):
-            raise ValueError(f"{index} is damaged: encode again to restore it") from None
+    find = published(path)
+    ids, offsets = map(find, file_names(store.split(path)[1], megatron=False))
+    if not store.exists(ids):
+        store.size(path)  # raises the error under the name that the user gave
+    yield from _documents(path, ids, offsets, 2 if vocab_size <= 1 << 16 else 4)
+
+
+def _from_shards(folder: str) -> Iterator[array[int]]:
+    store = store_of(folder)
+    index_path = store.join(folder, INDEX)
+    find = published(index_path)
+    if not store.exists(find(INDEX)):
+        raise ValueError(f"{folder} has no {INDEX}: it holds no shards, or their run did not end")
+    if (index := parse_index(store.read(find(INDEX)))) is None:
+        raise ValueError(f"{index_path} is damaged: delete it and encode again")
     held = None  # the start of a document that goes on in the next shard
-    for shard, complete in shards:
-        for number, ids in enumerate(_documents(shard, vocab_size)):
+    for entry in index.shards:
+        name = store.join(folder, entry.file)
+        if problem := _mismatch(entry, index.width, find):
+            raise ValueError(f"{name} does not match the index, since {problem}: encode again")
+        ids_path, offsets_path = map(find, file_names(entry.file, megatron=False))
+        for number, ids in enumerate(_documents(name, ids_path, offsets_path, index.width)):
             if held is not None:
                 held.extend(ids)
                 ids = held
-            held = ids if number == complete else None
+            held = ids if number == entry.documents else None
             if held is None:
                 yield ids
 
 
-def _documents(path: str, vocab_size: int) -> Iterator[array[int]]:
-    with open(path, "rb") as file:
-        width = _npy_width(file, path) if path.lower().endswith(".npy") else 0
-        size = os.fstat(file.fileno()).st_size - file.tell()
-        if os.path.exists(offsets := f"{path}.offsets"):
-            count = _last_offset(offsets)
+def _mismatch(entry: Entry, width: int, find: Callable[[str], str]) -> str | None:
+    """Say how a shard differs from its entry in the index, if it does."""
+    names = file_names(entry.file, megatron=False)
+    sizes = entry.tokens * width, (1 + entry.documents + bool(entry.unfinished)) * OFFSET_SIZE
+    checksums = []
+    for name, size in zip(names, sizes, strict=True):
+        path = find(name)
+        store = store_of(path)
+        if not store.exists(path):
+            return f"{name} is missing"
+        if (found := store.size(path)) != size:
+            return f"{name} has {found:,} bytes and not {size:,}"
+        if entry.adler32 is not None:
+            with store.open(path) as file:
+                checksums.append(_checksum.of_file(file))
+    return None if entry.adler32 in (None, checksums) else "its checksum differs"
+
+
+def _documents(name: str, path: str, offsets: str, usual_width: int) -> Iterator[array[int]]:
+    store = store_of(path)
+    with store.open(path) as file:
+        width = _npy_width(file, name) if name.lower().endswith(".npy") else 0
+        size = store.size(path) - file.tell()
+        if store.exists(offsets):
+            count = _last_offset(offsets, f"{name}.offsets")
             width = width or (4 if size == 4 * count else 2)
             edges = _offsets(offsets)
         else:
-            width = width or (2 if vocab_size <= 1 << 16 else 4)
+            width = width or usual_width
             count = size // width
             edges = iter((0, count))
-        damaged = ValueError(f"{path} is cut off, or does not match its offsets: encode again")
+        damaged = ValueError(f"{name} is cut off, or does not match its offsets: encode again")
         if count * width != size:
             raise damaged
         for start, end in pairwise(edges):
@@ -61,23 +100,24 @@ def _documents(path: str, vocab_size: int) -> Iterator[array[int]]:
             yield array("H" if width == 2 else "I", file.read((end - start) * width))
 
 
-def _npy_width(file: BinaryIO, path: str) -> int:
-    match = re.match(rb"(?s)\x93NUMPY\x01\0..\{'descr': '<u([24])'", file.readline(1 << 16))
+def _npy_width(file: BinaryIO, name: str) -> int:
+    match = re.match(rb"(?s)\x93NUMPY\x01\0..\{'descr': '<u([24])'", file.readline(_READ_SIZE))
     if not match:
-        raise ValueError(f"{path} is not a NumPy array of uint16 or uint32")
+        raise ValueError(f"{name} is not a NumPy array of uint16 or uint32")
     return int(match[1])
 
 
-def _last_offset(path: str) -> int:
-    size = os.path.getsize(path)
-    if not size or size % 8:
-        raise ValueError(f"{path} is cut off: encode again")
-    with open(path, "rb") as file:
-        file.seek(size - 8)
-        return int(struct.unpack("Q", file.read(8))[0])
+def _last_offset(path: str, name: str) -> int:
+    store = store_of(path)
+    size = store.size(path)
+    if not size or size % OFFSET_SIZE:
+        raise ValueError(f"{name} is cut off: encode again")
+    with store.open(path) as file:
+        file.seek(size - OFFSET_SIZE)
+        return array("Q", file.read(OFFSET_SIZE))[0]
 
 
 def _offsets(path: str) -> Iterator[int]:
-    with open(path, "rb") as file:
-        while data := file.read(1 << 16):
+    with store_of(path).open(path) as file:
+        while data := file.read(_READ_SIZE):
             yield from array("Q", data)

@@ -1,215 +1,176 @@
 """Shards: token files that are each written alone, here or by a worker.
 
-A shard counts as complete only while its receipt exists. The receipt is removed before the shard
-is touched and written after it is whole, and it names everything that the ids depend on.
+Each attempt at a shard has a folder of its own in the output's work folder, so two workers that
+get the same task never meet. A shard counts as finished once its receipt is written. The receipt
+holds a key, which digests all that the ids depend on, and the stamps of the files.
 """
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import json
 import os
-import re
-import shutil
-import tempfile
-from array import array
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from .. import __version__, corpus
-from .._util._atomic import write_atomically
+from .._util._imports import import_on_use
 from .._util._progress import Bar
+from .._util._publish import Output
+from .._util._stores import is_url, store_of
 from ..tokenizer import Tokenizer
-from ._writer import Job, Tally, token_file, write
+from ._encoding import Encoded, Job, encode_parts
+from ._writer import Tally, file_names, write_tokens
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from ..corpus._executors import Stop
-    from ..tokenizer._encoding import Encoding
-
-Plan = list[list[corpus.Part]]
-INDEX = "shards.json"
-_SHARD = re.compile(r"\.*(shard-\d{5,}\.bin)(\.offsets|\.receipt)?(\.[0-9a-f]+\.partial)?")
-_SCRATCH = ".bpecore-work-"
-_COPY_SIZE = 1 << 20
-
-
-def owns(name: str) -> bool:
-    return name == INDEX or bool(_SHARD.fullmatch(name))
-
-
-def fill_folder(
-    tok: Tokenizer, job: Job, plan: Plan, folder: str, executor: Executor | None, bar: Bar
-) -> tuple[list[str], Tally, int]:
-    """Write the missing shards. Return all their paths, their tally and how many were kept."""
-    os.makedirs(folder, exist_ok=True)
-    model = hashlib.sha256(tok.to_bytes()).hexdigest()
-    paths = _shard_paths(folder, len(plan))
-    keys = [_key(model, job, parts) for parts in plan]
-    tallies = {i: kept for i, path in enumerate(paths) if (kept := _kept(path, keys[i]))}
-    reused = len(tallies)
-    bar.update(sum(corpus.total_size(plan[i]) or 0 for i in tallies))
-
-    missing = {i: (plan[i], paths[i], keys[i]) for i in range(len(plan)) if i not in tallies}
-    if missing:
-        with suppress(FileNotFoundError):
-            os.unlink(os.path.join(folder, INDEX))
-    if executor:
-        with _scratch(folder) as scratch:
-            tallies |= _run(executor, tok, job, missing, scratch, bar)
-    else:
-        encoder = tok._encoding(**job.options)
-        tallies |= {i: _write_shard(encoder, job, *missing[i], bar.update) for i in missing}
-
-    total = Tally()
-    shards = []
-    for i, path in enumerate(paths):
-        total.add(tallies[i])
-        counts = {"tokens": tallies[i].tokens, "documents": tallies[i].documents}
-        shards.append(
-            {"file": os.path.basename(path), **counts, "unfinished": plan[i][-1].unfinished}
-        )
-    if not total.documents:
-        _sweep(folder, [])
-        raise total.skipped.empty_corpus()
-    _sweep(folder, paths)
-    index = {"dtype": job.dtype, "model_sha256": model, "tokens": total.tokens}
-    index |= {"documents": total.documents, "shards": shards}
-    write_atomically(os.path.join(folder, INDEX), f"{json.dumps(index, indent=1)}\n".encode())
-    return paths, total, reused
-
-
-def write_through_shards(
-    tok: Tokenizer, job: Job, plan: Plan, path: str, executor: Executor, bar: Bar
-) -> Tally:
-    """Have workers write shards beside `path`, and join them."""
-    with token_file(path, job.width) as writer, _scratch(os.path.dirname(path)) as scratch:
-        paths = _shard_paths(scratch, len(plan))
-        tasks = {i: (parts, paths[i], "") for i, parts in enumerate(plan)}
-        for i, tally in sorted(_run(executor, tok, job, tasks, scratch, bar).items()):
-            origin = writer.tally.tokens
-            with open(paths[i], "rb") as ids, open(f"{paths[i]}.offsets", "rb") as offsets:
-                while data := ids.read(_COPY_SIZE):
-                    writer.add(data, array("Q"))
-                offsets.seek(8)
-                for left in range(tally.documents * 8, 0, -_COPY_SIZE):
-                    writer.add(b"", array("Q", offsets.read(min(left, _COPY_SIZE))), origin)
-            os.unlink(paths[i])
-            writer.tally.skipped.add(tally.skipped.count, tally.skipped.first)
-        if not writer.tally.documents:
-            raise writer.tally.skipped.empty_corpus()
-    return writer.tally
-
-
-def _shard_paths(folder: str, count: int) -> list[str]:
-    digits = max(len(str(count - 1)), 5)  # so that the names sort in order
-    return [os.path.join(folder, f"shard-{i:0{digits}}.bin") for i in range(count)]
-
-
-@contextmanager
-def _scratch(folder: str) -> Iterator[str]:
-    path = os.path.join(os.getcwd(), tempfile.mkdtemp(prefix=_SCRATCH, dir=folder or "."))
-    try:
-        shutil.copymode(folder or ".", path)  # workers may run as another user
-        yield path
-    finally:
-        shutil.rmtree(path, ignore_errors=True)
-
-
-def _run(
-    executor: Executor,
-    tok: Tokenizer,
-    job: Job,
-    shards: dict[int, tuple[list[corpus.Part], str, str]],
-    scratch: str,
-    bar: Bar,
-) -> dict[int, Tally]:
     from ..corpus import _executors
+    from ..tokenizer._encoding import Encoding
+else:
+    import_on_use(globals(), "..corpus._executors")
 
-    model = os.path.join(scratch, "model")  # megabytes that would otherwise go with every task
-    tok.save(model)
-    numbers = list(shards)
-    tasks = (
-        (model, job, parts, os.path.join(os.getcwd(), path), key)
-        for parts, path, key in shards.values()
-    )
-    tallies = {}
-    with closing(_executors.run(executor, _shard_task, tasks)) as results:
-        for index, tally in results:
-            tallies[numbers[index]] = tally
-            bar.update(corpus.total_size(shards[numbers[index]][0]) or 0)
-    return tallies
+_LEAST_DIGITS = 5
 
 
-def _shard_task(
-    stop: Stop, model: str, job: Job, parts: list[corpus.Part], path: str, key: str
-) -> Tally:
-    try:
-        with open(model, "rb") as file:
-            tok = Tokenizer(file.read())
-    except FileNotFoundError as error:
-        problem = "A worker cannot see the output folder, which must be on shared storage"
-        raise OSError(error.errno, problem, os.path.dirname(os.path.dirname(model))) from None
-    return _write_shard(tok._encoding(**job.options), job, parts, path, key, stop.check)
+class Task(NamedTuple):
+    name: str
+    key: str  # empty if the input can never be the same again, as with a pipe
+    parts: list[corpus.Part]
 
 
-def _write_shard(
-    encoder: Encoding,
-    job: Job,
-    parts: list[corpus.Part],
-    path: str,
-    key: str,
-    on_read: Callable[[int], object],
-) -> Tally:
-    with suppress(FileNotFoundError):
-        os.unlink(_receipt(path))
-    tally = write(encoder, job, parts, path, on_read)
-    if key:
-        receipt = {"key": key, "files": _stamps(path), **asdict(tally)}
-        write_atomically(_receipt(path), json.dumps(receipt).encode())
-    return tally
+class Shard(NamedTuple):
+    path: str
+    key: str
+    tally: Tally
 
 
-def _receipt(path: str) -> str:
-    folder, name = os.path.split(path)
-    return os.path.join(folder, f".{name}.receipt")
+def shard_name(number: int, count: int = 0) -> str:
+    digits = max(len(str(count - 1)), _LEAST_DIGITS)  # so that the names sort in order
+    return f"shard-{number:0{digits}}.bin"
 
 
-def _stamps(path: str) -> list[list[int]]:
-    return [[s.st_size, s.st_mtime_ns] for s in map(os.stat, (path, f"{path}.offsets"))]
+def receipt_path(shard: str) -> str:
+    store = store_of(shard)
+    folder, name = store.split(shard)
+    return store.join(folder, f".{name}.receipt")
 
 
-def _key(model: str, job: Job, parts: list[corpus.Part]) -> str:
-    """Digest all that a shard's content depends on. A pipe has no key: it is never the same."""
+def write_receipt(shard: Shard, job: Job) -> None:
+    store = store_of(shard.path)
+    stamps = [store.stamp(path) for path in file_names(shard.path, job.megatron)]
+    receipt = {"key": shard.key, "files": stamps, **asdict(shard.tally)}
+    store.write(receipt_path(shard.path), json.dumps(receipt).encode())
+
+
+def vouched_for(shard: str) -> list[str]:
+    """Return those files of a shard that are still as its receipt describes them."""
+    store = store_of(shard)
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
+        stamps = json.loads(store.read(receipt_path(shard)))["files"]
+        files = zip(file_names(shard, megatron=True), stamps, strict=False)
+        return [path for path, stamp in files if store.exists(path) and store.stamp(path) == stamp]
+    return []
+
+
+def finished(path: str, key: str, job: Job) -> Shard | None:
+    """Return the shard at `path`, if it is whole and was made from what `key` digests."""
+    if not key or vouched_for(path) != file_names(path, job.megatron):
+        return None
+    with suppress(ValueError, KeyError, TypeError):
+        receipt = json.loads(store_of(path).read(receipt_path(path)))
+        if receipt["key"] == key:
+            skipped = corpus.Skipped(**receipt["skipped"])
+            counts = receipt["tokens"], receipt["documents"]
+            return Shard(path, key, Tally(*counts, skipped, receipt["checksums"]))
+    return None
+
+
+def task_key(model: str, job: Job, parts: list[corpus.Part]) -> str:
+    """Digest all that a shard's content depends on. `model` is the model's own digest."""
     if corpus.total_size(parts) is None:
         return ""
     inputs = []
     for part in parts:
-        status = os.stat(part.path)  # unlike mtime, ctime cannot be set back
-        stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        inputs.append([*part._replace(path=os.path.realpath(part.path)), *stamp])
-    facts = [__version__, model, asdict(job.reading), job.options, job.dtype, inputs]
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+        store = store_of(part.path)
+        stamp = store.stamp(part.path)
+        if not is_url(part.path):
+            stamp.append(os.stat(part.path).st_ctime_ns)  # unlike mtime, it cannot be set back
+        inputs.append([part._replace(path=store.resolve(part.path)), stamp])
+    facts = [__version__, model, asdict(job.reading), job.options, job.dtype, job.megatron, inputs]
+    return hashlib.sha256(json.dumps(facts, default=repr).encode()).hexdigest()
 
 
-def _kept(path: str, key: str) -> Tally | None:
-    with suppress(OSError, ValueError, KeyError, TypeError), open(_receipt(path), "rb") as file:
-        receipt = json.load(file)
-        if receipt["key"] == key and receipt["files"] == _stamps(path):
-            skipped = corpus.Skipped(**receipt["skipped"])
-            return Tally(receipt["tokens"], receipt["documents"], skipped)
-    return None
+@contextmanager
+def _attempt(folder: str, name: str, key: str) -> Iterator[str]:
+    """Yield a path for the shard `name` that nobody else uses."""
+    store = store_of(folder)
+    attempt = store.join(folder, f"{attempt_prefix(key)}-{os.urandom(6).hex()}")
+    store.make_folder(attempt)
+    try:
+        yield store.join(attempt, name)
+    except BaseException:
+        with suppress(OSError):
+            store.remove(attempt)
+        raise
 
 
-def _sweep(folder: str, paths: list[str]) -> None:
-    """Remove the shards of an earlier, longer run, and what killed processes left."""
-    current = set(map(os.path.basename, paths))
-    for name in os.listdir(folder):
-        if name.startswith(_SCRATCH):
-            shutil.rmtree(os.path.join(folder, name), ignore_errors=True)
-        elif (match := _SHARD.fullmatch(name)) and (match[3] or match[1] not in current):
-            with suppress(FileNotFoundError):
-                os.unlink(os.path.join(folder, name))
+def attempt_prefix(key: str) -> str:
+    return key[:16]
+
+
+def write_shard(
+    folder: str, task: Task, job: Job, encoded: Encoded, skipped: corpus.Skipped
+) -> Shard:
+    unfinished = bool(task.parts) and task.parts[-1].unfinished
+    with _attempt(folder, task.name, task.key) as path:
+        paths = file_names(path, job.megatron)
+        tally = write_tokens(paths, encoded, job, unfinished=unfinished, shard=True)
+        tally.skipped = skipped
+        shard = Shard(path, task.key, tally)
+        if task.key:
+            write_receipt(shard, job)
+    return shard
+
+
+def run_task(
+    encoder: Encoding, job: Job, task: Task, folder: str, on_read: Callable[[int], object]
+) -> Shard:
+    return write_shard(folder, task, job, *encode_parts(encoder, job, task.parts, on_read))
+
+
+def run_on_workers(
+    executor: Executor,
+    tok: Tokenizer,
+    job: Job,
+    tasks: list[Task],
+    output: Output,
+    folder: str,
+    bar: Bar,
+) -> list[Shard]:
+    """Have workers write shards into `folder`, and return them in the order of `tasks`."""
+    # The model is megabytes, which would otherwise go with every task. Its name is new, so that
+    # a task left over from a killed run cannot take it for its own.
+    model = output.scratch(f"{os.urandom(6).hex()}.model")
+    output.store.write(model, tok.to_bytes())
+    calls = ((model, job, task, folder, output.folder) for task in tasks)
+    shards = {}
+    with closing(_executors.run(executor, _on_worker, calls)) as results:
+        for number, shard in results:
+            shards[number] = shard
+            bar.update(corpus.total_size(tasks[number].parts) or 0)
+    return [shards[number] for number in range(len(tasks))]
+
+
+def _on_worker(
+    stop: _executors.Stop, model: str, job: Job, task: Task, folder: str, output: str
+) -> Shard:
+    try:
+        tok = Tokenizer(store_of(model).read(model))
+    except FileNotFoundError:
+        problem = "A worker cannot see the output folder, which must be on shared storage"
+        raise OSError(errno.ENOENT, problem, output) from None
+    return run_task(tok._encoding(**job.options), job, task, folder, stop.check)

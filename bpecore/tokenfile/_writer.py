@@ -1,36 +1,31 @@
-"""One token file and the offsets beside it."""
+"""Writing one token file and the files beside it.
+
+The calling thread only works out where each run of ids belongs. Copying it to the file, which
+costs about a sixth as much as encoding it, is left to other threads.
+"""
 
 from __future__ import annotations
 
-import os
 import sys
+import zlib
 from array import array
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from .. import _native, corpus
-from .._native._block import Block
-from .._util._atomic import atomic_file
+from .._util._stores import store_of
 from .._util._threads import ordered_map
-from ._writeback import Writeback
+from . import _checksum, _megatron
+from ._encoding import Encoded, Job
+from ._sink import Sink
 
-if TYPE_CHECKING:
-    from ..tokenizer._encoding import Encoding
-
+OFFSET_SIZE = 8
 _NPY_HEADER_SIZE = 128
-
-
-class Job(NamedTuple):
-    reading: corpus.Reading
-    options: dict[str, Any]  # for `Tokenizer._encoding`
-    dtype: str
-    threads: int
-
-    @property
-    def width(self) -> int:
-        return 2 if self.dtype == "uint16" else 4
+_NPY_MAGIC = b"\x93NUMPY\1\0"
+_RUN_SIZE = 1 << 18  # bytes that are worth a hand-over to a thread
+_MOST_WRITERS = 8
 
 
 @dataclass
@@ -38,6 +33,7 @@ class Tally:
     tokens: int = 0
     documents: int = 0  # those that end here
     skipped: corpus.Skipped = field(default_factory=corpus.Skipped)
+    checksums: list[int] = field(default_factory=list)  # of a shard's ids and of its offsets
 
     def add(self, other: Tally) -> None:
         self.tokens += other.tokens
@@ -45,88 +41,88 @@ class Tally:
         self.skipped.add(other.skipped.count, other.skipped.first)
 
 
-class Writer:
-    """Appends ids, and the ends of documents."""
+class _Run(NamedTuple):
+    """Blocks that follow each other, and the counts of the tokens and documents before them."""
 
-    def __init__(self, ids: BinaryIO, offsets: BinaryIO, width: int, disk: Writeback) -> None:
-        self.tally = Tally()
-        self._ids, self._offsets, self._width, self._disk = ids, offsets, width, disk
-
-    def add(self, ids: Any, ends: Any, origin: int | None = None) -> None:
-        """`ends` count from the token `origin`, by default the first of `ids`."""
-        _native.shift(ends, self.tally.tokens if origin is None else origin)
-        size = self._ids.write(ids)
-        self._disk.add(size + self._offsets.write(ends))
-        self.tally.tokens += size // self._width
-        self.tally.documents += len(ends)
+    blocks: list[tuple[Any, Any, int]]  # ids, ends, and the token from which those ends count
+    tokens: int
+    documents: int
 
 
-@contextmanager
-def token_file(path: str, width: int, unfinished: bool = False) -> Iterator[Writer]:
-    """Yield a writer whose two files take their names only once both are safely on disk."""
-    is_npy = path.lower().endswith(".npy")
+def file_names(name: str, megatron: bool) -> list[str]:
+    """Name the ids, their offsets and, if it is wanted, Megatron's index."""
+    names = [name, f"{name}.offsets"]
+    return [*names, _megatron.index_name(name)] if megatron else names
+
+
+def write_tokens(
+    paths: list[str], encoded: Encoded, job: Job, *, unfinished: bool = False, shard: bool = False
+) -> Tally:
+    """Write the files that `file_names` names. The last document may be `unfinished`."""
+    store = store_of(paths[0])
+    is_npy = paths[0].lower().endswith(".npy")
+    header_size = _NPY_HEADER_SIZE if is_npy else 0
+    tally = Tally()
     with (
-        atomic_file(path) as ids,
-        atomic_file(f"{path}.offsets") as offsets,
-        Writeback(ids, offsets) as disk,
+        closing(encoded),
+        store.create(paths[0], seekable=is_npy) as ids_file,
+        store.create(paths[1]) as offsets_file,
+        Sink(ids_file, paths[0]) as ids,
+        Sink(offsets_file, paths[1]) as offsets,
     ):
-        ids.write(bytes(_NPY_HEADER_SIZE if is_npy else 0))
-        offsets.write(array("Q", [0]))
-        writer = Writer(ids, offsets, width, disk)
-        yield writer
+
+        def write(run: _Run) -> list[tuple[int, int]]:
+            for _, ends, origin in run.blocks:
+                _native.shift(ends, origin)
+            contents = [_joined([block[i] for block in run.blocks]) for i in (0, 1)]
+            ids.write(contents[0], header_size + run.tokens * job.width)
+            offsets.write(contents[1], (1 + run.documents) * OFFSET_SIZE)
+            return [(zlib.adler32(data), len(data)) for data in contents] if shard else []
+
+        ids.write(bytes(header_size), 0)
+        offsets.write(bytes(OFFSET_SIZE), 0)
+        checksums = [_checksum.EMPTY, zlib.adler32(bytes(OFFSET_SIZE))]
+        threads = min(job.threads, _MOST_WRITERS) if ids.parallel and offsets.parallel else 1
+        with closing(ordered_map(write, _runs(encoded, job.width, tally), threads)) as written:
+            for results in written:
+                for i, (checksum, size) in enumerate(results):
+                    checksums[i] = _checksum.joined(checksums[i], checksum, size)
         if unfinished:  # the last offset is always the number of ids
-            offsets.write(array("Q", [writer.tally.tokens]))
+            last = array("Q", [tally.tokens])
+            offsets.write(last, (1 + tally.documents) * OFFSET_SIZE)
+            checksums[1] = zlib.adler32(last, checksums[1])
         if is_npy:
-            ids.seek(0)
-            ids.write(_npy_header(writer.tally.tokens, width))
-        ids.flush()
-        if os.path.isfile(ids.name):
-            os.fsync(ids.fileno())
+            ids_file.seek(0)
+            ids_file.write(_npy_header(tally.tokens, job.width))
+    if job.megatron:
+        with store.create(paths[2]) as index_file:
+            for data in _megatron.index(paths[1], job.width):
+                index_file.write(data)
+    tally.checksums = checksums if shard else []
+    return tally
+
+
+def _runs(encoded: Encoded, width: int, tally: Tally) -> Iterator[_Run]:
+    """Give each block its place, and count it in `tally`."""
+    run = _Run([], 0, 0)
+    for ids, ends in encoded:
+        run.blocks.append((ids, ends, tally.tokens))
+        tally.tokens += memoryview(ids).nbytes // width
+        tally.documents += len(ends)
+        size = (tally.tokens - run.tokens) * width + (tally.documents - run.documents) * OFFSET_SIZE
+        if size >= _RUN_SIZE:
+            yield run
+            run = _Run([], tally.tokens, tally.documents)
+    if run.blocks:
+        yield run
+
+
+def _joined(buffers: list[Any]) -> memoryview:
+    return memoryview(buffers[0] if len(buffers) == 1 else b"".join(buffers)).cast("B")
 
 
 def _npy_header(count: int, width: int) -> bytes:
     order = "<" if sys.byteorder == "little" else ">"
     fields = {"descr": f"{order}u{width}", "fortran_order": False, "shape": (count,)}
-    size = _NPY_HEADER_SIZE - 10
-    return b"\x93NUMPY\1\0" + size.to_bytes(2, "little") + f"{fields!r:{size - 1}}\n".encode()
-
-
-def encode_blocks(
-    encoder: Encoding, blocks: Iterable[Block], threads: int, width: int = 4
-) -> Generator[tuple[Any, Any], None, None]:
-    """Yield each block's ids, and where in them the documents that it completes end."""
-
-    def encode(batch: list[tuple[Block, int]]) -> list[tuple[Any, Any]]:
-        results = []
-        for block, _ in batch:
-            ids, ends = encoder.block(block)
-            ids = _native.narrow(ids) if width == 2 else ids
-            results.append((ids, ends[:-1] if block.unfinished else ends))
-        return results
-
-    batches = corpus.batches((block, 1) for block in blocks)
-    with closing(ordered_map(encode, batches, threads)) as encoded:
-        for results in encoded:
-            yield from results
-
-
-def write(
-    encoder: Encoding,
-    job: Job,
-    parts: list[corpus.Part],
-    path: str,
-    on_read: Callable[[int], object],
-    *,
-    whole_corpus: bool = False,
-) -> Tally:
-    reader = corpus.Reader(job.reading, encoder.boundary, on_read)
-    with (
-        token_file(path, job.width, parts[-1].unfinished) as writer,
-        closing(encode_blocks(encoder, reader.blocks(parts), job.threads, job.width)) as encoded,
-    ):
-        for ids, ends in encoded:
-            writer.add(ids, ends)
-        if whole_corpus and not writer.tally.documents:
-            raise reader.skipped.empty_corpus()
-    writer.tally.skipped = reader.skipped
-    return writer.tally
+    size = _NPY_HEADER_SIZE - len(_NPY_MAGIC) - 2
+    return _NPY_MAGIC + size.to_bytes(2, "little") + f"{fields!r:{size - 1}}\n".encode()

@@ -14,7 +14,7 @@ from containers import as_jsonl, as_text, every_container
 import bpecore
 from bpecore import CorpusError, encode_files
 from bpecore.corpus import _reading
-from bpecore.tokenfile import _writeback
+from bpecore.tokenfile import _sink
 from bpecore.tokenfile._reader import read_documents
 
 
@@ -192,7 +192,7 @@ def test_an_error_that_only_an_early_fsync_sees_is_not_lost(tok, source, monkeyp
     encode_files(tok, source, output := source.with_name("t.bin"))
     before, caller = content(source.parent), threading.current_thread()
     for name in ("_START_EVERY", "_SYNC_EVERY"):
-        monkeypatch.setattr(_writeback, name, 1)
+        monkeypatch.setattr(_sink, name, 1)
     encode_files(tok, source, output)
     assert content(source.parent) == before
 
