@@ -1,4 +1,4 @@
-"""Check round trips, and compare ids and text with sentencepiece or tiktoken.
+"""Check round trips, and compare ids and text with sentencepiece, tiktoken or Hugging Face.
 
 It runs on your files and on generated texts. At the first difference it prints the smallest
 input that shows it, and exits with status 1. A change that the model itself implies, such as
@@ -14,7 +14,8 @@ from contextlib import closing
 from .. import _native, corpus
 from .._util._text import counted, printable
 from ..testing import _verify
-from ..testing._verify import Difference, Reference, Tally, Text
+from ..testing._references import Reference, Text, find_reference
+from ..testing._verify import Difference, Tally
 from . import _options
 
 _DEFAULT_FUZZ = 1000
@@ -52,12 +53,10 @@ def run(args: argparse.Namespace) -> int:
         sources["files"] = _as_texts(found)
     if fuzz:
         sources["generated"] = (text for text in _verify.generate(tokenizer, fuzz, args.seed or 0))
-    try:
-        reference = _verify.find_reference(tokenizer)
-    except (ImportError, ValueError) as error:
-        reference = None
-        print(f"NOT CHECKED: ids and decoded text against a reference: {printable(str(error))}")
-    complete = reference is not None
+    reference, reasons = find_reference(tokenizer, args.model)
+    for reason in reasons:
+        print(f"NOT CHECKED: ids and decoded text against a reference: {printable(reason)}")
+    complete = not reasons
     for name, documents in sources.items():
         tally = _verify.Tally()
         with closing(documents):  # which ends the progress bar before anything is printed

@@ -1,13 +1,16 @@
 """`bpecore verify` passes what is right, and catches and shrinks what is wrong."""
 
+import json
 import sys
 from dataclasses import replace
 
+import hf_files as hf
 import pytest
 
 import bpecore
 from bpecore import Tokenizer
 from bpecore.cli import main
+from bpecore.formats.huggingface import reader
 from bpecore.model import Prefix
 
 
@@ -153,3 +156,30 @@ def test_checking_nothing_is_an_error(verify, tmp_path):
         status, output = verify("byte", *arguments)
         assert status == 1
         assert output.startswith("bpecore: error:")
+
+
+@pytest.fixture
+def hugging_face_folder(tmp_path):
+    (tmp_path / "tokenizer.json").write_text(json.dumps(hf.build("deepseek")))
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", ["", "tokenizer.json"])
+def test_a_tokenizer_json_is_compared_with_hugging_face(verify, hugging_face_folder, name):
+    status, output = verify(hugging_face_folder / name, "--fuzz", 50)
+    assert (status, output.splitlines()[-1]) == (0, "OK")
+    assert "50 equal to tokenizers" in output
+
+
+def test_misreading_a_tokenizer_json_is_caught(verify, hugging_face_folder, monkeypatch):
+    right = reader.merge_ids
+    monkeypatch.setattr(reader, "merge_ids", lambda *arguments: right(*arguments)[1:])
+    status, output = verify(hugging_face_folder, "corpus.txt")
+    assert status == 1
+    assert "DIFFERENT ids" in output
+
+
+def test_hugging_face_is_no_guide_to_a_changed_tokenizer(verify, hugging_face_folder):
+    status, output = verify(hugging_face_folder, "--pattern", "gpt2", "--fuzz", 20)
+    assert (status, output.splitlines()[-1]) == (0, "OK, as far as checked")
+    assert "verify that file alone" in output
