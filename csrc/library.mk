@@ -52,7 +52,7 @@ coverage_CORE = -fprofile-instr-generate -fcoverage-mapping
 coverage_LINK = -fprofile-instr-generate
 fuzz_CC = $(CLANG) $(SANITIZERS)
 # Tracing comparisons finds magic values, but makes a tight loop many times slower.
-TRACED = parse.c load.c charsmap.c matcher.c scan.c normalize.c boundary.c
+TRACED = parse.c load.c charsmap.c matcher.c scanner.c scan_word.c normalize.c boundary.c
 fuzz_CORE = -fsanitize=fuzzer-no-link $(if $(filter $(<F),$(TRACED)),,-fno-sanitize-coverage=trace-cmp)
 fuzz_LINK = -fsanitize=fuzzer-no-link
 

@@ -17,27 +17,22 @@ static bool check_model_type(const bpe_file *file, bpe_error *error) {
     return !refusal || bpe_fail(error, BPE_ERROR_UNSUPPORTED, refusal, -1);
 }
 
-static bpe_scanner choose_scanner(const bpe_file *file) {
-    static const char names[][12] = {"none",   "gpt2",  "digits-gpt2", "cl100k",
-                                     "llama3", "qwen2", "o200k",       "tekken"};
-    if (!file->byte_mode) return file->whole_words ? BPE_SCAN_NONE : BPE_SCAN_GROUPS;
-    for (bpe_scanner i = BPE_SCAN_NONE; i <= BPE_SCAN_TEKKEN; i++)
-        if (file->scanner.size == strlen(names[i]) &&
-            !memcmp(file->scanner.data, names[i], file->scanner.size))
-            return i;
-    return BPE_SCAN_REGEX;
+static bpe_splitter choose_splitter(const bpe_file *file, bpe_scanner *scanner) {
+    if (!file->byte_mode) return file->whole_words ? BPE_SPLIT_NONE : BPE_SPLIT_GROUPS;
+    if (file->scanner.size == 4 && !memcmp(file->scanner.data, "none", 4)) return BPE_SPLIT_NONE;
+    return bpe_find_scanner(file->scanner, scanner) ? BPE_SPLIT_SCANNER : BPE_SPLIT_REGEX;
 }
 
 static bool load_settings(bpe_model *m, const bpe_file *file, bpe_error *error) {
     m->byte_mode = file->byte_mode;
     m->merge_list = file->merge_list;
     m->whole_words = file->whole_words;
-    m->scanner = choose_scanner(file);
+    m->splitter = choose_splitter(file, &m->scanner);
     m->normal_form = file->normal_form.size;
     m->needs_python =
-        m->normal_form || m->scanner == BPE_SCAN_REGEX || (!m->byte_mode && file->has_patterns);
+        m->normal_form || m->splitter == BPE_SPLIT_REGEX || (!m->byte_mode && file->has_patterns);
     if (file->prefix > BPE_PREFIX_IF_MISSING || file->strip > BPE_STRIP_FIRST_TOKEN ||
-        (m->scanner == BPE_SCAN_REGEX && !file->has_patterns) ||
+        (m->splitter == BPE_SPLIT_REGEX && !file->has_patterns) ||
         (m->byte_mode && (!file->version || file->piece_count)))
         return bpe_fail(error, BPE_ERROR_MODEL, "the model is damaged: a setting is invalid", -1);
     m->prefix = (unsigned)file->prefix;

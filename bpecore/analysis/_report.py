@@ -8,7 +8,7 @@ from itertools import accumulate, combinations, islice
 from typing import Any
 
 from .. import corpus
-from ..steps._patterns import scanner_for
+from ..model._scanners import scanner_for
 from ..tokenizer import Tokenizer
 from ._audit import findings
 from ._curve import Curve, dense_sizes, round_sizes

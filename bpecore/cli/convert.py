@@ -12,7 +12,7 @@ import sys
 
 from .._util._text import counted, printable
 from ..formats import FORMATS
-from ..steps._patterns import scanner_for
+from ..model._scanners import scanner_for
 from ._options import add_model_argument, load_model
 
 _BY_SUFFIX = {".model": "model", ".tiktoken": "tiktoken"}

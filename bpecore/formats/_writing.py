@@ -11,7 +11,7 @@ from .._util._warn import warn
 from ..errors import ModelError
 from ..model import Added, Kind, Model, Prefix, Strip
 from ..model._last_merge import last_cut
-from ..steps._patterns import scanner_for
+from ..model._scanners import scanner_for
 
 
 def shown(token: bytes) -> str:

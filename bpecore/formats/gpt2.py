@@ -14,7 +14,7 @@ from .._util._warn import warn
 from ..errors import ModelError
 from ..model import Kind, Model
 from ..model._alphabet import spell
-from ..steps._patterns import scanner_for
+from ..model._scanners import scanner_for
 from . import _writing, huggingface
 from ._reading import Request, check_id, decode, field, plain_text, split_lines
 from .huggingface.writer import token_names

@@ -6,7 +6,7 @@ import unicodedata
 
 from ..errors import ModelError
 from ..model import Kind, Model
-from ..steps._patterns import scanner_for
+from ..model._scanners import scanner_for
 from . import _writing
 from ._reading import check_id, decode, split_lines
 from ._specials import add_special_tokens, special_tokens

@@ -15,8 +15,8 @@ from itertools import accumulate, chain, pairwise
 from typing import Any, Literal
 
 from ..errors import ModelError
-from ..steps._patterns import EACH_DIGIT, PATTERNS, scanner_for
 from . import _protobuf, _schema
+from ._scanners import patterns_of, scanner_for
 
 
 class Kind(IntEnum):
@@ -197,10 +197,9 @@ def _patterns_in_force(message: Mapping[str, Any]) -> tuple[str, ...]:
     patterns, scanner = tuple(message.get("patterns", ())), message.get("scanner", "")
     if not message.get("byte_mode") or scanner == scanner_for(patterns):
         return patterns
-    if scanner in PATTERNS:
-        return (PATTERNS[scanner],)
-    if scanner in ("none", "digits-gpt2"):
-        return () if scanner == "none" else (EACH_DIGIT, PATTERNS["gpt2"])
+    of_scanner = patterns_of(scanner)
+    if of_scanner is not None:
+        return of_scanner
     # The core lacks this scanner, so the patterns must not be spelled like one that it has.
     return tuple(f"(?:{p})" for p in patterns) if scanner_for(patterns) else patterns
 

@@ -10,14 +10,10 @@
 #include "../text/matcher.h"
 #include "../text/split.h"
 
-/* Every named pattern ends a word here, whatever came before and whatever follows. */
 static bool patterns_split(const void *context, uint32_t before, uint32_t after) {
     const bpe_model *m = context;
     if (m->normal_form && (before | after) >= 0x80) return false;
-    unsigned x = 1u << bpe_char_class(before), y = 1u << bpe_char_class(after);
-    if (x == BPE_CLASS(SPACE)) return false;
-    if ((x == BPE_CLASS(NUMBER)) != (y == BPE_CLASS(NUMBER)) || after == ' ') return true;
-    return x & BPE_LETTERS && !(y & (BPE_LETTERS | BPE_CLASS(MARK))) && after != '\'';
+    return bpe_scanner_splits(&m->scanner, before, after);
 }
 
 static bool tokens_split(const void *context, uint32_t before, uint32_t after) {
@@ -39,8 +35,8 @@ static size_t reach_from(const bpe_model *m, bpe_slice text, size_t at) {
 
 size_t bpe_find_boundary(const bpe_model *m, bpe_slice text, size_t start, bpe_cut_rule *may_cut,
                          const void *context) {
-    if (m->byte_mode && m->scanner != BPE_SCAN_NONE) may_cut = patterns_split, context = m;
-    bool pipeline = m->scanner == BPE_SCAN_REGEX || m->python_tokens ||
+    if (m->splitter == BPE_SPLIT_SCANNER) may_cut = patterns_split, context = m;
+    bool pipeline = m->splitter == BPE_SPLIT_REGEX || m->python_tokens ||
                     (m->needs_python && (may_cut != patterns_split || m->prefix));
     size_t margin = BPE_MAX(m->added.longest, m->shielded.longest);
     margin = 4 + BPE_MAX(margin, m->rules.cells ? BPE_MAX_RULE_SIZE : 0);

@@ -9,6 +9,7 @@
 #define BPE_MODEL_H
 
 #include "../base/base.h"
+#include "scanner_traits.h"
 
 enum { BPE_SYMBOL_BITS = 21, BPE_NO_SYMBOL = (1 << BPE_SYMBOL_BITS) - 1 };
 _Static_assert(BPE_MAX_TOKENS + 0 < BPE_NO_SYMBOL && BPE_MAX_PIECES + 0x110000 < BPE_NO_SYMBOL,
@@ -66,17 +67,11 @@ typedef struct {
 /* ---- The model ---- */
 
 typedef enum {
-    BPE_SCAN_NONE,
-    BPE_SCAN_GPT2,
-    BPE_SCAN_DIGITS_GPT2,
-    BPE_SCAN_CL100K,
-    BPE_SCAN_LLAMA3,
-    BPE_SCAN_QWEN2,
-    BPE_SCAN_O200K,
-    BPE_SCAN_TEKKEN,
-    BPE_SCAN_GROUPS, /* codepoint mode: between groups of characters that no token joins */
-    BPE_SCAN_REGEX
-} bpe_scanner;
+    BPE_SPLIT_NONE,    /* the text is one word */
+    BPE_SPLIT_SCANNER, /* by the model's scanner */
+    BPE_SPLIT_GROUPS,  /* codepoint mode: between groups of characters that no token joins */
+    BPE_SPLIT_REGEX    /* by patterns that only Python can run */
+} bpe_splitter;
 
 enum { BPE_GROUPS = 7 };
 
@@ -107,6 +102,7 @@ struct bpe_model {
     uint32_t *scores; /* the bits of each piece's score, until the pairs have their priorities */
     bpe_pairs pairs;
 
+    bpe_splitter splitter;
     bpe_scanner scanner;
     uint32_t *crossings; /* a hashed set of the character pairs that tokens hold */
     unsigned crossing_shift;

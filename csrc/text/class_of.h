@@ -1,16 +1,58 @@
-/* The class of a character, inlined where text is split. */
+/* The class of a character, inlined where text is split. The tables are in unicode/classes.h. */
 #ifndef BPE_CLASS_OF_H
 #define BPE_CLASS_OF_H
 
 #include "../base/base.h"
 
+/* The scanners tell more characters apart than `enum bpe_class` does, so these continue it. Here
+ * BPE_OTHER holds only punctuation and symbols, and the first eight classes hold no Han. */
+enum {
+    BPE_CONTROL = BPE_SPACE +
+        1, /* also format characters, private use, and bytes that are no UTF-8 */
+    BPE_HAN_LETTER,
+    BPE_HAN_MARK,
+    BPE_HAN_NUMBER,
+    BPE_HAN_SYMBOL,
+    BPE_CLASS_COUNT
+};
+
+/* Sets of classes, with a bit for each. */
+enum {
+    BPE_LETTERS = 1 << BPE_UPPER | 1 << BPE_LOWER | 1 << BPE_CASELESS |
+        1 << BPE_HAN_LETTER,                               /* \p{L} */
+    BPE_MARKS = 1 << BPE_MARK | 1 << BPE_HAN_MARK,         /* \p{M} */
+    BPE_NUMBERS = 1 << BPE_NUMBER | 1 << BPE_HAN_NUMBER,   /* \p{N} */
+    BPE_SYMBOLS = 1 << BPE_OTHER | 1 << BPE_HAN_SYMBOL,    /* [\p{P}\p{S}] */
+    BPE_SPACES = 1 << BPE_SPACE,                           /* \s */
+    BPE_CONTROLS = 1 << BPE_CONTROL | 1 << BPE_UNASSIGNED, /* all the rest */
+    BPE_HAN = 1 << BPE_HAN_LETTER | 1 << BPE_HAN_MARK | 1 << BPE_HAN_NUMBER | 1 << BPE_HAN_SYMBOL
+};
+
+enum { BPE_CLASS_BITS = 4, BPE_CLASSES_PER_ROW = 16, BPE_ROWS_PER_PAGE = 32 };
+_Static_assert(BPE_CLASS_COUNT <= 1 << BPE_CLASS_BITS, "a class must fit its place in a row");
+
 extern const uint8_t bpe_class_page_of[];
 extern const uint16_t bpe_class_pages[];
 extern const uint64_t bpe_class_rows[];
 
-BPE_INLINE enum bpe_class bpe_class_of(uint32_t c) {
-    uint16_t row = bpe_class_pages[bpe_class_page_of[c >> 9] * 32u + (c >> 4 & 31)];
-    return (enum bpe_class)(bpe_class_rows[row] >> (c & 15) * 4 & 7);
+/* `code_point` is at most U+10FFFF. */
+BPE_INLINE unsigned bpe_class_of(uint32_t code_point) {
+    uint32_t row_number = code_point / BPE_CLASSES_PER_ROW;
+    uint32_t page = bpe_class_page_of[row_number / BPE_ROWS_PER_PAGE];
+    uint16_t row = bpe_class_pages[page * BPE_ROWS_PER_PAGE + row_number % BPE_ROWS_PER_PAGE];
+    unsigned shift = code_point % BPE_CLASSES_PER_ROW * BPE_CLASS_BITS;
+    return (unsigned)(bpe_class_rows[row] >> shift) % (1u << BPE_CLASS_BITS);
+}
+
+/* The set that holds only the class of this character, which may be BPE_INVALID. */
+BPE_INLINE unsigned bpe_class_bit(uint32_t code_point) {
+    return 1u << (code_point == BPE_INVALID ? BPE_CONTROL : bpe_class_of(code_point));
+}
+
+/* [一-龥぀-ゟ゠-ヿ], the set in DeepSeek's second regex. */
+BPE_INLINE bool bpe_is_deepseek_cjk(uint32_t code_point) {
+    return (code_point >= 0x4e00 && code_point <= 0x9fa5) ||
+           (code_point >= 0x3040 && code_point <= 0x30ff);
 }
 
 #endif

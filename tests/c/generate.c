@@ -1,8 +1,19 @@
 /* Random models and texts. A model has few letters, so that ties, runs and overlaps are common. */
 #include "support.h"
 
-const char *const scanners[8] = {"none",   "gpt2",  "digits-gpt2", "cl100k",
-                                 "llama3", "qwen2", "o200k",       "tekken"};
+const char *const scanners[SCANNER_COUNT] = {"none",
+                                             "gpt2",
+                                             "digits-gpt2",
+                                             "cl100k",
+                                             "llama3",
+                                             "qwen2",
+                                             "o200k",
+                                             "tekken",
+                                             "qwen3.5",
+                                             "kimi",
+                                             "deepseek",
+                                             "llama3+digits=2+no-contractions",
+                                             "o200k+digits=any+no-newlines"};
 
 const rule some_rules[] = {{"A", "a"},      {"\t", " "}, {"\x01", ""},         {"e\xcc\x81", "é"},
                            {"ﬁ", "fi"},     {"bb", "b"}, {"bbc", " c " BLOCK}, {"\xc2\xa0", " "},
@@ -20,7 +31,8 @@ static const char *const oddities[] = {
     "'ſ", "ǅ", "ʰ", "٣", "²", "ﬁ", "𐐀", "𐐨", "𠀀", "—", "<", "<s", "<s>", "</s>", "<u>", BLOCK,
     REPLACEMENT, "\xc2\xa0", "\xc2\x85", "\xe3\x80\x80", "\xe2\x80\xa8", "\xcd\xb8",
     "\xf0\x91\xb7\xa0", "\xf0\x96\xbf\xb4", "\xf4\x8f\xbf\xbf", "\x80", "\xff", "\xc3", "\xe4\xb8",
-    "\xe2\x96", "\xf0\x9f\x98", "\xc0\x80", "\xe0\x80\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80"};
+    "\xe2\x96", "\xf0\x9f\x98", "\xc0\x80", "\xe0\x80\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80",
+    "〇", "⼀", "・", "龦", "\xf0\x96\xbf\xb0", "\xe2\x80\x8d", "\xe3\x82\x99"};
 /* clang-format on */
 
 static void choose_settings(recipe *r, uint64_t *seed) {
@@ -91,7 +103,8 @@ static void add_matched_tokens(recipe *r, uint64_t *seed) {
 }
 
 recipe *random_recipe(uint64_t seed) {
-    recipe *r = seed % 2 ? codepoint_recipe(seed % 6 > 1) : byte_recipe(scanners[seed / 2 % 8]);
+    recipe *r =
+        seed % 2 ? codepoint_recipe(seed % 6 > 1) : byte_recipe(scanners[seed / 2 % SCANNER_COUNT]);
     choose_settings(r, &seed);
     add_merges(r, &seed);
     if (!r->byte_mode && !r->merge_list && !pick(&seed, 3)) {

@@ -31,11 +31,12 @@ size_t slow_valid_prefix(const char *text, size_t size) {
 }
 
 id_list slow_word_ends(const char *scanner, const char *text, size_t size) {
-    bpe_scanner which = BPE_SCAN_NONE;
-    while (strcmp(scanners[which], scanner)) which++;
+    bpe_scanner traits;
+    bool splits = bpe_find_scanner((bpe_slice){(const uint8_t *)scanner, strlen(scanner)}, &traits);
+    CHECK(splits || !strcmp(scanner, "none"));
     id_list ends = {0};
     for (size_t at = 0; at < size; put_id(&ends, at))
-        at += which ? bpe_scan_word(which, (const uint8_t *)text + at, size - at) : size;
+        at += splits ? bpe_scan_word(&traits, (const uint8_t *)text + at, size - at) : size;
     return ends;
 }
 

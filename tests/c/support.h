@@ -104,7 +104,8 @@ void put_piece(bytes *to, const char *text, size_t size, int kind, float score);
 
 /* ---- generate.c ---- */
 
-extern const char *const scanners[8]; /* in the order of bpe_scanner */
+enum { SCANNER_COUNT = 13 };
+extern const char *const scanners[SCANNER_COUNT];
 extern const rule some_rules[], some_rules_back[];
 
 /* Even seeds give byte models. */

@@ -15,7 +15,7 @@ import bpecore
 from bpecore import ModelError, Tokenizer
 from bpecore.model import Model
 from bpecore.model._last_merge import last_cut
-from bpecore.steps._patterns import PATTERNS
+from bpecore.model._scanners import PATTERNS
 
 BYTES = [bytes([b]) for b in range(256)]
 

@@ -33,19 +33,41 @@ PATTERNS = {
     "tekken": r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
     r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
     r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    "qwen3.5": r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
+    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    "kimi": r"[\p{Han}]+"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]*"
+    r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]+"
+    r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
 }
+# The scanners that stand for several regexes in turn.
+SEQUENCES = {
+    "digits-gpt2": [r"\p{N}", PATTERNS["gpt2"]],
+    "deepseek": [
+        r"\p{N}{1,3}",
+        "[一-龥\u3040-ゟ゠-ヿ]+",
+        "[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+"
+        "|[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| ?[\\p{P}\\p{S}]+[\r\n]*"
+        "|\\s*[\r\n]+|\\s+(?!\\S)|\\s+",
+    ],
+}
+
+
+@cache
+def _splitter(pattern):
+    """A regex whose `split` keeps the matches. Only version 1 of the syntax knows `&&`."""
+    return regex.compile(f"({pattern})", regex.V1 if "&&" in pattern else regex.V0)
 
 
 def split(pattern, data):
     """The words of `data`. A byte that is not UTF-8 is one character of no class."""
     if pattern is None:
         return [data] if data else []
-    text = data.decode(errors="surrogateescape")
-    if pattern == "digits-gpt2":
-        parts = regex.findall(r"\p{N}|\P{N}+", text)
-        words = [word for part in parts for word in regex.findall(PATTERNS["gpt2"], part)]
-    else:
-        words = regex.findall(PATTERNS.get(pattern, pattern), text)
+    words = [data.decode(errors="surrogateescape")]
+    for step in SEQUENCES.get(pattern) or [PATTERNS.get(pattern, pattern)]:
+        words = [part for word in words for part in _splitter(step).split(word) if part]
     return [word.encode(errors="surrogateescape") for word in words]
 
 

@@ -6,7 +6,7 @@ from base64 import b64encode
 import hf_files as hf
 
 from bpecore.model._alphabet import spell
-from bpecore.steps._patterns import PATTERNS
+from bpecore.model._scanners import PATTERNS
 
 TOKENS = [*(bytes([b]) for b in range(256)), b"ab", b"abc"]
 VOCAB = {spell(token): i for i, token in enumerate(TOKENS)}

@@ -6,6 +6,7 @@ a step that is not here, is refused by the step's name.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 from ..._util._warn import warn
 from ...errors import ModelError
 from ...model import Prefix, Strip
-from ...steps._patterns import EACH_DIGIT, PATTERNS, scanner_for
+from ...model._scanners import EACH_DIGIT, PATTERNS, scanner_for
 from .._reading import check_id, encode, field
 
 SPACE = "▁"
@@ -123,7 +124,7 @@ def _split(step: dict[str, Any], plan: Preparation) -> tuple[str, ...]:
     if plan.escaped_by and source == {"String": " "} and not invert:
         return ()  # no space is left to split at
     pattern = field(source, "Regex", str, None)
-    if pattern is None or "{1,3}+" in pattern or not scanner_for([pattern]):
+    if pattern is None or re.search(r"\d\}\+", pattern) or not scanner_for([pattern]):
         from ...steps._oniguruma import escape, from_oniguruma
         from ...steps._splitting import compile_pattern
 

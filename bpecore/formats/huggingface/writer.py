@@ -13,8 +13,8 @@ from ..._util._warn import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, Strip
 from ...model._alphabet import spell
+from ...model._scanners import EACH_DIGIT, patterns_of, scanner_for
 from ...steps._oniguruma import escape, to_oniguruma
-from ...steps._patterns import EACH_DIGIT, PATTERNS, scanner_for
 from .._reading import decode
 from .._specials import markers
 from . import steps
@@ -99,9 +99,9 @@ def _added(model: Model) -> dict[int, Added]:
 
 
 def _split(pattern: str) -> dict[str, Any]:
-    if name := scanner_for([pattern]):
+    if usual := patterns_of(scanner_for([pattern])):
         # The last repeat of an alternative never gives anything back, possessive or not.
-        pattern = PATTERNS[name].replace("{1,3}+", "{1,3}")
+        pattern = usual[0].replace("{1,3}+", "{1,3}")
     else:
         pattern = to_oniguruma(pattern)
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}

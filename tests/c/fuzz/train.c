@@ -14,14 +14,16 @@ typedef struct {
     uint64_t weight, floor;
 } setup;
 
+enum { MODEL_COUNT = 8 + SCANNER_COUNT }; /* eight of them are codepoint models */
+
 static void choose_model(setup *s, size_t number) {
-    static specimen kept[16];
+    static specimen kept[MODEL_COUNT];
     if (!kept[number].model) {
-        recipe *r = number < 8 ? byte_recipe(scanners[number]) : codepoint_recipe(number & 1);
+        recipe *r = number < 8 ? codepoint_recipe(number & 1) : byte_recipe(scanners[number - 8]);
         if (!r->byte_mode) {
             add_tokens(r, "a|b|c|A|1|.|é|я|中|あ|😀|\xcc\x81|" BLOCK);
             add_token(r, "<u>", 3, BPE_USER_DEFINED);
-            r->trim = number & 2, r->suffix = number == 9;
+            r->trim = number & 2, r->suffix = number == 1;
             r->rules = number & 4 ? some_rules : NULL;
         }
         kept[number] = (specimen){.recipe = r, .model = open_model(write_model(r))};
@@ -144,7 +146,7 @@ static void run(const uint8_t *data, size_t size) {
     setup s = {.options = {o & 1, o & 2, o & 4, o & 8, o & 16, o & 32, 2u << (o >> 6) * 2},
                .weight = weights[data[2] % 4]};
     s.floor = data[2] / 4 % 3 * s.weight;
-    choose_model(&s, data[0] % 16);
+    choose_model(&s, data[0] % MODEL_COUNT);
     char *text = exactly(size -= 3, data + 3);
     id_list corpus = {0};
     for (size_t start = 0, end; start < size; start = end + 1) {
