@@ -6,6 +6,7 @@
 #include "model/records.h"
 #include "text/charsmap.h"
 #include "text/matcher.h"
+#include "text/scanner.h"
 
 static bool check_model_type(const bpe_file *file, bpe_error *error) {
     static const char *const refusals[] = {
