@@ -4,7 +4,7 @@ OUT ?= build
 CFLAGS ?= -O3
 CLANG ?= clang
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= model charsmap encode decode train
+FUZZ_TARGETS ?= model charsmap automaton encode decode train
 COVERAGE_FLAGS ?= -n auto
 SANITIZED_TESTS ?= $(patsubst %,tests/%.py,tokenizer/test_tokenizer tokenizer/test_encode \
 	tokenizer/test_offsets trainer/test_trainer util/test_threads model/test_model_file)
@@ -52,7 +52,7 @@ coverage_CORE = -fprofile-instr-generate -fcoverage-mapping
 coverage_LINK = -fprofile-instr-generate
 fuzz_CC = $(CLANG) $(SANITIZERS)
 # Tracing comparisons finds magic values, but makes a tight loop many times slower.
-TRACED = parse.c load.c charsmap.c matcher.c scanner.c scan_word.c normalize.c boundary.c
+TRACED = parse.c load.c charsmap.c automaton.c matcher.c scanner.c scan_word.c normalize.c boundary.c
 fuzz_CORE = -fsanitize=fuzzer-no-link $(if $(filter $(<F),$(TRACED)),,-fno-sanitize-coverage=trace-cmp)
 fuzz_LINK = -fsanitize=fuzzer-no-link
 

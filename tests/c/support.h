@@ -150,6 +150,11 @@ typedef struct {
     bytes (*seed)(uint64_t number);
 } fuzz_target;
 
-extern const fuzz_target fuzz_model, fuzz_charsmap, fuzz_encode, fuzz_decode, fuzz_train;
+extern const fuzz_target fuzz_automaton, fuzz_model, fuzz_charsmap, fuzz_encode, fuzz_decode,
+    fuzz_train;
+
+/* A table from the moves of each state. */
+enum { AUTOMATON_CLASSES = 5 };
+bytes write_automaton(const uint16_t (*rows)[AUTOMATON_CLASSES], size_t count);
 
 #endif
