@@ -37,11 +37,15 @@ class Core:
     __slots__ = ("bos_id", "byte_level", "engine", "eos_id", "model", "traits", "vocab_size")
 
     def __init__(self, data: bytes) -> None:
-        flags = lib.BPE_OPEN_FOR_PYTHON | lib.BPE_OPEN_PORTABLE * _portable()
+        flags = lib.BPE_OPEN_FOR_PYTHON
+        if _portable():
+            flags |= lib.BPE_OPEN_PORTABLE
         error = ffi.new("bpe_error *")
         model = lib.bpe_model_open(data, len(data), flags, error)
         if not model:
-            message = ffi.string(error.message).decode() + f" (id {error.id})" * (error.id >= 0)
+            message = ffi.string(error.message).decode()
+            if error.id >= 0:
+                message += f" (id {error.id})"
             raise (MemoryError if error.code == lib.BPE_ERROR_MEMORY else ModelError)(message)
         self.model: Any = ffi.gc(model, lib.bpe_model_free)
         self.engine = Engine(self.model, int(ffi.cast("uintptr_t", model)))
@@ -61,14 +65,25 @@ class Core:
             return text
         raise self.no_token(token.__index__())
 
+    def find(self, text: bytes) -> int | None:
+        """Return the id of the token that the file spells this way."""
+        return _id_or_none(lib.bpe_token_to_id(self.model, text, len(text)))
+
+    def special_ids(self) -> list[int]:
+        ids = ffi.new("uint32_t[]", min(self.vocab_size, lib.BPE_MAX_ADDED))
+        return list(ffi.unpack(ids, lib.bpe_special_ids(self.model, ids)))
+
+    def last_merges(self) -> list[int]:
+        """Return two parts for each id, as `bpe_last_merges` does."""
+        parts = ffi.new("uint32_t[]", 2 * self.vocab_size)
+        check(lib.bpe_last_merges(self.model, parts))
+        return list(ffi.unpack(parts, len(parts)))
+
     def no_token(self, token: int, where: str = "") -> ValueError:
-        inside = 0 <= token < self.vocab_size
-        cause = (
-            "has no token"
-            if inside
-            else f"is out of range: ids run from 0 to {self.vocab_size - 1}"
-        )
-        return ValueError(f"id {token}{where} {cause}")
+        if 0 <= token < self.vocab_size:
+            return ValueError(f"id {token}{where} has no token")
+        last = self.vocab_size - 1
+        return ValueError(f"id {token}{where} is out of range: ids run from 0 to {last}")
 
 
 def error_for(code: int) -> Exception:
@@ -117,20 +132,6 @@ def boundary(find: Any, handle: Any, data: ReadableBuffer, start: int) -> int:
 
 def char_class(code_point: int) -> str:
     return str(_CLASSES[lib.bpe_char_class(code_point)])
-
-
-def normalize(core: Core, data: bytes) -> tuple[bytes, list[int]]:
-    """Return sentencepiece's normalized text, and the offset in `data` of its bytes and its end."""
-    size = check(lib.bpe_normalize_text(core.model, data, len(data), ffi.NULL, ffi.NULL, 0))
-    out, places = ffi.new("char[]", size), ffi.new("size_t[]", size + 1)
-    check(lib.bpe_normalize_text(core.model, data, len(data), out, places, size))
-    text, origins = ffi.unpack(out, size), ffi.unpack(places, size + 1)
-    if not core.traits & lib.BPE_TRAIT_ESCAPES:
-        return text, origins
-    wide = [
-        o for byte, o in zip(text, origins, strict=False) for _ in range(3 if byte == 32 else 1)
-    ]
-    return text.replace(b" ", "▁".encode()), wide + origins[-1:]
 
 
 def narrow(ids: ReadableBuffer) -> memoryview:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from array import array
+from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import lib
 
@@ -23,10 +24,26 @@ class Block(NamedTuple):
     @property
     def flags(self) -> int:
         """The last two fields, as the core takes them."""
-        return int(lib.BPE_CONTINUED * self.continued | lib.BPE_UNFINISHED * self.unfinished)
+        flags: int = lib.BPE_CONTINUED if self.continued else 0
+        if self.unfinished:
+            flags |= lib.BPE_UNFINISHED
+        return flags
 
     def documents(self) -> list[bytes]:
         data = bytes(self.data)
         if self.ends is not None:
             return [data[start:end] for start, end in pairwise([0, *self.ends])]
         return data.removesuffix(b"\n").split(b"\n") if data else []
+
+
+def spread(document: Any, size: int, boundary: Callable[[Any, int], int] | None) -> Iterator[Block]:
+    """Cut a long document's bytes into blocks, each at the first boundary past `size` bytes."""
+    start = 0
+    while start < len(document):
+        end = -1
+        if boundary and start + size < len(document):
+            end = boundary(document, start + size)
+        if end < 0:
+            end = len(document)
+        yield Block(document[start:end], array("Q", [end - start]), start > 0, end < len(document))
+        start = end

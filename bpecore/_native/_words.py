@@ -29,8 +29,8 @@ _STEP = 512
 def _checked(result: int) -> int:
     if result == lib.BPE_ERROR_LIMIT:
         raise ValueError(
-            "training is past a limit: 2**64 bytes of text by weight, 4 GB of distinct words, or "
-            "128 MB of tokens; use smaller weights, less text, or a pattern that splits"
+            "training is past a limit: 2**64 bytes of text by weight, 4 GiB of distinct words, or "
+            "128 MiB of tokens; use smaller weights, less text, or a pattern that splits"
         )
     return _native.check(result)
 
@@ -72,8 +72,7 @@ class CountSpec:
 
     @cached_property
     def special_ids(self) -> frozenset[int]:
-        ids = ffi.new("uint32_t[]", self.core.vocab_size)
-        return frozenset(ffi.unpack(ids, lib.bpe_special_ids(self.core.model, ids)))
+        return frozenset(self.core.special_ids())
 
 
 class WordCounter:

@@ -1,23 +1,24 @@
-"""A cached property that takes no lock."""
+"""A cached property that takes no lock.
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+That of `functools` holds one lock for all instances in Python 3.11, on which a forked child can
+hang. With this one, two threads may both compute a value, and the first to finish is kept.
+"""
 
-T = TypeVar("T")
+__all__ = ["cached_property"]
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from functools import cached_property
+    from typing import Any
+else:
 
-class cached_property(Generic[T]):
-    """Computes an attribute on first use. Two threads may both compute it, and one value stays.
+    class cached_property:
+        def __init__(self, compute: "Callable[[Any], object]") -> None:
+            self._compute = compute
+            self.__doc__ = compute.__doc__
 
-    Python 3.11's own holds one lock for all instances, on which a forked child can hang.
-    """
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute = compute
-        self.__doc__ = compute.__doc__
-
-    def __get__(self, instance: object, owner: type | None = None) -> T:
-        if instance is None:
-            return self  # type: ignore[return-value]
-        value: T = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
-        return value
+        def __get__(self, instance: object, owner: type | None = None) -> object:
+            if instance is None:
+                return self
+            return vars(instance).setdefault(self._compute.__name__, self._compute(instance))

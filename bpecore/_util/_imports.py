@@ -79,17 +79,25 @@ class _LateModule:
     """Stands for a module in another's globals, and puts the real one there when it is used."""
 
     __slots__ = ("_name", "_namespace")
+    _name: str
+    _namespace: "dict[str, Any]"
 
     def __init__(self, name: str, namespace: "dict[str, Any]") -> None:
-        self._name = name
-        self._namespace = namespace
+        object.__setattr__(self, "_name", name)
+        object.__setattr__(self, "_namespace", namespace)
+
+    def _load(self) -> object:
+        module = import_module(self._name, self._namespace["__package__"])
+        self._namespace[self._name.rpartition(".")[2]] = module
+        return module
+
+    def __setattr__(self, attribute: str, value: object) -> None:
+        setattr(self._load(), attribute, value)
 
     def __getattr__(self, attribute: str) -> object:
         if attribute.startswith("__"):  # a tool that inspects a module's globals is no use of it
             raise AttributeError(attribute)
-        module = import_module(self._name, self._namespace["__package__"])
-        self._namespace[self._name.rpartition(".")[2]] = module
-        return getattr(module, attribute)
+        return getattr(self._load(), attribute)
 
 
 def import_on_use(namespace: "dict[str, Any]", *names: str) -> None:

@@ -12,6 +12,7 @@ from .._util._text import counted
 from ..model import Kind
 from ..steps._splitting import byte_ends, character_ends
 from ..tokenizer import Tokenizer
+from ..tokenizer._internal import model_of
 from ._merges import Data, Merges
 
 _LONGEST_REPLAY = 500  # symbols; each step lists the whole word, so the result grows as the square
@@ -52,7 +53,7 @@ def _warnings(tok: Tokenizer, data: bytes, ids: Sequence[int]) -> Iterator[str]:
                 f"{name!r} spells special token {i}, but is encoded as ordinary text: "
                 'pass allowed_special="all" to match it'
             )
-    if unknown := sum(tok._model.kinds[i] == Kind.UNKNOWN for i in ids):
+    if unknown := sum(model_of(tok).kinds[i] == Kind.UNKNOWN for i in ids):
         yield f"the model lacks some of these characters: {counted(unknown, 'unknown token')}"
 
 

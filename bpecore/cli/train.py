@@ -17,6 +17,7 @@ from .._util._text import counted, printable
 from .._util._warn import warn
 from ..formats import vocab
 from ..model import _schema
+from ..tokenizer._internal import model_of
 from . import _options
 
 _FIELDS = _schema.TRAINER | _schema.NORMALIZER
@@ -93,7 +94,7 @@ def run(args: argparse.Namespace) -> int:
         )
     tok.save(args.output)  # first, so that `--trace | head` still leaves the model
     if args.vocab:
-        vocab.write(tok._model, outputs[1])
+        vocab.write(model_of(tok), outputs[1])
     summary = f"a {tok.mode} model of {counted(tok.vocab_size, 'token')}"
     if tok.vocab_size < args.vocab_size:
         summary += ", which is all that this corpus gives"

@@ -6,10 +6,9 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import _native
 from ..model import Kind, Model, _protobuf, _schema
 from ..steps import normalization
-from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, _internal
 from ._conventions import (
     BothSpellings,
     character_offsets,
@@ -129,9 +128,9 @@ def normalize(tokenizer: Tokenizer, input: Any, with_offsets: bool | None = None
         return [normalize(tokenizer, text, with_offsets) for text in input]
     data = utf8(input)
     if not with_offsets:
-        normalized = normalization.normalized(tokenizer._core, data)
+        normalized = _internal.normalize(tokenizer, data)
         return normalized if isinstance(input, bytes) else normalized.decode()
-    normalized, alignment = _native.normalize(tokenizer._core, data)
+    normalized, alignment = _internal.normalize_with_origins(tokenizer, data)
     if not normalized and _is_blank(tokenizer, data):
         alignment = []
     if isinstance(input, bytes):
@@ -146,7 +145,9 @@ def _is_blank(tokenizer: Tokenizer, data: bytes) -> bool:
 
     Any other text gets a dummy suffix, even if its characters are all deleted.
     """
-    if "suffixed" not in tokenizer._cache:
-        spec = {**tokenizer._model.normalizer_spec, "add_dummy_prefix": True}
-        tokenizer._cache["suffixed"] = bare_normalizer(spec, suffix=True)
-    return not normalize(tokenizer._cache["suffixed"], data)
+    return not normalize(_internal.kept_with(tokenizer, _with_dummy_suffix), data)
+
+
+def _with_dummy_suffix(tokenizer: Tokenizer) -> Tokenizer:
+    spec = {**_internal.model_of(tokenizer).normalizer_spec, "add_dummy_prefix": True}
+    return bare_normalizer(spec, suffix=True)

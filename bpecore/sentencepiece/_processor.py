@@ -43,7 +43,7 @@ def _shorthands(method: str) -> list[Callable[..., Any]]:
 
 def _is_kind(kind: Kind) -> Callable[..., Any]:
     def is_kind(self: SentencePieceProcessor, id: Any) -> Any:
-        return self._by_id(id, lambda i: self._tokenizer._model.kinds[i] == kind)
+        return self._by_id(id, lambda i: self._vocabulary.model.kinds[i] == kind)
 
     is_kind.__doc__ = f"Tell whether an id, or each in a sequence, is of type {kind.name}."
     return is_kind
@@ -179,7 +179,7 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         if form is str or form is bytes:
             if emit_unk and vocabulary.unk_id < 0:
                 raise ValueError("emit_unk_piece needs an unknown piece, and this model has none")
-            table = vocabulary.pieces if form is str else tokenizer._model.tokens
+            table = vocabulary.pieces if form is str else vocabulary.model.tokens
             first, last = [table[i] for i in first], [table[i] for i in last]
             for n, ids in enumerate(rows):
                 if emit_unk or vocabulary.unk_id not in ids:
@@ -275,7 +275,7 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
             ids = row.tolist() if hasattr(row, "tolist") else row
             plain = form not in SPAN_TYPES
             if not plain:
-                pieces = self._by_id(ids, vocabulary.tokenizer._model.tokens.__getitem__)
+                pieces = self._by_id(ids, vocabulary.model.tokens.__getitem__)
         as_bytes = form is bytes or isinstance(first, bytes) or bool(return_bytes)
         if plain:
             try:
@@ -308,7 +308,7 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         return self._by_id(id, lambda i: self._vocabulary.pieces[i])
 
     def get_score(self, id: Any) -> Any:
-        return self._by_id(id, lambda i: self._tokenizer._model.scores[i])
+        return self._by_id(id, lambda i: self._vocabulary.model.scores[i])
 
     def _by_id(self, id: Any, look_up: Callable[[int], Any]) -> Any:
         size = self.get_piece_size()

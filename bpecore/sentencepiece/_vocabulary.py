@@ -7,8 +7,9 @@ from itertools import groupby
 from typing import Any
 
 from .._util._cached import cached_property
-from ..model import Kind
+from ..model import Kind, Model
 from ..tokenizer import Tokenizer
+from ..tokenizer._internal import encoding_of, model_of
 from ._normalizer import bare_normalizer, normalize
 from ._spans import Span
 
@@ -16,49 +17,53 @@ _SPACE = "▁".encode()
 
 
 class Vocabulary:
-    """Builds its tables on first use, since plain encoding and decoding need none of them."""
+    """Builds its tables on first use, since plain encoding and decoding need none of them.
+
+    Pickles of release 0.1.0 name this class and pass it a tokenizer.
+    """
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self.tokenizer,)
+    @cached_property
+    def model(self) -> Model:
+        return model_of(self.tokenizer)
 
     @cached_property
     def pieces(self) -> list[str]:
-        return [token.decode() for token in self.tokenizer._model.tokens]
+        return [token.decode() for token in self.model.tokens]
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
-        return {token: i for i, token in enumerate(self.tokenizer._model.tokens)}
+        return {token: i for i, token in enumerate(self.model.tokens)}
 
     @cached_property
     def unk_id(self) -> int:
-        return self.tokenizer._model.kinds.find(Kind.UNKNOWN)
+        return self.model.kinds.find(Kind.UNKNOWN)
 
     @cached_property
     def pad_id(self) -> int:
-        model = self.tokenizer._model
+        model = self.model
         found = self.ids.get(model.option("pad_piece").encode(errors="surrogateescape"))
         return found if found is not None and model.kinds[found] == Kind.CONTROL else -1
 
     def pieces_of(self, text: bytes, ids: list[int], sampling: Mapping[str, Any]) -> list[bytes]:
         """Spell the ids that `text` gave. An unknown piece is the normalized text it covers."""
-        model = self.tokenizer._model
+        model = self.model
         pieces = [model.tokens[i] for i in ids]
         if self.unk_id in ids:
             space = _SPACE if model.option("escape_whitespaces") else b" "
             normalized = normalize(self.tokenizer, text).replace(space, b" ")  # as the core has it
-            spans = self.tokenizer._encoding(**sampling).spans(text, normalized=True)
+            spans = encoding_of(self.tokenizer, **sampling).spans(text, normalized=True)
             for n, (i, begin, end) in enumerate(spans):
                 if i == self.unk_id:
                     pieces[n] = normalized[begin:end].replace(b" ", space)
         return pieces
 
     def encode(self, text: bytes, sampling: Mapping[str, Any]) -> list[Span]:
-        found = self.tokenizer._encoding(**sampling).spans(text)
+        found = encoding_of(self.tokenizer, **sampling).spans(text)
         pieces = self.pieces_of(text, [i for i, _, _ in found], sampling)
-        kinds = self.tokenizer._model.kinds
+        kinds = self.model.kinds
         spans = []
         for piece, (i, begin, end) in zip(pieces, found, strict=True):
             spans.append(Span(piece, i, text[begin:end], begin, end))
@@ -80,11 +85,11 @@ class Vocabulary:
 
     @cached_property
     def _denormalizer(self) -> Tokenizer | None:
-        spec = self.tokenizer._model.denormalizer_spec
+        spec = self.model.denormalizer_spec
         return bare_normalizer(spec) if spec and spec.get("precompiled_charsmap") else None
 
     def _surfaces(self, pieces: Sequence[bytes]) -> Iterator[bytes]:
-        model = self.tokenizer._model
+        model = self.model
         trim = model.option("remove_extra_whitespaces")
         strip = trim or model.option("add_dummy_prefix")  # may the next piece lose its space?
         for kind, run in groupby(pieces, lambda p: p in self.ids and model.kinds[self.ids[p]]):
@@ -93,8 +98,11 @@ class Vocabulary:
                 data = bytes(int(piece[3:5], 16) for piece in run)
                 for char in data.decode(errors="surrogateescape"):
                     invalid = "\udc80" <= char <= "\udcff"
-                    yield from [b""] * (0 if invalid else len(char.encode()) - 1)
-                    yield ("\ufffd" if invalid else char).encode()
+                    if invalid:
+                        yield "\ufffd".encode()
+                    else:  # the character belongs to its last byte
+                        yield from [b""] * (len(char.encode()) - 1)
+                        yield char.encode()
                 continue
             for piece in run:
                 if kind == Kind.CONTROL:

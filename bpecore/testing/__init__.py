@@ -16,8 +16,9 @@ from .._util._arguments import switch, whole_number
 from .._util._extras import require
 from .._util._imports import import_on_use
 from ..model import Added, Kind, Model, Prefix, Strip, _alphabet
-from ..steps import _normal_forms, normalization
+from ..steps import _normal_forms
 from ..tokenizer import Tokenizer
+from ..tokenizer._internal import model_of, normalize
 
 if TYPE_CHECKING:
     from hypothesis import strategies
@@ -68,7 +69,7 @@ def texts(
         *(st.text(pool, min_size=1, max_size=8) for pool in _RUNS),
     ]
     if tokenizer is not None:
-        model = tokenizer._model
+        model = model_of(tokenizer)
 
         def spell(token_id: int) -> str:
             text = model.tokens[token_id].decode(errors="ignore")
@@ -109,7 +110,7 @@ def check_round_trip(tokenizer: Tokenizer, text: str, *, exact: bool = False) ->
 
 def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str) -> str | None:
     """Name the setting that turns `text` into `decoded`, or return None if none does."""
-    model = tokenizer._model
+    model = model_of(tokenizer)
     respaced = _moves_spaces(model)
 
     def bare(text: str) -> str:
@@ -134,7 +135,7 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
             data.translate(None, bytes(lost)).decode(errors="replace")
         )
     else:
-        normalized = normalization.normalized(tokenizer._core, text.encode()).decode()
+        normalized = normalize(tokenizer, text.encode()).decode()
         # An unknown token stands for characters that have no token of their own.
         stretches = _spell(model, ids)
         missing = {char for char in set(normalized) if not _is_piece(tokenizer, char)}
@@ -196,4 +197,7 @@ def _fits(stretches: list[str], text: str, missing: set[str], least: int) -> boo
 
 def _is_piece(tokenizer: Tokenizer, char: str) -> bool:
     found = tokenizer.token_to_id(char)
-    return found is not None and tokenizer._model.kinds[found] in (Kind.NORMAL, Kind.USER_DEFINED)
+    return found is not None and model_of(tokenizer).kinds[found] in (
+        Kind.NORMAL,
+        Kind.USER_DEFINED,
+    )

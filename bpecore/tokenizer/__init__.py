@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+import os
+
 from .. import _native
-from .._native import ffi, lib
 from .._util._imports import import_on_use
+from ._vocabulary import Vocabulary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable, Mapping
-    from os import PathLike
-    from typing import Any, Literal, SupportsIndex, TypeAlias
+    import typing
+    from collections import abc
+    from typing import Any
 
-    from ..model import Model
-    from ..steps._pipeline import Pipeline
-    from . import _decoding
-    from ._batch import Batch
+    from .. import formats
+    from .._util import _atomic
+    from ..model import Model, _edit
+    from ..steps import _pipeline
+    from . import _batch, _budget, _decoding, _encoding, _healing, _offsets, _stream
     from ._encoding import Encoding
-    from ._healing import Healing
-    from ._offsets import Token
-    from ._stream import StreamDecoder
-
-    Allowed: TypeAlias = Literal["all"] | Collection[str]
 else:
-    import_on_use(globals(), "._decoding")
+    import_on_use(globals(), "typing", "collections.abc")
+    import_on_use(globals(), "..formats", ".._util._atomic", "..model._edit", "..steps._pipeline")
+    import_on_use(globals(), "._batch", "._budget", "._decoding", "._encoding", "._healing")
+    import_on_use(globals(), "._offsets", "._stream")
 
 
 class Tokenizer(_native.TokenizerBase):
@@ -32,20 +33,18 @@ class Tokenizer(_native.TokenizerBase):
     It is immutable and picklable, and safe to share across threads and `fork`.
     """
 
-    __slots__ = ("__weakref__", "_cache", "_core", "_data", "_pipeline")
+    __slots__ = ("__weakref__", "_cache", "_core", "_pipeline", "_vocabulary")
 
     def __init__(self, data: bytes, /) -> None:
         if not isinstance(data, bytes):
             raise TypeError("Tokenizer takes a .model file's bytes: open a path with bpecore.load")
         core = _native.Core(data)
         super().__init__(core.engine)
-        self._data = data
         self._core = core
+        self._vocabulary = Vocabulary(core, data)
         self._cache: dict[object, Any] = {}
-        self._pipeline: Pipeline | None = None
-        if self._core.traits & lib.BPE_TRAIT_NEEDS_PYTHON:
-            from ..steps import _pipeline
-
+        self._pipeline: _pipeline.Pipeline | None = None
+        if core.traits & _native.lib.BPE_TRAIT_NEEDS_PYTHON:
             self._pipeline = _pipeline.Pipeline(self._model)
 
     def __reduce__(self) -> tuple[type[Tokenizer], tuple[bytes]]:
@@ -64,23 +63,10 @@ class Tokenizer(_native.TokenizerBase):
 
     @property
     def _model(self) -> Model:
-        if "model" not in self._cache:
-            from ..model import Model
-
-            self._cache["model"] = Model.from_bytes(self._data)
-        return self._cache["model"]  # type: ignore[no-any-return]
+        return self._vocabulary.model
 
     def _encoding(self, **options: Any) -> Encoding:
-        from ._encoding import Encoding
-
-        return Encoding(self._core, self._pipeline, self._specials(), **options)
-
-    def _specials(self) -> dict[str, int]:
-        if "specials" not in self._cache:
-            ids = ffi.new("uint32_t[]", min(self.vocab_size, lib.BPE_MAX_ADDED))
-            found = ffi.unpack(ids, lib.bpe_special_ids(self._core.model, ids))
-            self._cache["specials"] = {self.id_to_token(i): i for i in found}
-        return self._cache["specials"]  # type: ignore[no-any-return]
+        return _encoding.Encoding(self._core, self._pipeline, self._vocabulary.specials, **options)
 
     # `encode`, `count`, `decode` and `decode_bytes` are inherited from csrc/python/tokenizer.c.
     # They answer the usual calls themselves, and pass any other to one of these four.
@@ -101,23 +87,21 @@ class Tokenizer(_native.TokenizerBase):
 
     def encode_batch(
         self,
-        texts: Iterable[str | bytes],
+        texts: abc.Iterable[str | bytes],
         *,
         threads: int | None = None,
         bos: bool | str = False,
         eos: bool | str = False,
-        allowed_special: Allowed = (),
+        allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
         lossless: bool = False,
         dropout: float = 0.0,
         seed: int | None = None,
-    ) -> Batch:
+    ) -> _batch.Batch:
         """Encode many texts, or a few huge ones, on `threads` threads (by default, every core).
 
         >>> gpt2.encode_batch(["hello", "hello world"])[1]
         [31373, 995]
         """
-        from ._batch import encode_batch
-
         encoding = self._encoding(
             bos=bos,
             eos=eos,
@@ -126,46 +110,59 @@ class Tokenizer(_native.TokenizerBase):
             dropout=dropout,
             seed=seed,
         )
-        return encode_batch(encoding, texts, threads)
+        return _batch.encode_batch(encoding, texts, threads)
 
-    def tokenize(self, text: str | bytes, **options: Any) -> list[Token]:
+    def tokenize(self, text: str | bytes, **options: typing.Any) -> list[_offsets.Token]:
         """Return each token with its place in `text`. The options are those of `encode`.
 
         >>> gpt2.tokenize("hello world")[1]
         Token(id=995, text='Ġworld', start=5, end=11)
         """
-        from ._offsets import tokenize
+        return _offsets.tokenize(self._encoding(**options), text, self._vocabulary.spell)
 
-        return tokenize(self, self._encoding(**options), text)
-
-    def truncate(self, text: str, max_tokens: int, *, allowed_special: Allowed = ()) -> str:
+    def truncate(
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
+    ) -> str:
         """Return the start of `text` that fits in `max_tokens`, reading no more than it needs."""
-        from ._budget import truncate
-
-        return truncate(self._encoding(allowed_special=allowed_special), text, max_tokens)
+        return _budget.truncate(self._encoding(allowed_special=allowed_special), text, max_tokens)
 
     def chunk(
-        self, text: str, max_tokens: int, overlap: int = 0, *, allowed_special: Allowed = ()
+        self,
+        text: str,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
     ) -> list[str]:
         """Split `text`, between words where possible, into parts that each fit in `max_tokens`.
 
         Each part repeats up to `overlap` tokens of the one before. With none they join to `text`.
         """
-        from ._budget import chunk
+        return _budget.chunk(
+            self._encoding(allowed_special=allowed_special), text, max_tokens, overlap
+        )
 
-        return chunk(self._encoding(allowed_special=allowed_special), text, max_tokens, overlap)
-
-    def heal(self, prompt: str | bytes, *, allowed_special: Allowed = ()) -> Healing:
+    def heal(
+        self,
+        prompt: str | bytes,
+        *,
+        allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
+    ) -> _healing.Healing:
         """Take back the end of a prompt that more text could tokenize differently."""
-        from ._healing import heal
-
-        return heal(self, prompt, allowed_special)
+        encoding = self._encoding(allowed_special=allowed_special)
+        if "healing" not in self._cache:
+            self._cache["healing"] = _healing.Candidates(self._vocabulary)
+        return _healing.heal(self._cache["healing"], encoding, prompt)
 
     # ---- Ids to text ----
 
     def decode_batch(
         self,
-        rows: Iterable[Iterable[SupportsIndex]],
+        rows: abc.Iterable[abc.Iterable[typing.SupportsIndex]],
         *,
         skip_special: bool = False,
         skip_invalid: bool = False,
@@ -180,16 +177,15 @@ class Tokenizer(_native.TokenizerBase):
             self.decode, rows, skip_special=skip_special, skip_invalid=skip_invalid, errors=errors
         )
 
-    def stream_decoder(self, *, skip_special: bool = False) -> StreamDecoder:
+    def stream_decoder(self, *, skip_special: bool = False) -> _stream.StreamDecoder:
         """Return a decoder that takes one id at a time. Its chunks join to what `decode` gives."""
-        from ._stream import StreamDecoder
-
-        return StreamDecoder(self._core, skip_special)
+        return _stream.StreamDecoder(self._core, skip_special)
 
     # ---- The vocabulary ----
 
     @property
-    def mode(self) -> Literal["byte", "codepoint"]:
+    def mode(self) -> typing.Literal["byte", "codepoint"]:
+        """Whether merging starts from a word's bytes or from its characters."""
         return "byte" if self._core.byte_level else "codepoint"
 
     @property
@@ -199,16 +195,18 @@ class Tokenizer(_native.TokenizerBase):
 
     @property
     def bos_id(self) -> int | None:
+        """The id that `bos=True` puts first, if the model has one."""
         return self._core.bos_id
 
     @property
     def eos_id(self) -> int | None:
+        """The id that `eos=True` puts last, if the model has one."""
         return self._core.eos_id
 
     @property
     def special_tokens(self) -> dict[str, int]:
         """Each special token's id, by its text."""
-        return dict(self._specials())
+        return dict(self._vocabulary.specials)
 
     @property
     def merges(self) -> list[tuple[int, int]]:
@@ -217,71 +215,42 @@ class Tokenizer(_native.TokenizerBase):
         A model of ranks or scores lists no merges; there, each token that merging can reach gives
         the one pair that makes it.
         """
-        if "merges" not in self._cache:
-            from ._vocabulary import merges
+        return list(self._vocabulary.merges)
 
-            self._cache["merges"] = merges(self._core, self._model)
-        return list(self._cache["merges"])
-
-    def id_to_token(self, id: SupportsIndex, /) -> str:
+    def id_to_token(self, id: typing.SupportsIndex, /) -> str:
         """Return a token as its ecosystem spells it: `▁the` or `Ġthe`."""
-        text = self._core.token(id)
-        if self._core.byte_level and self._core.kind(id.__index__()) == lib.BPE_NORMAL:
-            from ..model._alphabet import spell
-
-            return spell(text)
-        return text.decode(errors="replace")
+        return self._vocabulary.spell(id)
 
     def token_to_id(self, token: str, /) -> int | None:
         """Return the id of the token that `id_to_token` spells this way, or None."""
-        from ._vocabulary import find
+        return self._vocabulary.find(token)
 
-        return find(self, token)
-
-    def token_bytes(self, id: SupportsIndex, /) -> bytes:
+    def token_bytes(self, id: typing.SupportsIndex, /) -> bytes:
         """Return the bytes that a token decodes to in the middle of a text."""
-        from ._vocabulary import decoded
-
-        return decoded(self, id)
+        return self._vocabulary.decoded(id)
 
     # ---- Saving and editing ----
 
     def to_bytes(self) -> bytes:
         """Return the content of the `.model` file."""
-        if not self._core.traits & lib.BPE_TRAIT_BARE_RANKS:
-            return self._data
-        if "saved" not in self._cache:
-            from ._vocabulary import with_last_merges
+        return self._vocabulary.saved
 
-            self._cache["saved"] = with_last_merges(self._core, self._data)
-        return self._cache["saved"]  # type: ignore[no-any-return]
-
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.model` file, atomically."""
-        from .._util._atomic import write_atomically
+        _atomic.write_atomically(path, self.to_bytes())
 
-        write_atomically(path, self.to_bytes())
-
-    def export(self, path: str | PathLike[str], format: str) -> None:
+    def export(self, path: str | os.PathLike[str], format: str) -> None:
         """Write a folder ("huggingface", "gpt2") or a file ("tiktoken", "minbpe"), atomically."""
-        from ..formats import export
+        formats.export(self._model, path, format)
 
-        export(self._model, path, format)
-
-    def with_special_tokens(self, names: Iterable[str] | Mapping[str, int]) -> Tokenizer:
+    def with_special_tokens(self, names: abc.Iterable[str] | abc.Mapping[str, int]) -> Tokenizer:
         """Return a tokenizer with more special tokens. Every old id stays."""
-        from ..model._edit import with_special_tokens
-
-        return with_special_tokens(self, names)
+        return _edit.with_special_tokens(self, names)
 
     def shrink(self, vocab_size: int) -> Tokenizer:
         """Return the tokenizer that a shorter run would have given. See `ids_from` for its ids."""
-        from ..model._edit import shrink
-
-        return shrink(self, vocab_size)
+        return _edit.shrink(self, vocab_size)
 
     def ids_from(self, old: Tokenizer) -> dict[int, int]:
         """Map each id of `old` to the same token's id here. Tokens that are gone are absent."""
-        from ..model._edit import id_map
-
-        return id_map(old, self)
+        return _edit.id_map(old, self)

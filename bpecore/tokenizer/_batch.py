@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -12,8 +11,8 @@ from typing import TYPE_CHECKING, Any, overload
 
 from .. import _native
 from .._native import Numbers
-from .._native._block import Block
-from .._util._arguments import refuse_table
+from .._native._block import Block, spread
+from .._util._arguments import refuse_table, whole_number
 from .._util._public import public
 from .._util._threads import ordered_map
 
@@ -41,10 +40,12 @@ class Batch(Sequence[list[int]]):
 
     @property
     def ids(self) -> memoryview:
+        """The ids of all texts, end to end, as uint32."""
         return self._ids[:]
 
     @property
     def offsets(self) -> memoryview:
+        """0, and then where each text's ids end, as uint64."""
         return self._offsets[:]
 
     def __len__(self) -> int:
@@ -78,25 +79,10 @@ class Batch(Sequence[list[int]]):
 def thread_count(threads: int | None) -> int:
     """Check a `threads` argument. None means every core that this process may use."""
     if threads is None:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
-    if not hasattr(threads, "__index__") or threads < 1:
-        raise ValueError(f"threads must be a whole number from 1 up, or None, not {threads!r}")
-    return int(threads)
-
-
-def _parts(encoding: Encoding, text: str | bytes) -> Iterator[Block]:
-    """Cut one long text at exact boundaries."""
-    data, start = memoryview(_native.to_utf8(text)), 0
-    while start < len(data):
-        end = encoding.boundary(data, start + _TASK)
-        end = len(data) if end < 0 else end
-        part: Any = data[start:end]
-        yield Block(part, array("Q", [end - start]), start > 0, end < len(data))
-        start = end
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
+    return whole_number("threads", threads, 1)
 
 
 def _tasks(
@@ -106,11 +92,12 @@ def _tasks(
     while first < len(texts):
         size = min(max((starts[-1] - starts[first]) // (4 * threads), _TASK), _LONG_TASK)
         if len(texts[first]) > 2 * size:
-            yield from _parts(encoding, texts[first])
+            yield from spread(memoryview(_native.to_utf8(texts[first])), _TASK, encoding.boundary)
             first += 1
             continue
         stop = min(bisect_left(starts, starts[first] + size), len(texts), first + _TASK // 8)
-        stop -= len(texts[stop - 1]) > 2 * size
+        if len(texts[stop - 1]) > 2 * size:  # it is cut up in the next round
+            stop -= 1
         yield texts[first:stop]
         first = stop
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import codecs
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, takewhile
 from operator import index
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
@@ -19,10 +19,11 @@ from .._native import to_utf8
 from .._util._public import public
 from ..model import Added, Kind
 from ..steps import _splitting
+from ._decoding import decode_bytes
 
 if TYPE_CHECKING:
-    from . import Tokenizer
     from ._encoding import Encoding
+    from ._vocabulary import Vocabulary
 
 # One character of each class that the named patterns tell apart, and the ends of contractions.
 _PROBES = ("", *"sAe l1\n.'\u0301中")
@@ -59,17 +60,22 @@ class _Table:
         return found
 
 
-class _Vocabulary:
-    def __init__(self, tok: Tokenizer) -> None:
-        model = tok._model
-        self.kinds, self.patterns, self.byte_level = model.kinds, model.patterns, tok.mode == "byte"
-        self.texts = (
-            model.tokens if self.byte_level else [*map(tok.token_bytes, range(len(model.kinds)))]
-        )
+class Candidates:
+    """A model's tokens, arranged for healing. Sorting them takes a while, so it is kept."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        model = vocabulary.model
+        self.core = vocabulary.core
+        self.kinds = model.kinds
+        self.patterns = model.patterns
+        self.byte_level = model.mode == "byte"
+        self.texts = model.tokens
+        if not self.byte_level:
+            self.texts = [vocabulary.decoded(i) for i in range(len(model.kinds))]
         self.ids = [i for i, text in enumerate(model.tokens) if text]
+        special = set(vocabulary.specials.values())
         self.matched = {i for i, kind in enumerate(model.kinds) if kind == Kind.USER_DEFINED}
         self.matched |= {i for i, flags in model.added.items() if not flags & Added.SPECIAL}
-        special = set(tok.special_tokens.values())
         self.matched -= special
         never = (Kind.UNKNOWN, Kind.UNUSED)
         ordinary = (i for i in self.ids if i not in special and model.kinds[i] not in never)
@@ -157,7 +163,7 @@ def _shared(first: Sequence[int], others: Iterable[Sequence[int]]) -> int:
     return size
 
 
-def _settled_words(vocabulary: _Vocabulary, text: bytes) -> int:
+def _settled_words(vocabulary: Candidates, text: bytes) -> int:
     """Return how many bytes of `text` are in words that end there whatever follows."""
     spelled = text.decode(errors="surrogateescape")
     probed = (spelled + probe for probe in _PROBES)
@@ -166,7 +172,7 @@ def _settled_words(vocabulary: _Vocabulary, text: bytes) -> int:
     return len(spelled[: first[_shared(first, others) - 1]].encode(errors="surrogateescape"))
 
 
-def _settled_tokens(vocabulary: _Vocabulary, encoding: Encoding, text: bytes) -> int:
+def _settled_tokens(vocabulary: Candidates, encoding: Encoding, text: bytes) -> int:
     """Return how many bytes of one word are in tokens that stay whatever follows."""
     cuts = [
         at for at in vocabulary.table.openings(text) if vocabulary.byte_level or text[at] >> 6 != 2
@@ -178,7 +184,7 @@ def _settled_tokens(vocabulary: _Vocabulary, encoding: Encoding, text: bytes) ->
     return sum(len(vocabulary.texts[i]) for i in ids[: _shared(ids, rivals)])
 
 
-def _unsettled(vocabulary: _Vocabulary, encoding: Encoding, ids: list[int]) -> int:
+def _unsettled(vocabulary: Candidates, encoding: Encoding, ids: list[int]) -> int:
     """Count the ids at the end that more text can change by splitting or merging otherwise."""
 
     def merges(i: int) -> bool:
@@ -197,11 +203,8 @@ def _unsettled(vocabulary: _Vocabulary, encoding: Encoding, ids: list[int]) -> i
     return bisect_left([0, *accumulate(map(len, backwards[:loose]))], loose)
 
 
-def heal(tok: Tokenizer, prompt: str | bytes, allowed_special: str | Collection[str]) -> Healing:
-    encoding, whole = tok._encoding(allowed_special=allowed_special), to_utf8(prompt)
-    if "healing" not in tok._cache:
-        tok._cache["healing"] = _Vocabulary(tok)
-    vocabulary: _Vocabulary = tok._cache["healing"]
+def heal(vocabulary: Candidates, encoding: Encoding, prompt: str | bytes) -> Healing:
+    whole = to_utf8(prompt)
     data = whole[: codecs.utf_8_decode(whole, "ignore", False)[1]]  # less a character's first bytes
     ids = encoding.unfinished_ids(data)
 
@@ -215,7 +218,8 @@ def heal(tok: Tokenizer, prompt: str | bytes, allowed_special: str | Collection[
         stable += 1
 
     tail, coming = (b"".join(vocabulary.texts[i] for i in x[stable:]) for x in (ids, longer))
-    hidden = tok.decode_bytes(longer) == tok.decode_bytes(ids[:stable]) + coming[1:]
+    core = vocabulary.core
+    hidden = decode_bytes(core, longer) == decode_bytes(core, ids[:stable]) + coming[1:]
     dummy = b" " if hidden and coming.startswith(b" ") else b""
     prefix = tail.removeprefix(dummy) + whole[len(data) :]
     specials = _Table(vocabulary.texts, encoding.allowed)

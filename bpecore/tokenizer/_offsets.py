@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +11,6 @@ from .._native import to_utf8
 from .._util._public import public
 
 if TYPE_CHECKING:
-    from . import Tokenizer
     from ._encoding import Encoding
 
 _STARTS_CHARACTER = bytes(byte & 0xC0 != 0x80 for byte in range(256))
@@ -43,8 +42,8 @@ def character_offsets(text: str | bytes, data: bytes) -> Sequence[int]:
     return [starts[i] for i in offsets]
 
 
-def tokenize(tok: Tokenizer, encoding: Encoding, text: str | bytes) -> list[Token]:
+def tokenize(encoding: Encoding, text: str | bytes, spell: Callable[[int], str]) -> list[Token]:
     data = to_utf8(text)
     spans, at = encoding.spans(data), character_offsets(text, data)
-    names = {i: tok.id_to_token(i) for i in {span[0] for span in spans}}
+    names = {i: spell(i) for i in {span[0] for span in spans}}
     return [Token(i, names[i], at[start], at[end]) for i, start, end in spans]

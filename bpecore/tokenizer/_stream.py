@@ -7,7 +7,8 @@ import threading
 from operator import index
 from typing import NoReturn, SupportsIndex
 
-from .._native import Core, check, ffi, lib, owned
+from .._native import Core
+from .._native._decoder import Decoder
 from .._util._arguments import switch
 from .._util._public import public
 
@@ -23,9 +24,7 @@ class StreamDecoder:
 
     def __init__(self, core: Core, skip_special: bool) -> None:
         self._core = core
-        self._flags = lib.BPE_SKIP_SPECIAL if switch("skip_special", skip_special) else 0
-        self._decoder = owned(lib.bpe_decoder_new(core.model, self._flags), lib.bpe_decoder_free)
-        self._text = ffi.new("const char **")
+        self._decoder = Decoder(core, switch("skip_special", skip_special))
         self._raw: bool | None = None  # None between streams
         self._lock = threading.Lock()  # cffi drops the GIL, and the decoder is one thread's
         self._process = os.getpid()
@@ -65,15 +64,12 @@ class StreamDecoder:
 
     def _advance(self, token: int | None, raw: bool) -> bytes:
         if self._raw is None:
-            flags = self._flags | lib.BPE_RAW_BYTES if raw else self._flags
-            lib.bpe_decoder_reset(self._decoder, flags)
+            self._decoder.start(raw=raw)
         elif self._raw != raw:
             ending = "_bytes" if self._raw else ""
             raise ValueError(f"this stream began with push{ending}: end it with flush{ending}")
         if token is None:
             self._raw = None
-            size = lib.bpe_decoder_flush(self._decoder, self._text)
-        else:
-            self._raw = raw
-            size = lib.bpe_decoder_push(self._decoder, token, self._text)
-        return bytes(ffi.unpack(self._text[0], check(size)))
+            return self._decoder.flush()
+        self._raw = raw
+        return self._decoder.push(token)
