@@ -8,6 +8,9 @@ from _typeshed import ReadableBuffer
 # Flags, allowed ids as uint32, dropout, seed, and the ids of BOS and EOS or -1.
 _Options: TypeAlias = tuple[int, bytes, float, int, int, int]
 
+def capsule_address(capsule: object, name: str, /) -> int: ...
+def empty_matrix(rows: int, columns: int, /) -> memoryview: ...
+
 class CoreError(Exception): ...
 
 class Numbers:

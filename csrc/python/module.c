@@ -16,6 +16,37 @@ void glue_free_object(PyObject *object) {
     Py_DECREF(type);
 }
 
+/* capsule_address(capsule, name): the pointer in a capsule, for cffi to cast. */
+static PyObject *capsule_address(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *capsule;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "Os", &capsule, &name)) return NULL;
+    void *pointer = PyCapsule_GetPointer(capsule, name);
+    return pointer ? PyLong_FromVoidPtr(pointer) : NULL;
+}
+
+/* empty_matrix(rows, columns): a view of no int64s, whose shape memoryview.cast would refuse. */
+static PyObject *empty_matrix(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_ssize_t shape[2];
+    if (!PyArg_ParseTuple(args, "nn", &shape[0], &shape[1])) return NULL;
+    if (shape[0] && shape[1]) return PyErr_Format(PyExc_ValueError, "the matrix is not empty");
+    static const int64_t nothing = 0; /* a view needs an address, even if it never uses it */
+    Py_buffer view = {
+        .buf = (void *)&nothing,
+        .itemsize = sizeof nothing,
+        .format = "q",
+        .ndim = 2,
+        .shape = shape,
+    };
+    return PyMemoryView_FromBuffer(&view);
+}
+
+static PyMethodDef functions[] = {
+    {"capsule_address", capsule_address, METH_VARARGS, NULL},
+    {"empty_matrix", empty_matrix, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
 /* Returns a new reference. */
 static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
     PyTypeObject *type = (PyTypeObject *)PyType_FromModuleAndSpec(module, spec, NULL);
@@ -69,6 +100,7 @@ static PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT,
     .m_name = "bpecore._native._glue",
     .m_size = sizeof(glue_state),
+    .m_methods = functions,
     .m_slots = slots,
     .m_traverse = traverse_state,
     .m_clear = clear_state,
