@@ -2,8 +2,12 @@
 
 import copy
 import pickle
+import tempfile
 import warnings
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -32,7 +36,87 @@ def train(*files, **options):
     return bpecore.train(*files, **options)
 
 
+def from_a_token_file(tok, text, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "in.txt").write_text(text)
+        bpecore.encode_files(tok, Path(folder, "in.txt"), Path(folder, "t.npy"), **options)
+        return np.load(Path(folder, "t.npy")).tolist()
+
+
+ROUTES = {
+    "encode": lambda tok, text, **options: tok.encode(text, **options),
+    "batch": lambda tok, text, **options: tok.encode_batch([text], **options)[0],
+    "tokenize": lambda tok, text, **options: [token.id for token in tok.tokenize(text, **options)],
+    "file": from_a_token_file,
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_marker_may_be_a_special_tokens_text(route, tok):
+    encode = ROUTES[route]
+    assert encode(tok, "ab", bos="<|endoftext|>", eos="<|turn|>") == [50_000, 256, 50_001]
+    for on in (True, 1, np.True_, 50_000, np.int64(50_000)):
+        assert encode(tok, "ab", eos=on) == [256, 50_000]
+    for off in (False, 0, None, "", np.False_):
+        assert encode(tok, "ab", bos=off, eos=off) == [256]
+    with pytest.raises(ValueError, match="eos=50001 is not this model's EOS id"):
+        encode(tok, "ab", eos=50_001)
+    with pytest.raises(ValueError, match="eos='ab' is not a special token"):
+        encode(tok, "ab", eos="ab")
+    for odd in (b"<|turn|>", [50_000]):
+        with pytest.raises(TypeError, match="eos must be True, False or"):
+            encode(tok, "ab", eos=odd)
+
+
+def test_smollm2_ends_with_the_token_that_is_named(family_folder):
+    smollm2 = bpecore.load(family_folder("smollm2"))
+    named = smollm2.special_tokens["<|endoftext|>"]
+    assert named != smollm2.eos_id
+    assert smollm2.encode("hi", eos="<|endoftext|>") == [*smollm2.encode("hi"), named]
+    assert smollm2.count("hi", eos="<|endoftext|>") == 2
+
+
+def tables():
+    columns = {"text": ["ab"]}
+    yield columns
+    yield MappingProxyType(columns)
+    for library, make in (("pyarrow", "table"), ("pandas", "DataFrame"), ("polars", "DataFrame")):
+        if find_spec(library):
+            yield getattr(import_module(library), make)(columns)
+
+
+def test_a_table_is_refused_with_the_advice_to_pass_its_column(tok):
+    for table in tables():
+        with pytest.raises(TypeError, match="pass the column"):
+            tok.encode_batch(table)
+    with pytest.raises(TypeError, match="a set has none"):
+        tok.encode_batch({"ab", "a"})
+
+
+def test_decoding_checks_its_arguments_even_if_the_text_is_clean(tok):
+    with pytest.raises(TypeError, match="errors must name a handler"):
+        tok.decode([256], errors=None)
+    with pytest.raises(LookupError, match="replce"):
+        tok.decode([256], errors="replce")
+    for unordered in ({97, 98}, {97: "a"}):
+        with pytest.raises(TypeError, match="ids must be a sequence"):
+            tok.decode(unordered)
+
+
+def test_dropout_and_its_seed_are_checked(tok):
+    with pytest.raises(TypeError, match="seed must be an integer"):
+        tok.encode("ab", seed="7")
+    with pytest.raises(ValueError, match="dropout must be a number"):
+        tok.encode("ab", dropout=True)
+    assert tok.encode("ab", dropout=np.float32(1), seed=np.int64(7)) == [97, 98]
+
+
 SWITCHES = {
+    "encode-lossless": lambda tok, on: tok.encode("ab", lossless=on),
+    "count-lossless": lambda tok, on: tok.count("ab", lossless=on),
+    "encode_files-lossless": lambda tok, on: from_a_token_file(tok, "ab", lossless=on),
+    "decode-skip_special": lambda tok, on: tok.decode([97], skip_special=on),
+    "decode_bytes-skip_special": lambda tok, on: tok.decode_bytes([97], skip_special=on),
     "stream_decoder-skip_special": lambda tok, on: tok.stream_decoder(skip_special=on),
     "train-hard_vocab_limit": lambda _, on: train(vocab_size=266, hard_vocab_limit=on),
     "train-progress": lambda _, on: train(progress=on),
@@ -54,6 +138,7 @@ def test_a_switch_refuses_what_only_python_takes_for_true(name, tok):
 def test_true_is_no_size(tok):
     for call in (
         lambda: tok.chunk("ab ab", 9, True),
+        lambda: tok.encode_batch(["ab"], threads=True),
         lambda: tok.truncate("ab ab", True),
         lambda: analysis.audit(tok, CORPUS, rare_below=True),
         lambda: testing.texts(max_size=True),

@@ -34,6 +34,7 @@ class ThreadPool:
         self._size = (os.cpu_count() or 1) if num_threads < 0 else min(max(num_threads, 1), 1024)
 
     def num_threads(self) -> int:
+        """Return how many threads a call with this pool uses."""
         return self._size
 
 

@@ -80,9 +80,11 @@ class SentencePieceNormalizer(
             return list(normalization.decompile(self._spec["precompiled_charsmap"]).items())
 
     def serialized_normalizer_spec(self) -> bytes:
+        """Return the bytes of a `NormalizerSpec` message with these rules and flags."""
         return _protobuf.serialize(self._spec, _schema.NORMALIZER)
 
     def serialized_model_proto(self) -> bytes:
+        """Return the bytes of a `ModelProto` message that holds only the normalizer spec."""
         message = {"normalizer_spec": [self.serialized_normalizer_spec()]}
         return _protobuf.serialize(message, _schema.MODEL)
 

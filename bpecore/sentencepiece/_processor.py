@@ -86,12 +86,14 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
 
     @classmethod
     def from_file(cls, model_file: str | os.PathLike[str], **options: Any) -> Self:
+        """Return a processor for a `.model` file. `options` are those of the constructor."""
         processor = cls(**options)
         processor.load(model_file, options.get("model_proto"))
         return processor
 
     @classmethod
     def from_proto(cls, model_proto: Any, **options: Any) -> Self:
+        """Return a processor for a model's bytes or its protobuf message."""
         processor = cls(**options)
         processor.load(options.get("model_file"), model_proto)
         return processor
@@ -99,18 +101,22 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
     def load(
         self, model_file: str | os.PathLike[str] | None = None, model_proto: Any = None
     ) -> bool:
+        """Replace the model with that of a file, or of bytes or a protobuf message."""
         if bool(model_file) == bool(model_proto):
             raise ValueError("give exactly one of model_file and model_proto")
         return self.load_from_serialized_proto(read_file(model_file) if model_file else model_proto)
 
     def load_from_file(self, filename: str | os.PathLike[str]) -> bool:
+        """Replace the model with that of a `.model` file."""
         return self.load_from_serialized_proto(read_file(filename))
 
     def load_from_serialized_proto(self, serialized: Any) -> bool:
+        """Replace the model with that of a `.model` file's bytes."""
         self._loaded = _open(serialized)
         return True
 
     def serialized_model_proto(self) -> bytes:
+        """Return the bytes of the `.model` file, which are empty if none is loaded."""
         return self._tokenizer.to_bytes() if self._loaded else b""
 
     @property
@@ -244,6 +250,7 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         return results if batch else results[0]
 
     def nbest_encode(self, input: Any, *args: Any, **options: Any) -> NoReturn:
+        """Raise `RuntimeError`: only a Unigram model has n-best encodings."""
         raise RuntimeError("a BPE model has no n-best encodings; use enable_sampling for variety")
 
     def decode(
@@ -296,6 +303,7 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         return normalize(self._tokenizer, input, with_offsets)
 
     def get_piece_size(self) -> int:
+        """Return the number of pieces, which is 0 if no model is loaded."""
         return self._tokenizer.vocab_size if self._loaded else 0
 
     def piece_to_id(self, piece: Any) -> Any:
@@ -305,9 +313,11 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         return self._vocabulary.ids.get(utf8(piece, TypeError), self._vocabulary.unk_id)
 
     def id_to_piece(self, id: Any) -> Any:
+        """Return the piece of an id, or of each in a sequence."""
         return self._by_id(id, lambda i: self._vocabulary.pieces[i])
 
     def get_score(self, id: Any) -> Any:
+        """Return the score of an id, or of each in a sequence. Higher scores merge first."""
         return self._by_id(id, lambda i: self._vocabulary.model.scores[i])
 
     def _by_id(self, id: Any, look_up: Callable[[int], Any]) -> Any:
@@ -321,17 +331,21 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         return found if many else found[0]
 
     def unk_id(self) -> int:
+        """Return the id of the unknown piece, or -1."""
         return self._loaded.unk_id if self._loaded else -1
 
     def bos_id(self) -> int:
+        """Return the id of the piece that begins a sequence, or -1."""
         found = self._tokenizer.bos_id if self._loaded else None
         return -1 if found is None else found
 
     def eos_id(self) -> int:
+        """Return the id of the piece that ends a sequence, or -1."""
         found = self._tokenizer.eos_id if self._loaded else None
         return -1 if found is None else found
 
     def pad_id(self) -> int:
+        """Return the id of the padding piece, or -1."""
         return self._loaded.pad_id if self._loaded else -1
 
     is_unknown = _is_kind(Kind.UNKNOWN)

@@ -24,6 +24,8 @@ _Pretokenizer = Callable[[str], Sequence[str | bytes]]
 
 
 class SentencePieceTrainer(BothSpellings):
+    """Trains BPE models with sentencepiece's options, and learns the same pieces and scores."""
+
     @staticmethod
     def train(arg: str | None = None, logstream: Any = None, **options: Any) -> bool | None:
         """Train a BPE model from keyword options, or from one string of `--name=value` flags.
