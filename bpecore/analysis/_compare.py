@@ -48,9 +48,9 @@ def compare(
     names = [files] if isinstance(files, str | bytes | os.PathLike) else list(files)
     if not models or not names:
         raise ValueError("compare needs at least one model and one file")
-    sources = [(os.fsdecode(name), corpus.find(name)) for name in names]
-    total = corpus.total_size([part for _, parts in sources for part in parts])
     options, threads = reading_for(reading, "file"), thread_count(threads)
+    sources = list(zip(map(os.fsdecode, names), corpus.select_each(names, options), strict=True))
+    total = corpus.total_size([part for _, parts in sources for part in parts])
     boundary = partial(_common_boundary, [tok._encoding() for tok in models.values()])
     results = []
     with _progress.bar(progress, total, "B", "encoding") as bar:

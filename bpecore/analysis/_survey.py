@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import fields
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -23,10 +22,9 @@ _WINDOW, _MOST_WINDOWS = 4096, 256
 
 
 def reading_for(options: Mapping[str, Any], document: str) -> corpus.Reading:
-    known = [field.name for field in fields(corpus.Reading)]
-    if unknown := sorted(options.keys() - known):
-        raise ValueError(f"there is no option {unknown[0]}: use {', '.join(known)}")
-    reading = corpus.Reading(**{**options, "document": options.get("document") or document})
+    if unknown := sorted(options.keys() - corpus.OPTIONS):
+        raise ValueError(f"there is no option {unknown[0]}: use {', '.join(corpus.OPTIONS)}")
+    reading = corpus.Reading(**options, default_document=document)
     if reading.input_format == "tsv":
         raise ValueError('input_format="tsv" is for training: an analysis needs the text itself')
     return reading
@@ -94,13 +92,13 @@ def survey(
     smaller: Callable[[], Sequence[Tokenizer]] = tuple,
 ) -> Survey:
     """Encode the corpus with `tok`, and with the shrunk copies of it that `smaller` makes."""
-    parts = corpus.find(files)
+    reading = reading_for(options, corpus.default_document(tok.mode))
+    parts = corpus.select(files, reading)
     if bool(parts) == (texts is not None):
         raise ValueError("give one corpus: either files or texts")
-    reading, threads = (
-        reading_for(options, corpus.default_document(tok.mode)),
-        thread_count(threads),
-    )
+    if not parts:
+        reading.refuse_without_files()
+    threads = thread_count(threads)
     encoding, others = tok._encoding(), [other._encoding() for other in smaller()]
     # Unless the user says what a document is, the audit takes the one that tells sources apart:
     # a file among many, and a line where there are only a few long documents.

@@ -87,14 +87,18 @@ def allowed_special(args: argparse.Namespace) -> Literal["all"] | list[str]:
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the corpus")
     group.add_argument("--document", choices=("line", "file"), help="what a document of text is")
-    group.add_argument("--field", metavar="NAME", help="in JSON Lines and Parquet (default: text)")
+    group.add_argument(
+        "--field",
+        metavar="NAME",
+        help="the key or column with the text, or a path such as meta.body (default: text)",
+    )
     group.add_argument(
         "--encoding", metavar="NAME", help="such as cp1252, or 'binary' (default: utf-8)"
     )
     group.add_argument(
         "--input-format",
-        choices=("auto", "text", "jsonl", "tsv"),
-        help="tsv is text, a tab and a weight on each line (default: auto)",
+        choices=("auto", "text", "jsonl", "json", "csv", "tsv"),
+        help="csv is any table with a header, and tsv is text, a tab and a weight (default: auto)",
     )
     group.add_argument(
         "--skip-bad-records",

@@ -17,7 +17,7 @@ from .._util import _progress
 from .._util._stores import location
 from .._util._text import counted, printable
 from ..tokenfile import encode_files
-from ..tokenfile._encoding import encode_blocks
+from ..tokenfile._encoding import encode_work
 from ..tokenizer import _batch
 from . import _options
 
@@ -91,19 +91,19 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print_ids(tok: Tokenizer, options: dict[str, Any], args: argparse.Namespace) -> None:
-    default: dict[str, Any] = {"document": corpus.default_document(tok.mode)}
-    reading = corpus.Reading(**default | _options.reading_options(args))
+    default = corpus.default_document(tok.mode)
+    reading = corpus.Reading(**_options.reading_options(args), default_document=default)
     if reading.input_format == "tsv":
         raise ValueError("--input-format tsv is for training: ids have no weights")
     encoder = tok._encoding(**options)
     threads = _batch.thread_count(args.threads)
-    parts = corpus.find(args.files)
+    parts = corpus.select(args.files, reading)
     # Unless asked for, a bar would only garble ids that go to the same terminal.
     progress = args.progress or (_options.wants_progress(args) and not sys.stdout.isatty())
     with _progress.bar(progress, corpus.total_size(parts), "B", "encoding") as bar:
         reader = corpus.Reader(reading, encoder.boundary, bar.update)
         gap = ""  # owed before the next ids, when a document goes on from an earlier block
-        with closing(encode_blocks(encoder, reader.blocks(parts), threads)) as encoded:
+        with closing(encode_work(encoder, reader, reader.work(parts), threads)) as encoded:
             for ids, ends in encoded:
                 words = list(map(str, ids))
                 pieces, start = list[str](), 0

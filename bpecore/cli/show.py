@@ -15,6 +15,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from .. import corpus
 from .._util._text import counted
 from .._util._warn import warn
 from ..analysis import explain
@@ -44,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     tok = load_model(args)
-    data = sys.stdin.buffer.read() if args.text == "-" else os.fsencode(args.text)
+    data = corpus.standard_input() if args.text == "-" else os.fsencode(args.text)
     result = explain(tok, data, steps=args.steps, allowed_special=allowed_special(args))
     if args.json:
         warn_if_given(args, "color", idle="with --json")

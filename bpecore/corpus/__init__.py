@@ -9,27 +9,34 @@ from __future__ import annotations
 
 from collections.abc import Generator
 
-from .._util import _progress
-from ._blocks import Boundary, batches, from_counts, from_texts
-from ._files import Files, Part, find, total_size
+from .._util import _bom, _progress
+from ._blocks import Boundary, from_counts, from_texts
+from ._files import Files, Part, find, open_part, total_size
 from ._plan import plan
 from ._reader import Reader
-from ._reading import Reading, Skipped, default_document
+from ._reading import OPTIONS, Reading, Skipped, default_document
+from ._selection import select, select_each
+from ._stream import HEAD, read
+from ._work import Work
 
 __all__ = [
+    "OPTIONS",
     "Boundary",
     "Files",
     "Part",
     "Reader",
     "Reading",
     "Skipped",
-    "batches",
+    "Work",
     "default_document",
     "documents",
     "find",
     "from_counts",
     "from_texts",
     "plan",
+    "select",
+    "select_each",
+    "standard_input",
     "total_size",
 ]
 
@@ -38,9 +45,16 @@ def documents(
     files: Files, reading: Reading | None = None, *, progress: bool = False
 ) -> Generator[bytes, None, None]:
     """Yield each document of `files`, whole."""
-    parts = find(files)
+    reading = reading or Reading()
+    parts = select(files, reading)
     with _progress.bar(progress, total_size(parts), "B", "reading") as bar:
-        reader = Reader(reading or Reading(), on_read=bar.update)
+        reader = Reader(reading, on_read=bar.update)
         for block in reader.blocks(parts):
             yield from block.documents()
     reader.skipped.report()
+
+
+def standard_input() -> bytes:
+    """Return all of standard input. Only a byte order mark has it decoded."""
+    with open_part(Part("-", None)) as file:
+        return _bom.unmarked(b"".join(read(file, HEAD)))

@@ -9,6 +9,7 @@ from itertools import accumulate, groupby
 
 from .. import _native
 from .._native._block import Block
+from .._util._arguments import refuse_table
 from ..errors import CorpusError
 from . import _reading
 from ._files import Part
@@ -16,8 +17,7 @@ from ._files import Part
 # Gives the first offset at or after `start` where a document may be cut, or -1.
 Boundary = Callable[[bytes, int], int]
 Weighted = tuple[Block, int]
-_DOCUMENT_COST = 16  # added to each size, so that a flood of empty documents still fills a block
-_BLOCK_COST = 256
+DOCUMENT_COST = 16  # added to each size, so that a flood of empty documents still fills a block
 
 
 def cut(
@@ -74,20 +74,25 @@ def pack(documents: Iterable[bytes], boundary: Boundary | None) -> Iterator[Bloc
     held: list[bytes] = []
     size = 0
     for document in documents:
-        long = len(document) > 2 * limit
+        long = is_long(len(document))
         if not long:
             held.append(document)
-            size += len(document) + _DOCUMENT_COST
+            size += len(document) + DOCUMENT_COST
         if held and (long or size >= limit):
-            yield _joined(held)
+            yield joined(held)
             held, size = [], 0
         if long:
             yield from _spread(document, boundary)
     if held:
-        yield _joined(held)
+        yield joined(held)
 
 
-def _joined(documents: list[bytes]) -> Block:
+def is_long(size: int) -> bool:
+    """Tell whether a document of this size is worth spreading over several threads."""
+    return size > 2 * _reading.BLOCK_SIZE
+
+
+def joined(documents: list[bytes]) -> Block:
     return Block(b"".join(documents), array("Q", accumulate(map(len, documents))))
 
 
@@ -109,23 +114,10 @@ def pack_weighted(
             yield block, weight
 
 
-def batches(blocks: Iterable[Weighted]) -> Iterator[list[Weighted]]:
-    """Group small blocks, as from a folder of small files, into work worth a thread's time."""
-    batch: list[Weighted] = []
-    size = 0
-    for item in blocks:
-        batch.append(item)
-        size += len(item[0].data) + _DOCUMENT_COST * len(item[0].ends or ()) + _BLOCK_COST
-        if size >= _reading.BLOCK_SIZE // 2:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
 def from_texts(texts: Iterable[str | bytes], boundary: Boundary) -> Iterator[Weighted]:
     if isinstance(texts, str | bytes | bytearray):
         raise TypeError("texts is one text, not an iterable of documents: pass texts=[text]")
+    refuse_table("texts", texts)
     return ((block, 1) for block in pack(map(_native.to_utf8, texts), boundary))
 
 

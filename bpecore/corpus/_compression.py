@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._util._extras import require
+from .._util._imports import import_module
 from ..errors import CorpusError
 
 _MAGIC = {
@@ -20,10 +21,12 @@ _MAGIC = {
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # a frame, or a skippable one
 }
 _MAX_WINDOW = 1 << 31  # what `zstd --long=31` needs
-# gzip inflates up to 1,032 times and zstd 32,768 times, so these bites give at most 32 MB.
-# The other two decoders take a limit on their output.
-_BITE = {"gzip": 1 << 15, "zstd": 1 << 10, "bzip2": 1 << 16, "xz": 1 << 16}
-_OUTPUT_LIMIT = 1 << 20
+_OUTPUT_LIMIT = 1 << 19
+# zlib and zstandard give all that their input inflates to, which may be 32,768 times as much. So
+# they are fed small bites, which grow only while the output stays small.
+_SMALLEST_BITE = 1 << 10
+_LARGEST_BITE = 1 << 14
+_BITE_WITH_A_LIMIT = 1 << 17
 
 
 def compression_of(head: bytes) -> str | None:
@@ -33,16 +36,23 @@ def compression_of(head: bytes) -> str | None:
 def decompress(chunks: Iterable[bytes], kind: str, name: str) -> Iterator[bytes]:
     """Yield the content of one or more streams laid end to end."""
     new_decoder, damage = _codec(kind)
-    decoder = None
+    decoder = new_decoder()
+    largest_bite = _BITE_WITH_A_LIMIT if _takes_a_limit(decoder) else _LARGEST_BITE
+    bite = _SMALLEST_BITE
     offset = 0
     for chunk in chunks:
-        for start in range(0, len(chunk), _BITE[kind]):
-            data = chunk[start : start + _BITE[kind]]
+        start = 0
+        while data := chunk[start : start + bite]:
+            start += len(data)
             offset += len(data)
+            bite = min(2 * bite, largest_bite)
             while data := data if decoder else data.lstrip(b"\0"):  # padding between streams
                 decoder = decoder or new_decoder()
                 try:
-                    yield from _feed(decoder, data)
+                    for piece in _feed(decoder, data):
+                        if len(piece) > _OUTPUT_LIMIT:
+                            bite = _SMALLEST_BITE
+                        yield piece
                 except damage as error:
                     raise CorpusError(
                         f"{name}: the {kind} data is damaged before byte offset {offset} "
@@ -57,8 +67,12 @@ def decompress(chunks: Iterable[bytes], kind: str, name: str) -> Iterator[bytes]
         )
 
 
+def _takes_a_limit(decoder: Any) -> bool:
+    return hasattr(decoder, "needs_input")
+
+
 def _feed(decoder: Any, data: bytes) -> Iterator[bytes]:
-    if not hasattr(decoder, "needs_input"):
+    if not _takes_a_limit(decoder):
         yield decoder.decompress(data)
         return
     yield decoder.decompress(data, _OUTPUT_LIMIT)
@@ -69,16 +83,16 @@ def _feed(decoder: Any, data: bytes) -> Iterator[bytes]:
 def _codec(kind: str) -> tuple[Callable[[], Any], type[Exception]]:
     """Return a maker of decoders, and the error that they raise."""
     if kind == "gzip":
-        import zlib
-
-        return lambda: zlib.decompressobj(zlib.MAX_WBITS | 16), zlib.error
+        try:
+            isal = import_module("isal.igzip_lib")  # about twice as fast as zlib
+        except ImportError:  # it has wheels for only some processors
+            zlib = import_module("zlib")
+            return lambda: zlib.decompressobj(zlib.MAX_WBITS | 16), zlib.error
+        return lambda: isal.IgzipDecompressor(isal.DECOMP_GZIP), isal.IsalError
     if kind == "bzip2":
-        import bz2
-
-        return bz2.BZ2Decompressor, OSError
+        return import_module("bz2").BZ2Decompressor, OSError
     if kind == "xz":
-        import lzma
-
+        lzma = import_module("lzma")
         return lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, _MAX_WINDOW), lzma.LZMAError
     zstd = require("zstandard", "zstd", "reading a zstd file")
     return zstd.ZstdDecompressor(max_window_size=_MAX_WINDOW).decompressobj, zstd.ZstdError

@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 import errno
+import glob
 import os
+import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+import sys
+from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence, Set
+from contextlib import AbstractContextManager, nullcontext
+from typing import IO, NamedTuple
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+# What Spark, Dask and pyarrow leave beside a table's files, and `datasets` beside Arrow files.
+_BESIDE_TABLES = re.compile(r"_metadata|_common_metadata|_SUCCESS|_(started|committed)_\d+")
+_BESIDE_ARROW = ("dataset_dict.json", "dataset_info.json", "state.json")
 
 
 class Part(NamedTuple):
@@ -31,8 +39,26 @@ class Part(NamedTuple):
 
 def find(files: Files) -> list[Part]:
     """List the files, so that a wrong name is known before any work starts."""
-    names = [files] if isinstance(files, str | bytes | os.PathLike) else files
-    return [part for name in names for part in _expand(os.fsdecode(name))]
+    return [part for name in names_in(files) for part in _expand(name)]
+
+
+def names_in(files: Files) -> list[str]:
+    if isinstance(files, Mapping):
+        raise TypeError("weights are not supported: pass a list of files")
+    if isinstance(files, str | bytes | os.PathLike):
+        return [os.fsdecode(files)]
+    names = list(map(os.fsdecode, files))
+    is_unordered = isinstance(files, Set) and not isinstance(files, KeysView)
+    return sorted(names) if is_unordered else names
+
+
+def open_part(part: Part) -> AbstractContextManager[IO[bytes]]:
+    """Open the file of a part. If the part has a size, the file can seek."""
+    if part.path != "-":
+        return open(part.path, "rb")
+    if sys.stdin is None:
+        raise OSError("standard input is closed")
+    return nullcontext(sys.stdin.buffer)
 
 
 def total_size(parts: Sequence[Part]) -> int | None:
@@ -48,15 +74,23 @@ def _expand(name: str) -> list[Part]:
     if os.path.lexists(name) or not any(mark in name for mark in "*?["):
         matches = [name]
     else:
-        import glob
-
         matches = sorted(glob.glob(name, recursive=True), key=lambda path: path.split(os.sep))
     # `**` matches a folder and the files in it, which must count once.
     parts = {part.path: part for match in matches for part in _walk(match, ())}
+    if name not in parts:
+        parts = {path: parts[path] for path in _without_bookkeeping(list(parts))}
     if not parts:
         problem = "No files in the folder" if matches == [name] else "No file matches"
         raise FileNotFoundError(errno.ENOENT, problem, name)
     return list(parts.values())
+
+
+def _without_bookkeeping(paths: list[str]) -> Iterator[str]:
+    has_arrow = any(path.endswith(".arrow") for path in paths)
+    for path in paths:
+        name = os.path.basename(path)
+        if not (_BESIDE_TABLES.fullmatch(name) or (has_arrow and name in _BESIDE_ARROW)):
+            yield path
 
 
 def _walk(path: str, parents: tuple[tuple[int, int], ...]) -> Iterator[Part]:

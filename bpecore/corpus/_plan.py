@@ -10,14 +10,15 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import IO
 
-from . import _parquet
+from . import _tables
 from ._blocks import Boundary
 from ._decoding import settled_size, unix_lines
-from ._files import Part
+from ._files import Part, open_part
 from ._reading import Reading
 from ._stream import HEAD, read, unwrap
 
 _WINDOWS = (1 << 12, 1 << 16, 1 << 20)  # with no cut in the largest, a range grows by one step
+_DIVISIBLE = ("text", "jsonl", "tsv", "parquet")  # in the others, a cut could be inside a record
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
@@ -47,18 +48,18 @@ def _split(part: Part, size: int, reading: Reading, boundary: Boundary) -> list[
     total = part.size or 0
     if total <= size:
         return [part]
-    with open(part.path, "rb") as file:
+    with open_part(part) as file:
         stream = unwrap(read(file, HEAD), HEAD, part.name, reading)
-        if not stream.direct or stream.format == "binary":
+        if not stream.direct or stream.format not in _DIVISIBLE:
             return [part]
         if stream.format == "parquet":
-            groups = _parquet.row_groups(part)
+            groups = _tables.row_groups(part)
             edges = [*range(0, groups, max(groups * size // total, 1)), groups]
             return [
                 Part(part.path, total * end // groups - total * start // groups, (start, end))
                 for start, end in pairwise(edges)
             ] or [part]
-        lines = stream.format != "text" or reading.document == "line"
+        lines = stream.format != "text" or reading.lines
         # Whether a line is skipped depends on all of it, so then only line ends will do.
         inner = boundary if stream.format == "text" and not reading.skip_bad_records else None
         cuts = _cuts(file, range(stream.offset, total, size), lines, inner, reading.binary)

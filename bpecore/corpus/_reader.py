@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import IO
+from collections.abc import Callable, Generator, Iterable, Iterator
+from functools import partial
+from typing import IO, TYPE_CHECKING, TypeVar
 
 from .._native._block import Block
+from .._util._imports import import_on_use
 from .._util._warn import warn
-from . import _parquet, _reading
-from ._blocks import Boundary, Weighted, cut, pack, pack_weighted
-from ._decoding import clean, why_not_text
-from ._files import Part
+from . import _csv, _formats, _json, _reading, _selection, _tables
+from ._blocks import Boundary, Weighted, cut, is_long, pack, pack_weighted
+from ._decoding import clean, unix_lines
+from ._files import Part, open_part
 from ._reading import Reading, Skipped
-from ._records import json_parser, parse_lines, tsv_parser
-from ._stream import HEAD, Stream, open_part, read, unwrap
+from ._records import weighted_records, whole_lines
+from ._stream import HEAD, Stream, read, unwrap
+from ._work import Unparsed, Work, in_order, map_blocks, parsed
+
+if TYPE_CHECKING:
+    import tempfile
+else:
+    import_on_use(globals(), "tempfile")
+
+R = TypeVar("R")
 
 
 class Reader:
@@ -33,19 +43,42 @@ class Reader:
         self.on_read = on_read
         self.skipped = Skipped(reading.skip_bad_records)
 
+    def work(self, parts: Iterable[Part]) -> Iterator[Work]:
+        """Yield the parts' blocks with their weights, unparsed where a worker can parse them."""
+        skipped = Skipped(self.skipped.allowed)
+        return in_order((work for part in parts for work in self._part(part, skipped)), skipped)
+
+    def map(
+        self, function: Callable[[Block, int, int], R], work: Iterable[Work], threads: int
+    ) -> Generator[R, None, None]:
+        """Parse on `threads` threads, and yield `function(block, weight, rank)` in order.
+
+        `work` is from `self.work`, `from_texts` or `from_counts`. Ranks rise from 0 with the
+        blocks. Close the generator to end its threads.
+        """
+        return map_blocks(function, work, threads, self.skipped)
+
+    def weighted(self, parts: Iterable[Part]) -> Iterator[Weighted]:
+        """Parse on the calling thread. The data of these blocks is always `bytes`."""
+        for work, weight in self.work(parts):
+            if block := parsed(work, self.skipped):
+                yield block._replace(data=bytes(block.data)), weight
+
     def blocks(self, parts: Iterable[Part]) -> Iterator[Block]:
         return (block for block, _ in self.weighted(parts))
 
-    def weighted(self, parts: Iterable[Part]) -> Iterator[Weighted]:
-        for part in parts:
-            with open_part(part) as file:
-                stream = self._stream(file, part)
-                if stream.format == "tsv":
-                    parse = tsv_parser(self.reading.binary)
-                    records = parse_lines(stream.chunks, parse, part, self.skipped)
+    def _part(self, part: Part, skipped: Skipped) -> Iterator[Work]:
+        with open_part(part) as file:
+            stream = self._stream(file, part)
+            if part.size is None and stream.head:  # `select` could not look at a pipe
+                _selection.check_options(self.reading, lambda: [stream.format], part.name)
+                _selection.warn_of_unread_fields(stream, part.name, self.reading)
+            if stream.format == "tsv":
+                for lines in whole_lines(stream.chunks, part, stream.offset):
+                    records = weighted_records(lines, self.reading.binary, skipped)
                     yield from pack_weighted(records, self.boundary)
-                else:
-                    yield from ((block, 1) for block in self._blocks(file, part, stream))
+            else:
+                yield from ((block, 1) for block in self._blocks(file, part, stream, skipped))
 
     def _stream(self, file: IO[bytes], part: Part) -> Stream:
         size = _reading.BLOCK_SIZE
@@ -60,40 +93,61 @@ class Reader:
         chunks = read(file, size, self.on_read, part.span[1] - start)
         return stream._replace(chunks=chunks, offset=start)
 
-    def _blocks(self, file: IO[bytes], part: Part, stream: Stream) -> Iterator[Block]:
+    def _blocks(
+        self, file: IO[bytes], part: Part, stream: Stream, skipped: Skipped
+    ) -> Iterable[Block | Unparsed]:
+        field = self.reading.path
         if stream.format == "text":
-            yield from self._text(part, stream)
-        elif stream.format == "jsonl":
-            parse = json_parser(self.reading.field)
-            texts = parse_lines(stream.chunks, parse, part, self.skipped)
-            yield from pack(texts, self.boundary)
-        elif stream.format == "parquet":
-            yield from pack(self._parquet(file, part, stream), self.boundary)
-        else:
-            problem, remedy = why_not_text(stream.head)
-            offset = stream.offset + stream.head.index(0)
-            self.skipped.bad(f"{part.name}, byte offset {offset}: {problem}", remedy)
+            return self._text(part, stream, skipped)
+        if stream.format == "jsonl":
+            return self._spread(_json_lines(part, stream, field), skipped)
+        if stream.format in _formats.TABLES:
+            return self._spread(self._table(file, part, stream), skipped)
+        if stream.format == "json":
+            chunks = clean(stream.chunks, part.name, stream.offset, Skipped(possible=False))
+            return pack(_json.parse_values(chunks, part.name, field, skipped), self.boundary)
+        if stream.format == "csv":
+            if skipped.allowed:  # a row may have several lines, so the parser finds the bad ones
+                chunks = (unix_lines(lines.data) for lines in whole_lines(stream.chunks, part, 0))
+            else:
+                chunks = clean(stream.chunks, part.name, stream.offset, skipped)
+            return pack(_csv.parse(chunks, part, field, skipped), self.boundary)
+        problem, *remedies = _formats.why_not_text(stream.head)
+        offset = stream.offset + stream.head.index(0)
+        skipped.bad(f"{part.name}, byte offset {offset}: {problem}", *remedies)
+        return ()
 
-    def _text(self, part: Part, stream: Stream) -> Iterator[Block]:
+    def _spread(self, work: Iterable[Unparsed], skipped: Skipped) -> Iterator[Block | Unparsed]:
+        """Parse here what may hold a long document, so that all threads can share it."""
+        for unparsed in work:
+            if not is_long(unparsed.size // 2):
+                yield unparsed
+            elif block := parsed(unparsed, skipped):
+                yield from pack(block.documents(), self.boundary)
+
+    def _text(self, part: Part, stream: Stream, skipped: Skipped) -> Iterator[Block]:
         chunks = stream.chunks
-        lines = self.reading.document == "line"
+        lines = self.reading.lines
         if not self.reading.binary:
             if lines and b"\r" in stream.head[:-1] and b"\n" not in stream.head:
                 warn(f"{part.name} has CR line ends, but only LF ends a line")
-            if self.skipped.allowed:
-                chunks = (block.data for block in cut(chunks, part, lines=True))
-            chunks = clean(chunks, part.name, stream.offset, self.skipped)
+            if skipped.allowed:
+                chunks = (bytes(block.data) for block in cut(chunks, part, lines=True))
+            chunks = clean(chunks, part.name, stream.offset, skipped)
         return cut(chunks, part, lines=lines, boundary=self.boundary)
 
-    def _parquet(self, file: IO[bytes], part: Part, stream: Stream) -> Iterator[bytes]:
+    def _table(self, file: IO[bytes], part: Part, stream: Stream) -> Iterator[Unparsed]:
+        rows = _tables.parquet_rows if stream.format == "parquet" else _tables.arrow_rows
         if stream.direct and part.size is not None:
             # The head was reported already, unless the part is a range.
             rest = part if part.span else part._replace(size=part.size - file.tell())
-            yield from _parquet.rows(file, rest, self.reading, self.skipped, self.on_read)
+            yield from rows(file, rest, self.reading, self.on_read)
             return
-        import tempfile
-
-        with tempfile.TemporaryFile() as copy:  # Parquet is read from its end
+        with tempfile.TemporaryFile() as copy:  # a table is read from its end
             copy.writelines(stream.chunks)
-            rest = part._replace(size=0)
-            yield from _parquet.rows(copy, rest, self.reading, self.skipped, self.on_read)
+            yield from rows(copy, part._replace(size=0), self.reading, self.on_read)
+
+
+def _json_lines(part: Part, stream: Stream, field: str) -> Iterator[Unparsed]:
+    for lines in whole_lines(stream.chunks, part, stream.offset):
+        yield Unparsed(len(lines.data), partial(_json.parse_lines, lines, field))

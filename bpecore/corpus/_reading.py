@@ -5,6 +5,8 @@ from __future__ import annotations
 import codecs
 from dataclasses import dataclass
 
+from .._util._arguments import switch
+from .._util._imports import fork_waits
 from .._util._text import counted
 from .._util._warn import warn
 from ..errors import CorpusError
@@ -14,38 +16,75 @@ MAX_RECORD = 1 << 29  # bytes held at once: a JSON line, or text with no exact p
 MAX_DEPTH = 200  # of JSON nesting
 MAX_WEIGHT = 1 << 63
 DOCUMENTS = ("line", "file")
-INPUT_FORMATS = ("auto", "text", "jsonl", "tsv")
+INPUT_FORMATS = ("auto", "text", "jsonl", "json", "csv", "tsv")
+OPTIONS = ("document", "field", "encoding", "input_format", "skip_bad_records")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """How files become documents."""
+    """How files become documents: the user's `OPTIONS`, and what the caller takes by default."""
 
-    document: str = "line"  # of plain text; a JSON line or a Parquet row is always one document
-    field: str = "text"
+    document: str | None = None  # of plain text; a record is always one document
+    field: str | None = None
     encoding: str = "utf-8"  # or "binary"; a byte order mark overrides any other
     input_format: str = "auto"
     skip_bad_records: bool = False
+    default_document: str = "line"
 
     def __post_init__(self) -> None:
-        for name, choices in (("document", DOCUMENTS), ("input_format", INPUT_FORMATS)):
-            if (value := getattr(self, name)) not in choices:
-                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-        if not isinstance(self.field, str):
+        if self.document is not None:
+            _check_choice("document", self.document, DOCUMENTS)
+        _check_choice("input_format", self.input_format, INPUT_FORMATS)
+        if not isinstance(self.field, str | None):
             raise ValueError(f"field must be a name, not {self.field!r}")
+        skip = switch("skip_bad_records", self.skip_bad_records)
+        object.__setattr__(self, "skip_bad_records", skip)
         if not self.binary:
             object.__setattr__(self, "encoding", _codec_name(self.encoding))
-        elif self.input_format == "jsonl":
-            raise ValueError('JSON Lines are text, so they cannot have the encoding "binary"')
+        elif self.input_format in ("jsonl", "json", "csv"):
+            raise ValueError(f'{self.input_format} is text, so its encoding cannot be "binary"')
+        if self.field is not None and self.input_format == "text":
+            raise ValueError('plain text has no field: leave out field, or input_format="text"')
+        if self.field is not None and self.input_format == "tsv":
+            raise ValueError(
+                'input_format="tsv" is text and a weight on each line, and has no field: '
+                'for a table with a header, also one with tabs, pass input_format="csv"'
+            )
 
     @property
     def binary(self) -> bool:
         return self.encoding == "binary"
 
+    @property
+    def lines(self) -> bool:
+        """Whether a document of plain text is a line, and not a file."""
+        return (self.document or self.default_document) == "line"
+
+    @property
+    def path(self) -> str:
+        """Where a record holds its text."""
+        return "text" if self.field is None else self.field
+
+    def refuse_without_files(self) -> None:
+        """Raise if an option was given that texts from memory, each taken whole, cannot follow."""
+        whole = Reading(document="file")
+        for name in OPTIONS:
+            if getattr(self, name) not in (None, getattr(whole, name)):
+                raise ValueError(
+                    f"{name} is for reading files, and each of texts or counts is one document, "
+                    "taken as it is: leave it out"
+                )
+
+
+def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
 
 def _codec_name(encoding: str | None) -> str:
     try:
-        name = codecs.lookup("utf-8" if encoding is None else encoding).name
+        with fork_waits:  # a codec is imported on first use
+            name = codecs.lookup("utf-8" if encoding is None else encoding).name
         "".encode(name)  # refuses codecs that are not for text, such as "hex"
     except (LookupError, TypeError, ValueError):
         raise ValueError(
@@ -66,10 +105,13 @@ class Skipped:
     allowed: bool = False
     count: int = 0
     first: str = ""
+    possible: bool = True  # false where nothing tells the end of a bad record
 
     def bad(self, problem: str, *remedies: str) -> None:
         if not self.allowed:
-            ways = ", or ".join([*remedies, "pass skip_bad_records=True"])
+            if self.possible:
+                remedies += ("pass skip_bad_records=True",)
+            ways = ", or ".join(remedies)
             raise CorpusError(f"{problem}: {ways}") from None
         self.add(1, problem)
 

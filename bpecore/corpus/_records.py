@@ -1,117 +1,75 @@
-"""Formats with a record on each line: JSON Lines, and text with weights."""
+"""What the formats with a record on each line share, and the simplest one: text with weights."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from .. import _native
-from .._util._warn import warn
+from .._native._records import Line, count_line_feeds
 from ._blocks import cut
+from ._decoding import NAME_THE_ENCODING
+from ._fields import BadRecord
 from ._files import Part
-from ._reading import MAX_DEPTH, MAX_WEIGHT, Skipped
+from ._reading import MAX_WEIGHT, Skipped
 
-R = TypeVar("R")
-_AS_TEXT = 'pass input_format="text" to read the file as plain text'
-
-
-class BadRecord(Exception):
-    """Its arguments are the problem and then any remedies."""
+_MOST_DIGITS = 39  # `int` is slow on a long number, and refuses a very long one
 
 
-def parse_lines(
-    chunks: Iterable[bytes], parse: Callable[[bytes], R], part: Part, skipped: Skipped
-) -> Iterator[R]:
-    """Parse each line that is not blank."""
-    number, offset = 0, part.start
-    for block in cut(chunks, part, lines=True):
-        for line in block.documents():
-            number += 1
-            try:
-                if line and not line.isspace():
-                    yield parse(line)
-            except BadRecord as error:
-                where = f"the line at byte offset {offset}" if part.start else f"line {number}"
-                skipped.bad(f"{part.name}, {where}: {error.args[0]}", *error.args[1:])
-            offset += len(line) + 1
+class Lines(NamedTuple):
+    """Whole lines of a file, with all that a worker needs to say where a bad one is."""
 
+    data: bytes
+    part: Part
+    lines_before: int  # in the part
+    offset: int  # in the file
 
-def json_parser(field: str) -> Callable[[bytes], bytes]:
-    import json
+    def reject(self, line: Line, fault: BadRecord, skipped: Skipped) -> None:
+        where = f"line {self.lines_before + line.lines_before + 1}"
+        if self.part.start:
+            where = f"the line at byte offset {self.offset + line.offset}"
+        skipped.bad(f"{self.part.name}, {where}: {fault.args[0]}", *fault.args[1:])
 
-    decode = json.JSONDecoder(parse_int=float).decode  # `int` refuses long numbers
-    too_deep = f"JSON nested deeper than the limit of {MAX_DEPTH} levels"
-
-    def parse(line: bytes) -> bytes:
+    def decode(self, line: Line) -> str:
         try:
-            record = decode(_decoded(line).removeprefix("\ufeff"))  # as left by `cat`
-        except json.JSONDecodeError as error:
-            problem = f"broken JSON ({error.msg.removesuffix(' at')} at column {error.pos + 1})"
-            raise BadRecord(problem, "write one whole object on each line") from None
-        except RecursionError:
-            raise BadRecord(too_deep) from None
-        if not isinstance(record, dict):
-            raise BadRecord("not a JSON object", _AS_TEXT)
-        text = record.get(field)
-        if not isinstance(text, str):
-            if field in record:
-                kind = {list: "a list", dict: "an object", float: "a number"}.get(type(text))
-                raise BadRecord(f"the field {field!r} is {kind or json.dumps(text)}, not a string")
-            raise BadRecord(*missing_field(field, list(record)), _AS_TEXT)
-        if len(line) - len(text) > 2 * MAX_DEPTH and _depth(record) > MAX_DEPTH:
-            raise BadRecord(too_deep)
-        return _native.to_utf8(text)
-
-    return parse
+            return line.data.decode()
+        except UnicodeDecodeError as error:
+            offset = self.offset + line.offset + error.start
+            byte = line.data[error.start]
+            problem = f"not valid UTF-8 (byte 0x{byte:02X} at byte offset {offset})"
+            raise BadRecord(problem, NAME_THE_ENCODING) from None
 
 
-def missing_field(field: str, found: list[str]) -> tuple[str, str]:
-    names = ", ".join(f"{name!r:.60}" for name in found[:30]) + (", ..." if found[30:] else "")
-    return f"no field {field!r} (fields found: {names or 'none'})", "name one with field=NAME"
+def whole_lines(chunks: Iterable[bytes], part: Part, offset: int) -> Iterator[Lines]:
+    lines_before = 0
+    for block in cut(chunks, part, lines=True):
+        data = bytes(block.data)
+        yield Lines(data, part, lines_before, offset)
+        lines_before += count_line_feeds(data)
+        offset += len(data)
 
 
-def _depth(record: object) -> int:
-    depth, level = 0, [record]
-    while level:
-        depth += 1
-        values = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [v for group in values for v in group if isinstance(v, dict | list)]  # type: ignore[attr-defined]
-    return depth
+def weighted_records(lines: Lines, binary: bool, skipped: Skipped) -> Iterator[tuple[bytes, int]]:
+    """Yield the text and the weight of each line that is not blank."""
+    offset = 0
+    for index, data in enumerate(lines.data.split(b"\n")):
+        line = Line(data, index, offset)
+        offset += len(data) + 1
+        if not data.strip():
+            continue
+        try:
+            if not binary:
+                lines.decode(line)
+            yield _text_and_weight(data)
+        except BadRecord as fault:
+            lines.reject(line, fault, skipped)
 
 
-def _decoded(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError as error:
-        problem = f"not valid UTF-8 (byte 0x{line[error.start]:02X})"
-        raise BadRecord(problem, 'name its encoding, such as encoding="cp1252"') from None
-
-
-def tsv_parser(binary: bool) -> Callable[[bytes], tuple[bytes, int]]:
-    def parse(line: bytes) -> tuple[bytes, int]:
-        if not binary:
-            _decoded(line)
-        text, _, weight = line.partition(b"\t")
-        weight = weight.strip(b" \r")
-        if not (weight.isdigit() and len(weight) < 40 and 1 <= int(weight) <= MAX_WEIGHT):
-            raise BadRecord("not text, one tab and a weight from 1 to 2**63")
-        return text, int(weight)
-
-    return parse
-
-
-def holds_json_lines(head: bytes, field: str, name: str, complete: bool) -> bool:
-    """Tell JSON Lines from text, and from one JSON value that is to be tokenized as it is."""
-    first, newline, rest = head.lstrip().partition(b"\n")
-    key = re.escape(_native.to_utf8(f'"{field}"')) + rb"\s*:"
-    if not re.match(rb'\{\s*"', first):
-        if re.match(rb"\s*\[\s*\{", head) and re.search(key, head):
-            warn(
-                f"{name} is one JSON array, and is read as plain text: to take each {field!r}, "
-                "make it JSON Lines, as with `jq -c '.[]'`"
-            )
-        return False
-    if (newline or complete) and not first.rstrip().endswith(b"}"):
-        return False
-    return field != "text" or rest.lstrip().startswith(b"{") or bool(re.search(key, first))
+def _text_and_weight(line: bytes) -> tuple[bytes, int]:
+    text, _, weight = line.partition(b"\t")
+    weight = weight.strip(b" \r")
+    if not (weight.isdigit() and len(weight) <= _MOST_DIGITS and 1 <= int(weight) <= MAX_WEIGHT):
+        raise BadRecord(
+            "not text, one tab and a weight from 1 to 2**63",
+            'for a table with a header pass input_format="csv"',
+        )
+    return text, int(weight)

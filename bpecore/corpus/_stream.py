@@ -2,39 +2,30 @@
 
 from __future__ import annotations
 
-import re
+import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from typing import IO, NamedTuple
 
-from . import _parquet
+from .._util._bom import encoding_of
+from . import _formats
 from ._compression import compression_of, decompress
-from ._decoding import encoding_of, transcode
-from ._files import Part
+from ._decoding import transcode
 from ._reading import Reading
-from ._records import holds_json_lines
 
 HEAD = 8192  # the bytes that tell what a file is
-_JSON_HEAD = 1 << 20
-_SUFFIX = r"(?is).*\.(jsonl|ndjson|jsonlines|txt)(\.(gz|gzip|bz2|xz|zst|zstd))?"
+_JSON_HEAD = 1 << 20  # the same for JSON, whose first record may be long
+_PIPE_WAIT = 0.005  # seconds
 
 
 class Stream(NamedTuple):
-    format: str  # "text", "jsonl", "tsv", "parquet", or "binary" for a file that is not text
+    format: str  # one of `_formats.TABLES` or `_formats.RECORDS`, "text", or "binary" if not text
     chunks: Iterator[bytes]
     head: bytes
     offset: int  # of the first chunk: the size of the byte order mark
     direct: bool  # the chunks are the file's own bytes, so a range of them can be read alone
-
-
-def open_part(part: Part) -> AbstractContextManager[IO[bytes]]:
-    if part.path != "-":
-        return open(part.path, "rb")
-    if sys.stdin is None:
-        raise OSError("standard input is closed")
-    return nullcontext(sys.stdin.buffer)
 
 
 def read(
@@ -43,12 +34,23 @@ def read(
     on_read: Callable[[int], object] = int,
     limit: int = sys.maxsize,
 ) -> Iterator[bytes]:
-    while chunk := file.read(min(size, limit)):
+    """Yield chunks of at most `size` bytes, up to the end of the file or `limit` bytes in all."""
+    while True:
+        chunk: bytes | None = file.read(min(size, limit))
+        if chunk is None:  # a non-blocking pipe that is empty for now
+            time.sleep(_PIPE_WAIT)
+            continue
+        if not chunk:
+            return
         limit -= len(chunk)
         on_read(len(chunk))
         yield chunk
-        if len(chunk) < size:  # one more read would wait for a second Ctrl-D on a terminal
-            return
+        if len(chunk) < size and file.isatty() and _blocks(file):
+            return  # one more read would wait for a second Ctrl-D
+
+
+def _blocks(terminal: IO[bytes]) -> bool:
+    return sys.platform == "win32" or os.get_blocking(terminal.fileno())
 
 
 def unwrap(chunks: Iterator[bytes], size: int, name: str, reading: Reading) -> Stream:
@@ -56,31 +58,29 @@ def unwrap(chunks: Iterator[bytes], size: int, name: str, reading: Reading) -> S
     head, chunks = _peek(chunks, HEAD)
     if compression := compression_of(head):
         head, chunks = _peek(_resized(decompress(chunks, compression, name), size), HEAD)
-    if head.startswith(_parquet.MAGIC):
-        return Stream("parquet", chunks, head, 0, not compression)
+    table = _formats.table_of(head, name, reading)
+    _formats.check_name(name, head, compression, table)
+    if table:
+        return Stream(table, chunks, head, 0, not compression)
+    if reading.binary:
+        format = "tsv" if reading.input_format == "tsv" else "text"
+        return Stream(format, chunks, head, 0, not compression)
+
     encoding, mark = encoding_of(head, reading.encoding)
     if mark:
         chunks = _after(chunks, mark)
-    own_bytes = encoding in ("utf-8", "binary")
-    if not own_bytes:
+    if encoding != "utf-8":
         chunks = transcode(chunks, encoding, name, mark, reading.skip_bad_records)
     head, chunks = _peek(chunks, HEAD)
-
-    format = reading.input_format
-    if b"\0" in head and not reading.binary:
+    if b"\0" in head:
         format = "binary"
-    elif format == "auto":
-        format = "text"
-        if reading.binary:
-            pass
-        elif suffix := re.fullmatch(_SUFFIX, name):
-            format = "text" if suffix[1].lower() == "txt" else "jsonl"
-        elif head.lstrip()[:1] in (b"{", b"["):
-            wanted = HEAD if head.strip().count(b"\n") else _JSON_HEAD
-            sample, chunks = _peek(chunks, wanted)
-            if holds_json_lines(sample, reading.field, name, len(sample) < wanted):
-                format = "jsonl"
-    return Stream(format, chunks, head, mark, own_bytes and not compression)
+    elif reading.input_format != "auto":
+        format = reading.input_format
+    else:
+        if _formats.starts_like_json(head):
+            head, chunks = _peek(chunks, _JSON_HEAD)
+        format = _formats.format_of_text(head, name, reading, len(head) < _JSON_HEAD)
+    return Stream(format, chunks, head, mark, encoding == "utf-8" and not compression)
 
 
 def _peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:

@@ -97,16 +97,25 @@ def encode_files(
     megatron = _wants_megatron(index, path, is_folder)
     progress = switch("progress", progress)
 
-    asked = {"document": document, "field": field, "encoding": encoding}
-    asked |= {"input_format": input_format}
-    reading = _reading(tok, asked, switch("skip_bad_records", skip_bad_records), files is not None)
+    reading = corpus.Reading(
+        document=document,
+        field=field,
+        encoding=encoding,
+        input_format=input_format,
+        skip_bad_records=skip_bad_records,
+        default_document=corpus.default_document(tok.mode),
+    )
+    if files is None:
+        reading.refuse_without_files()
+    if reading.input_format == "tsv":
+        raise ValueError('input_format="tsv" is for training: a token file holds no weights')
     if not isinstance(allowed_special, str | bytes):
         allowed_special = sorted(allowed_special or ())
     options = {"bos": bos, "eos": eos, "allowed_special": allowed_special, "lossless": lossless}
     tok._encoding(**options)  # refuses a bad option before anything is written
     dtype = _dtype(dtype, tok.vocab_size, megatron)
 
-    parts = [] if files is None else _inputs(files, path, is_folder)
+    parts = [] if files is None else _inputs(files, reading, path, is_folder)
     if executor is not None:
         executor = _executors.usable(executor, parts)
     threads = _batch.thread_count(1 if executor and threads is None else threads)
@@ -199,34 +208,21 @@ def _wants_megatron(index: str | None, path: str, is_folder: bool) -> bool:
     return True
 
 
-def _reading(tok: Tokenizer, asked: dict[str, Any], skip: bool, has_files: bool) -> corpus.Reading:
-    usual = corpus.Reading()
-    given = {name: value for name, value in asked.items() if value is not None}
-    given["skip_bad_records"] = skip
-    for name, value in given.items():
-        if not has_files and (name == "document" or value != getattr(usual, name)):
-            raise ValueError(f"{name} says how to read files, but each of texts is a document")
-    given.setdefault("document", corpus.default_document(tok.mode))
-    reading = corpus.Reading(**given)
-    if reading.input_format == "tsv":
-        raise ValueError('input_format="tsv" is for training: a token file holds no weights')
-    return reading
-
-
-def _inputs(files: corpus.Files, output: str, is_folder: bool) -> list[corpus.Part]:
+def _inputs(
+    files: corpus.Files, reading: corpus.Reading, output: str, is_folder: bool
+) -> list[corpus.Part]:
     """List the corpus, less the shards that an earlier run wrote into one of its folders."""
-    parts = corpus.find(files)
     store = store_of(output)
 
     def is_output(path: str) -> bool:
-        if not is_folder:
-            return path.lower().endswith(_SUFFIXES) and _same(path, output)
-        name = os.path.basename(path)
-        return _folder.is_dataset_name(name) and _same(path, store.join(output, name))
+        if is_folder:
+            name = os.path.basename(path)
+            return _folder.is_dataset_name(name) and _same(path, store.join(output, name))
+        if path.lower().endswith(_SUFFIXES) and _same(path, output):
+            raise ValueError(f"the output {output!r} is also the input: put it somewhere else")
+        return False
 
-    if not is_folder and any(is_output(part.path) for part in parts):
-        raise ValueError(f"the output {output!r} is also the input: put it somewhere else")
-    if not (parts := [part for part in parts if not is_output(part.path)]):
+    if not (parts := corpus.select(files, reading, leave_out=is_output)):
         raise ValueError("no corpus is given: name at least one file")
     if corpus.total_size(parts) == 0:
         raise corpus.Skipped().empty_corpus()

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _native, corpus
 from .._native._block import Block
-from .._util._threads import ordered_map
 
 if TYPE_CHECKING:
     from ..tokenizer._encoding import Encoding
@@ -36,21 +34,25 @@ def encode_parts(
 ) -> tuple[Encoded, corpus.Skipped]:
     """Return the ids of `parts`, and a count of bad records that grows as they are taken."""
     reader = corpus.Reader(job.reading, encoder.boundary, on_read)
-    return encode_blocks(encoder, reader.blocks(parts), job.threads, job.width), reader.skipped
+    return encode_work(encoder, reader, reader.work(parts), job.threads, job.width), reader.skipped
 
 
 def encode_blocks(
     encoder: Encoding, blocks: Iterable[Block], threads: int, width: int = 4
 ) -> Encoded:
-    def encode(batch: list[tuple[Block, int]]) -> list[tuple[Any, Any]]:
-        results = []
-        for block, _ in batch:
-            ids, ends = encoder.block(block)
-            ids = _native.narrow(ids) if width == 2 else ids
-            results.append((ids, ends[:-1] if block.unfinished else ends))
-        return results
+    work = ((block, 1) for block in blocks)
+    return encode_work(encoder, corpus.Reader(corpus.Reading()), work, threads, width)
 
-    batches = corpus.batches((block, 1) for block in blocks)
-    with closing(ordered_map(encode, batches, threads)) as encoded:
-        for results in encoded:
-            yield from results
+
+def encode_work(
+    encoder: Encoding,
+    reader: corpus.Reader,
+    work: Iterable[corpus.Work],
+    threads: int,
+    width: int = 4,
+) -> Encoded:
+    def encode(block: Block, _weight: int, _rank: int) -> tuple[Any, Any]:
+        ids, ends = encoder.block(block)
+        return _native.narrow(ids) if width == 2 else ids, ends[:-1] if block.unfinished else ends
+
+    return reader.map(encode, work, threads)

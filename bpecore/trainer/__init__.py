@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 else:
     import_on_use(globals(), "difflib", "concurrent.futures", "..steps.normalization")
 
-READING_OPTIONS = tuple(field.name for field in dataclasses.fields(corpus.Reading))
 _LLAMA = {
     "character_coverage": 0.99995,
     "byte_fallback": True,
@@ -111,10 +110,8 @@ def train(
     hard_vocab_limit = switch("hard_vocab_limit", hard_vocab_limit)
     vocab_size = _typed("vocab_size", vocab_size)
     specials = _names("special_tokens", special_tokens)
-    given = {name: options.pop(name) for name in READING_OPTIONS if name in options}
-    if given.get("document") is None:
-        given["document"] = corpus.default_document(mode)
-    reading = corpus.Reading(**given)
+    given = {name: options.pop(name) for name in corpus.OPTIONS if name in options}
+    reading = corpus.Reading(**given, default_document=corpus.default_document(mode))
     _check_names(options, mode, base is not None)
 
     recipe: GrowthRecipe | CodepointRecipe
@@ -157,7 +154,7 @@ def _check_names(options: Iterable[str], mode: str, has_base: bool) -> None:
         elif name in CODEPOINT_OPTIONS:
             home = "codepoint"
         else:
-            known = [*CODEPOINT_OPTIONS, *READING_OPTIONS, "pattern", "threads", "special_tokens"]
+            known = [*CODEPOINT_OPTIONS, *corpus.OPTIONS, "pattern", "threads", "special_tokens"]
             near = difflib.get_close_matches(name, known, 1, 0.7)
             hint = f": did you mean {near[0]}?" if near else ""
             raise ValueError(f"train has no option {name}{hint}")

@@ -14,7 +14,6 @@ from .. import corpus
 from .._native._block import Block
 from .._util import _progress
 from .._util._imports import import_on_use
-from .._util._threads import ordered_map
 from ..tokenizer import _batch
 
 if TYPE_CHECKING:
@@ -40,11 +39,13 @@ def count_words(
     progress: bool = False,
 ) -> WordCounter:
     """Count the words of the one source that is given."""
-    parts = corpus.find(() if files is None else files)
+    reading = reading or corpus.Reading()
+    parts = corpus.select(() if files is None else files, reading)
     if (sources := bool(parts) + (texts is not None) + (counts is not None)) != 1:
         problem = "more than one corpus is given" if sources else "no corpus is given"
         raise ValueError(f"{problem}: pass exactly one of files, texts and counts")
-    reading = reading or corpus.Reading()
+    if not parts:
+        reading.refuse_without_files()
     if executor is not None:
         executor = _executors.usable(executor, parts)
     threads = _batch.thread_count(1 if executor and threads is None else threads)
@@ -55,11 +56,13 @@ def count_words(
         if executor:
             counter = _count_remotely(executor, spec, parts, reader, threads)
         elif texts is not None:
-            counter = _count(spec, _shown(corpus.from_texts(texts, spec.boundary), bar), threads)
+            work = _shown(corpus.from_texts(texts, spec.boundary), bar)
+            counter = _count(spec, reader, work, threads)
         elif counts is not None:
-            counter = _count(spec, _shown(corpus.from_counts(counts, spec.boundary), bar), threads)
+            work = _shown(corpus.from_counts(counts, spec.boundary), bar)
+            counter = _count(spec, reader, work, threads)
         else:
-            counter = _count(spec, reader.weighted(parts), threads)
+            counter = _count(spec, reader, reader.work(parts), threads)
     if not counter.size:
         raise reader.skipped.empty_corpus()
     reader.skipped.report()
@@ -73,27 +76,25 @@ def _shown(blocks: Iterable[tuple[Block, int]], bar: _progress.Bar) -> Iterator[
 
 
 def _count(
-    spec: CountSpec, blocks: Iterable[tuple[Block, int]], threads: int, order: int = 0
+    spec: CountSpec,
+    reader: corpus.Reader,
+    work: Iterable[corpus.Work],
+    threads: int,
+    order: int = 0,
 ) -> WordCounter:
     idle = [spec.counter()]
 
-    def numbered(order: int) -> Iterator[tuple[int, list[tuple[Block, int]]]]:
-        for batch in corpus.batches(blocks):
-            yield order, batch
-            order += len(batch)
-
-    def add(job: tuple[int, list[tuple[Block, int]]]) -> None:
+    def add(block: Block, weight: int, rank: int) -> None:
         try:
             counter = idle.pop()
         except IndexError:
             counter = spec.counter()
         try:
-            for order, (block, weight) in enumerate(job[1], job[0]):
-                counter.add(block, order, weight)
+            counter.add(block, order + rank, weight)
         finally:
             idle.append(counter)
 
-    with closing(ordered_map(add, numbered(order), threads)) as added:
+    with closing(reader.map(add, work, threads)) as added:
         for _ in added:
             pass
     idle.sort(key=lambda counter: -counter.size)
@@ -132,4 +133,4 @@ def _count_task(
     order: int,
 ) -> tuple[WordCounter, corpus.Skipped]:
     reader = corpus.Reader(reading, spec.boundary, stop.check)
-    return _count(spec, reader.weighted(parts), threads, order), reader.skipped
+    return _count(spec, reader, reader.work(parts), threads, order), reader.skipped

@@ -12,7 +12,14 @@ from pathlib import Path
 from cffi import FFI
 
 CSRC = Path("csrc")  # setuptools runs this from the project's root and wants relative paths
-HEADERS = ["bpecore.h", "binding.h", "train/train.h", "python/arrays.h", "python/arrow.h"]
+HEADERS = [
+    "bpecore.h",
+    "binding.h",
+    "train/train.h",
+    "corpus/corpus.h",
+    "python/arrays.h",
+    "python/arrow.h",
+]
 # Debugging symbols would be most of the wheel. With the last two flags, calls go direct and not
 # through the loader's table.
 FLAGS = ["-std=c11", "-O3", "-g0", "-fvisibility=hidden", "-fno-plt"]

@@ -56,7 +56,7 @@ def test_advice_and_warnings_are_spelled_for_the_command_line(model, tmp_path, c
     (path := tmp_path / "field=a.txt").write_bytes(b"caf\xe9\nok\n")
     assert main(["encode", model, str(path)]) == 1
     err = capsys.readouterr().err
-    assert str(path) in err and "--encoding cp1252" in err and "--skip-bad-records\n" in err
+    assert str(path) in err and "--encoding NAME" in err and "--skip-bad-records\n" in err
     assert main(["encode", model, "--skip-bad-records", str(path)]) == 0
     assert capsys.readouterr().err.startswith("bpecore: warning: skipped 1 bad record;")
 

@@ -5,7 +5,7 @@ from itertools import chain
 from unittest.mock import patch
 
 import pytest
-from containers import as_jsonl, as_parquet, every_container
+from containers import as_arrow, as_json_array, as_jsonl, as_parquet, every_container
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -24,6 +24,12 @@ from bpecore.errors import CorpusError
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BOM = "\ufeff".encode()
 SEEDS = list(every_container(["héllo wörld", "", "안녕 🦊"] * 3).values())
+WRITERS = [
+    lambda texts: as_parquet(texts, row_group_size=2),
+    lambda texts: as_jsonl(texts).encode(),
+    lambda texts: as_json_array(texts, indent=1, ensure_ascii=False).encode(),
+    as_arrow,
+]
 texts = st.lists(st.sampled_from(["a", " ", " ", "\n", "\r", "\r\n", "é", "€", "🦊"])).map("".join)
 
 
@@ -84,9 +90,11 @@ def test_text_is_the_same_at_any_block_and_task_size(path, texts, mark, reading,
         assert rejoined(blocks) == list(documents(path, reading)) == obvious(data, reading)
 
 
-@given(st.lists(texts, min_size=1), st.integers(1, 20), st.integers(1, 900), st.booleans())
-def test_records_are_the_same_at_any_block_and_task_size(path, texts, block, task, parquet):
-    path.write_bytes(as_parquet(texts, row_group_size=2) if parquet else as_jsonl(texts).encode())
+@given(
+    st.lists(texts, min_size=1), st.integers(1, 20), st.integers(1, 900), st.sampled_from(WRITERS)
+)
+def test_records_are_the_same_at_any_block_and_task_size(path, texts, block, task, write):
+    path.write_bytes(write(texts))
     expected = [text.encode() for text in texts]
     with patch.object(_reading, "BLOCK_SIZE", block):
         parts = list(chain(*plan(find(path), task, Reading(), before_whitespace)))

@@ -3,14 +3,17 @@
 import gzip
 import io
 import json
+import os
 import sys
 import tarfile
+import threading
 import tracemalloc
 
 import pyarrow
 import pytest
 from containers import (
     COMPRESSORS,
+    as_arrow,
     as_jsonl,
     as_parquet,
     as_text,
@@ -38,7 +41,7 @@ def any_block_size(request, monkeypatch):
 def test_every_container_gives_the_same_documents(name, save, monkeypatch, any_block_size):
     assert read(save(name, CONTAINERS[name])) == LINES
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CONTAINERS[name])))
-    assert read("-") == LINES
+    assert read("-", field="text" if "sv" in name else None) == LINES
 
 
 @pytest.mark.parametrize("name", CONTAINERS)
@@ -99,11 +102,6 @@ def test_cr_line_ends_are_announced(save):
         assert read(save("a.txt", "a\rb\r")) == ["a\rb\r"]
 
 
-def test_a_json_array_of_records_is_announced(save):
-    with pytest.warns(UserWarning, match="one JSON array"):
-        read(save("a.json", '[{"text": "a"}]'))
-
-
 @pytest.mark.parametrize(
     "kind",
     [
@@ -114,8 +112,9 @@ def test_a_json_array_of_records_is_announced(save):
     ],
     ids=str,
 )
-def test_parquet_string_types(kind, save):
-    assert read(save("a", as_parquet(["é", "b"], "body", kind)), field="body") == ["é", "b"]
+def test_string_types_of_tables(kind, save):
+    for data in (as_parquet(["é", "", "b"], "body", kind), as_arrow(["é", "", "b"], "body", kind)):
+        assert read(save("a", data), field="body") == ["é", "", "b"]
 
 
 def test_weights(save):
@@ -147,6 +146,13 @@ BAD_RECORDS = [
     ("a.jsonl", f'{GOOD}{GOOD}{{"text": "é"}}'.encode("latin-1"), {}, "line 3: not valid UTF-8"),
     ("a.jsonl", GOOD * 2 + "[" * 10**5, {}, "line 3: JSON nested deeper"),
     ("a.jsonl", f'{GOOD * 2}{{"text": "", "m": {"[" * 200}{"]" * 200}}}', {}, "line 3: .*200"),
+    ("a.json", '[{"text": "a"}, {"text": 1}, {"text": "a"}]', {}, "record 2: .* is a number"),
+    ("a.json", '[{"text": "a"}, 1e5, {"text": "a"}]', {}, "record 2: not a JSON object"),
+    ("a.csv", 'id,text\n1,a\n2,"b\n",c\n3,a', {}, "line 3: the header has 2 cells, but .* 3"),
+    ("a.csv", "\ntext,id\na,1\nb\na,3", {}, "line 4: the header has 2 cells, but .* 1"),
+    ("a.csv", b'id,text\n1,a\n2,"\xe9\nb"\n3,a', {}, "byte offset 15: not valid UTF-8"),
+    ("a.arrow", as_arrow(["a", "a", None], rows=2), {}, "row 3: the field 'text' is null"),
+    ("a.arrow", as_arrow([b"a", b"\xc3", b"a"]), {}, "row 2: not valid UTF-8"),
     ("a.parquet", as_parquet(["a", None, "a"]), {}, "row 2: the field 'text' is null"),
     ("a.parquet", as_parquet([b"a", b"a", b"\xff"]), {}, "row 3: not valid UTF-8"),
     *[
@@ -169,21 +175,21 @@ def test_a_bad_record_is_located_or_skipped_and_counted(case, save, any_block_si
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ("un café\n".encode("latin-1"), "byte offset 6: .*Latin-1"),
-        ("これは日本語の文章です\n".encode("cp932"), "byte offset 0: .*cp932"),
-        ("café\n".encode("utf-16-le"), 'encoding="utf-16-le"'),
-        ("café\n".encode("utf-16-be"), 'encoding="utf-16-be"'),
         ("abc".encode("utf-16") + b"\x00\xdc", "byte offset 8: not valid utf-16-le"),
         (b"\x7fELF\2\1\1\0" + bytes(99), "byte offset 7: .*binary file"),
         (tar(), "archive"),
         (b'{"body": "a"}\n{"body": "b"}\n', "fields found: 'body'"),
         (as_parquet(["a"], "body"), "fields found: 'id', 'body'"),
-        (as_parquet([1.5]), "holds double"),
+        (as_parquet([1.5]), "of the type double"),
         (as_parquet(["a"])[:-9], "damaged or cut off"),
+        (as_arrow(["a"])[:-8], "damaged or cut off"),
+        (as_arrow([b"\xc3", b"\xa9"]), "row 1: not valid UTF-8"),
+        (b'[{"text": "a"},\n{"text": "b"}', "line 2: broken JSON"),
+        (b'[{"text": "a"},\n\n{"text" "b"}]', "line 3: broken JSON"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_file_that_cannot_be_read_names_the_likely_cause(data, message, save):
+def test_a_file_that_cannot_be_read_names_the_cause(data, message, save):
     with pytest.raises(CorpusError, match=f"input.*{message}"):
         read(save("input", data))
 
@@ -193,6 +199,34 @@ def test_a_binary_file_is_skipped_as_one_record(save, tmp_path):
     save("b.txt", "text")
     with pytest.warns(UserWarning, match="skipped 1 bad record"):
         assert read(tmp_path, document="file", skip_bad_records=True) == ["text"]
+
+
+def test_gzip_is_read_without_isal_and_with_any_header(save, monkeypatch, any_block_size):
+    with gzip.GzipFile("a long name" * 9, "wb", fileobj=(file := io.BytesIO())) as named:
+        named.write(b"some text\n")
+    extra_field = b"\x1f\x8b\x08\x04" + bytes(6) + b"\6\0BC\2\0\0\0"  # as bgzip writes
+    members = file.getvalue() + extra_field + gzip.compress(b"more\n")[10:]
+    path = save("a.gz", members * 50)
+    assert read(path) == ["some text", "more"] * 50
+    monkeypatch.setitem(sys.modules, "isal.igzip_lib", None)
+    assert read(path) == ["some text", "more"] * 50
+
+
+def test_a_pause_in_a_non_blocking_pipe_is_not_its_end(monkeypatch):
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    os.write(writing, b"line\n" * 1000)
+
+    def finish():
+        os.write(writing, b"line\n" * 1000)
+        os.close(writing)
+
+    with open(reading) as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        (timer := threading.Timer(0.2, finish)).start()
+        found = read("-")
+        timer.join()
+    assert found == ["line"] * 2000
 
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)
@@ -242,7 +276,9 @@ def test_the_record_limit_is_exact(save, monkeypatch):
         {"encoding": "klingon"},
         {"encoding": "hex"},
         {"field": 3},
-        {"input_format": "csv"},
+        {"input_format": "xml"},
+        {"input_format": "text", "field": "body"},
+        {"input_format": "tsv", "field": "body"},
         {"encoding": "binary", "input_format": "jsonl"},
     ],
 )

@@ -2,12 +2,14 @@
 
 import bz2
 import codecs
+import csv
 import gzip
 import io
 import json
 import lzma
 
 import pyarrow
+import pyarrow.ipc
 import pyarrow.parquet
 import zstandard
 
@@ -32,6 +34,23 @@ def as_parquet(documents, field="text", kind=None, **options):
     table = pyarrow.table({"id": range(len(documents)), field: pyarrow.array(documents, kind)})
     pyarrow.parquet.write_table(table, file := io.BytesIO(), **options)
     return file.getvalue()
+
+
+def as_arrow(documents, field="text", kind=None, rows=5, new=pyarrow.ipc.new_stream):
+    table = pyarrow.table({"id": range(len(documents)), field: pyarrow.array(documents, kind)})
+    with new(file := io.BytesIO(), table.schema) as writer:
+        writer.write_table(table, rows)
+    return file.getvalue()
+
+
+def as_csv(documents, field="text", **options):
+    writer = csv.writer(file := io.StringIO(), **options)
+    writer.writerows([("id", field), *enumerate(documents)])
+    return file.getvalue()
+
+
+def as_json_array(documents, field="text", **options):
+    return json.dumps([{"id": i, field: text} for i, text in enumerate(documents)], **options)
 
 
 def spellings(text):
@@ -67,5 +86,12 @@ def every_container(lines):
         "padded.xz": COMPRESSORS["xz"](text.encode()) + bytes(8),
         "odd [1] *? é\n.txt": text.encode(),
         "table.parquet": as_parquet(lines, row_group_size=max(len(lines) // 5, 1)),
+        "array.json": as_json_array(lines).encode(),
+        "pretty.json": spellings(as_json_array(lines, indent=2, ensure_ascii=False))["notepad"],
+        "table.csv": as_csv(lines).encode(),
+        "excel.csv": as_csv(lines, delimiter=";").encode("utf-8-sig"),
+        "table.tsv.gz": gzip.compress(as_csv(lines, delimiter="\t").encode("utf-16")),
+        "data-00000-of-00001.arrow": as_arrow(lines, rows=max(len(lines) // 5, 1)),
+        "table.feather": as_arrow(lines, rows=len(lines), new=pyarrow.ipc.new_file),
         "table-zipped": gzip.compress(as_parquet(lines)),
     }

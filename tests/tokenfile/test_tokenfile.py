@@ -65,6 +65,7 @@ def test_a_file_holds_each_documents_ids(tok, lines, source, name, dtype, option
     assert (done.documents, done.tokens) == (len(lines), sum(map(len, expected)))
 
 
+@pytest.mark.filterwarnings("ignore:document=.* is for plain text")
 def test_every_container_gives_the_same_file(tok, lines, tmp_path):
     expected = [tok.encode(line, eos=True) for line in lines[-50:]]
     for name, data in every_container(lines[-50:]).items():

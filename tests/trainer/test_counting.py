@@ -24,6 +24,7 @@ def lines(prose):
 
 
 @both_modes
+@pytest.mark.filterwarnings("ignore:document=.* is for plain text")
 def test_every_container_gives_the_same_model(mode, lines, tmp_path):
     expected = model(texts=lines, mode=mode)
     for name, data in every_container(lines).items():

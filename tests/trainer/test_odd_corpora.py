@@ -63,9 +63,9 @@ def test_a_corpus_that_is_not_utf8(mode, tmp_path):
     assert train(mode, [path]) == expected
     path.write_text("café\n", "latin-1")
     assert train(mode, [path], encoding="latin-1") == expected
-    with pytest.raises(CorpusError, match=r"(?i)in\.txt.*\b3\b.*(latin-1|1252)"):
+    with pytest.raises(CorpusError, match=r"(?i)in\.txt.*\b3\b.*encoding=NAME"):
         train(mode, [path])
-    with pytest.raises(CorpusError, match=r"(?i)in\.txt.*\b3\b.*(latin-1|1252)"):
+    with pytest.raises(CorpusError, match=r"(?i)in\.txt.*\b3\b.*encoding=NAME"):
         bpecore.encode_files(expected, path, tmp_path / "t.bin")
     assert train(mode, [path], encoding="binary").token_to_id("af" if mode == "codepoint" else "ca")
 

@@ -12,6 +12,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+from ..._util._bom import unmarked
 from ._apply import normalized
 from ._charsmap import compile_rules, decompile
 
@@ -43,10 +44,8 @@ def read_rules(path: str | os.PathLike[str]) -> dict[str, str]:
 
     A missing target deletes the source, further columns are comments, and blank lines are skipped.
     """
-    from ...formats._reading import plain_text
-
     rules = {}
-    for number, line in enumerate(plain_text(Path(path).read_bytes()).splitlines(), 1):
+    for number, line in enumerate(unmarked(Path(path).read_bytes()).splitlines(), 1):
         if not line.strip():
             continue
         try:

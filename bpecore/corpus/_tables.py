@@ -1,0 +1,217 @@
+"""One column of a Parquet or Arrow file, a few rows at a time, with no Python object per row."""
+
+from __future__ import annotations
+
+import os
+from array import array
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, Any
+
+from .. import _native
+from .._native._block import Block
+from .._native._records import documents_are_utf8
+from .._util._extras import require
+from ..errors import CorpusError
+from . import _formats, _reading
+from ._blocks import DOCUMENT_COST, joined, too_long
+from ._fields import BadRecord, first_step, missing_field, not_text
+from ._files import Part, open_part
+from ._reading import Reading, Skipped
+from ._work import Unparsed
+
+_END_OF_STREAM = _formats.ARROW_MESSAGE + bytes(4)
+_MOST_ROWS = 1 << 12  # decoded at once
+
+
+def _pyarrow(module: str = "pyarrow") -> Any:
+    return require(module, "parquet", "reading a Parquet or Arrow file")
+
+
+@contextmanager
+def _faults_named(name: str, format: str) -> Iterator[None]:
+    arrow = _pyarrow()
+    try:
+        yield
+    except BadRecord as fault:  # of every row, so not to be skipped
+        raise CorpusError(": ".join([name, *fault.args])) from None
+    except (arrow.ArrowException, OSError, UnicodeError) as error:
+        if isinstance(error, MemoryError) or getattr(error, "errno", None):
+            raise
+        cause = str(error).strip()
+        raise CorpusError(
+            f"{name}: the {format} file is damaged or cut off ({cause}): get a new copy"
+        ) from None
+
+
+# ---- Parquet ----
+
+
+def _parquet_file(file: IO[bytes]) -> Any:
+    return _pyarrow("pyarrow.parquet").ParquetFile(
+        file, buffer_size=_reading.BLOCK_SIZE, pre_buffer=False, page_checksum_verification=True
+    )
+
+
+def row_groups(part: Part) -> int:
+    with open_part(part) as file, _faults_named(part.name, "Parquet"):
+        return int(_parquet_file(file).num_row_groups)
+
+
+def parquet_rows(
+    file: IO[bytes], part: Part, reading: Reading, on_read: Callable[[int], object]
+) -> Iterator[Unparsed]:
+    with _faults_named(part.name, "Parquet"):
+        table = _parquet_file(file)
+        name, path = _column(table.schema_arrow, reading.path)
+        groups = [table.metadata.row_group(i) for i in range(table.num_row_groups)]
+        start, end = part.span or (0, len(groups))
+        first = row = sum(group.num_rows for group in groups[:start])
+        total = sum(group.num_rows for group in groups[start:end])
+        reported = 0
+        for index in range(start, end):
+            count = _batch_rows(groups[index], name)
+            for batch in table.iter_batches(count, [index], [name], use_threads=False):
+                yield from _work(_texts(batch.column(name), path), row, part, reading)
+                row += batch.num_rows
+                done = (part.size or 0) * (row - first) // max(total, 1)
+                on_read(done - reported)
+                reported = done
+
+
+def _batch_rows(group: Any, name: str) -> int:
+    """About a block's worth, but few enough that all may repeat one value that fills the column."""
+    size = 1
+    for column in map(group.column, range(group.num_columns)):
+        if f"{column.path_in_schema}.".startswith(f"{name}."):
+            size += column.total_uncompressed_size
+    usual = _reading.BLOCK_SIZE * group.num_rows // size
+    return int(max(min(usual, 4 * _reading.MAX_RECORD // size, _MOST_ROWS), 1))
+
+
+# ---- Arrow: the stream that `datasets` saves, and the file that is also called Feather ----
+
+
+def arrow_rows(
+    file: IO[bytes], part: Part, reading: Reading, on_read: Callable[[int], object]
+) -> Iterator[Unparsed]:
+    with _faults_named(part.name, "Arrow"):
+        size = file.seek(0, os.SEEK_END)
+        reported = size - (part.size or 0)
+        schema, batches = _arrow_batches(file, size)
+        name, path = _column(schema, reading.path)
+        row = 0
+        for batch in batches:
+            column = batch.column(name)
+            column.validate(full=True)  # pyarrow trusts the offsets in a file, and C must not
+            yield from _work(_texts(column, path), row, part, reading)
+            row += batch.num_rows
+            on_read(max(file.tell() - reported, 0))
+            reported = max(file.tell(), reported)
+        on_read(size - reported)
+
+
+def _arrow_batches(file: IO[bytes], size: int) -> tuple[Any, Iterator[Any]]:
+    ipc = _pyarrow("pyarrow.ipc")
+    options = ipc.IpcReadOptions(use_threads=False)
+    file.seek(0)
+    if file.read(len(_formats.ARROW_FILE)) == _formats.ARROW_FILE:
+        table = ipc.open_file(file, options=options)
+        return table.schema, map(table.get_batch, range(table.num_record_batches))
+    file.seek(max(size - len(_END_OF_STREAM), 0))
+    if file.read() != _END_OF_STREAM:  # pyarrow takes a cut between batches for the end
+        raise _pyarrow().ArrowInvalid("it lacks the mark that ends a stream")
+    file.seek(0)
+    stream = ipc.open_stream(file, options=options)
+    return stream.schema, iter(stream)
+
+
+# ---- From a column to blocks ----
+
+
+def _column(schema: Any, field: str) -> tuple[str, list[str]]:
+    """Return the column that `field` starts at, and the steps from there to strings."""
+    types = _pyarrow().types
+    steps: list[str] = []
+    kind = _pyarrow().struct(list(schema))
+    path: str | None = field
+    while path is not None:
+        inner = _inner_types(kind)
+        step = first_step(path, inner)
+        if step is None:
+            raise missing_field(field, [".".join([*steps, name]) for name in inner])
+        key, path = step
+        if types.is_struct(kind) and kind.get_field_index(key) < 0:
+            raise BadRecord(f"several columns are named {key!r}", "rename all but one")
+        steps.append(key)
+        kind = inner[key]
+    values = kind.value_type if types.is_dictionary(kind) else kind
+    if str(values).removeprefix("large_").removesuffix("_view") not in ("string", "binary"):
+        raise not_text(field, f"of the type {kind}", list(_inner_types(kind)))
+    return steps[0], steps[1:]
+
+
+def _inner_types(kind: Any) -> dict[str, Any]:
+    types = _pyarrow().types
+    if types.is_struct(kind):
+        return {member.name: member.type for member in kind}
+    if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
+        return {"*": kind.value_type}
+    return {}
+
+
+def _texts(column: Any, steps: list[str]) -> Any:
+    """Return a string for each row, which is null if anything on the way to it is."""
+    if not steps:
+        return column
+    arrow, compute = _pyarrow(), _pyarrow("pyarrow.compute")
+    if arrow.types.is_struct(column.type):
+        return _texts(compute.struct_field(column, [steps[0]]), steps[1:])
+    column = column.cast(arrow.large_list(column.type.value_field))
+    items = _texts(column.values, steps[1:]).cast(arrow.large_binary())
+    lists = arrow.LargeListArray.from_arrays(column.offsets, items)
+    texts = compute.binary_join(lists, arrow.scalar(b"\n", arrow.large_binary()))
+    return compute.if_else(column.is_null(), None, texts)
+
+
+def _work(texts: Any, row: int, part: Part, reading: Reading) -> Iterator[Unparsed]:
+    """Slice `texts`, which has `row` rows before it, into about a block's worth each."""
+    arrow = _pyarrow()
+    if texts.type not in (arrow.string(), arrow.large_string(), arrow.large_binary()):
+        texts = texts.cast(arrow.large_binary())  # a dictionary's values are not end to end
+    size = texts.nbytes + DOCUMENT_COST * len(texts)
+    if size > 2 * _reading.BLOCK_SIZE and len(texts) > 1:
+        half = len(texts) // 2
+        yield from _work(texts[:half], row, part, reading)
+        yield from _work(texts[half:], row + half, part, reading)
+    elif texts.nbytes > _reading.MAX_RECORD:
+        raise too_long(f"{part.name}, row {row + 1}")
+    elif len(texts):
+        yield Unparsed(size, partial(_block, texts, row, part.name, reading))
+
+
+def _block(texts: Any, row: int, name: str, reading: Reading, skipped: Skipped) -> Block:
+    if not texts.null_count:
+        block = _in_place(texts)
+        if reading.binary or documents_are_utf8(block):
+            return block
+    good = []
+    for number, text in enumerate(texts.cast("large_binary").to_pylist(), row + 1):
+        if text is None:
+            skipped.bad(f"{name}, row {number}: the field {reading.path!r} is null")
+        elif not reading.binary and _native.utf8_error(text) >= 0:
+            problem = f"{name}, row {number}: not valid UTF-8"
+            skipped.bad(problem, 'pass encoding="binary" for raw bytes')
+        else:
+            good.append(text)
+    return joined(good)
+
+
+def _in_place(texts: Any) -> Block:
+    _, offsets, data = texts.buffers()
+    code: Any = "i" if texts.type == _pyarrow().string() else "q"
+    offsets = memoryview(offsets).cast("B").cast(code)[texts.offset : texts.offset + len(texts) + 1]
+    ends = array("Q", offsets[1:])
+    _native.shift(ends, -offsets[0] % (1 << 64))
+    return Block(memoryview(data).cast("B")[offsets[0] : offsets[-1]], ends)
