@@ -8,67 +8,60 @@ from __future__ import annotations
 
 import os
 
+from ._util import _files
+from ._util._imports import import_on_use
 from .errors import ModelError
 from .tokenizer import Tokenizer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
-    from types import EllipsisType
+    import hashlib
+    import types
+    from collections import abc
+
+    from . import _hub, formats
+    from .tokenizer import _internal
+else:
+    import_on_use(globals(), "collections.abc", "hashlib", "types", "._hub", ".formats")
+    import_on_use(globals(), ".tokenizer._internal")
 
 __all__ = ["from_hub", "load"]
 
-_MAX_FILE_SIZE = 256 << 20
 _TEXT_BYTES = b"\t\r\n" + bytes(range(32, 256))
-# The files that may be a folder's tokenizer, best first.
-_USUAL_NAMES = ("tokenizer.json", "tekken.json", "tokenizer.model", "vocab.json", "encoder.json")
 
 
 def load(
     source: str | os.PathLike[str] | bytes,
     *,
-    pattern: str | EllipsisType | None = ...,
-    special_tokens: Mapping[str, int] | Iterable[str] | None = None,
+    pattern: str | abc.Sequence[str] | types.EllipsisType | None = ...,
+    special_tokens: abc.Mapping[str, int] | abc.Iterable[str] | None = None,
     sha256: str | None = None,
 ) -> Tokenizer:
     """Open a tokenizer in any supported format, which is told by content.
 
-    `source` is a file, a folder that holds one, or a file's bytes. `pattern` (a name, a regex, or
-    None for no splitting) is for rank files, which hold none; it replaces any other byte-level
-    model's own. `special_tokens` adds names at the given ids, or after the last id. `sha256` is
-    the digest that the file must have.
+    `source` is a file, a folder that holds one, or a file's bytes. A folder's side files, such as
+    tokenizer_config.json, count too. `pattern` (a name, a regex, a list of regexes, or None for
+    no splitting) is for rank files, which hold none; it replaces any other byte-level model's own.
+    `special_tokens` adds names at the given ids, or after the last id. `sha256` is the digest that
+    the file must have.
 
     >>> load("cl100k_base.tiktoken").encode("hello world")
     [15339, 1917]
     """
-    path, folder = None, None
-    if not isinstance(source, bytes | bytearray | memoryview):
-        path = os.fsdecode(source)
-        if os.path.isdir(path):
-            folder, path = path, _find_in(path)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _open(bytes(source), "", lambda name: None, False, pattern, special_tokens, sha256)
+    path = os.fsdecode(source)
+    whole_folder = os.path.isdir(path)
+    if whole_folder:
+        path = _files.find_in(path)
+    folder, name = os.path.split(path)
+
+    def beside(name: str) -> bytes | None:
+        return _files.read_if_there(folder, name)
+
     try:
-        data = bytes(source) if path is None else _read(path)  # type: ignore[arg-type]
-        if len(data) > _MAX_FILE_SIZE:
-            raise _too_large()
-        if sha256 is not None:
-            _check_digest(data, sha256)
-        native = _is_protobuf(data)
-        if native:
-            tokenizer = Tokenizer(data)
-            if pattern is ... and special_tokens is None:
-                return tokenizer
-        from . import formats
-
-        def beside(name: str) -> bytes | None:
-            sibling = None if path is None else os.path.join(os.path.dirname(path), name)
-            return _read(sibling) if sibling and os.path.isfile(sibling) else None
-
-        request = formats.Request(os.path.basename(path or ""), beside, bool(folder), pattern)
-        model = tokenizer._model if native else formats.read(data, request, special_tokens)
-        return Tokenizer(formats.adjust(model, pattern, special_tokens).to_bytes())
+        return _open(_files.read(path), name, beside, whole_folder, pattern, special_tokens, sha256)
     except ModelError as error:
-        if path is None:
-            raise
         raise ModelError(f"{path}: {error}") from None
 
 
@@ -78,82 +71,60 @@ def from_hub(
     revision: str | None = None,
     filename: str | None = None,
     token: str | None = None,
-    pattern: str | EllipsisType | None = ...,
-    special_tokens: Mapping[str, int] | Iterable[str] | None = None,
+    pattern: str | abc.Sequence[str] | types.EllipsisType | None = ...,
+    special_tokens: abc.Mapping[str, int] | abc.Iterable[str] | None = None,
     sha256: str | None = None,
 ) -> Tokenizer:
-    """Download a repository's tokenizer, or its file `filename`, and `load` it.
+    """Download a repository's tokenizer, or its file `filename`, with the side files beside it.
 
-    `huggingface_hub` does the download, so its cache, login and offline mode apply.
+    `huggingface_hub` does the download, so its cache, login and offline mode apply. The result is
+    the same from any state of the cache, or else an `OSError`. The other options are `load`'s.
 
     >>> from_hub("openai-community/gpt2").encode("hello world")
     [31373, 995]
     """
-    from ._util._extras import require
-    from .formats.gpt2 import partner_of
-
-    hub = require("huggingface_hub", "hub", "from_hub")
-    unreachable = []
-
-    def fetch(name: str) -> str | None:
-        try:
-            return str(hub.hf_hub_download(repo_id, name, revision=revision, token=token))
-        except hub.errors.LocalEntryNotFoundError as error:  # offline, and not in the cache
-            unreachable.append(error)
-        except hub.errors.EntryNotFoundError:
-            pass
-        return None
-
-    names = _USUAL_NAMES if filename is None else (filename,)
-    for name in names:
-        if path := fetch(name):
+    repository = _hub.Repository(repo_id, revision, token)
+    names = _files.USUAL_NAMES if filename is None else (filename,)
+    for main in names:
+        if path := repository.fetch(main):
             break
-        # Offline, another of the repository's files may be cached, but it may give other ids.
-        if unreachable:
-            raise OSError(f"cannot download {name} of {repo_id}: {unreachable[0]}")
     else:
         raise FileNotFoundError(f"{repo_id} has no {' or '.join(names)}: pass filename=")
-    if partner := partner_of(name):
-        fetch(partner)
-        fetch("added_tokens.json")
-    if filename is None:
-        fetch("tokenizer_config.json")
-        if _find_in(os.path.dirname(path)) == path:
-            path = os.path.dirname(path)
-    return load(path, pattern=pattern, special_tokens=special_tokens, sha256=sha256)
+    folder, slash, name = main.rpartition("/")
+
+    def beside(name: str) -> bytes | None:
+        found = repository.fetch(folder + slash + name)
+        return None if found is None else _files.read(found)
+
+    try:
+        return _open(_files.read(path), name, beside, True, pattern, special_tokens, sha256)
+    except ModelError as error:
+        raise ModelError(f"{repo_id}/{main}: {error}") from None
 
 
-def _find_in(folder: str) -> str:
-    names = sorted(n for n in os.listdir(folder) if os.path.isfile(os.path.join(folder, n)))
-    endings = (".model", ".tiktoken", *_USUAL_NAMES)
-    found = [name for name in _USUAL_NAMES if name in names][:1] or [
-        name for name in names if name.endswith(endings) or ".model.v" in name
-    ]
-    if not found:
-        raise ModelError(
-            f"{folder}: this folder holds no {', '.join(_USUAL_NAMES)}, *.model or *.tiktoken; "
-            "name the tokenizer's file"
-        )
-    if len(found) > 1:
-        raise ModelError(f"{folder}: name one of this folder's tokenizers: {', '.join(found)}")
-    return os.path.join(folder, found[0])
-
-
-def _read(path: str) -> bytes:
-    with open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        if size > _MAX_FILE_SIZE:
-            raise _too_large()
-        return file.read(size or _MAX_FILE_SIZE + 1)  # a pipe has no size, and may never end
-
-
-def _too_large() -> ModelError:
-    return ModelError(f"a tokenizer file may have at most {_MAX_FILE_SIZE >> 20} MB")
+def _open(
+    data: bytes,
+    name: str,
+    beside: abc.Callable[[str], bytes | None],
+    whole_folder: bool,
+    pattern: str | abc.Sequence[str] | types.EllipsisType | None,
+    special_tokens: abc.Mapping[str, int] | abc.Iterable[str] | None,
+    sha256: str | None,
+) -> Tokenizer:
+    """Open a main file's content. The arguments after `data` are those of `formats.Request`."""
+    _files.check_size(len(data))
+    if sha256 is not None:
+        _check_digest(data, sha256)
+    native = Tokenizer(data) if _is_protobuf(data) else None
+    if native is not None and not whole_folder and pattern is ... and special_tokens is None:
+        return native
+    request = formats.Request(name, beside, whole_folder, pattern, special_tokens)
+    model = formats.read(data, request) if native is None else _internal.model_of(native)
+    completed = formats.complete(model, request)
+    return native if native is not None and completed is model else Tokenizer(completed.to_bytes())
 
 
 def _check_digest(data: bytes, expected: str) -> None:
-    import hashlib
-
     wanted = expected.strip().lower() if isinstance(expected, str) else ""
     if len(wanted) != 64 or wanted.strip("0123456789abcdef"):
         raise ValueError(f"sha256 must be 64 hexadecimal digits, not {expected!r}")

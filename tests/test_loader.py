@@ -8,7 +8,6 @@ import subprocess
 import sys
 
 import hf_files as hf
-import huggingface_hub
 import pytest
 import small_files
 from hypothesis import given
@@ -126,22 +125,6 @@ def test_a_model_file_loads_without_the_formats(tmp_path):
     bpecore.load(FOLDERS["tekken"]["f"]).save(tmp_path / "m")
     code = "import sys, bpecore; bpecore.load(sys.argv[1]); print('bpecore.formats' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path / "m"]).strip() == b"False"
-
-
-def test_from_hub_fetches_both_halves_of_a_pair(tmp_path, monkeypatch):
-    def download(repo_id, name, revision, token):
-        if repo_id == "offline":
-            raise huggingface_hub.errors.LocalEntryNotFoundError("no connection")
-        if (repo_id, revision) != ("a/b", "v1") or name not in FOLDERS["pair"]:
-            raise huggingface_hub.errors.EntryNotFoundError(name)
-        return str(write(tmp_path, {name: FOLDERS["pair"][name]}))
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    assert bpecore.from_hub("a/b", revision="v1").encode("abc") == [257]
-    with pytest.raises(FileNotFoundError, match=r"a/c has no tokenizer\.json"):
-        bpecore.from_hub("a/c")
-    with pytest.raises(OSError, match=r"cannot download tokenizer\.json of offline"):
-        bpecore.from_hub("offline")
 
 
 def test_convert(tmp_path, capsys, monkeypatch):

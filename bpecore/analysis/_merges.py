@@ -8,7 +8,7 @@ from typing import Any
 
 from .._util._cached import cached_property
 from ..model import Kind
-from ..model._edit import spare_ids
+from ..model._shrink import spare_ids
 from ..tokenizer import Tokenizer
 from ..tokenizer._vocabulary import last_merges
 

@@ -13,6 +13,8 @@ import sys
 from .._util._text import counted, printable
 from ..formats import FORMATS
 from ..model._scanners import scanner_for
+from ..tokenizer import Tokenizer
+from ..tokenizer._internal import model_of
 from ._options import add_model_argument, load_model
 
 _BY_SUFFIX = {".model": "model", ".tiktoken": "tiktoken"}
@@ -25,24 +27,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    target = args.target
-    format = args.to or _BY_SUFFIX.get(os.path.splitext(target)[1])
+    format = target_format(args)
+    write(load_model(args), args.target, format)
+    return 0
+
+
+def target_format(args: argparse.Namespace) -> str:
+    format: str | None = args.to or _BY_SUFFIX.get(os.path.splitext(args.target)[1])
     if format is None:
         raise ValueError(
-            f"the name {target!r} does not tell the format: add --to with one of "
+            f"the name {args.target!r} does not tell the format: add --to with one of "
             f"model, {', '.join(FORMATS)}"
         )
-    tok = load_model(args)
+    return format
+
+
+def write(tok: Tokenizer, target: str, format: str) -> None:
     if format == "model":
         tok.save(target)
     else:
         tok.export(target, format)
     report = f"wrote {target}: {counted(tok.vocab_size, 'id')}, as {format}"
     if format == "tiktoken":
-        patterns = tok._model.patterns
+        patterns = model_of(tok).patterns
         report += (
             f". A rank file holds neither the pattern ({scanner_for(patterns) or patterns[0]}) "
             f"nor special tokens ({len(tok.special_tokens)} here): pass them when you load it"
         )
     print(printable(report), file=sys.stderr)
-    return 0

@@ -8,25 +8,83 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
-from types import EllipsisType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .._util._imports import import_on_use
 from ..errors import ModelError
 from ..model import Model
+from ..model._config import with_plain_class
+from ..model._specials import add_special_tokens
 from ..steps._patterns import resolve
 from ._reading import Request, parse_json, plain_text
-from ._specials import add_special_tokens
+from ._side_files import SideFiles
 
-__all__ = ["FORMATS", "Request", "adjust", "export", "read"]
+if TYPE_CHECKING:
+    from .._util import _atomic, _publish
+    from . import gpt2, huggingface, minbpe, tekken, tiktoken
+else:
+    import_on_use(globals(), ".._util._atomic", ".._util._publish")
+    import_on_use(globals(), ".gpt2", ".huggingface", ".minbpe", ".tekken", ".tiktoken")
 
-FORMATS = ("huggingface", "tiktoken", "gpt2", "minbpe")
-_Specials = Mapping[str, int] | Iterable[str] | None
+__all__ = ["FORMATS", "Request", "complete", "export", "read"]
+
+
+class _File(NamedTuple):
+    """A file as the formats see it."""
+
+    data: bytes  # as UTF-8, with no byte order mark
+    start: bytes  # what follows any leading whitespace
+    json: dict[str, Any]  # empty unless the file is a JSON object
+    request: Request
+
+
+class _Format(NamedTuple):
+    sniff: Callable[[_File], object]
+    read: Callable[[_File], Model]
+    write: Callable[[Model, str], dict[str, bytes]] | None = None  # gives each file by its path
+
+
+def _is_half_of_a_pair(file: _File) -> bool:
+    if file.json:
+        return all(type(value) is int for value in file.json.values())
+    is_named_so = file.request.name.endswith("merges.txt")
+    return file.start.startswith(b"#version") or (is_named_so and not _other_file(file.start))
+
+
+# A file has the first format that knows it. Each module is imported when it is first needed.
+_FORMATS = {
+    "huggingface": _Format(
+        sniff=lambda file: isinstance(file.json.get("model"), dict),
+        read=lambda file: huggingface.read(file.json),
+        write=lambda model, path: huggingface.write(model, path),
+    ),
+    "tekken": _Format(
+        sniff=lambda file: isinstance(file.json.get("config"), dict),
+        read=lambda file: tekken.read(file.json),
+    ),
+    "minbpe": _Format(
+        sniff=lambda file: file.start.startswith(b"minbpe "),
+        read=lambda file: minbpe.read(file.data.lstrip()),
+        write=lambda model, path: minbpe.write(model, path),
+    ),
+    "gpt2": _Format(
+        sniff=_is_half_of_a_pair,
+        read=lambda file: gpt2.read(file.json or file.data, file.request),
+        write=lambda model, path: gpt2.write(model, path),
+    ),
+    "tiktoken": _Format(
+        sniff=lambda file: re.match(rb"[A-Za-z0-9+/=]+[ \t]+\d+\s", file.start + b"\n"),
+        read=lambda file: tiktoken.read(file.data, file.request),
+        write=lambda model, path: tiktoken.write(model, path),
+    ),
+}
+FORMATS = tuple(name for name, format in _FORMATS.items() if format.write)
 
 _OTHER_FILES = {
     b"version https://git-lfs": "a Git LFS pointer, not the file itself: run `git lfs pull`",
+    b"<unk>": "a .vocab listing: load the .model that was written beside it",
     b"<": "an HTML or XML page, not a tokenizer: the download failed, or needs the raw file's URL",
     b"\x1f\x8b": "a gzip file: unpack it first",
     b"\x28\xb5\x2f\xfd": "a Zstandard file: unpack it first",
@@ -36,86 +94,59 @@ _OTHER_FILES = {
 }
 
 
-def read(data: bytes, request: Request, special_tokens: _Specials = None) -> Model:
-    """Read any format but `.model`, told by content."""
+def read(data: bytes, request: Request) -> Model:
+    """Read a main file of any format but `.model`, told by content."""
     data = plain_text(data)
     start = data.lstrip()[:200]
     if not start:
         raise ModelError("the file is empty")
-    if start.startswith(b"{"):
-        content = parse_json(data)
-        if isinstance(content.get("model"), dict):
-            from . import huggingface
-
-            return huggingface.read(content, request)
-        if isinstance(content.get("config"), dict):
-            from . import tekken
-
-            return tekken.read(content)
-        if content and all(type(value) is int for value in content.values()):
-            from . import gpt2
-
-            return gpt2.read(request, vocab=content)
+    is_json = start.startswith(b"{")
+    file = _File(data, start, parse_json(data) if is_json else {}, request)
+    for format in _FORMATS.values():
+        if format.sniff(file):
+            return format.read(file)
+    if is_json:
         raise ModelError("this JSON file is no tokenizer.json, tekken.json or vocab.json")
-    if start.startswith(b"minbpe "):
-        from . import minbpe
-
-        return minbpe.read(data.lstrip())
-    if start.startswith(b"#version") or request.name.endswith("merges.txt"):
-        _refuse_other_files(start)
-        from . import gpt2
-
-        return gpt2.read(request, merges=data)
-    if re.match(rb"[A-Za-z0-9+/=]+[ \t]+\d+\s", start + b"\n"):
-        from . import tiktoken
-
-        return tiktoken.read(data, request, own_specials=isinstance(special_tokens, Mapping))
-    _refuse_other_files(start)
+    if what := _other_file(start):
+        raise ModelError(f"this is {what}")
     raise ModelError(
         f"this is not a tokenizer in a known format (it starts with {start[:24]!r}): expected a "
         ".model, a rank file, tokenizer.json, tekken.json, or vocab.json with merges.txt"
     )
 
 
-def _refuse_other_files(start: bytes) -> None:
-    if start.startswith(b"<unk>"):
-        raise ModelError("this is a .vocab listing: load the .model that was written beside it")
-    for magic, what in _OTHER_FILES.items():
-        if start.startswith(magic):
-            raise ModelError(f"this is {what}")
+def _other_file(start: bytes) -> str | None:
+    return next((what for magic, what in _OTHER_FILES.items() if start.startswith(magic)), None)
 
 
-def adjust(model: Model, pattern: str | EllipsisType | None, special_tokens: _Specials) -> Model:
-    """Apply the options of `load`."""
-    if pattern is not ...:
+def complete(model: Model, request: Request) -> Model:
+    """Apply the folder's side files, if they count, and the options of `load`."""
+    side_files = SideFiles(request) if request.whole_folder else None
+    own_patterns = tuple(model.patterns)
+    if request.pattern is not ...:
         if model.mode != "byte":
             raise ModelError("a codepoint model takes no pattern: leave the option out")
-        model = replace(model, patterns=resolve(pattern))
-    return model if special_tokens is None else add_special_tokens(model, special_tokens)
+        model = replace(model, patterns=resolve(request.pattern))
+    if side_files:
+        model = side_files.add_listed(model)
+    if request.special_tokens is not None:  # the configuration may name one of these
+        model = add_special_tokens(model, request.special_tokens)
+    if side_files:
+        model = side_files.configure(model)
+    return model if tuple(model.patterns) == own_patterns else with_plain_class(model)
 
 
 def export(model: Model, path: str | os.PathLike[str], format: str) -> None:
     """Write `model` in another library's format. A refusal writes nothing."""
-    from .._util._atomic import atomic_file
-
-    if format not in FORMATS:
+    write = _FORMATS[format].write if format in FORMATS else None
+    if write is None:
         raise ValueError(f"unknown format {format!r}: use {', '.join(FORMATS)}")
     path = os.fspath(path)
     try:
-        files: dict[str, bytes] = import_module(f"{__name__}.{format}").write(model, path)
+        files = write(model, path)
     except ModelError as error:
         raise ModelError(f"cannot export as {format}: {error}") from None
-    new_folder = path not in files and not os.path.isdir(path)
-    if new_folder:
-        os.makedirs(path)
-    try:
-        with ExitStack() as stack:  # no file takes its name until all are written
-            for name, data in files.items():
-                file = stack.enter_context(atomic_file(name))
-                file.write(data)
-                file.flush()
-    except BaseException:
-        if new_folder:
-            with suppress(OSError):
-                os.rmdir(path)
-        raise
+    if list(files) == [path]:
+        _atomic.write_atomically(path, files[path])
+    else:
+        _publish.write_files(files)

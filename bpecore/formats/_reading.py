@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -12,8 +13,9 @@ from typing import Any, NamedTuple, TypeVar
 from .._util._bom import unmarked
 from ..errors import ModelError
 from ..model import Kind
+from ..model._draft import MAX_IDS
+from ..model._specials import Names
 
-MAX_IDS = 2_000_000
 MAX_JSON_DEPTH = 64
 
 _Token = TypeVar("_Token", str, bytes)
@@ -32,8 +34,9 @@ class Request(NamedTuple):
 
     name: str  # empty when `load` was given bytes
     beside: Callable[[str], bytes | None]  # reads another file of the same folder
-    whole_folder: bool  # the caller named the folder, so its settings count too
-    pattern: str | EllipsisType | None
+    whole_folder: bool  # the caller named the folder, so its side files count too
+    pattern: str | Sequence[str] | EllipsisType | None = ...
+    special_tokens: Names | None = None
 
     def json_beside(self, name: str) -> dict[str, Any]:
         """Read a JSON file of the same folder; a missing one is empty."""
@@ -69,6 +72,11 @@ def split_lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
+def template_text(data: bytes) -> str:
+    """Read a chat template as `transformers` does, which turns any line end into a line feed."""
+    return "\n".join(split_lines(decode(plain_text(data))))
+
+
 def encode(text: str) -> bytes:
     try:
         return text.encode()
@@ -77,8 +85,6 @@ def encode(text: str) -> bytes:
 
 
 def parse_json(data: bytes) -> dict[str, Any]:
-    import json
-
     if _json_depth(data) > MAX_JSON_DEPTH:
         raise ModelError(f"the JSON is nested more than {MAX_JSON_DEPTH} deep")
     text = decode(data)

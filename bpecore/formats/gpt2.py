@@ -10,21 +10,22 @@ import json
 import os
 from typing import Any
 
+from .._util._files import USUAL_NAMES
 from .._util._warn import warn
 from ..errors import ModelError
 from ..model import Kind, Model
 from ..model._alphabet import spell
 from ..model._scanners import scanner_for
 from . import _writing, huggingface
-from ._reading import Request, check_id, decode, field, plain_text, split_lines
+from ._classes import class_of
+from ._reading import Request, check_id, decode, plain_text, split_lines
+from ._side_files import SideFiles
 from .huggingface.writer import token_names
 
 _PAIRS = [("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe")]
-# The `transformers` classes that use the pair as GPT-2 does. Qwen's and CLIP's do not.
-_CLASSES = ("GPT2", "Roberta", "Bart", "Longformer", "LED", "CodeGen", "Deberta", "Whisper")
 
 
-def partner_of(name: str) -> str | None:
+def _partner_of(name: str) -> str | None:
     """Name the other file of the pair."""
     for pair in _PAIRS:
         for this, other in (pair, pair[::-1]):
@@ -33,18 +34,15 @@ def partner_of(name: str) -> str | None:
     return None
 
 
-def read(
-    request: Request, *, vocab: dict[str, Any] | None = None, merges: bytes | None = None
-) -> Model:
-    """Read the pair, given one half."""
-    partner = partner_of(request.name) or _PAIRS[0][merges is None]
+def read(half: dict[str, Any] | bytes, request: Request) -> Model:
+    """Read the pair, given its vocabulary or its merges. A pair's side files always count."""
+    partner = _partner_of(request.name) or _PAIRS[0][isinstance(half, dict)]
     other = request.beside(partner)
     if other is None:
         raise ModelError(f"this is half of a tokenizer: load it from a folder with its {partner}")
-    if vocab is None:
-        vocab = request.json_beside(partner)
+    vocab = half if isinstance(half, dict) else request.json_beside(partner)
     try:
-        text = decode(plain_text(other) if merges is None else merges)
+        text = decode(plain_text(other) if isinstance(half, dict) else half)
     except ModelError as error:
         raise ModelError(f"its merges: {error}") from None
     lines = list(filter(None, (line.strip(" \t") for line in split_lines(text))))
@@ -53,42 +51,24 @@ def read(
     if lines and lines[0].startswith("#version"):
         del lines[0]
     huggingface.merge_ids(vocab, lines)  # a damaged line must not pass for a special token
-    config = request.json_beside("tokenizer_config.json")
-    family = field(config, "tokenizer_class", str, "GPT2")
-    if not family.startswith(_CLASSES) and request.pattern is ...:
+    side_files = SideFiles(request)
+    family = side_files.config.get("tokenizer_class")
+    if family and not class_of(side_files.config).splits_as_gpt2 and request.pattern is ...:
         raise ModelError(f"{family:.60} does not split as GPT-2 does: load its tokenizer.json")
     if any(token.endswith("</w>") for token in vocab) and "Ġ</w>" in vocab:
         raise ModelError("the end-of-word suffix </w> is not supported")
-    prefix = field(config, "add_prefix_space", bool, False)
-    content = {
-        "model": {"vocab": vocab, "merges": lines},
-        "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": prefix},
-    }
-    listed = _listed_tokens(request, config)
-    names = {token["content"] for token in listed}
+    listed = {token.text for token in side_files.listed}
     unbuilt = _unbuilt(vocab, lines)
     for name in unbuilt:
-        if name not in names and _looks_merged(name, vocab):
+        if name not in listed and _looks_merged(name, vocab):
             raise ModelError(f"no merge builds the token {name!r:.60}: the merges are truncated")
-    found = [{"id": vocab[n], "content": n, "special": True} for n in unbuilt if n not in names]
-    vocab.update(
-        {token["content"]: token["id"] for token in listed if token["content"] not in vocab}
-    )
-    content["added_tokens"] = found + listed  # type: ignore[assignment]
-    return huggingface.read(content, request._replace(whole_folder=True))
-
-
-def _listed_tokens(request: Request, config: dict[str, Any]) -> list[dict[str, Any]]:
-    """Collect the added tokens that `transformers` keeps beside the pair."""
-    listed = {
-        name: {"id": check_id(i), "content": name, "special": _is_marker(name)}
-        for name, i in request.json_beside("added_tokens.json").items()
+    content = {
+        "model": {"vocab": vocab, "merges": lines},
+        "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False},
+        "added_tokens": [{"id": vocab[name], "content": name, "special": True} for name in unbuilt],
     }
-    for key, token in field(config, "added_tokens_decoder", dict, {}).items():
-        i = check_id(int(key) if key.isdecimal() and len(key) < 20 else key)
-        name = field(token, "content", str)
-        listed[name] = {**token, "id": i}
-    return list(listed.values())
+    model = huggingface.read(content)
+    return model if request.whole_folder else side_files.configure(side_files.add_listed(model))
 
 
 def _unbuilt(vocab: dict[str, Any], merges: list[str]) -> list[str]:
@@ -111,6 +91,12 @@ def write(model: Model, path: str) -> dict[str, bytes]:
     _writing.require_plain_bytes(model)
     if scanner_for(model.patterns) != "gpt2":
         raise ModelError('the pair implies the gpt2 pattern, not this model\'s: use "huggingface"')
+    for name in USUAL_NAMES[: USUAL_NAMES.index("vocab.json")]:
+        if os.path.exists(os.path.join(path, name)):
+            raise ModelError(
+                f"{path} holds a {name}, which would be loaded in place of the pair: choose "
+                'another folder, or use "huggingface"'
+            )
     names = token_names(model)
     vocab = {name: i for i, name in enumerate(names) if name}
     merges = [f"{names[left]} {names[right]}" for left, right in _writing.merge_list(model)]

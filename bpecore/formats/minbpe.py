@@ -7,9 +7,9 @@ import unicodedata
 from ..errors import ModelError
 from ..model import Kind, Model
 from ..model._scanners import scanner_for
+from ..model._specials import add_special_tokens, special_tokens
 from . import _writing
 from ._reading import check_id, decode, split_lines
-from ._specials import add_special_tokens, special_tokens
 
 _BYTES = [bytes([b]) for b in range(256)]
 _MAX_TOKEN_BYTES = 64 << 20  # in all: each line can double a token, so 40 lines could ask for 1 TB

@@ -8,13 +8,13 @@ from __future__ import annotations
 import hashlib
 import re
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from ..errors import ModelError
 from ..model import Model
+from ..model._specials import add_special_tokens
 from ..steps._patterns import resolve
 from ._reading import Request, by_id, kinds_of
-from ._specials import add_special_tokens
 
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _LINE = re.compile(
@@ -67,8 +67,8 @@ _PUBLISHED: dict[str, tuple[str, Callable[[], dict[str, int]]]] = {
 }
 
 
-def read(data: bytes, request: Request, *, own_specials: bool) -> Model:
-    """Read a rank file; with `own_specials`, a published one does not get its special tokens."""
+def read(data: bytes, request: Request) -> Model:
+    """Read a rank file. A published one gets its special tokens, unless the caller has a table."""
     published = _PUBLISHED.get(hashlib.sha256(data).hexdigest()[:32])
     fields = data.split()
     if not published and not _looks_tidy(data, fields):
@@ -90,6 +90,7 @@ def read(data: bytes, request: Request, *, own_specials: bool) -> Model:
         patterns=resolve(published[0]) if published else (),
     )
     if published:
+        own_specials = isinstance(request.special_tokens, Mapping)
         return model if own_specials else add_special_tokens(model, published[1]())
     if request.pattern is ...:
         raise ModelError(

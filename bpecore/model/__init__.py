@@ -77,8 +77,8 @@ class Model:
     eos_id: int | None = None
     # The core reads neither of the next two. They are JSON objects that an export writes back.
     config: Mapping[str, Any] = field(default_factory=dict)  # the keys of tokenizer_config.json
-    # The `post_processor`, `truncation` and `padding` of a tokenizer.json.
-    post_processing: Mapping[str, Any] = field(default_factory=dict)
+    # What a tokenizer.json says that changes no id of ours. docs/model-format.md lists the keys.
+    export_settings: Mapping[str, Any] = field(default_factory=dict)
     # The specs hold only the fields that are set; `option` fills in the defaults.
     trainer_spec: Mapping[str, Any] = field(default_factory=dict)
     normalizer_spec: Mapping[str, Any] = field(default_factory=dict)
@@ -178,7 +178,7 @@ _SPECS = {
     "normalizer_spec": _schema.NORMALIZER,
     "denormalizer_spec": _schema.NORMALIZER,
 }
-_JSON_FIELDS = ("config", "post_processing")
+_JSON_FIELDS = ("config", "export_settings")
 _BOS_NAMES = ("<|begin_of_text|>", "<|startoftext|>", "<s>", "<bos>", "<|bos|>", "<|endoftext|>")
 _EOS_NAMES = ("<|end_of_text|>", "<|endoftext|>", "</s>", "<eos>", "<|eos|>")
 

@@ -1,69 +1,122 @@
-"""Changing a vocabulary, always in a copy. Internal: use the methods of `Tokenizer`."""
+"""Edits that keep every old id: adding tokens, and renaming them."""
 
 from __future__ import annotations
 
-import math
-import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
-from ..formats._specials import add_special_tokens, resized
-from ..tokenizer import Tokenizer
-from . import Kind, Model
+from .._util._warn import warn
+from . import Added, Kind, Model, Prefix
+from ._config import names_tokens
+from ._draft import SPACE, Draft, check_name, in_fixed_order
 
-
-def with_special_tokens(tok: Tokenizer, names: Iterable[str] | Mapping[str, int]) -> Tokenizer:
-    """Add special tokens after the last id, or at the free ids that a mapping gives.
-
-    Every old id stays, and a name that is special already keeps its id.
-    """
-    return Tokenizer(add_special_tokens(tok._model, names).to_bytes())
+# The fields of the trainer spec that hold the text of tokens.
+_PIECE_FIELDS = ("unk_piece", "bos_piece", "eos_piece", "pad_piece", "unk_surface")
+_SYMBOL_FIELDS = ("control_symbols", "user_defined_symbols")
 
 
-def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
-    """Drop the merges that were learned last, as if training had stopped at `vocab_size`.
+def add_tokens(model: Model, names: Iterable[str]) -> Model:
+    """Add tokens that always match. A name that is a token already keeps its id."""
+    if isinstance(names, str | bytes | Mapping):
+        raise ValueError(f"tokens come as a list, such as ['<tool>'], not {names!r:.60}")
+    draft = Draft(model)
+    for name in in_fixed_order(names):
+        check_name(name)
+        i = draft.find(name)
+        if i is None:
+            _warn_if_spelled(draft, name)
+            draft.put(len(draft.tokens), name, _plain_flags(model, name))
+        elif draft.kinds[i] in (Kind.UNKNOWN, Kind.BYTE) or (draft.flags(i) or 0) & Added.SPECIAL:
+            raise ValueError(f"{name!r} is already the special token {i}: pick another name")
+        elif draft.kinds[i] != Kind.USER_DEFINED and i not in draft.added:
+            draft.match(i, Added(0))
+    return draft.finish()
 
-    Bytes, characters, and special and added tokens all stay. `id_map` tells where they move.
-    """
-    model, vocab_size = tok._model, operator.index(vocab_size)
-    spare, size = spare_ids(model), len(model.tokens)
-    if not size - len(spare) <= vocab_size <= size:
-        raise ValueError(
-            f"vocab_size must be from {size - len(spare)} (no merges left) to {size} (all of "
-            f"them), not {vocab_size}" + "; to grow, use train(..., base=tok)" * (vocab_size > size)
+
+def _plain_flags(model: Model, name: str) -> Added | None:
+    """Give a SentencePiece model a user-defined symbol if possible, so that it remains one."""
+    is_sentencepiece = model.mode == "codepoint" and model.merges is None
+    return None if is_sentencepiece and name.split() == [name] else Added(0)
+
+
+def _warn_if_spelled(draft: Draft, name: str) -> None:
+    token = name if draft.model.mode == "byte" else name.replace(" ", SPACE)
+    if (i := draft.ordinary.get(token.encode())) is not None:
+        warn(
+            f"token {i} already spells {name!r:.60}, which now gets a new id, as in transformers: "
+            "leave it out to keep what the language model has learned of it"
         )
-    dropped = set(spare[: size - vocab_size])
-    kept = [i for i in range(size) if i not in dropped]
-    # SentencePiece's trainer puts these tokens at the ids that it was given, and the rest around.
-    roles = _placed_ids(model)
-    pinned = sorted(i for i in set(roles.values()) if i < vocab_size)
-    kept = [i for i in kept if i not in pinned]
-    for i in pinned:
-        kept.insert(i, i)
-    moved = {old: new for new, old in enumerate(kept)}
-    smaller = replace(
+
+
+def rename(model: Model, names: Mapping[str, str]) -> Model:
+    """Give special, added and placeholder tokens another text. Two may swap theirs."""
+    if not isinstance(names, Mapping):
+        raise ValueError(f"rename takes a mapping, such as {{'<old>': '<new>'}}, not {names!r:.60}")
+    draft = Draft(model)
+    ids = {old: _id_to_rename(draft, old) for old in names}
+    for i in ids.values():
+        draft.clear(i)
+    for old, new in names.items():
+        check_name(new)
+        if (taken := draft.find(new)) is not None:
+            raise ValueError(f"{new!r} is already token {taken}: pick another name")
+        flags = draft.flags(ids[old])
+        if flags is None and draft.kinds[ids[old]] != Kind.UNKNOWN:
+            flags = _plain_flags(model, new)
+        elif flags is not None and model.prefix == Prefix.EVERY:
+            flags &= ~Added.NORMALIZED  # it would match only after a space
+        draft.put(ids[old], new, flags)
+    template = str(model.config.get("chat_template"))
+    if used := [old for old in names if old in template and old not in draft.matched]:
+        warn(f"the chat template still spells {used[0]!r}: pass a new one to with_config")
+    return with_names_replaced(draft.finish(), names)
+
+
+def _id_to_rename(draft: Draft, name: str) -> int:
+    check_name(name)
+    i = draft.find(name)
+    if i is None:
+        raise ValueError(f"there is no special, added or placeholder token {name!r:.60} to rename")
+    if not draft.is_placeholder(i):
+        raise ValueError(
+            f"token {i}, {name!r:.60}, spells ordinary text: only a special, added or placeholder "
+            "token can be renamed"
+        )
+    return i
+
+
+def with_names_replaced(model: Model, names: Mapping[str, str]) -> Model:
+    """Follow renamed tokens in each setting that names them."""
+
+    def follow(value: Any) -> Any:
+        if isinstance(value, list):
+            return [follow(item) for item in value]
+        if isinstance(value, dict):
+            return {follow(key): follow(item) for key, item in value.items()}
+        return names.get(value, value) if isinstance(value, str) else value
+
+    config = {key: follow(value) for key, value in model.config.items() if names_tokens(key)}
+    spec = dict(model.trainer_spec)
+    if model.mode == "codepoint":
+        spec |= {key: names[old] for key in _PIECE_FIELDS if (old := model.option(key)) in names}
+        spec |= {key: follow(list(spec[key])) for key in _SYMBOL_FIELDS if key in spec}
+    elif model.option("pad_piece") in names:
+        config.setdefault("pad_token", names[model.option("pad_piece")])
+    return replace(
         model,
-        tokens=[model.tokens[i] for i in kept],
-        kinds=bytes(model.kinds[i] for i in kept),
-        scores=_scores(model, kept, dropped) if model.mode == "codepoint" else (),
-        merges=_merges(model, moved),
-        added={moved[i]: flags for i, flags in model.added.items()},
-        bos_id=None if model.bos_id is None else moved[model.bos_id],
-        eos_id=None if model.eos_id is None else moved[model.eos_id],
-        trainer_spec={
-            **model.trainer_spec,
-            **{k: moved[i] for k, i in roles.items() if moved[i] != i},
-        },
+        trainer_spec=spec,
+        config={**model.config, **config},
+        export_settings=follow(dict(model.export_settings)),
     )
-    return Tokenizer(resized(smaller).to_bytes())
 
 
-def id_map(old: Tokenizer, new: Tokenizer) -> dict[int, int]:
+def id_map(old: Model, new: Model) -> dict[int, int]:
     """Map each id of `old` to the same token's id in `new`. A token that `new` lacks is absent."""
     if old.mode != new.mode:
         raise ValueError(f"a {old.mode} model and a {new.mode} model have no tokens in common")
-    new_ids = _ids(new._model)
-    return {i: new_ids[key] for key, i in _ids(old._model).items() if key in new_ids}
+    new_ids = _ids(new)
+    return {i: new_ids[key] for key, i in _ids(old).items() if key in new_ids}
 
 
 def _ids(model: Model) -> dict[tuple[bytes, bool], int]:
@@ -73,64 +126,3 @@ def _ids(model: Model) -> dict[tuple[bytes, bool], int]:
         for i, (token, kind) in enumerate(zip(model.tokens, model.kinds, strict=True))
         if token
     }
-
-
-def _is_symbol(model: Model, i: int) -> bool:
-    """Tell the tokens that merging starts from."""
-    token = model.tokens[i]
-    return len(token if model.mode == "byte" else token.decode()) == 1
-
-
-def _results(model: Model) -> list[int]:
-    """Return the id that each listed merge makes."""
-    ids = {token: i for i, token in enumerate(model.tokens) if model.kinds[i] == Kind.NORMAL}
-    pairs = model.merges or ()
-    return [ids.get(model.tokens[left] + model.tokens[right], -1) for left, right in pairs]
-
-
-def spare_ids(model: Model) -> list[int]:
-    """List the ids that can go, in the order that they do: gaps, then the last learned."""
-    needed = {*model.added, model.bos_id, model.eos_id}
-    free = [i for i in reversed(range(len(model.tokens))) if i not in needed]
-    gaps = [i for i in free if not model.tokens[i]]
-    merged = [
-        i
-        for i in free
-        if model.kinds[i] in (Kind.NORMAL, Kind.UNUSED)
-        and model.tokens[i]
-        and not _is_symbol(model, i)
-    ]
-    if model.merges is not None and not model.whole_words:  # RoBERTa's ids follow frequency
-        place = {i: n for n, i in reversed(list(enumerate(_results(model))))}
-        merged.sort(key=lambda i: -place.get(i, len(model.merges or ())))
-    return gaps + merged
-
-
-def _placed_ids(model: Model) -> dict[str, int]:
-    roles = {f"{name}_id": model.option(f"{name}_id") for name in ("unk", "bos", "eos", "pad")}
-    reserved = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED) if model.mode == "codepoint" else ()
-    return {
-        k: i for k, i in roles.items() if 0 <= i < len(model.kinds) and model.kinds[i] in reserved
-    }
-
-
-def _scores(model: Model, kept: list[int], dropped: set[int]) -> list[float]:
-    """Move the characters' scores, which order no merge, up into the places of dropped merges."""
-    scores, freed = list(model.scores), [model.scores[i] for i in dropped]
-    top = max(freed, default=-math.inf)
-    below = (i for i in kept if scores[i] < top and model.kinds[i] == Kind.NORMAL)
-    characters = sorted((i for i in below if _is_symbol(model, i)), key=lambda i: -scores[i])
-    places = sorted(freed + [scores[i] for i in characters], reverse=True)
-    for i, score in zip(characters, places, strict=False):
-        scores[i] = score
-    return [scores[i] for i in kept]
-
-
-def _merges(model: Model, moved: dict[int, int]) -> list[tuple[int, int]] | None:
-    if model.merges is None:
-        return None
-    return [
-        (moved[left], moved[right])
-        for (left, right), made in zip(model.merges, _results(model), strict=True)
-        if left in moved and right in moved and made in moved
-    ]

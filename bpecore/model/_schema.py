@@ -24,7 +24,7 @@ MODEL = {
     "eos_id": Field(215, int),
     "last_merges": Field(216, bytes),
     "config": Field(230, str),
-    "post_processing": Field(231, str),
+    "export_settings": Field(231, str),
     "pieces": Field(1, bytes, repeated=True),
     # Protobuf joins the parts of a message that occurs more than once.
     "trainer_spec": Field(2, bytes, repeated=True),

@@ -10,18 +10,23 @@ from ._vocabulary import Vocabulary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import copy
+    import types
     import typing
     from collections import abc
     from typing import Any
 
     from .. import formats
-    from .._util import _atomic
-    from ..model import Model, _edit
+    from .._util import _arguments, _atomic
+    from ..analysis import _shrinking
+    from ..model import Model, _config, _edit, _shrink, _specials
     from ..steps import _pipeline
     from . import _batch, _budget, _decoding, _encoding, _healing, _offsets, _stream
     from ._encoding import Encoding
 else:
-    import_on_use(globals(), "typing", "collections.abc")
+    import_on_use(globals(), "copy", "types", "typing", "collections.abc", ".._util._arguments")
+    import_on_use(globals(), "..model._config", "..model._shrink", "..model._specials")
+    import_on_use(globals(), "..analysis._shrinking")
     import_on_use(globals(), "..formats", ".._util._atomic", "..model._edit", "..steps._pipeline")
     import_on_use(globals(), "._batch", "._budget", "._decoding", "._encoding", "._healing")
     import_on_use(globals(), "._offsets", "._stream")
@@ -204,6 +209,27 @@ class Tokenizer(_native.TokenizerBase):
         return self._core.eos_id
 
     @property
+    def pad_id(self) -> int | None:
+        """The id of the configuration's `pad_token`, or else of a special token `<pad>`."""
+        return self._role_id("pad_token")
+
+    @property
+    def unk_id(self) -> int | None:
+        """The id of the configuration's `unk_token`, or else of the unknown token."""
+        return self._role_id("unk_token")
+
+    def _role_id(self, key: str) -> int | None:
+        if key not in self._cache:
+            self._cache[key] = _config.role_id(self._model, key)
+        found: int | None = self._cache[key]
+        return found
+
+    @property
+    def config(self) -> abc.Mapping[str, typing.Any]:
+        """What tokenizer_config.json says, under its own keys. `with_config` changes it."""
+        return types.MappingProxyType(copy.deepcopy(self._model.config))
+
+    @property
     def special_tokens(self) -> dict[str, int]:
         """Each special token's id, by its text."""
         return dict(self._vocabulary.specials)
@@ -245,12 +271,51 @@ class Tokenizer(_native.TokenizerBase):
 
     def with_special_tokens(self, names: abc.Iterable[str] | abc.Mapping[str, int]) -> Tokenizer:
         """Return a tokenizer with more special tokens. Every old id stays."""
-        return _edit.with_special_tokens(self, names)
+        return Tokenizer(_specials.add_special_tokens(self._model, names).to_bytes())
 
-    def shrink(self, vocab_size: int) -> Tokenizer:
-        """Return the tokenizer that a shorter run would have given. See `ids_from` for its ids."""
-        return _edit.shrink(self, vocab_size)
+    def with_tokens(self, names: abc.Iterable[str]) -> Tokenizer:
+        """Return a tokenizer with more ordinary tokens, which always match. Every old id stays.
+
+        >>> gpt2.with_tokens(["<tool>"]).encode("hello<tool>")
+        [31373, 50257]
+        """
+        return Tokenizer(_edit.add_tokens(self._model, names).to_bytes())
+
+    def rename(self, names: abc.Mapping[str, str]) -> Tokenizer:
+        """Return a tokenizer in which special, added or placeholder tokens have another text.
+
+        >>> gpt2.rename({"<|endoftext|>": "<|end|>"}).special_tokens
+        {'<|end|>': 50256}
+        """
+        return Tokenizer(_edit.rename(self._model, names).to_bytes())
+
+    def with_config(self, /, **keys: typing.Any) -> Tokenizer:
+        """Return a tokenizer with these keys set in its `config`. The `…_token` keys set the ids.
+
+        >>> gpt2.with_config(pad_token="<|endoftext|>").pad_id
+        50256
+        """
+        return Tokenizer(_config.with_config(self._model, keys).to_bytes())
+
+    def shrink(
+        self,
+        vocab_size: int,
+        *,
+        on: str | os.PathLike[str] | abc.Iterable[str | os.PathLike[str]] | None = None,
+        **options: typing.Any,
+    ) -> Tokenizer:
+        """Return a tokenizer with fewer tokens. See `ids_from` for its ids.
+
+        The tokens that were learned last go, or those that the corpus `on` needs least. `options`
+        are `threads`, `progress`, and those that say how to read a corpus, such as `field`.
+        """
+        vocab_size = _arguments.integer("vocab_size", vocab_size)
+        if on is not None:
+            return Tokenizer(_shrinking.shrink_on(self, vocab_size, on, **options).to_bytes())
+        if options:
+            raise ValueError(f"{next(iter(options))} goes with on=, the corpus to shrink on")
+        return Tokenizer(_shrink.shrink(self._model, vocab_size).to_bytes())
 
     def ids_from(self, old: Tokenizer) -> dict[int, int]:
         """Map each id of `old` to the same token's id here. Tokens that are gone are absent."""
-        return _edit.id_map(old, self)
+        return _edit.id_map(old._model, self._model)

@@ -9,8 +9,9 @@ from typing import Any
 
 from .._native import lib
 from .._native._words import CountSpec, WordCounter
-from ..formats._specials import add_special_tokens, resized, special_tokens
 from ..model import Kind, Model, Prefix
+from ..model._draft import resized
+from ..model._specials import add_special_tokens, special_tokens
 from ..tokenizer import Tokenizer
 from . import _codepoint, _learning
 from ._learning import Learned
@@ -79,6 +80,8 @@ class GrowthRecipe:
                 self._options["required_chars"],
             )
             known = set(base.tokens)
+            if base.option("byte_fallback"):  # <0x0A> spells a line feed, and is trained to
+                known.update(bytes([byte]) for byte in range(128))
             alphabet = _codepoint.covering(
                 counter, coverage, required.replace(" ", "▁"), rounded=False
             )

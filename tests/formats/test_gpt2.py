@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import hf_files as hf
 import pytest
@@ -24,7 +25,8 @@ def test_the_published_pair_is_the_published_tokenizer_json(tmp_path, model_path
     shutil.copy(model_path("gpt2/vocab.json"), tmp_path / "encoder.json")
     shutil.copy(model_path("gpt2/merges.txt"), tmp_path / "vocab.bpe")
     tok = bpecore.load(tmp_path)
-    assert tok.to_bytes() == published("gpt2/tokenizer.json").to_bytes()
+    whole = published("gpt2/tokenizer.json")._model  # which has a post-processor too
+    assert replace(tok._model, export_settings=whole.export_settings) == whole
     tok.export(tmp_path / "out", "gpt2")
     assert (tmp_path / "out/merges.txt").read_bytes() == (tmp_path / "vocab.bpe").read_bytes()
 
@@ -64,10 +66,11 @@ def test_the_settings_beside_the_pair_count(tmp_path, pair):
     listed = {"600": {"content": "<tool>", "special": False}}
     config = {"add_prefix_space": True, "added_tokens_decoder": listed}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    for source in (tmp_path, tmp_path / "merges.txt"):
+        assert bpecore.load(source).encode("the<tool>") == [*pair.encode(" the"), 600]
+    (tmp_path / "tokenizer_config.json").write_text('{"pad_token": "<pad>"}')
     (tmp_path / "added_tokens.json").write_text('{"<pad>": 601}')
-    tok = bpecore.load(tmp_path)
-    assert tok.encode("the<tool>") == [*pair.encode(" the"), 600]
-    assert tok.special_tokens["<pad>"] == 601
+    assert bpecore.load(tmp_path).special_tokens["<pad>"] == 601
     (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "Qwen2Tokenizer"}')
     with pytest.raises(ModelError, match="Qwen2Tokenizer"):
         bpecore.load(tmp_path)

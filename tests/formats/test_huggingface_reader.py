@@ -132,8 +132,6 @@ def test_a_template_gives_bos_and_eos():
         ("gpt2", {"pre_tokenizer": hf.in_turn(hf.split("a"), hf.byte_level(True))}, "add_prefix"),
         ("gpt2", {"decoder": {"type": "WordPiece"}}, "WordPiece"),
         ("gpt2", {"post_processor": {"type": "Mystery"}}, "Mystery"),
-        ("gpt2", {"truncation": {"max_length": 8}}, "truncation"),
-        ("gpt2", {"padding": {"strategy": {"Fixed": 8}}}, "padding"),
         ("gpt2", {"model": {"dropout": 0.1}}, "dropout"),
         ("gpt2", {"model": {"end_of_word_suffix": "</w>"}}, "end_of_word_suffix"),
         ("gpt2", {"model": {"type": "WordPiece"}}, "WordPiece"),

@@ -94,6 +94,7 @@ def test_shrinking_closes_gaps_first_and_names_the_range():
             tok.shrink(size)
 
 
+@pytest.mark.filterwarnings("ignore:.*extra ▁")
 @pytest.mark.parametrize("mode", MODES)
 def test_extending_keeps_ids_and_every_new_token_is_reachable(tmp_path, mode):
     rng = random.Random(0)
@@ -110,7 +111,7 @@ def test_extending_keeps_ids_and_every_new_token_is_reachable(tmp_path, mode):
     assert new.count(unseen) < 0.5 * old.count(unseen)
     built = {new.token_bytes(a) + new.token_bytes(b) for a, b in new.merges}
     assert all(new.token_bytes(i) in built or len(new.id_to_token(i)) == 1 for i in range(600, 700))
-    hf.quietly(new.export, tmp_path, "huggingface")
+    new.export(tmp_path, "huggingface")
     hf.assert_same(new, tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")), unseen)
     if mode == "codepoint":
         theirs = sentencepiece.SentencePieceProcessor(model_proto=new.to_bytes())

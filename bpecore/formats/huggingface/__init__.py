@@ -1,12 +1,18 @@
 """Hugging Face's tokenizer.json, version "1.0", and the folder that `transformers` opens."""
 
+from typing import TYPE_CHECKING
+
+from ..._util._imports import import_on_use
 from ...model import Model
 from .reader import merge_ids, read
+
+if TYPE_CHECKING:
+    from . import folder
+else:
+    import_on_use(globals(), ".folder")  # loading a file need not pay for the writer
 
 __all__ = ["merge_ids", "read", "write"]
 
 
 def write(model: Model, path: str) -> dict[str, bytes]:
-    from . import writer  # loading a file need not pay for this import
-
-    return writer.write(model, path)
+    return folder.write(model, path)

@@ -14,8 +14,8 @@ from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, usual_markers
 from ...model._alphabet import spell, unspell
 from ...model._schema import MODEL_TYPES
-from .._reading import Request, by_id, check_id, encode, field, kinds_of
-from .._specials import special_tokens
+from ...model._specials import special_tokens
+from .._reading import by_id, check_id, encode, field, kinds_of
 from . import steps
 from .steps import SPACE, Preparation
 
@@ -26,7 +26,7 @@ _NOT_GAPS = bytes(set(range(256)).difference(b" \n"))
 _Added = dict[int, tuple[str, Added]]
 
 
-def read(content: dict[str, Any], request: Request) -> Model:
+def read(content: dict[str, Any]) -> Model:
     bpe = content["model"]
     _check_settings(content, bpe)
     plan = steps.preparation(content)
@@ -54,21 +54,20 @@ def read(content: dict[str, Any], request: Request) -> Model:
             if (flags, model.kinds[i]) != (Added.SPECIAL, Kind.CONTROL)
         },
     )
-    config = request.json_beside("tokenizer_config.json") if request.whole_folder else {}
-    ids = {name: i for i, (name, _) in added.items()}
-    choices = zip(
-        steps.template_markers(content),
-        (ids.get(_marker_name(config, key)) for key in ("bos_token", "eos_token")),
-        usual_markers(special_tokens(model)),
-        strict=True,
+    before, after = steps.template_markers(content)
+    usual_bos, usual_eos = usual_markers(special_tokens(model))
+    settings = {
+        key: field(content, key, dict, None) for key in ("post_processor", "truncation", "padding")
+    }
+    settings |= {"id_before": before, "id_after": after}
+    if len(vocab) - 1 in added:
+        settings["last_in_vocab"] = len(vocab) - 1
+    return replace(
+        model,
+        bos_id=usual_bos if before is None else before,
+        eos_id=usual_eos if after is None else after,
+        export_settings={key: value for key, value in settings.items() if value is not None},
     )
-    bos, eos = (next((i for i in choice if i is not None), None) for choice in choices)
-    return replace(model, bos_id=bos, eos_id=eos)
-
-
-def _marker_name(config: dict[str, Any], key: str) -> str:
-    token = config.get(key)
-    return str(field(token, "content", str) if type(token) is dict else field(config, key, str, ""))
 
 
 def _check_settings(content: dict[str, Any], bpe: dict[str, Any]) -> None:
@@ -85,9 +84,8 @@ def _check_settings(content: dict[str, Any], bpe: dict[str, Any]) -> None:
     for name in ("continuing_subword_prefix", "end_of_word_suffix"):
         if bpe.get(name):
             raise ModelError(f"the model's {name} {bpe[name]!r:.40} is not supported")
-    for owner, name in ((bpe, "dropout"), (content, "truncation"), (content, "padding")):
-        if owner.get(name):
-            raise ModelError(f"the file turns on {name}, which changes ids: set it to null")
+    if bpe.get("dropout"):
+        raise ModelError("the file turns on dropout, which changes ids: set it to null")
 
 
 def merge_ids(vocab: dict[str, int], merges: list[Any]) -> list[tuple[int, int]]:

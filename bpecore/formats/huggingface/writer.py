@@ -1,9 +1,7 @@
-"""Writing a folder for `transformers.AutoTokenizer`: tokenizer.json and its config."""
+"""Writing a tokenizer.json: its vocabulary, merges, added tokens and steps."""
 
 from __future__ import annotations
 
-import json
-import os
 from binascii import b2a_base64
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,7 +14,6 @@ from ...model._alphabet import spell
 from ...model._scanners import EACH_DIGIT, patterns_of, scanner_for
 from ...steps._oniguruma import escape, to_oniguruma
 from .._reading import decode
-from .._specials import markers
 from . import steps
 from .steps import SPACE
 
@@ -41,7 +38,8 @@ def token_names(model: Model) -> list[str]:
     return names
 
 
-def write(model: Model, path: str) -> dict[str, bytes]:
+def tokenizer_json(model: Model) -> dict[str, Any]:
+    """Return the file's content. What happens after encoding is left to the caller."""
     names = token_names(model)
     added = _added(model)
     normalizers: _Steps = [{"type": model.normal_form}] if model.normal_form else []
@@ -51,14 +49,16 @@ def write(model: Model, path: str) -> dict[str, bytes]:
     else:
         splits, decoders = _codepoint_steps(model, names, normalizers, bpe)
     # Hugging Face numbers the added tokens that `vocab` lacks from its size on, whatever they say.
-    size = len(names)
-    while all(names[size - 1 :]) and size - 1 in added and _only_added(model, size - 1):
+    size, last_in_vocab = len(names), model.export_settings.get("last_in_vocab")
+    while size - 1 != last_in_vocab and size - 1 in added and _only_added(model, size - 1):
         size -= 1
-    size = size if all(names) else len(names)
+    # Whisper's `vocab` has the empty token, which is an id with no token here, but no gap there.
+    is_dense = names.count("") == int("" in names[: last_in_vocab or 0])
+    size = size if is_dense else len(names)
     merges = _all_splits(model, names) if model.merges is None else model.merges
-    bpe["vocab"] = {name: i for i, name in enumerate(names[:size]) if name}
+    bpe["vocab"] = {name: i for i, name in enumerate(names[:size]) if name or is_dense}
     bpe["merges"] = [(names[left], names[right]) for left, right in merges]
-    content = {
+    return {
         "version": "1.0",
         "truncation": None,
         "padding": None,
@@ -71,16 +71,6 @@ def write(model: Model, path: str) -> dict[str, bytes]:
         "post_processor": None,
         "decoder": steps.sequence("decoder", decoders),
         "model": bpe,
-    }
-    # A model's own class would rebuild the steps its own way, and give other ids.
-    config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
-    roles = dict(zip(("bos_token", "eos_token"), markers(model), strict=True))
-    roles["unk_token"] = model.kinds.find(Kind.UNKNOWN)
-    roles["pad_token"] = next((i for i in added if names[i] == model.option("pad_piece")), None)
-    config |= {role: names[i] for role, i in roles.items() if i is not None and i in added}
-    return {
-        os.path.join(path, "tokenizer.json"): json.dumps(content, ensure_ascii=False).encode(),
-        os.path.join(path, "tokenizer_config.json"): json.dumps(config, indent=2).encode(),
     }
 
 

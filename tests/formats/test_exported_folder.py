@@ -1,0 +1,243 @@
+"""An export keeps what it does not change, and leaves no file that contradicts it."""
+
+import json
+import warnings
+
+import folders
+import hf_files as hf
+import pytest
+import sentencepiece
+import tokenizers
+from folders import STOP, assert_agree, auto, contents, make, read, small
+
+import bpecore
+from bpecore import ModelError
+
+CHAT = [
+    {"role": "user", "content": "Hello, 世界! 12345"},
+    {"role": "assistant", "content": "  def f():\n\treturn 1"},
+    {"role": "user", "content": "Thanks."},
+]
+FAMILIES = """
+    chatglm3 chinese-llama2 clip gemma3 gpt-oss llama3.1 neox phi-2 phi-3-mini phi-3-small qwen3
+    smollm2
+"""
+ON_THE_HUB = [
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "FacebookAI/roberta-base",
+    "openai/whisper-tiny",
+]
+
+
+def train(**options):
+    return bpecore.train(texts=hf.TEXT[:20_000].splitlines(True), vocab_size=500, **options)
+
+
+def behaviour(theirs):
+    """Collect what a user of `transformers` can see of a tokenizer."""
+    text = hf.TEXT[-3000:] + " a ".join(map(str, theirs.special_tokens_map.values()))
+    seen = {
+        "ids": [theirs.encode(part) for part in (text, " lead", "")],
+        "pair": theirs.encode("one", "two"),
+        "text": theirs.decode(theirs.encode(text)),
+        "roles": theirs.special_tokens_map,
+        "role ids": folders.roles(theirs),
+        "length": theirs.model_max_length,
+        "side": theirs.padding_side,
+    }
+    if theirs.chat_template:
+        seen["chat"] = theirs.apply_chat_template(CHAT, add_generation_prompt=True)["input_ids"]
+    return seen
+
+
+def assert_ships(tok, original, scratch):
+    """Add a token, save, load and export, and compare with `original`, an `AutoTokenizer`."""
+    tok.with_tokens(["<|new|>"]).save(scratch / "saved.model")
+    bpecore.load(scratch / "saved.model").export(scratch / "out", "huggingface")
+    exported = auto(scratch / "out")
+    assert behaviour(exported) == behaviour(original)
+    assert tok.vocab_size == len(original)
+    assert tok.vocab_size in exported.encode("a<|new|>b")
+    for ours, theirs in zip(folders.roles(tok), folders.roles(original), strict=True):
+        assert theirs in (ours, None)  # where no file names a BOS, the template's serves
+    return exported
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", FAMILIES.split())
+def test_published_folders_survive_an_edit(tmp_path, family_folder, name):
+    folder = folders.copy(family_folder(name), tmp_path / "original")
+    tok = bpecore.load(folder)
+    if name == "chatglm3":  # its own code is not in the folder
+        config = read(folder)
+        del config["auto_map"]
+        make(folder, tokenizer_config=config)
+    if name == "phi-3-small":  # the name under which transformers looks for a rank file
+        (folder / "cl100k_base.tiktoken").rename(folder / "tokenizer.model")
+    assert_ships(tok, auto(folder), tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("repo", ON_THE_HUB)
+def test_models_of_the_hub_survive_an_edit(tmp_path, model_path, repo):
+    model_path("families.tar.xz")  # a run without the published models needs no network either
+    hf.hub_file(repo, "tokenizer.json")
+    original = auto(repo)
+    exported = assert_ships(bpecore.from_hub(repo), original, tmp_path)
+    assert (type(exported), exported.vocab_size) == (type(original), original.vocab_size)
+
+
+def test_an_export_into_its_own_folder_changes_only_the_added_tokens(tmp_path, family_folder):
+    folder = folders.copy(family_folder("smollm2"), tmp_path / "own")
+    before, config = contents(folder), read(folder)
+    hf.quietly(bpecore.load(folder).with_tokens(["<tool>"]).export, folder, "huggingface")
+    changed = {name for name, data in contents(folder).items() if data != before.get(name)}
+    assert changed == {"tokenizer.json", "tokenizer_config.json"}
+    written = read(folder)
+    assert written["added_tokens_decoder"].pop("49152")["content"] == "<tool>"
+    assert list(written.items()) == list(config.items())
+
+
+def test_a_folder_keeps_the_keys_that_a_bare_file_did_not_bring(tmp_path):
+    config = {"tokenizer_class": "GPT2Tokenizer", "eos_token": "<s>", "chat_template": "{{ 1 }}"}
+    small(tmp_path, tokenizer_config=config | {"model_max_length": 9})
+    with pytest.warns(UserWarning, match="GPT2Tokenizer becomes PreTrainedTokenizerFast"):
+        bpecore.load(tmp_path / "tokenizer.json").export(tmp_path, "huggingface")
+    theirs = auto(tmp_path)
+    assert (theirs.eos_token, theirs.chat_template, theirs.model_max_length) == (
+        "<s>",
+        "{{ 1 }}",
+        9,
+    )
+
+
+def test_another_tokenizer_inherits_no_token_of_the_old_one(tmp_path):
+    config = {"eos_token": "<|stop|>", "pad_token": "</s>", "model_max_length": 9}
+    files = {"added_tokens": {"<|stop|>": 802}, "special_tokens_map": {"pad_token": "</s>"}}
+    small(tmp_path, tokenizer_config=config, **files)
+    tok = train(mode="byte", special_tokens=["<|endoftext|>"])
+    with pytest.warns(UserWarning, match="_token names '<.*>', which this tokenizer lacks"):
+        tok.export(tmp_path, "huggingface")
+    assert_agree(tok, auto(tmp_path), hf.MIXED)
+    assert read(tmp_path, "added_tokens") == {"<|endoftext|>": 499}
+    assert "pad_token" not in read(tmp_path, "special_tokens_map")
+    assert bpecore.load(tmp_path).config["model_max_length"] == 9
+
+
+def test_older_files_follow_a_rename_and_a_shrink(tmp_path):
+    tok = train(mode="byte", pattern="gpt2", special_tokens=["<|endoftext|>"])
+    tok.export(tmp_path, "gpt2")
+    make(tmp_path, tokenizer_config={"tokenizer_class": "GPT2Tokenizer"})
+    make(tmp_path, special_tokens_map={"eos_token": {"content": "<|endoftext|>"}})
+    new = bpecore.load(tmp_path).shrink(400).rename({"<|endoftext|>": "<|end|>"})
+    hf.quietly(new.export, tmp_path, "huggingface")
+    assert read(tmp_path, "special_tokens_map")["eos_token"] == "<|end|>"
+    pair = tokenizers.ByteLevelBPETokenizer(
+        *(str(tmp_path / n) for n in ("vocab.json", "merges.txt"))
+    )
+    assert pair.encode(hf.TEXT).ids == new.encode(hf.TEXT)
+    assert bpecore.load(tmp_path / "vocab.json").special_tokens == {"<|end|>": 399}
+
+
+def test_the_template_stays_in_the_file_that_holds_it(tmp_path):
+    small(tmp_path, tokenizer_config={})
+    (template := tmp_path / "chat_template.jinja").write_bytes(b"a\r\nb")
+    tok = bpecore.load(tmp_path)
+    tok.export(tmp_path, "huggingface")
+    assert template.read_bytes() == b"a\r\nb"
+    tok.with_config(chat_template="new").export(tmp_path, "huggingface")
+    assert (auto(tmp_path).chat_template, "chat_template" in read(tmp_path)) == ("new", False)
+    before = contents(tmp_path)
+    with pytest.raises(ModelError, match=r"chat_template\.jinja would overrule"):
+        tok.with_config(chat_template=None).export(tmp_path, "huggingface")
+    assert contents(tmp_path) == before
+
+
+def test_llama_3_still_adds_its_bos(tmp_path, family_folder):
+    bpecore.load(family_folder("llama3.1")).export(tmp_path, "huggingface")
+    theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    assert theirs.encode("Hello").ids == [128000, 9906]
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (lambda tok: tok.shrink(600), ["<s>", "a", "</s>"]),
+        (lambda tok: tok.rename({"<s>": "</s>", "</s>": "<s>"}), ["</s>", "a", "<s>"]),
+        (lambda tok: tok.with_config(add_eos_token=False), ["<s>", "a"]),
+        (lambda tok: tok.with_config(bos_token="</s>"), ["</s>", "a", "</s>"]),
+        (lambda tok: tok.with_config(bos_token=None), ["a", "</s>"]),
+    ],
+    ids=range(5),
+)
+def test_the_post_processor_follows_each_edit(tmp_path, edit, expected):
+    framing = {"type": "RobertaProcessing", "cls": ["<s>", 800], "sep": ["</s>", 801]}
+    framing |= {"trim_offsets": True, "add_prefix_space": False}
+    tok = edit(hf.load(hf.build("gpt2", post_processor=framing)))
+    tok.export(tmp_path, "huggingface")
+    encoded = auto(tmp_path)("a")
+    assert encoded.tokens() == expected == list(map(tok.id_to_token, encoded["input_ids"]))
+
+
+def test_add_bos_token_makes_a_post_processor(tmp_path):
+    tok = train().with_config(add_bos_token=True)
+    tok.export(tmp_path, "huggingface")
+    assert auto(tmp_path).encode("the") == tok.encode("the", bos=True)
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "tokenizer.model"])
+def test_a_pair_is_refused_where_load_would_pass_it_over(tmp_path, name):
+    (tmp_path / name).write_text("the old one")
+    with pytest.raises(ModelError, match=f"holds a {name}"):
+        train(mode="byte", pattern="gpt2").export(tmp_path, "gpt2")
+    assert list(contents(tmp_path)) == [name]
+
+
+@pytest.mark.parametrize("source", ["trained", "tokenizer.json"])
+def test_a_sentencepiece_model_comes_with_its_own_file(tmp_path, source):
+    tok = train().with_config(model_max_length=9)
+    if source == "tokenizer.json":
+        tok.export(tmp_path / "first", "huggingface")
+        tok = bpecore.load(tmp_path / "first" / source)
+    tok.export(tmp_path, "huggingface")
+    theirs = sentencepiece.SentencePieceProcessor(str(tmp_path / "tokenizer.model"))
+    assert theirs.encode(hf.TEXT) == tok.encode(hf.TEXT)
+
+
+def test_a_published_tokenizer_model_stays_until_an_edit_concerns_it(tmp_path):
+    train().export(tmp_path, "huggingface")
+    original = (tmp_path / "tokenizer.model").read_bytes()
+    assert original == train().to_bytes()
+    bpecore.load(tmp_path).with_tokens(["<tool>"]).export(tmp_path, "huggingface")
+    assert (tmp_path / "tokenizer.model").read_bytes() == original
+    bpecore.load(tmp_path).shrink(450).export(tmp_path, "huggingface")
+    assert bpecore.load(tmp_path / "tokenizer.model").vocab_size == 450
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        train(mode="byte").export(tmp_path, "huggingface")
+    assert any("tokenizer.model stays as it was" in str(w.message) for w in caught)
+
+
+def test_chat_tokens_warn_of_extra_spaces_and_both_ways_out_work(tmp_path):
+    text = "<|im_start|>user\nhi<|im_end|>\n<|im_start|>assistant"
+    specials = {"special_tokens": ["<|im_start|>", "<|im_end|>"]}
+    tok = train(**specials)
+    with pytest.warns(UserWarning, match=r"extra ▁.*bpecore\.load.*add_dummy_prefix=False"):
+        tok.export(tmp_path / "a", "huggingface")
+    assert auto(tmp_path / "a").encode(text) != tok.encode(text, allowed_special="all")
+    assert_agree(bpecore.load(tmp_path / "a"), auto(tmp_path / "a"), text)
+    for plain in train(add_dummy_prefix=False, **specials), tok.with_config(add_prefix_space=False):
+        hf.quietly(plain.export, tmp_path / "b", "huggingface")
+        assert_agree(plain, auto(tmp_path / "b"), text)
+
+
+def test_a_class_whose_code_is_not_in_the_folder_gives_way(tmp_path):
+    config = {"tokenizer_class": "Own", "auto_map": {"AutoTokenizer": ["own.Own", None]}}
+    config["added_tokens_decoder"] = {"802": STOP}
+    small(tmp_path / "in", tokenizer_config=config)
+    (tmp_path / "in" / "own.py").touch()
+    tok = bpecore.load(tmp_path / "in")
+    for target in ("in", "out"):
+        tok.export(tmp_path / target, "huggingface")
+    assert read(tmp_path / "in")["auto_map"] == config["auto_map"]
+    assert auto(tmp_path / "out").encode("<|stop|>") == [802]
+    assert "own.Own" not in json.dumps(read(tmp_path / "out"))
