@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from .._util._cached import cached_property
+from .._util._imports import import_on_use
 from .._util._threads import interruptibly
-from ..model import Model
 from . import ffi, lib
 from ._block import Block
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-    from ..steps._pipeline import Pipeline
+    from ..steps import _pipeline
+else:
+    import_on_use(globals(), "..steps._pipeline")
 
 PIECE_OPTIONS = tuple(name for name, _ in ffi.typeof("bpe_piece_options").fields)
 # A `bpe_merge`: two tokens' ids, the pair's count, and the corpus's length in tokens afterwards.
@@ -63,12 +65,10 @@ class CountSpec:
         return self.new_handle()
 
     @cached_property
-    def pipeline(self) -> Pipeline | None:
+    def pipeline(self) -> _pipeline.Pipeline | None:
         if not self.core.traits & lib.BPE_TRAIT_NEEDS_PYTHON:
             return None
-        from ..steps._pipeline import Pipeline
-
-        return Pipeline(Model.from_bytes(self._arguments[0]))
+        return _pipeline.from_bytes(self._arguments[0])
 
     @cached_property
     def special_ids(self) -> frozenset[int]:
@@ -132,14 +132,14 @@ class WordCounter:
         size = interruptibly(lambda: lib.bpe_counter_chars(self._handle, counts, found))
         return {chr(c): counts[c] for c in ffi.unpack(found, size)}
 
-    def merges(self, first: Model, wanted: int, *, past_zero: bool) -> Generator[Step, None, None]:
-        """Yield merges in order, starting from the tokens of `first`.
+    def merges(self, first: bytes, wanted: int, *, past_zero: bool) -> Generator[Step, None, None]:
+        """Yield merges in order, starting from the tokens of the model `first`.
 
         Each new token takes the next id. `wanted` is a hint. With `past_zero`, pairs that no longer
         occur follow the others.
         """
         lib.bpe_counter_rest(self._handle)
-        core, totals = _native.Core(first.to_bytes()), lib.bpe_counter_totals(self._handle)
+        core, totals = _native.Core(first), lib.bpe_counter_totals(self._handle)
         # Most pairs are too rare ever to merge, and leaving them out saves most of the memory.
         # If the guess proves too high, learning starts over with a lower one.
         floors = [0 if past_zero else 1]

@@ -11,15 +11,15 @@ from typing import Any
 
 from .. import corpus
 from .._native._block import Block
+from .._native._uses import Tally
 from .._util import _progress
 from .._util._threads import ordered_map
 from ..model import Kind
 from ..tokenizer import Tokenizer
 from ..tokenizer._batch import thread_count
-from ..tokenizer._encoding import Encoding
+from ..tokenizer._internal import Encoding, encoding_of, model_of
 from ._merges import Data
 from ._survey import reading_for, text_size
-from ._tally import Tally
 
 _SPACE_OR_X = bytes(32 if bytes([byte]).isspace() else ord("x") for byte in range(256))
 
@@ -51,7 +51,7 @@ def compare(
     options, threads = reading_for(reading, "file"), thread_count(threads)
     sources = list(zip(map(os.fsdecode, names), corpus.select_each(names, options), strict=True))
     total = corpus.total_size([part for _, parts in sources for part in parts])
-    boundary = partial(_common_boundary, [tok._encoding() for tok in models.values()])
+    boundary = partial(_common_boundary, [encoding_of(tok) for tok in models.values()])
     results = []
     with _progress.bar(progress, total, "B", "encoding") as bar:
         reader = corpus.Reader(options, boundary, bar.update)
@@ -77,7 +77,7 @@ def _common_boundary(encodings: Sequence[Encoding], data: bytes, start: int) -> 
 
 
 def _measure(toks: Sequence[Tokenizer], blocks: Iterable[Block], threads: int) -> list[Data]:
-    encodings, tallies = [tok._encoding() for tok in toks], [Tally(tok) for tok in toks]
+    encodings, tallies = [encoding_of(tok) for tok in toks], [Tally(tok.vocab_size) for tok in toks]
     intact = [True] * len(toks)
     size, words, in_word = 0, 0, False
 
@@ -115,7 +115,7 @@ def _round_trips(tok: Tokenizer, block: Block, ids: memoryview, ends: memoryview
 
 
 def _row(tok: Tokenizer, counts: Sequence[int], size: int, words: int) -> Data:
-    model, tokens = tok._model, sum(counts)
+    model, tokens = model_of(tok), sum(counts)
     used = [(model.tokens[i], model.kinds[i], count) for i, count in enumerate(counts) if count]
     # In byte mode the like of a fallback is one byte of a longer character.
     lone = sum(n for t, kind, n in used if kind == Kind.BYTE or (len(t) == 1 and t[0] > 127))
@@ -148,5 +148,5 @@ def _overlap(models: Mapping[str, Tokenizer]) -> list[Data]:
 def _vocabulary(tok: Tokenizer) -> set[bytes]:
     """The bytes of each token but the special ones, so that `▁the` and `Ġthe` are the same."""
     kinds, specials = (Kind.NORMAL, Kind.USER_DEFINED, Kind.BYTE), {*tok.special_tokens.values()}
-    ids = (i for i, kind in enumerate(tok._model.kinds) if kind in kinds and i not in specials)
+    ids = (i for i, kind in enumerate(model_of(tok).kinds) if kind in kinds and i not in specials)
     return set(map(tok.token_bytes, ids))

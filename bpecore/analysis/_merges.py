@@ -10,7 +10,7 @@ from .._util._cached import cached_property
 from ..model import Kind
 from ..model._shrink import spare_ids
 from ..tokenizer import Tokenizer
-from ..tokenizer._vocabulary import last_merges
+from ..tokenizer._internal import last_merges, model_of
 
 Data = dict[str, Any]
 Piece = bytes | int  # text that may merge, as the model spells it; or the id of a token that cannot
@@ -18,9 +18,8 @@ Piece = bytes | int  # text that may merge, as the model spells it; or the id of
 
 class Merges:
     def __init__(self, tok: Tokenizer) -> None:
-        if not isinstance(tok, Tokenizer):
-            raise TypeError(f"expected a Tokenizer, not {tok!r:.60}: open it with bpecore.load")
-        self.tok, self.model = tok, tok._model
+        self.tok = tok
+        self.model = model_of(tok)
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
@@ -31,7 +30,7 @@ class Merges:
     @cached_property
     def parts(self) -> dict[int, tuple[int, int]]:
         """The last merge of each reachable token. A part may be a character with no id."""
-        return last_merges(self.tok._core, self.model)
+        return last_merges(self.tok)
 
     @cached_property
     def learned(self) -> list[int]:

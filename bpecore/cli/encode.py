@@ -19,6 +19,7 @@ from .._util._text import counted, printable
 from ..tokenfile import encode_files
 from ..tokenfile._encoding import encode_work
 from ..tokenizer import _batch
+from ..tokenizer._internal import encoding_of
 from . import _options
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ def _print_ids(tok: Tokenizer, options: dict[str, Any], args: argparse.Namespace
     reading = corpus.Reading(**_options.reading_options(args), default_document=default)
     if reading.input_format == "tsv":
         raise ValueError("--input-format tsv is for training: ids have no weights")
-    encoder = tok._encoding(**options)
+    encoder = encoding_of(tok, **options)
     threads = _batch.thread_count(args.threads)
     parts = corpus.select(args.files, reading)
     # Unless asked for, a bar would only garble ids that go to the same terminal.

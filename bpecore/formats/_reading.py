@@ -142,7 +142,7 @@ def by_id(tokens: list[_Token], ids: Sequence[Any], noun: str = "id") -> list[_T
     check_id(min(ids), noun)
     table = [tokens[0][:0]] * (check_id(max(ids), noun) + 1)
     if len(set(ids)) < len(ids):
-        twice = Counter(ids).most_common(1)[0][0]
+        twice = next(i for i, count in Counter(ids).items() if count > 1)
         raise ModelError(f"duplicate {noun} {twice}: the file is truncated or damaged")
     for token, i in zip(tokens, ids, strict=True):
         table[i] = token

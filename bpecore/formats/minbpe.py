@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import unicodedata
+from typing import TYPE_CHECKING
 
+from .._util._imports import import_on_use
 from ..errors import ModelError
 from ..model import Kind, Model
 from ..model._scanners import scanner_for
 from ..model._specials import add_special_tokens, special_tokens
 from . import _writing
 from ._reading import check_id, decode, split_lines
+
+if TYPE_CHECKING:
+    from ..steps import _splitting
+else:
+    import_on_use(globals(), "..steps._splitting")
 
 _BYTES = [bytes([b]) for b in range(256)]
 _MAX_TOKEN_BYTES = 64 << 20  # in all: each line can double a token, so 40 lines could ask for 1 TB
@@ -54,9 +61,7 @@ def read(data: bytes) -> Model:
     )
     try:
         if not scanner_for(model.patterns):
-            from ..steps._splitting import compile_pattern
-
-            compile_pattern(lines[1])
+            _splitting.compile_pattern(lines[1])
         return add_special_tokens(model, specials)
     except ValueError as error:
         raise ModelError(str(error)) from None

@@ -9,12 +9,19 @@ import hashlib
 import re
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING
 
+from .._util._imports import import_on_use
 from ..errors import ModelError
 from ..model import Model
 from ..model._specials import add_special_tokens
 from ..steps._patterns import resolve
 from ._reading import Request, by_id, kinds_of
+
+if TYPE_CHECKING:
+    from . import _writing
+else:
+    import_on_use(globals(), "._writing")
 
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _LINE = re.compile(
@@ -125,8 +132,6 @@ def _lines(ranks: Iterable[tuple[bytes, int]]) -> bytes:
 
 
 def write(model: Model, path: str) -> dict[str, bytes]:
-    from . import _writing
-
     _writing.require_plain_bytes(model)
     if model.merges is not None or not model.whole_words:
         real = _writing.merges_by_rank(model)

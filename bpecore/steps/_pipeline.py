@@ -10,12 +10,18 @@ import re
 from array import array
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import NamedTuple, cast, get_args
+from typing import TYPE_CHECKING, NamedTuple, cast, get_args
 
+from .._util._imports import import_on_use
 from ..errors import ModelError
 from ..model import Added, Kind, Model, Prefix
+from ..model._scanners import scanner_for
 from ._normal_forms import Form, byte_size, normalize, origins
-from ._patterns import scanner_for
+
+if TYPE_CHECKING:
+    from . import _splitting
+else:
+    import_on_use(globals(), "._splitting")
 
 _SPACE = "▁"
 _WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
@@ -87,9 +93,7 @@ class _Finder:
 
 
 def _has_word(neighbours: str) -> bool:
-    from ._splitting import compile_pattern, pin_unicode
-
-    return bool(compile_pattern(r"\w").search(pin_unicode(neighbours)))
+    return bool(_splitting.compile_pattern(r"\w").search(_splitting.pin_unicode(neighbours)))
 
 
 def _byte_offsets(text: str) -> Callable[[int], int]:
@@ -120,11 +124,9 @@ class Pipeline:
         in_core = not model.patterns or (not self._escapes and scanner_for(model.patterns))
         self._patterns = () if in_core else model.patterns
         if self._patterns:
-            from ._splitting import compile_pattern
-
             try:
                 for pattern in self._patterns:
-                    compile_pattern(pattern)
+                    _splitting.compile_pattern(pattern)
             except ValueError as error:
                 raise ModelError(str(error)) from None
         early: dict[str, tuple[int, Added]] = {}
@@ -190,10 +192,8 @@ class Pipeline:
     ) -> Segment:
         text, ends = " " * lead + stretch, None
         if self._patterns:
-            from ._splitting import byte_ends, character_ends
-
             view = text.replace(" ", _SPACE) if self._escapes else text
-            ends = byte_ends(text, character_ends(self._patterns, view))
+            ends = _splitting.byte_ends(text, _splitting.character_ends(self._patterns, view))
         data = text.encode("utf-8", "surrogateescape")
         return Segment(
             None,
@@ -207,3 +207,7 @@ class Pipeline:
 
 def _token(i: int, start: int, end: int) -> Segment:
     return Segment(i, start, end, b"", None, lambda _: start)
+
+
+def from_bytes(data: bytes) -> Pipeline:
+    return Pipeline(Model.from_bytes(data))

@@ -17,6 +17,7 @@ from ..errors import ModelError
 from ..loader import load
 from ..model import Prefix, Strip
 from ..tokenizer import Tokenizer
+from ..tokenizer._internal import model_of
 
 Text = str | bytes  # bytes only when it is not UTF-8
 # What `load`'s options and a folder's side files can change in a model's ids
@@ -66,7 +67,7 @@ def _hugging_face(original: bytes, tokenizer: Tokenizer) -> Reference:
     name = f"tokenizers {library.__version__}"
     with warnings.catch_warnings(action="ignore"):
         alone = load(original)._model
-    if any(getattr(alone, part) != getattr(tokenizer._model, part) for part in _MAY_BE_CHANGED):
+    if any(getattr(alone, part) != getattr(model_of(tokenizer), part) for part in _MAY_BE_CHANGED):
         raise ValueError(
             f"{name} reads only tokenizer.json, and the options or the files beside it change "
             "the tokenizer: verify that file alone"
@@ -90,7 +91,7 @@ def _hugging_face(original: bytes, tokenizer: Tokenizer) -> Reference:
 
 
 def _sentencepiece(tokenizer: Tokenizer) -> Reference:
-    model = tokenizer._model
+    model = model_of(tokenizer)
     rules = (model.prefix, model.strip) != (Prefix.SPEC, Strip.SPEC)
     if rules or model.merges is not None or model.added or model.patterns or model.normal_form:
         raise ValueError("sentencepiece cannot express this model's Hugging Face rules")
@@ -113,7 +114,7 @@ def _tiktoken(tokenizer: Tokenizer) -> Reference:
             raise ValueError(f"tiktoken cannot express it: {reason}") from None
         entries = map(bytes.split, path.read_bytes().splitlines())
     ranks = {base64.b64decode(token): int(rank) for token, rank in entries}
-    (pattern,) = tokenizer._model.patterns or [r"[\s\S]+"]
+    (pattern,) = model_of(tokenizer).patterns or [r"[\s\S]+"]
     specials = dict(tokenizer.special_tokens)
     encoding = library.Encoding(
         "verify", pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials

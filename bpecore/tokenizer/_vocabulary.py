@@ -74,7 +74,3 @@ class Vocabulary:
         if kind == lib.BPE_UNKNOWN:
             return str(self.model.option("unk_surface")).encode(errors="surrogateescape")
         return text if self.core.byte_level else text.replace("▁".encode(), b" ")
-
-
-def last_merges(core: Core, data: model.Model) -> dict[int, tuple[int, int]]:
-    return _merges.last_merges(core, data)

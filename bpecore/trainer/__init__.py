@@ -16,6 +16,7 @@ from .._util._warn import warn
 from ..model import Kind, Model, _schema
 from ..steps import _patterns
 from ..tokenizer import Tokenizer
+from ..tokenizer._internal import model_of
 from . import _counting
 from ._byte import GrowthRecipe, bytes_alone
 from ._codepoint import CodepointRecipe
@@ -116,8 +117,8 @@ def train(
 
     recipe: GrowthRecipe | CodepointRecipe
     if base:
-        settings = _inherited(base._model) | {n: _typed(n, v) for n, v in options.items()}
-        recipe = GrowthRecipe(base._model, vocab_size, specials, hard_vocab_limit, settings)
+        settings = _inherited(model_of(base)) | {n: _typed(n, v) for n, v in options.items()}
+        recipe = GrowthRecipe(model_of(base), vocab_size, specials, hard_vocab_limit, settings)
     elif mode == "byte":
         first = bytes_alone(_patterns.resolve(options.get("pattern", "cl100k")))
         recipe = GrowthRecipe(first, vocab_size, specials, hard_vocab_limit, {})

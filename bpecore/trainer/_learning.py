@@ -61,7 +61,7 @@ def learn(
         return []
     with (
         _progress.bar(progress, budget, " merges", "merging") as bar,
-        closing(counter.merges(first, budget, past_zero=past_zero)) as steps,
+        closing(counter.merges(first.to_bytes(), budget, past_zero=past_zero)) as steps,
     ):
         for left, right, occurrences, length in steps:
             tokens.append(token := tokens[left] + tokens[right])

@@ -75,5 +75,5 @@ def megabytes(name="VmHWM"):
 """
     command = [sys.executable, "-W", "error", "-c", prelude + code, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout.split()

@@ -9,13 +9,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ..._util._imports import import_on_use
 from ..._util._warn import warn
 from ...errors import ModelError
 from ...model import Prefix, Strip
 from ...model._scanners import EACH_DIGIT, PATTERNS, scanner_for
 from .._reading import check_id, encode, field
+
+if TYPE_CHECKING:
+    from ...steps import _oniguruma, _splitting
+else:
+    import_on_use(globals(), "...steps._oniguruma", "...steps._splitting")
 
 SPACE = "▁"
 AT_EACH_SPACE = "▁[^▁]*"
@@ -125,15 +131,12 @@ def _split(step: dict[str, Any], plan: Preparation) -> tuple[str, ...]:
         return ()  # no space is left to split at
     pattern = field(source, "Regex", str, None)
     if pattern is None or re.search(r"\d\}\+", pattern) or not scanner_for([pattern]):
-        from ...steps._oniguruma import escape, from_oniguruma
-        from ...steps._splitting import compile_pattern
-
-        pattern = from_oniguruma(
-            escape(field(source, "String", str)) if pattern is None else pattern
+        pattern = _oniguruma.from_oniguruma(
+            _oniguruma.escape(field(source, "String", str)) if pattern is None else pattern
         )
         encode(pattern)
         try:
-            compile_pattern(pattern)
+            _splitting.compile_pattern(pattern)
         except ValueError as error:
             raise ModelError(str(error)) from None
     # A named pattern leaves no gaps, so keeping only its matches removes nothing.

@@ -32,7 +32,7 @@ def token_names(model: Model) -> list[str]:
         for i, flags in model.added.items():
             if flags & Added.NORMALIZED and model.kinds[i] == Kind.USER_DEFINED:
                 names[i] = names[i].removeprefix(SPACE)  # the normalizer puts it back
-    for name, count in Counter(filter(None, names)).most_common(1):
+    for name, count in Counter(filter(None, names)).items():
         if count > 1:
             raise ModelError(f"two tokens would both be spelled {name!r}")
     return names

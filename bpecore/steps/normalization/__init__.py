@@ -9,11 +9,9 @@ from __future__ import annotations
 import lzma
 import os
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
 from ..._util._bom import unmarked
-from ._apply import normalized
 from ._charsmap import compile_rules, decompile
 
 __all__ = [
@@ -22,7 +20,6 @@ __all__ = [
     "charsmap_from_tsv",
     "compile_rules",
     "decompile",
-    "normalized",
     "read_rules",
 ]
 
@@ -36,7 +33,7 @@ def builtin_charsmap(name: str) -> bytes:
         raise ValueError(f"unknown normalization rule {name!r}: use one of {', '.join(RULE_NAMES)}")
     if name == "identity":
         return b""
-    return lzma.decompress(files(__name__).joinpath(f"{name}.xz").read_bytes())
+    return lzma.decompress(Path(__file__).with_name(f"{name}.xz").read_bytes())
 
 
 def read_rules(path: str | os.PathLike[str]) -> dict[str, str]:
