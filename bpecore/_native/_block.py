@@ -13,10 +13,10 @@ from . import lib
 class Block(NamedTuple):
     """Documents laid end to end, so that one call into the core handles many."""
 
-    data: bytes
-    # Where each document ends, as an array("Q"). With None the documents are lines: each ends at
+    data: bytes | memoryview
+    # Where each document ends, as uint64. With None the documents are lines: each ends at
     # an LF, which is not part of it, and bytes after the last LF are one more.
-    ends: array[int] | None = None
+    ends: array[int] | memoryview | None = None
     # A long document may be cut, at an exact boundary, across blocks.
     continued: bool = False  # the first document began in an earlier block
     unfinished: bool = False  # the last document goes on in the next block

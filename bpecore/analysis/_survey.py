@@ -32,7 +32,7 @@ def reading_for(options: Mapping[str, Any], document: str) -> corpus.Reading:
 
 def text_size(block: Block) -> int:
     """Count the bytes of a block's documents, which leaves out the LF that ends a line."""
-    return len(block.data) - (block.data.count(b"\n") if block.ends is None else 0)
+    return len(block.data) - (bytes(block.data).count(b"\n") if block.ends is None else 0)
 
 
 class Sample:
@@ -43,7 +43,7 @@ class Sample:
         self._stride, self._seen = 1, 0
 
     def add(self, block: Block) -> None:
-        data = block.data
+        data = bytes(block.data)
         for at in range(0, len(data), _WINDOW):
             if self._seen % self._stride == 0:
                 self.windows.append(_between(block, _snap(data, at), _snap(data, at + _WINDOW)))
@@ -111,7 +111,7 @@ def survey(
         if texts is not None:
             for block, _ in corpus.from_texts(texts, encoding.boundary):
                 bar.update(len(block.data))
-                yield 0, block
+                yield 0, block._replace(data=bytes(block.data))
         for number, part in enumerate(parts):
             yield from ((number, block) for block in reader.blocks([part]))
 

@@ -17,6 +17,7 @@ from ._reader import Reader
 from ._reading import OPTIONS, Reading, Skipped, default_document
 from ._selection import select, select_each
 from ._stream import HEAD, read
+from ._tasks import local_tasks, run_tasks
 from ._work import Work
 
 __all__ = [
@@ -33,7 +34,9 @@ __all__ = [
     "find",
     "from_counts",
     "from_texts",
+    "local_tasks",
     "plan",
+    "run_tasks",
     "select",
     "select_each",
     "standard_input",

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import accumulate, groupby
 
 from .. import _native
+from .._native import _arrow
 from .._native._block import Block
 from .._util._arguments import refuse_table
 from ..errors import CorpusError
@@ -118,7 +119,17 @@ def from_texts(texts: Iterable[str | bytes], boundary: Boundary) -> Iterator[Wei
     if isinstance(texts, str | bytes | bytearray):
         raise TypeError("texts is one text, not an iterable of documents: pass texts=[text]")
     refuse_table("texts", texts)
+    if _arrow.is_arrow(texts):
+        return ((block, 1) for block in _from_arrow(texts, boundary))
     return ((block, 1) for block in pack(map(_native.to_utf8, texts), boundary))
+
+
+def _from_arrow(column: object, boundary: Boundary) -> Iterator[Block]:
+    for block in _arrow.blocks(column, _reading.BLOCK_SIZE):
+        if is_long(len(block.data)):
+            yield from _spread(bytes(block.data), boundary)
+        else:
+            yield block
 
 
 def from_counts(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from typing import IO, TYPE_CHECKING, TypeVar
 
@@ -16,6 +17,7 @@ from ._files import Part, open_part
 from ._reading import Reading, Skipped
 from ._records import weighted_records, whole_lines
 from ._stream import HEAD, Stream, read, unwrap
+from ._tasks import local_tasks, run_tasks
 from ._work import Unparsed, Work, in_order, map_blocks, parsed
 
 if TYPE_CHECKING:
@@ -57,6 +59,35 @@ class Reader:
         blocks. Close the generator to end its threads.
         """
         return map_blocks(function, work, threads, self.skipped)
+
+    def for_each(
+        self,
+        function: Callable[[Block, int, int], object],
+        parts: Sequence[Part],
+        threads: int,
+        ranks: range,
+    ) -> None:
+        """Call `function(block, weight, rank)` in any order, so that files can be read at once.
+
+        The ranks are from `ranks`, and still rise with the blocks' places in the corpus.
+        """
+        tasks = local_tasks(parts, self.reading, threads)
+
+        def run(index: int, threads: int, on_read: Callable[[int], object]) -> Skipped:
+            reader = Reader(self.reading, self.boundary, on_read)
+            first = ranks.start + index * ((ranks.stop - ranks.start) // len(tasks))
+
+            def call(block: Block, weight: int, rank: int) -> None:
+                function(block, weight, first + rank)
+
+            with closing(reader.map(call, reader.work(tasks[index]), threads)) as calls:
+                for _ in calls:
+                    pass
+            return reader.skipped
+
+        with closing(run_tasks(run, tasks, threads, self.on_read)) as tallies:
+            for skipped in tallies:
+                self.skipped.add(skipped.count, skipped.first)
 
     def weighted(self, parts: Iterable[Part]) -> Iterator[Weighted]:
         """Parse on the calling thread. The data of these blocks is always `bytes`."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
 
 from .. import _native
+from .._native import _arrow
 from .._native._block import Block
 from .._native._records import documents_are_utf8
 from .._util._extras import require
@@ -175,43 +175,33 @@ def _texts(column: Any, steps: list[str]) -> Any:
     return compute.if_else(column.is_null(), None, texts)
 
 
-def _work(texts: Any, row: int, part: Part, reading: Reading) -> Iterator[Unparsed]:
-    """Slice `texts`, which has `row` rows before it, into about a block's worth each."""
-    arrow = _pyarrow()
-    if texts.type not in (arrow.string(), arrow.large_string(), arrow.large_binary()):
-        texts = texts.cast(arrow.large_binary())  # a dictionary's values are not end to end
-    size = texts.nbytes + DOCUMENT_COST * len(texts)
-    if size > 2 * _reading.BLOCK_SIZE and len(texts) > 1:
-        half = len(texts) // 2
-        yield from _work(texts[:half], row, part, reading)
-        yield from _work(texts[half:], row + half, part, reading)
-    elif texts.nbytes > _reading.MAX_RECORD:
-        raise too_long(f"{part.name}, row {row + 1}")
-    elif len(texts):
-        yield Unparsed(size, partial(_block, texts, row, part.name, reading))
+def _work(texts: Any, rows_before: int, part: Part, reading: Reading) -> Iterator[Unparsed]:
+    """Yield blocks that point into `texts`. The workers check them."""
+    done = 0
+    while done < len(texts):
+        try:
+            for block in _arrow.blocks(texts[done:], _reading.BLOCK_SIZE):
+                row = rows_before + done + 1
+                if len(block.data) > _reading.MAX_RECORD:
+                    raise too_long(f"{part.name}, row {row}")
+                count = len(block.ends or ())
+                size = len(block.data) + DOCUMENT_COST * count
+                yield Unparsed(size, partial(_checked, block, part.name, row, reading.binary))
+                done += count
+        except _arrow.NullError:
+            done += 1
+            problem = f"{part.name}, row {rows_before + done}: the field {reading.path!r} is null"
+            yield Unparsed(0, partial(Skipped.bad, problem=problem))
 
 
-def _block(texts: Any, row: int, name: str, reading: Reading, skipped: Skipped) -> Block:
-    if not texts.null_count:
-        block = _in_place(texts)
-        if reading.binary or documents_are_utf8(block):
-            return block
+def _checked(block: Block, name: str, first_row: int, binary: bool, skipped: Skipped) -> Block:
+    if binary or documents_are_utf8(block):
+        return block
     good = []
-    for number, text in enumerate(texts.cast("large_binary").to_pylist(), row + 1):
-        if text is None:
-            skipped.bad(f"{name}, row {number}: the field {reading.path!r} is null")
-        elif not reading.binary and _native.utf8_error(text) >= 0:
-            problem = f"{name}, row {number}: not valid UTF-8"
-            skipped.bad(problem, 'pass encoding="binary" for raw bytes')
-        else:
+    for row, text in enumerate(block.documents(), first_row):
+        if _native.utf8_error(text) < 0:
             good.append(text)
+        else:
+            problem = f"{name}, row {row}: not valid UTF-8"
+            skipped.bad(problem, 'pass encoding="binary" for raw bytes')
     return joined(good)
-
-
-def _in_place(texts: Any) -> Block:
-    _, offsets, data = texts.buffers()
-    code: Any = "i" if texts.type == _pyarrow().string() else "q"
-    offsets = memoryview(offsets).cast("B").cast(code)[texts.offset : texts.offset + len(texts) + 1]
-    ends = array("Q", offsets[1:])
-    _native.shift(ends, -offsets[0] % (1 << 64))
-    return Block(memoryview(data).cast("B")[offsets[0] : offsets[-1]], ends)

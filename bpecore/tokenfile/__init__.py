@@ -159,7 +159,9 @@ class _Run:
                 plan = corpus.plan(self.parts, size, job.reading, self.encoder.boundary)
                 work = single.encode_on_workers(self.tok, plan, self.executor, self.bar)
                 return single.publish(*work)
-            return single.publish(*encode_parts(self.encoder, job, self.parts, self.bar.update))
+            folder = single.scratch_folder()
+            work = encode_parts(self.encoder, job, self.parts, self.bar.update, folder)
+            return single.publish(*work)
 
     def to_folder(self, path: str, shard_size: int) -> tuple[list[str], Tally, int]:
         with _folder.open_folder(path, self.tok, self.job) as folder:

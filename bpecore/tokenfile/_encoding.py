@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _native, corpus
 from .._native._block import Block
+from .._util._imports import import_on_use
 
 if TYPE_CHECKING:
     from ..tokenizer._encoding import Encoding
+    from . import _spool
+else:
+    import_on_use(globals(), "._spool")
 
 # Each block's ids, and where in them the documents that it completes end.
 Encoded = Generator[tuple[Any, Any], None, None]
@@ -30,9 +36,51 @@ class Job(NamedTuple):
 
 
 def encode_parts(
+    encoder: Encoding,
+    job: Job,
+    parts: list[corpus.Part],
+    on_read: Callable[[int], object],
+    folder: str,
+) -> tuple[Encoded, corpus.Skipped]:
+    """Return the ids of `parts`, and a count of bad records that grows as they are taken.
+
+    If several files are read at once, their ids wait for their turn in `folder`.
+    """
+    tasks = corpus.local_tasks(parts, job.reading, job.threads)
+    if len(tasks) == 1:
+        return _encode_task(encoder, job, parts, on_read)
+    total = corpus.Skipped()
+    spools: list[_spool.Spool] = []
+
+    def fill(
+        index: int, threads: int, on_read: Callable[[int], object]
+    ) -> tuple[_spool.Spool, corpus.Skipped]:
+        spool = _spool.Spool(folder if os.path.isdir(folder) else None)  # it may be a URL
+        spools.append(spool)
+        task_job = job._replace(threads=threads)
+        encoded, skipped = _encode_task(encoder, task_job, tasks[index], on_read)
+        with closing(encoded):
+            spool.fill(encoded)
+        return spool, skipped
+
+    def in_turn() -> Encoded:
+        try:
+            with closing(corpus.run_tasks(fill, tasks, job.threads, on_read)) as filled:
+                for spool, skipped in filled:
+                    total.add(skipped.count, skipped.first)
+                    yield from spool
+                    spool.close()
+                    spools.remove(spool)
+        finally:
+            for spool in spools:
+                spool.close()
+
+    return in_turn(), total
+
+
+def _encode_task(
     encoder: Encoding, job: Job, parts: list[corpus.Part], on_read: Callable[[int], object]
 ) -> tuple[Encoded, corpus.Skipped]:
-    """Return the ids of `parts`, and a count of bad records that grows as they are taken."""
     reader = corpus.Reader(job.reading, encoder.boundary, on_read)
     return encode_work(encoder, reader, reader.work(parts), job.threads, job.width), reader.skipped
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -67,10 +67,13 @@ class Folder:
             )
         else:
             encoder = self._tok._encoding(**job.options)
-            written = [
-                _shards.run_task(encoder, job, task, self._home(task), bar.update)
-                for task in missing
-            ]
+
+            def run(index: int, threads: int, on_read: Callable[[int], object]) -> Shard:
+                task, task_job = missing[index], job._replace(threads=threads)
+                return _shards.run_task(encoder, task_job, task, self._home(task), on_read)
+
+            inputs = [task.parts for task in missing]
+            written = list(corpus.run_tasks(run, inputs, job.threads, bar.update))
         shards.update(zip((task.name for task in missing), written, strict=True))
         return [shards[task.name] for task in tasks]
 

@@ -139,7 +139,8 @@ def write_shard(
 def run_task(
     encoder: Encoding, job: Job, task: Task, folder: str, on_read: Callable[[int], object]
 ) -> Shard:
-    return write_shard(folder, task, job, *encode_parts(encoder, job, task.parts, on_read))
+    encoded, skipped = encode_parts(encoder, job, task.parts, on_read, folder)
+    return write_shard(folder, task, job, encoded, skipped)
 
 
 def run_on_workers(

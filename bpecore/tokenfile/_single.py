@@ -32,6 +32,9 @@ class Single:
     def __init__(self, name: str, output: Output, job: Job) -> None:
         self._name, self._output, self._job = name, output, job
 
+    def scratch_folder(self) -> str:
+        return self._output.store.split(self._output.scratch(self._name))[0]
+
     def encode_on_workers(
         self, tok: Tokenizer, plan: list[list[corpus.Part]], executor: Executor, bar: Bar
     ) -> tuple[Encoded, corpus.Skipped]:

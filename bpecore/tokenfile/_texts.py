@@ -33,7 +33,7 @@ def _numbered(blocks: Iterable[Block], size: int) -> Iterator[tuple[int, Block]]
             first = stop
 
 
-def _documents(block: Block, ends: array[int], first: int, stop: int) -> Block:
+def _documents(block: Block, ends: array[int] | memoryview, first: int, stop: int) -> Block:
     if stop - first == len(ends):
         return block
     start = ends[first - 1] if first else 0

@@ -56,13 +56,13 @@ def count_words(
         if executor:
             counter = _count_remotely(executor, spec, parts, reader, threads)
         elif texts is not None:
-            work = _shown(corpus.from_texts(texts, spec.boundary), bar)
-            counter = _count(spec, reader, work, threads)
+            blocks = _shown(corpus.from_texts(texts, spec.boundary), bar)
+            counter = _count_blocks(spec, reader, blocks, threads)
         elif counts is not None:
-            work = _shown(corpus.from_counts(counts, spec.boundary), bar)
-            counter = _count(spec, reader, work, threads)
+            blocks = _shown(corpus.from_counts(counts, spec.boundary), bar)
+            counter = _count_blocks(spec, reader, blocks, threads)
         else:
-            counter = _count(spec, reader, reader.work(parts), threads)
+            counter = _count_parts(spec, reader, parts, threads, range(_ORDERS))
     if not counter.size:
         raise reader.skipped.empty_corpus()
     reader.skipped.report()
@@ -75,32 +75,47 @@ def _shown(blocks: Iterable[tuple[Block, int]], bar: _progress.Bar) -> Iterator[
         yield item
 
 
-def _count(
-    spec: CountSpec,
-    reader: corpus.Reader,
-    work: Iterable[corpus.Work],
-    threads: int,
-    order: int = 0,
-) -> WordCounter:
-    idle = [spec.counter()]
+class _Counters:
+    """A counter for each thread that counts at the same time."""
 
-    def add(block: Block, weight: int, rank: int) -> None:
+    def __init__(self, spec: CountSpec) -> None:
+        self._spec = spec
+        self._idle = [spec.counter()]
+
+    def add(self, block: Block, weight: int, order: int) -> None:
         try:
-            counter = idle.pop()
+            counter = self._idle.pop()
         except IndexError:
-            counter = spec.counter()
+            counter = self._spec.counter()
         try:
-            counter.add(block, order + rank, weight)
+            counter.add(block, order, weight)
         finally:
-            idle.append(counter)
+            self._idle.append(counter)
 
-    with closing(reader.map(add, work, threads)) as added:
+    def total(self) -> WordCounter:
+        idle = self._idle
+        idle.sort(key=lambda counter: -counter.size)
+        while len(idle) > 1:
+            idle[0].absorb(idle.pop())
+        return idle[0]
+
+
+def _count_blocks(
+    spec: CountSpec, reader: corpus.Reader, blocks: Iterable[corpus.Work], threads: int
+) -> WordCounter:
+    counters = _Counters(spec)
+    with closing(reader.map(counters.add, blocks, threads)) as added:
         for _ in added:
             pass
-    idle.sort(key=lambda counter: -counter.size)
-    while len(idle) > 1:
-        idle[0].absorb(idle.pop())
-    return idle[0]
+    return counters.total()
+
+
+def _count_parts(
+    spec: CountSpec, reader: corpus.Reader, parts: list[corpus.Part], threads: int, orders: range
+) -> WordCounter:
+    counters = _Counters(spec)
+    reader.for_each(counters.add, parts, threads, orders)
+    return counters.total()
 
 
 def _count_remotely(
@@ -112,7 +127,10 @@ def _count_remotely(
 ) -> WordCounter:
     plan = corpus.plan(parts, _executors.task_size(parts), reader.reading, spec.boundary)
     stride = _ORDERS // len(plan)
-    tasks = ((spec, task, reader.reading, threads, i * stride) for i, task in enumerate(plan))
+    tasks = (
+        (spec, task, reader.reading, threads, range(i * stride, (i + 1) * stride))
+        for i, task in enumerate(plan)
+    )
     total = spec.counter()
     skips = {}
     with closing(_executors.run(executor, _count_task, tasks)) as results:
@@ -130,7 +148,7 @@ def _count_task(
     parts: list[corpus.Part],
     reading: corpus.Reading,
     threads: int,
-    order: int,
+    orders: range,
 ) -> tuple[WordCounter, corpus.Skipped]:
     reader = corpus.Reader(reading, spec.boundary, stop.check)
-    return _count(spec, reader, reader.work(parts), threads, order), reader.skipped
+    return _count_parts(spec, reader, parts, threads, orders), reader.skipped

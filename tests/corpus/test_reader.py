@@ -82,6 +82,7 @@ def test_json_surrogates_follow_the_rule_for_strings(save):
     "text",
     ['{"a": 1}', '{\n "text": "a"\n}', "[1, 2]", "{ int a; }\n{ }", "PAR1 is a gene", "BZh9 is"],
 )
+@pytest.mark.filterwarnings("ignore:.* is not JSON")
 def test_text_that_only_resembles_a_container_stays_text(text, save):
     assert read(save("data.json", text), document="file") == [text]
 
