@@ -8,12 +8,12 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from ._atomic import write_atomically
-from ._stores import LOCK, WORK_SUFFIX, busy
+from ._stores import LOCK, WORK_SUFFIX, R, T, busy
 from ._warn import warn
 
 if sys.platform == "win32":
@@ -135,6 +135,9 @@ class LocalStore:
     def prune(self, folder: str) -> None:
         with suppress(OSError):
             os.rmdir(folder)
+
+    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        return list(map(function, items))
 
     @contextmanager
     def lock(self, work: str, output: str) -> Iterator[Callable[[], None]]:

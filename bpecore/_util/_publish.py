@@ -24,6 +24,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from ._local import LocalStore
 from ._stores import LOCK, WORK_SUFFIX, location, store_of
@@ -73,10 +74,9 @@ class Output:
         """
         self.check_lock()
         new = {name: path for name, path in files.items() if path != self.path(name)}
-        names = sorted(new, key=lambda name: name in guards)
-        guarded = [name for name in names if name in guards]
-        for name in names:
-            self._keep_old(name, new[name])
+        names = list(new)
+        guarded = [name for name in guards if name in new]
+        self.store.each(lambda name: self._keep_old(name, new[name]), names)
         if self._start_links():
             for name, path in new.items():
                 if path is not None:
@@ -88,7 +88,7 @@ class Output:
         self.check_lock()
         try:
             self.store.write(self._in_work(_JOURNAL), json.dumps([names, guarded]).encode())
-            self._switch(_NEW, {name: new[name] for name in names}, guarded)
+            self._switch(_NEW, new, guarded)
         except BaseException:
             with suppress(OSError):  # the journal then stays, for the next run
                 self.settle(_OLD)
@@ -100,7 +100,8 @@ class Output:
             self.check_lock()
             names, guards = journal
             side = side or self._current() or _OLD
-            self._switch(side, {name: self._saved(side, name) for name in names}, guards)
+            saved = self.store.each(partial(self._saved, side), names)
+            self._switch(side, dict(zip(names, saved, strict=True)), guards)
 
     def clear(self, *, all_work: bool) -> None:
         """Empty the work folder, unless a switch still needs it."""
@@ -176,8 +177,8 @@ class Output:
         else:
             for name in guards:
                 self._put(self._saved(_STAND_INS, name), targets[name])
-        for name, path in files.items():
-            self._put(path, targets[name])
+        for names in files.keys() - guards, files.keys() & guards:
+            store.each(lambda name: self._put(files[name], targets[name]), sorted(names))
         store.remove(self._in_work(_JOURNAL))
 
     def _put(self, source: str | None, target: str) -> None:

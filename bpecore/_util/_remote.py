@@ -10,15 +10,18 @@ import io
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, BinaryIO, cast
 
 from ._extras import require
 from ._imports import fork_waits
 from ._lease import lease
+from ._stores import R, T
 
 _READ_AHEAD = 1 << 22  # bytes for each request
+_REQUESTS_AT_ONCE = 16
 
 
 class RemoteStore:
@@ -141,14 +144,24 @@ class RemoteStore:
         """Do nothing. fsspec would make a bucket of a mistyped name."""
 
     def remove(self, path: str) -> None:
-        # `rm` reads its argument as a pattern, which could match other files.
+        def remove_file(url: str) -> None:
+            with suppress(FileNotFoundError):
+                self._call("rm_file", url)  # `rm` would read the name as a pattern
+
         with suppress(FileNotFoundError):
-            for url in self.files(path):
-                with suppress(FileNotFoundError):
-                    self._call("rm_file", url)
+            self.each(remove_file, self.files(path))
 
     def prune(self, folder: str) -> None:
         """Do nothing, since a folder is gone with its last file."""
+
+    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        if not self._system.async_impl:  # the other clients need not be safe across threads
+            return list(map(function, items))
+        pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+        try:
+            return list(pool.map(function, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def lock(self, work: str, output: str) -> AbstractContextManager[Callable[[], None]]:
         return lease(self, work, output)

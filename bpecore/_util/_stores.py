@@ -8,9 +8,9 @@ from __future__ import annotations
 import errno
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, BinaryIO, Protocol
+from typing import TYPE_CHECKING, BinaryIO, Protocol, TypeVar
 
 from ._imports import import_on_use
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 else:
     import_on_use(globals(), "._local", "._remote")
 
+T = TypeVar("T")
+R = TypeVar("R")
 LOCK = "lock"
 WORK_SUFFIX = ".bpecore-work"
 _URL = r"(\w+::)*[A-Za-z][A-Za-z0-9+.-]+://"  # one letter before a colon is a drive on Windows
@@ -69,6 +71,9 @@ class Store(Protocol):
 
     def prune(self, folder: str) -> None:
         """Remove a folder if it is empty."""
+
+    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Map a function that works on this store. No call is still running when this ends."""
 
     def lock(self, work: str, output: str) -> AbstractContextManager[Callable[[], None]]:
         """Be the only user of the folder `work`, or raise `busy(output)`.

@@ -18,7 +18,7 @@ from ..tokenfile._reader import holds_tokens, read_documents
 from . import _options
 
 _PUNCTUATION = bytes.maketrans(b"[],", b"   ")
-_NOT_AN_ID = re.compile(rb"[^\d\s]|\d{11}")
+_NOT_AN_ID = re.compile(rb"[^\d\s-]|\d{11}|\S-|-(?!\d)")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--skip-special", action="store_true", help="leave out special tokens")
     parser.add_argument(
+        "--skip-invalid", action="store_true", help="leave out ids that have no token, such as -100"
+    )
+    parser.add_argument(
         "--document", choices=("line", "file"), help="with 'line', a newline ends each document"
     )
 
@@ -39,11 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     tok = _options.load_model(args)
     end = b"\n" if (args.document or corpus.default_document(tok.mode)) == "line" else b""
+    skips = _options.given(args, "skip_special", "skip_invalid")
     on_terminal = sys.stdout.isatty()
     for name in args.files:
         for place, ids in _documents(name, tok.vocab_size):
             try:
-                data = tok.decode_bytes(ids, skip_special=args.skip_special) + end
+                data = tok.decode_bytes(ids, **skips) + end
             except ValueError as error:
                 raise ValueError(f"{place}: {error}") from None
             sys.stdout.buffer.write(_for_terminal(data) if on_terminal else data)

@@ -13,6 +13,7 @@ import re
 import sys
 
 from .. import corpus, load, trainer
+from .._util._stores import is_url, location, store_of
 from .._util._text import counted, printable
 from .._util._warn import warn
 from ..formats import vocab
@@ -122,14 +123,20 @@ def _warn_if_no_token(flag: str, token: str) -> None:
 
 def _check_output(path: str, files: list[str]) -> None:
     """Find a wrong name now, not after hours of training."""
-    folder = os.path.dirname(path) or "."
-    if os.path.isdir(path) or not path:
+    path = location(path)
+    store = store_of(path)
+    folder = "/".join(path.split("/")[:3]) if is_url(path) else os.path.dirname(path) or "."
+    if store.is_folder(path) or not store.split(path)[1]:
         raise ValueError(f"-o needs the name of a file, such as my.model, not the folder {path!r}")
-    if not os.path.isdir(folder):
+    if not store.is_folder(folder):
         raise FileNotFoundError(errno.ENOENT, "No such folder for the model", folder)
-    if not os.path.exists(path) and not os.access(folder, os.W_OK):
+    if not is_url(path) and not os.path.exists(path) and not os.access(folder, os.W_OK):
         raise PermissionError(errno.EACCES, "Cannot write to the folder", folder)
-    if os.path.isfile(path) and any(
-        part.size is not None and os.path.samefile(part.path, path) for part in corpus.find(files)
-    ):
+    if store.exists(path) and any(_is_same(part.path, path) for part in corpus.find(files)):
         raise ValueError(f"the output {path!r} is also the input: put it somewhere else")
+
+
+def _is_same(path: str, other: str) -> bool:
+    if os.path.isfile(path) and os.path.isfile(other):
+        return os.path.samefile(path, other)
+    return is_url(path) and path == other

@@ -1,4 +1,4 @@
-"""From what a user names (files, folders, globs, "-") to a list of files in a fixed order."""
+"""From what a user names (files, folders, globs, URLs, "-") to files in a fixed order."""
 
 from __future__ import annotations
 
@@ -10,7 +10,15 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence, Set
 from contextlib import AbstractContextManager, nullcontext
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
+
+from .._util._imports import import_on_use
+from .._util._stores import is_url, location, store_of
+
+if TYPE_CHECKING:
+    from . import _urls
+else:
+    import_on_use(globals(), "._urls")
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -39,7 +47,7 @@ class Part(NamedTuple):
 
 def find(files: Files) -> list[Part]:
     """List the files, so that a wrong name is known before any work starts."""
-    return [part for name in names_in(files) for part in _expand(name)]
+    return [part for name in names_in(files) for part in _expand(location(name))]
 
 
 def names_in(files: Files) -> list[str]:
@@ -55,7 +63,7 @@ def names_in(files: Files) -> list[str]:
 def open_part(part: Part) -> AbstractContextManager[IO[bytes]]:
     """Open the file of a part. If the part has a size, the file can seek."""
     if part.path != "-":
-        return open(part.path, "rb")
+        return store_of(part.path).open(part.path)
     if sys.stdin is None:
         raise OSError("standard input is closed")
     return nullcontext(sys.stdin.buffer)
@@ -69,20 +77,27 @@ def total_size(parts: Sequence[Part]) -> int | None:
 def _expand(name: str) -> list[Part]:
     if name == "-":
         return [Part(name, None)]
-    if not os.path.lexists(name):  # a real name wins over its reading as a pattern
-        name = os.path.expanduser(name)
-    if os.path.lexists(name) or not any(mark in name for mark in "*?["):
-        matches = [name]
+    if is_url(name):
+        matches = []
+        parts = {url: Part(url, size) for url, size in _urls.sizes(name).items()}
     else:
-        matches = sorted(glob.glob(name, recursive=True), key=lambda path: path.split(os.sep))
-    # `**` matches a folder and the files in it, which must count once.
-    parts = {part.path: part for match in matches for part in _walk(match, ())}
+        if not os.path.lexists(name):  # a real name wins over its reading as a pattern
+            name = os.path.expanduser(name)
+        matches = _matches(name)
+        # `**` matches a folder and the files in it, which must count once.
+        parts = {part.path: part for match in matches for part in _walk(match, ())}
     if name not in parts:
         parts = {path: parts[path] for path in _without_bookkeeping(list(parts))}
     if not parts:
         problem = "No files in the folder" if matches == [name] else "No file matches"
         raise FileNotFoundError(errno.ENOENT, problem, name)
     return list(parts.values())
+
+
+def _matches(name: str) -> list[str]:
+    if os.path.lexists(name) or not any(mark in name for mark in "*?["):
+        return [name]
+    return sorted(glob.glob(name, recursive=True), key=lambda path: path.split(os.sep))
 
 
 def _without_bookkeeping(paths: list[str]) -> Iterator[str]:

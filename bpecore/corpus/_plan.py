@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import IO
 
+from .._util._stores import is_url
 from . import _tables
 from ._blocks import Boundary
 from ._decoding import settled_size, unix_lines
@@ -29,7 +30,8 @@ def plan(
     tasks: list[list[Part]] = []
     filled = 0
     for whole in parts:
-        if whole.size is not None:  # workers have other working folders, and other /dev/fd
+        # Workers have other working folders, and other /dev/fd.
+        if whole.size is not None and not is_url(whole.path):
             is_alias = whole.path.startswith(("/dev/", "/proc/"))
             path = (
                 os.path.realpath(whole.path) if is_alias else os.path.join(os.getcwd(), whole.path)

@@ -50,7 +50,7 @@ def test_a_terminal_gets_no_escape_sequence(tok, capsys, monkeypatch):
     assert capsys.readouterr().out == "a\tb\\x1b[2J\n"
 
 
-@pytest.mark.parametrize("bad", ["x", "1.5", "-100", "500", "9" * 30, "1_0"])
+@pytest.mark.parametrize("bad", ["x", "1.5", "-100", "500", "9" * 30, "1_0", "-", "1-2", "--1"])
 def test_a_bad_id_is_located(tok, bad, capsys):
     Path("ids").write_text(f"300\n300 {bad}\n")
     assert main(["decode", "my.model", "ids"]) == 1
@@ -65,3 +65,9 @@ def test_a_cut_off_token_file_is_refused(tok, damaged, capsys):
     os.truncate(damaged, os.path.getsize(damaged) - 8)
     assert main(["decode", "my.model", output]) == 1
     assert "encode again" in capsys.readouterr().err
+
+
+def test_ids_with_no_token_can_be_left_out(tok, capsys):
+    Path("ids").write_text(str([-100, *tok.encode("one"), 500]))
+    assert main(["decode", "my.model", "ids", "--skip-invalid", "--document=file"]) == 0
+    assert capsys.readouterr().out == "one"

@@ -59,6 +59,16 @@ def test_shards_are_kept_on_a_rerun(tok, capsys):
 def test_an_option_for_files_is_not_ignored(tok, capsys):
     assert main(["encode", "my.model", "a.txt", "--dtype=uint32"]) == 1
     assert "name one with -o" in capsys.readouterr().err
+    assert main(["encode", "my.model", "a.txt", "-o", "t.bin", "--shard-size=1M"]) == 1
+    assert "is for a folder" in capsys.readouterr().err
+
+
+def test_a_marker_may_be_any_special_token(tok, capsys):
+    tok.with_special_tokens(["<stop>"]).save("my.model")
+    assert main(["encode", "my.model", "a.txt", "--eos-token=<stop>"]) == 0
+    assert printed(capsys) == [[*ids, tok.vocab_size] for ids in expected(tok)]
+    assert main(["encode", "my.model", "a.txt", "--bos-token=<stop>", "-o", "t.npy"]) == 0
+    assert np.load("t.npy").tolist() == [i for ids in expected(tok) for i in [tok.vocab_size, *ids]]
 
 
 def test_a_rank_file_gets_its_pattern_and_specials(prose, tmp_path, capsys):

@@ -117,7 +117,7 @@ def run_with_kill(scene, number):
     return code != 0
 
 
-@pytest.fixture(params=["file", "shards"])
+@pytest.fixture(params=["file", "shards", "export"])
 def scene(request, small, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)  # which only a power cut would miss
     return Scene(request.param, small, tmp_path)
@@ -185,7 +185,7 @@ def assert_no_program_is_misled(scene, found):
                 assert (scene.out / name).read_bytes() == scene.old[Path(name).name]
 
 
-@pytest.mark.parametrize("scene", ["file"], indirect=True)
+@pytest.mark.parametrize("scene", ["file", "export"], indirect=True)
 def test_a_file_that_cannot_be_replaced_keeps_the_others_old(scene, has_links, monkeypatch):
     """Windows refuses so while another program has the file mapped."""
     replace = os.replace
