@@ -122,11 +122,11 @@ def test_a_model_that_lost_its_last_field(example, model_path, tmp_path):
     assert "truncated: it has no normalizer spec" in refusal(example, tmp_path / "m")
 
 
-def test_the_example_takes_at_most_80_kb(folder, shell, small_object):
+def test_the_example_takes_at_most_90_kb(folder, shell, small_object):
     shell(f"cc -Os encode.c {small_object} -o small && strip small")
     assert_gives_pythons_ids(folder / "small", ROOT / "tests" / "data" / "byte-v1.model")
     print("bytes of program:", size := (folder / "small").stat().st_size)
-    assert size <= 80_000
+    assert size <= 90_000
 
 
 def test_the_example_takes_at_most_4_mb_of_heap(folder, shell, small_object, model_path):

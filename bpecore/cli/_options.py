@@ -37,7 +37,9 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("loading the model")
     group.add_argument(
         "--pattern",
-        help="the split pattern, for a format that holds none: a name, a regex or 'none'",
+        action="append",
+        help="the split pattern, for a format that holds none: a name, a regex or 'none'; "
+        "several split in turn",
     )
     group.add_argument(
         "--special-tokens",
@@ -57,8 +59,12 @@ def _name_and_id(text: str) -> tuple[str, int]:
 
 
 def pattern_option(args: argparse.Namespace) -> dict[str, Any]:
-    options = given(args, "pattern")
-    return {"pattern": None} if options.get("pattern") in ("none", "None") else options
+    patterns = given(args, "pattern").get("pattern")
+    if patterns is None:
+        return {}
+    if patterns in (["none"], ["None"]):
+        return {"pattern": None}
+    return {"pattern": patterns[0] if len(patterns) == 1 else patterns}
 
 
 def load_model(args: argparse.Namespace) -> Tokenizer:

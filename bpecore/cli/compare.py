@@ -28,7 +28,9 @@ _COLUMNS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("models", nargs="+", metavar="MODEL", help="in any supported format")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the tables")
-    parser.add_argument("--pattern", help="the split pattern, for each model that holds none")
+    parser.add_argument(
+        "--pattern", action="append", help="the split pattern, for each model that holds none"
+    )
     add_analysis_arguments(parser)
 
 

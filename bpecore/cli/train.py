@@ -32,7 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="MODEL", help="the .model file to write")
     add("--vocab-size", required=True, type=int, metavar="N", help="counting every token")
     add("--mode", choices=("codepoint", "byte"), help="default: codepoint, or the base's")
-    add("--pattern", help="in byte mode: a name such as gpt2, a regex or 'none' (default: cl100k)")
+    add(
+        "--pattern",
+        action="append",
+        help="in byte mode: a name such as gpt2, a regex or 'none' (default: cl100k); "
+        "several split in turn",
+    )
     add("--special-tokens", nargs="+", action="extend", metavar="TOKEN", help="such as '<|end|>'")
     add("--base", metavar="MODEL", help="a tokenizer to add tokens to")
     add(

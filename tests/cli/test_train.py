@@ -23,6 +23,7 @@ def train(*flags):
     [
         ("", {}),
         ("--mode byte --pattern gpt2", {"mode": "byte", "pattern": "gpt2"}),
+        ("--mode byte --pattern [e] --pattern gpt2", {"mode": "byte", "pattern": ["[e]", "gpt2"]}),
         ("--mode byte --pattern none", {"mode": "byte", "pattern": None}),
         ("--special-tokens <a> <b,c>", {"special_tokens": ["<a>", "<b,c>"]}),
         ("--no-byte-fallback --bos-id -1", {"byte_fallback": False, "bos_id": -1}),
