@@ -8,13 +8,13 @@
 #include <sys/mman.h>
 #endif
 
-enum { SMALL_PAGE = 4096, HUGE_PAGE = 2 << 20, DIGITS = 2048 };
+enum { CACHE_LINE = 64, SMALL_PAGE = 4096, HUGE_PAGE = 2 << 20, LEAST_GROWTH = 256 };
 
 bool bpe_grow(bpe_buffer *buffer, size_t count, size_t item_size) {
     size_t most = (size_t)PTRDIFF_MAX / 2;
     if (buffer->size > most || count >= (most - buffer->size) / item_size) return false;
     size_t needed = buffer->size + (count + 1) * item_size;
-    size_t capacity = BPE_MAX(needed, buffer->capacity + buffer->capacity / 2 + 256);
+    size_t capacity = BPE_MAX(needed, buffer->capacity + buffer->capacity / 2 + LEAST_GROWTH);
     uint8_t *data = realloc(buffer->data, capacity);
     if (!data) return false;
     buffer->data = data;
@@ -36,12 +36,13 @@ static bool advise(void *data, size_t size, int advice) {
 }
 #endif
 
-/* A huge page is one fault in place of 512, and one entry in the TLB. */
+/* A huge page takes one fault and one entry of the TLB, where small pages take 512 of each. */
 void bpe_prefer_huge_pages(void *data, size_t size) {
 #ifdef MADV_HUGEPAGE
     if (size >= HUGE_PAGE) advise(data, size, MADV_HUGEPAGE);
 #else
-    (void)data, (void)size;
+    (void)data;
+    (void)size;
 #endif
 }
 
@@ -49,13 +50,14 @@ bool bpe_populate_pages(void *data, size_t size) {
 #ifdef MADV_POPULATE_WRITE
     return advise(data, size, MADV_POPULATE_WRITE);
 #else
-    (void)data, (void)size;
+    (void)data;
+    (void)size;
     return false;
 #endif
 }
 
 void *bpe_aligned(size_t size) {
-    size_t alignment = size >= HUGE_PAGE / 2 ? HUGE_PAGE : 64;
+    size_t alignment = size >= HUGE_PAGE / 2 ? HUGE_PAGE : CACHE_LINE;
     size_t rounded = (BPE_MAX(size, 1) + alignment - 1) & ~(alignment - 1);
     void *memory = aligned_alloc(alignment, rounded);
     if (memory) bpe_prefer_huge_pages(memory, rounded);
@@ -68,19 +70,33 @@ void *bpe_table(size_t count, size_t item_size, int fill) {
     return table ? memset(table, fill, count * item_size) : NULL;
 }
 
+enum { RADIX = 1 << 11 };
+
+/* One pass of a radix sort, by the digit that starts at bit `shift` of each key. */
+static void sort_by_digit(const uint32_t *from, uint32_t *to, size_t count, const uint32_t *keys,
+                          unsigned shift) {
+    uint32_t starts[RADIX + 1] = {0};
+    for (size_t i = 0; i < count; i++) starts[(keys[from[i]] >> shift) % RADIX + 1]++;
+    for (size_t digit = 0; digit < RADIX; digit++) starts[digit + 1] += starts[digit];
+    for (size_t i = 0; i < count; i++) {
+        uint32_t digit = (keys[from[i]] >> shift) % RADIX;
+        to[starts[digit]++] = from[i];
+    }
+}
+
 bool bpe_sort(uint32_t *order, size_t count, const uint32_t *keys) {
-    uint32_t *spare = bpe_aligned(count * sizeof *order), *from = order, *to = spare, varying = 0;
+    uint32_t *spare = bpe_aligned(count * sizeof *order);
     if (!spare) return false;
-    for (size_t i = 0; i < count; i++) varying |= keys[order[i]] ^ keys[order[0]];
-    while (varying) {
-        unsigned shift = bpe_lowest_bit(varying);
-        uint32_t starts[DIGITS + 1] = {0}, *sorted = to;
-        for (size_t i = 0; i < count; i++) starts[(keys[from[i]] >> shift) % DIGITS + 1]++;
-        for (size_t digit = 0; digit < DIGITS; digit++) starts[digit + 1] += starts[digit];
-        for (size_t i = 0; i < count; i++)
-            to[starts[(keys[from[i]] >> shift) % DIGITS]++] = from[i];
-        to = from, from = sorted;
-        varying &= ~((DIGITS - 1u) << shift);
+    uint32_t unsorted_bits = 0; /* a bit that is the same in every key needs no pass */
+    for (size_t i = 0; i < count; i++) unsorted_bits |= keys[order[i]] ^ keys[order[0]];
+    uint32_t *from = order, *to = spare;
+    while (unsorted_bits) {
+        unsigned shift = bpe_lowest_bit(unsorted_bits);
+        sort_by_digit(from, to, count, keys, shift);
+        unsorted_bits &= ~((RADIX - 1u) << shift);
+        uint32_t *sorted = to;
+        to = from;
+        from = sorted;
     }
     if (from != order) memcpy(order, from, count * sizeof *order);
     free(spare);

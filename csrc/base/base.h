@@ -172,7 +172,7 @@ BPE_INLINE size_t bpe_scale(uint64_t hash, size_t count) {
 #define BPE_REPLACEMENT "\xef\xbf\xbd" /* U+FFFD */
 #define BPE_INVALID 0xffffffffu        /* in place of a code point */
 
-enum { BPE_BLOCK_CHAR = 0x2581, BPE_MAX_CHAR_SIZE = 4 };
+enum { BPE_BLOCK_CHAR = 0x2581, BPE_BLOCK_CHAR_SIZE = 3, BPE_MAX_CHAR_SIZE = 4 };
 
 BPE_INLINE bool bpe_is_continuation(uint8_t byte) { return (byte & 0xc0) == 0x80; }
 

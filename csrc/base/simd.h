@@ -10,13 +10,21 @@
 
 /* A bit for each of 64 bytes that lies in [low, high]. Both bounds are on one side of 0x80. */
 static inline uint64_t portable_in_range(const uint8_t *p, uint8_t low, uint8_t high) {
-    const uint64_t ones = 0x0101010101010101ull, tops = ones << 7;
+    const uint64_t each_byte = 0x0101010101010101ull;
+    const uint64_t top_bits = each_byte * 0x80;
+    /* Multiplying by this moves the top bits of eight bytes side by side into the highest byte. */
+    const uint64_t gather = 0x0002040810204081ull;
     uint64_t bits = 0;
     for (unsigned i = 0; i < 64; i += 8) {
-        uint64_t eight = bpe_load64(p + i), rest = eight & ~tops;
-        uint64_t inside = (rest + ones * (128u - (low & 127))) &
-                          ~(rest + ones * (127u - (high & 127))) & (low < 128 ? ~eight : eight);
-        bits |= ((inside & tops) * 0x0002040810204081ull >> 56) << i;
+        /* Eight bytes at once. Adding to a byte's low seven bits carries into its top bit if they
+         * reach a bound, and never into the next byte. */
+        uint64_t eight = bpe_load64(p + i);
+        uint64_t low_bits = eight & ~top_bits;
+        uint64_t reaches_low = low_bits + each_byte * (0x80u - (low & 0x7f));
+        uint64_t passes_high = low_bits + each_byte * (0x7fu - (high & 0x7f));
+        uint64_t on_their_side = low < 0x80 ? ~eight : eight;
+        uint64_t inside = reaches_low & ~passes_high & on_their_side & top_bits;
+        bits |= ((inside * gather) >> 56) << i;
     }
     return bits;
 }
@@ -40,10 +48,13 @@ static inline uint32_t portable_least(const uint32_t *keys) {
 
 /* Slow in a virtual machine, so keep the answer. __builtin_cpu_supports would add 4 KB. */
 static inline bool bpe_has_simd(void) {
-    unsigned a, b, c, d, wanted = bit_AVX2 | bit_BMI | bit_BMI2;
+    const unsigned wanted = bit_AVX2 | bit_BMI | bit_BMI2;
+    const unsigned vector_registers = 6; /* the XMM and YMM bits of XCR0 */
+    unsigned a, b, c, d;
     if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE)) return false;
     __asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0)); /* whether the system saves the registers */
-    return (a & 6) == 6 && __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & wanted) == wanted;
+    if ((a & vector_registers) != vector_registers) return false;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & wanted) == wanted;
 }
 
 BPE_SIMD inline __m256i simd_load(const void *p) { return _mm256_loadu_si256(p); }
@@ -68,8 +79,9 @@ BPE_SIMD inline uint32_t simd_least(const uint32_t *keys) {
     __m256i eight = _mm256_min_epu32(_mm256_min_epu32(simd_load(keys), simd_load(keys + 8)),
                                      _mm256_min_epu32(simd_load(keys + 16), simd_load(keys + 24)));
     __m128i four = _mm_min_epu32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256(eight, 1));
-    __m128i two = _mm_min_epu32(four, _mm_shuffle_epi32(four, 0x4e));
-    return (uint32_t)_mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32(two, 0xb1)));
+    __m128i two = _mm_min_epu32(four, _mm_shuffle_epi32(four, _MM_SHUFFLE(1, 0, 3, 2)));
+    __m128i one = _mm_min_epu32(two, _mm_shuffle_epi32(two, _MM_SHUFFLE(2, 3, 0, 1)));
+    return (uint32_t)_mm_cvtsi128_si32(one);
 }
 
 #elif !defined(BPE_PORTABLE) && defined(__aarch64__) && defined(__AARCH64EL__)

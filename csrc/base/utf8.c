@@ -2,41 +2,55 @@
 #include "simd.h"
 
 size_t bpe_write_char(uint32_t c, uint8_t *out) {
-    if (c < 0x80) return out[0] = (uint8_t)c, 1;
-    size_t size = c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i; i--, c >>= 6) out[i] = (uint8_t)(0x80 | (c & 0x3f));
-    out[0] = (uint8_t)(0xf00 >> size | c);
+    static const uint8_t lead_bits[BPE_MAX_CHAR_SIZE + 1] = {0, 0, 0xc0, 0xe0, 0xf0}; /* by size */
+    size_t size = c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--) {
+        out[i] = (uint8_t)(0x80 | (c & 0x3f));
+        c >>= 6;
+    }
+    out[0] = (uint8_t)(lead_bits[size] | c);
     return size;
 }
 
-/* A block that starts on a character is valid if its continuation bytes are exactly those that its
- * lead bytes call for. Four-byte characters are rare, and go one at a time, as errors do. */
+/* Checks 64 bytes that start on a character, through masks with a bit for each byte. Returns how
+ * many are whole characters, or 0 if there is an error or a character of four bytes, which is rare.
+ * A mask that is shifted left by one marks the bytes that follow its own. */
+BPE_INLINE size_t valid_in_block(bool simd, const uint8_t *block) {
+    uint64_t not_ascii = bpe_in_range(simd, block, 0x80, 0xff);
+    if (!not_ascii) return 64;
+    uint64_t leads_two = bpe_in_range(simd, block, 0xc2, 0xdf);
+    uint64_t leads_three = bpe_in_range(simd, block, 0xe0, 0xef);
+    uint64_t low_continuations = bpe_in_range(simd, block, 0x80, 0x9f);
+    uint64_t high_continuations = bpe_in_range(simd, block, 0xa0, 0xbf);
+    uint64_t leads = leads_two | leads_three;
+    uint64_t continuations = low_continuations | high_continuations;
+
+    uint64_t called_for = (leads << 1) | (leads_three << 2);
+    uint64_t misplaced = called_for ^ continuations;
+    uint64_t other_bytes = not_ascii & ~(leads | continuations);
+    uint64_t overlong = (bpe_in_range(simd, block, 0xe0, 0xe0) << 1) & low_continuations;
+    uint64_t surrogates = (bpe_in_range(simd, block, 0xed, 0xed) << 1) & high_continuations;
+    if (misplaced | other_bytes | overlong | surrogates) return 0;
+
+    uint64_t unfinished = (leads_two & ~bpe_below(63)) | (leads_three & ~bpe_below(62));
+    return unfinished ? bpe_lowest_bit(unfinished) : 64;
+}
+
 BPE_INLINE size_t valid_prefix(bool simd, const uint8_t *text, size_t size) {
     size_t at = 0;
     while (at < size) {
         uint8_t spare[64];
-        const uint8_t *p = bpe_block(text + at, size - at, spare);
+        size_t valid = valid_in_block(simd, bpe_block(text + at, size - at, spare));
+        if (valid) {
+            at += valid;
+            continue;
+        }
         size_t stop = at + BPE_MIN(size - at, 64);
-        uint64_t high = bpe_in_range(simd, p, 0x80, 0xff);
-        if (!high) {
-            at = stop;
-            continue;
-        }
-        uint64_t two = bpe_in_range(simd, p, 0xc2, 0xdf), three = bpe_in_range(simd, p, 0xe0, 0xef);
-        uint64_t low_tail = bpe_in_range(simd, p, 0x80, 0x9f);
-        uint64_t high_tail = bpe_in_range(simd, p, 0xa0, 0xbf), tail = low_tail | high_tail;
-        uint64_t overlong = bpe_in_range(simd, p, 0xe0, 0xe0) << 1 & low_tail;
-        uint64_t surrogate = bpe_in_range(simd, p, 0xed, 0xed) << 1 & high_tail;
-        uint64_t expected = (two | three) << 1 | three << 2;
-        if (!(overlong | surrogate | (expected ^ tail) | (high ^ (two | three | tail)))) {
-            uint64_t cut_off = (two & 1ull << 63) | (three & 3ull << 62);
-            at = cut_off ? at + bpe_lowest_bit(cut_off) : stop;
-            continue;
-        }
-        for (uint32_t c; at < stop;) {
-            size_t step = bpe_read_char(text + at, size - at, &c);
+        while (at < stop) {
+            uint32_t c;
+            size_t char_size = bpe_read_char(text + at, size - at, &c);
             if (c == BPE_INVALID) return at;
-            at += step;
+            at += char_size;
         }
     }
     return size;
@@ -55,11 +69,15 @@ size_t bpe_swap_spaces(const uint8_t *text, size_t size, uint8_t *out, size_t ca
     for (size_t i = 0; i < size; i++) {
         uint8_t byte = text[i];
         if (byte == ' ') {
-            for (size_t k = 0; k < 3; k++, count++)
-                if (count < capacity) out[count] = (uint8_t)BPE_BLOCK[k];
+            for (size_t k = 0; k < BPE_BLOCK_CHAR_SIZE; k++)
+                if (count + k < capacity) out[count + k] = (uint8_t)BPE_BLOCK[k];
+            count += BPE_BLOCK_CHAR_SIZE;
             continue;
         }
-        if (bpe_is_block(text + i, size - i)) byte = ' ', i += 2;
+        if (bpe_is_block(text + i, size - i)) {
+            byte = ' ';
+            i += BPE_BLOCK_CHAR_SIZE - 1;
+        }
         if (count < capacity) out[count] = byte;
         count++;
     }

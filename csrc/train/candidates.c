@@ -1,82 +1,16 @@
-/* The pairs that could merge next: a hash table to find them, and a heap to rank them.
+/* A heap that ranks the pairs which could merge next.
  *
- * The higher count wins. Among equals byte mode takes the pair that occurs first, and codepoint
- * mode the shorter text, then the smaller. The heap is corrected only when a stale entry comes to
- * its top, and takes the rarer pairs only when it runs out: most are never needed. */
+ * The higher count wins. Among equals, byte mode takes the pair that occurs first, and codepoint
+ * mode the one with the shorter text, then the smaller. An entry is corrected only when it comes to
+ * the top. The rarer pairs are pushed only when the heap runs out, since most are never needed. */
 #include "learner.h"
 
-static uint64_t pair_hash(const bpe_learner *l, uint32_t left, uint32_t right) {
-    return bpe_mix(bpe_pair_key(left, right) ^ l->seed, BPE_ODD_1);
-}
+enum { MOST_PIECE_CHARS = 512 }; /* the limit of max_sentencepiece_length */
 
-static bpe_pair *pair_at(const bpe_learner *l, uint64_t slot) {
-    return BPE_ITEMS(bpe_pair, l->pairs) + (uint32_t)slot - 1;
-}
+/* ---- Breaking ties ---- */
 
-static size_t next_slot(const bpe_learner *l, size_t i) {
-    return i + 1 < l->index_size ? i + 1 : 0;
-}
-
-void bpe_fetch_pair(const bpe_learner *l, uint32_t left, uint32_t right, bool deep) {
-    uint64_t hash = pair_hash(l, left, right);
-    size_t i = bpe_scale(hash, l->index_size);
-    while (deep && l->index[i] && (l->index[i] ^ hash) >> 32) i = next_slot(l, i);
-    if (!deep)
-        BPE_PREFETCH(&l->index[i]);
-    else if (l->index[i])
-        BPE_PREFETCH(pair_at(l, l->index[i]));
-}
-
-bpe_pair *bpe_find_pair(const bpe_learner *l, uint32_t left, uint32_t right) {
-    uint64_t hash = pair_hash(l, left, right);
-    for (size_t i = bpe_scale(hash, l->index_size); l->index_size && l->index[i];
-         i = next_slot(l, i)) {
-        bpe_pair *pair = pair_at(l, l->index[i]);
-        if (!((l->index[i] ^ hash) >> 32) && pair->left == left && pair->right == right)
-            return pair;
-    }
-    return NULL;
-}
-
-bpe_pair *bpe_add_pair(bpe_learner *l, uint32_t left, uint32_t right) {
-    size_t count = BPE_COUNT(bpe_pair, l->pairs), capacity = l->pairs.capacity;
-    if (count >= UINT32_MAX / 8) return l->error = BPE_ERROR_LIMIT, NULL;
-    if (!bpe_reserve(&l->pairs, 1, sizeof(bpe_pair))) return l->error = BPE_ERROR_MEMORY, NULL;
-    if (l->pairs.capacity != capacity) bpe_prefer_huge_pages(l->pairs.data, l->pairs.capacity);
-    if (3 * count >= 2 * l->index_size) {
-        size_t size = 3 * count + 1024;
-        uint64_t *index = bpe_table(size, sizeof *index, 0);
-        if (!index) return l->error = BPE_ERROR_MEMORY, NULL;
-        for (size_t i = 0; i < l->index_size; i++)
-            if (l->index[i]) bpe_put_slot(index, size, l->index[i]);
-        free(l->index);
-        l->index = index, l->index_size = size;
-    }
-    bpe_put_slot(l->index, l->index_size, pair_hash(l, left, right) >> 32 << 32 | (count + 1));
-    l->pairs.size += sizeof(bpe_pair);
-    BPE_ITEMS(bpe_pair, l->pairs)[count] = (bpe_pair){.left = left, .right = right};
-    return BPE_ITEMS(bpe_pair, l->pairs) + count;
-}
-
-bpe_slice bpe_pair_text(bpe_learner *l, uint32_t left, uint32_t right) {
-    const bpe_learned *tokens = BPE_ITEMS(bpe_learned, l->tokens);
-    bpe_learned a = tokens[left], b = tokens[right];
-    if (!bpe_reserve(&l->text, a.size + b.size, 1))
-        return l->error = BPE_ERROR_MEMORY, (bpe_slice){l->text.data, 0};
-    uint8_t *end = l->text.data + l->text.size;
-    memcpy(end, l->text.data + a.start, a.size);
-    memcpy(end + a.size, l->text.data + b.start, b.size);
-    return (bpe_slice){end, a.size + b.size};
-}
-
-bool bpe_may_merge(bpe_learner *l, uint32_t left, uint32_t right) {
-    const bpe_learned *tokens = BPE_ITEMS(bpe_learned, l->tokens);
-    if (!l->rules) return tokens[left].size + tokens[right].size <= BPE_MAX_TOKEN_SIZE;
-    bpe_slice text = bpe_pair_text(l, left, right);
-    return bpe_piece_is_valid(l->rules, text.data, text.size);
-}
-
-/* Writes a pair's text as sentencepiece sorts it, with U+2581 for a space. */
+/* Writes a pair's text as sentencepiece sorts it, with U+2581 for a space. Returns the size that
+ * was written, which is at most `room`. */
 static size_t spell_pair(const bpe_learner *l, const bpe_pair *pair, uint8_t *out, size_t room) {
     const bpe_learned *tokens = BPE_ITEMS(bpe_learned, l->tokens);
     bpe_learned a = tokens[pair->left], b = tokens[pair->right];
@@ -86,54 +20,86 @@ static size_t spell_pair(const bpe_learner *l, const bpe_pair *pair, uint8_t *ou
     return BPE_MIN(size, room);
 }
 
-static uint64_t tie_break(const bpe_learner *l, bpe_pair *pair) {
-    if (!l->rules) {
-        while (!bpe_pair_is_at(l, pair, pair->places[pair->first])) pair->first++;
-        return pair->places[pair->first];
-    }
-    /* The length and the first 54 bits of the text settle nearly every tie. */
-    const bpe_learned *tokens = BPE_ITEMS(bpe_learned, l->tokens);
-    uint8_t start[7] = {0};
-    uint64_t text = 0;
-    spell_pair(l, pair, start, sizeof start);
-    for (size_t i = 0; i < sizeof start; i++) text = text << 8 | start[i];
-    return (uint64_t)(tokens[pair->left].chars + tokens[pair->right].chars) << 54 | text >> 2;
+static uint64_t first_place_of(const bpe_learner *l, bpe_pair *pair) {
+    while (!bpe_pair_is_at(l, pair, pair->places[pair->skipped])) pair->skipped++;
+    return pair->places[pair->skipped];
 }
 
-static bool spelled_before(const bpe_learner *l, uint32_t a, uint32_t b) {
-    uint8_t x[4 * 512], y[4 * 512];
-    size_t x_size = spell_pair(l, BPE_ITEMS(bpe_pair, l->pairs) + a, x, sizeof x);
-    size_t y_size = spell_pair(l, BPE_ITEMS(bpe_pair, l->pairs) + b, y, sizeof y);
-    int order = memcmp(x, y, BPE_MIN(x_size, y_size));
+/* The length in characters, above the first bits of the text. That settles nearly every tie. */
+static uint64_t length_and_start_of(const bpe_learner *l, const bpe_pair *pair) {
+    enum { LENGTH_BITS = 10 };
+    _Static_assert(MOST_PIECE_CHARS < 1 << LENGTH_BITS, "any length fits");
+    const bpe_learned *tokens = BPE_ITEMS(bpe_learned, l->tokens);
+    uint64_t length = tokens[pair->left].chars + tokens[pair->right].chars;
+    uint8_t bytes[8] = {0};
+    spell_pair(l, pair, bytes, sizeof bytes);
+    uint64_t start = 0;
+    for (size_t i = 0; i < sizeof bytes; i++) start = start << 8 | bytes[i];
+    return length << (64 - LENGTH_BITS) | start >> LENGTH_BITS;
+}
+
+/* For pairs, by their numbers, whose texts have the same length in characters. */
+static bool is_spelled_before(const bpe_learner *l, uint32_t a, uint32_t b) {
+    const bpe_pair *pairs = BPE_ITEMS(bpe_pair, l->pairs);
+    uint8_t a_text[MOST_PIECE_CHARS * BPE_MAX_CHAR_SIZE], b_text[sizeof a_text];
+    size_t a_size = spell_pair(l, &pairs[a], a_text, sizeof a_text);
+    size_t b_size = spell_pair(l, &pairs[b], b_text, sizeof b_text);
+    int order = memcmp(a_text, b_text, BPE_MIN(a_size, b_size));
     return order ? order < 0 : a < b;
 }
 
 BPE_INLINE bool is_better(const bpe_learner *l, const bpe_candidate *a, const bpe_candidate *b) {
     if (a->count != b->count) return a->count > b->count;
-    if (a->tie != b->tie) return a->tie < b->tie;
-    return l->rules && spelled_before(l, a->pair, b->pair);
+    if (a->tie_break != b->tie_break) return a->tie_break < b->tie_break;
+    return l->rules && is_spelled_before(l, a->pair, b->pair);
 }
 
+/* ---- The heap ---- */
+
 void bpe_push_pair(bpe_learner *l, bpe_pair *pair) {
-    if (pair->count < l->bar || pair->first == BPE_RETIRED || l->error) return;
+    if (pair->count < l->heap_floor || pair->retired || l->error) return;
     if (!bpe_reserve(&l->heap, 1, sizeof(bpe_candidate))) {
         l->error = BPE_ERROR_MEMORY;
         return;
     }
-    uint32_t number = (uint32_t)(pair - BPE_ITEMS(bpe_pair, l->pairs));
+    bpe_candidate entry = {
+        .count = pair->count,
+        .tie_break = l->rules ? length_and_start_of(l, pair) : first_place_of(l, pair),
+        .pair = (uint32_t)(pair - BPE_ITEMS(bpe_pair, l->pairs)),
+    };
     bpe_candidate *heap = BPE_ITEMS(bpe_candidate, l->heap);
-    bpe_candidate entry = {pair->count, tie_break(l, pair), number};
     size_t i = BPE_COUNT(bpe_candidate, l->heap);
-    for (; i && is_better(l, &entry, &heap[(i - 1) / 2]); i = (i - 1) / 2)
-        heap[i] = heap[(i - 1) / 2];
+    while (i > 0) {
+        size_t parent = (i - 1) / 2;
+        if (!is_better(l, &entry, &heap[parent])) break;
+        heap[i] = heap[parent];
+        i = parent;
+    }
     heap[i] = entry;
     l->heap.size += sizeof entry;
 }
 
-/* Lowers the bar until some pair reaches it. */
+static bpe_candidate take_top(bpe_learner *l) {
+    bpe_candidate *heap = BPE_ITEMS(bpe_candidate, l->heap);
+    bpe_candidate top = heap[0];
+    l->heap.size -= sizeof top;
+    size_t count = BPE_COUNT(bpe_candidate, l->heap);
+    const bpe_candidate *last = &heap[count]; /* it sinks from the top to its place */
+    size_t i = 0;
+    for (size_t child = 1; child < count; child = 2 * i + 1) {
+        child += child + 1 < count && is_better(l, &heap[child + 1], &heap[child]);
+        if (!is_better(l, &heap[child], last)) break;
+        heap[i] = heap[child];
+        i = child;
+    }
+    heap[i] = *last;
+    return top;
+}
+
+/* If the heap is empty, lowers its floor until some pair reaches it. Returns whether it has any. */
 static bool refill_heap(bpe_learner *l) {
-    while (!l->heap.size && l->bar > l->floor && !l->error) {
-        l->bar = BPE_MAX(l->bar / 2, l->floor);
+    while (!l->heap.size && l->heap_floor > l->floor && !l->error) {
+        l->heap_floor = BPE_MAX(l->heap_floor / 2, l->floor);
         for (size_t i = 0; i < BPE_COUNT(bpe_pair, l->pairs); i++)
             bpe_push_pair(l, BPE_ITEMS(bpe_pair, l->pairs) + i);
     }
@@ -142,21 +108,15 @@ static bool refill_heap(bpe_learner *l) {
 
 bool bpe_pop_pair(bpe_learner *l, bpe_pair *best) {
     while (refill_heap(l)) {
-        bpe_candidate *heap = BPE_ITEMS(bpe_candidate, l->heap), top = heap[0];
-        l->heap.size -= sizeof top;
-        size_t count = BPE_COUNT(bpe_candidate, l->heap), i = 0;
-        for (size_t child; (child = 2 * i + 1) < count; heap[i] = heap[child], i = child) {
-            child += child + 1 < count && is_better(l, &heap[child + 1], &heap[child]);
-            if (!is_better(l, &heap[child], &heap[count])) break;
-        }
-        heap[i] = heap[count];
+        bpe_candidate top = take_top(l);
         bpe_pair *pair = BPE_ITEMS(bpe_pair, l->pairs) + top.pair;
         if (pair->count == top.count) {
             *best = *pair;
-            pair->places = NULL, pair->first = BPE_RETIRED;
+            pair->places = NULL;
+            pair->retired = true;
             return true;
         }
-        bpe_push_pair(l, pair);
+        bpe_push_pair(l, pair); /* with the count that it has now */
     }
     return false;
 }

@@ -12,14 +12,15 @@
 
 bpe_counter *bpe_counter_new(const bpe_model *model, const bpe_piece_options *options,
                              const char *delimiter, size_t delimiter_size) {
-    static const uint8_t barriers[32] = {0};
+    static const bpe_counted no_barriers = {0};
     bpe_counter *c = calloc(1, sizeof *c);
     if (!c) return NULL;
     c->model = model;
     c->seed = bpe_seed(c);
-    if (!bpe_append(&c->records, barriers, bpe_counted_size(0)) ||
-        !bpe_append(&c->delimiter, delimiter, delimiter_size) ||
-        (!model->byte_mode && !(c->rules = malloc(sizeof *c->rules)))) {
+    if (!model->byte_mode) c->rules = malloc(sizeof *c->rules);
+    if ((!model->byte_mode && !c->rules) ||
+        !bpe_append(&c->records, &no_barriers, bpe_counted_size(0)) ||
+        !bpe_append(&c->delimiter, delimiter, delimiter_size)) {
         bpe_counter_free(c);
         return NULL;
     }
@@ -32,28 +33,33 @@ void bpe_counter_free(bpe_counter *c) {
     bpe_release(&c->records);
     bpe_release(&c->delimiter);
     bpe_release(&c->normalized);
-    free(c->index);
+    free(c->index.slots);
     free(c->rules);
     free(c);
 }
 
+/* As bpe_split(), but between the characters that no piece may hold side by side. */
 static size_t split_pieces(const bpe_piece_rules *rules, const uint8_t *text, size_t size,
                            size_t *ends) {
     size_t count = 0, at = 0;
-    for (unsigned before = 0; at < size && count < BPE_ENDS;) {
+    unsigned before = 0;
+    while (at < size && count < BPE_ENDS) {
         uint32_t c;
         size_t width = bpe_read_char(text + at, size - at, &c);
         unsigned role = bpe_role_of(rules, c);
+        /* Every place is written and only the ends are counted, which takes no branch. */
         ends[count] = at;
         count += rules->apart[before][role] & (at > 0);
-        before = role, at += width;
+        before = role;
+        at += width;
     }
     if (at == size) ends[count++] = size;
     return count;
 }
 
 static void count_stretch(bpe_counter *c, const uint8_t *text, size_t size) {
-    for (size_t at = 0, ends[BPE_ENDS_ROOM]; at < size && !c->error;) {
+    size_t ends[BPE_ENDS_ROOM];
+    for (size_t at = 0; at < size && !c->error;) {
         size_t count = c->rules ? split_pieces(c->rules, text + at, size - at, ends)
                                 : bpe_split(c->model, text + at, size - at, ends);
         bpe_count_words(c, text + at, ends, count);
@@ -62,12 +68,17 @@ static void count_stretch(bpe_counter *c, const uint8_t *text, size_t size) {
 }
 
 static void count_between_delimiters(bpe_counter *c, const uint8_t *text, size_t size) {
-    size_t width = c->delimiter.size, start = 0;
-    for (size_t at = 0; width && at + width <= size; at++) {
-        if (memcmp(text + at, c->delimiter.data, width)) continue;
+    size_t width = c->delimiter.size;
+    size_t start = 0, at = 0;
+    while (width && at + width <= size) {
+        if (memcmp(text + at, c->delimiter.data, width)) {
+            at++;
+            continue;
+        }
         count_stretch(c, text + start, at - start);
         bpe_count_barrier(c);
-        start = at + width, at = start - 1;
+        at += width;
+        start = at;
     }
     count_stretch(c, text + start, size - start);
 }
@@ -76,9 +87,11 @@ static void count_document(bpe_counter *c, const bpe_documents *one) {
     const bpe_model *m = c->model;
     bpe_slice text = {(const uint8_t *)one->text, one->size};
     if (!m->byte_mode) {
-        unsigned flags = BPE_UNSHIELDED | (one->flags & BPE_CONTINUED ? 0u : BPE_FIRST) |
-                         (one->flags & BPE_UNFINISHED ? 0u : BPE_LAST);
-        if ((c->error = bpe_normalize(m, text, flags, &c->normalized, NULL))) return;
+        unsigned flags = BPE_UNSHIELDED;
+        if (!(one->flags & BPE_CONTINUED)) flags |= BPE_FIRST;
+        if (!(one->flags & BPE_UNFINISHED)) flags |= BPE_LAST;
+        c->error = bpe_normalize(m, text, flags, &c->normalized, NULL);
+        if (c->error) return;
         text = (bpe_slice){c->normalized.data, c->normalized.size};
     }
     for (size_t at = 0; at < text.size && !c->error;) {
@@ -86,7 +99,9 @@ static void count_document(bpe_counter *c, const bpe_documents *one) {
         const bpe_entry *barrier =
             bpe_search(m->byte_mode ? &m->added : &m->user, text.data, text.size, &at, NULL);
         count_between_delimiters(c, text.data + start, at - start);
-        if (barrier) bpe_count_barrier(c), at += barrier->text.size;
+        if (!barrier) break;
+        bpe_count_barrier(c);
+        at += barrier->text.size;
     }
 }
 
@@ -96,16 +111,19 @@ int bpe_next_document(const bpe_documents *all, size_t *at, size_t *index, bpe_d
     if (all->ends) {
         if (*index == all->count) return 0;
         uint64_t given = BPE_MIN(all->ends[*index], all->size);
-        *at = end = BPE_MAX((size_t)given, start);
+        end = BPE_MAX((size_t)given, start);
+        *at = end;
         last = *index + 1 == all->count;
     } else {
         if (start == all->size) return 0;
         const char *newline = memchr(all->text + start, '\n', all->size - start);
         end = newline ? (size_t)(newline - all->text) : all->size;
-        *at = end + (newline != NULL);
+        *at = newline ? end + 1 : end;
         last = *at == all->size;
     }
-    uint32_t flags = (*index ? 0u : BPE_CONTINUED) | (last ? BPE_UNFINISHED : 0u);
+    uint32_t flags = 0; /* those that may apply to this document */
+    if (*index == 0) flags |= BPE_CONTINUED;
+    if (last) flags |= BPE_UNFINISHED;
     *one = (bpe_documents){all->text + start, end - start, NULL, 0, all->flags & flags};
     ++*index;
     return 1;
@@ -113,12 +131,16 @@ int bpe_next_document(const bpe_documents *all, size_t *at, size_t *index, bpe_d
 
 int bpe_counter_add(bpe_counter *c, const bpe_documents *documents, int are_words, uint64_t order,
                     uint64_t weight) {
-    if (order >= (1ull << 40) - 1) return BPE_ERROR_ARGUMENT;
-    if (order != c->order) c->rank = 0;
-    c->order = order, c->weight = weight, c->error = BPE_OK;
+    /* The highest order stands for a word that has no first place yet. */
+    if (order >= bpe_below(BPE_ORDER_BITS)) return BPE_ERROR_ARGUMENT;
+    if (order != c->order) c->new_words = 0;
+    c->order = order;
+    c->weight = weight;
+    c->error = BPE_OK;
+    if (!weight) return BPE_OK;
+    size_t at = 0, index = 0;
     bpe_documents one;
-    for (size_t at = 0, i = 0;
-         weight && !c->error && bpe_next_document(documents, &at, &i, &one);) {
+    while (!c->error && bpe_next_document(documents, &at, &index, &one)) {
         if (!are_words)
             count_document(c, &one);
         else if (one.size)
@@ -127,9 +149,10 @@ int bpe_counter_add(bpe_counter *c, const bpe_documents *documents, int are_word
     return c->error;
 }
 
+/* Whether a word ends between two characters, and no barrier can span them. */
 static bool pieces_split(const void *context, uint32_t before, uint32_t after) {
     const bpe_counter *c = context;
-    uint8_t bytes[4];
+    uint8_t bytes[BPE_MAX_CHAR_SIZE];
     size_t size = bpe_write_char(before, bytes);
     return c->rules->apart[bpe_role_of(c->rules, before)][bpe_role_of(c->rules, after)] &&
            !memchr(c->delimiter.data, bytes[size - 1], c->delimiter.size) &&

@@ -1,77 +1,69 @@
-/* What the counter and the learner share. */
+/* The counter's state: each distinct word once, with its count and the place where it first occurs.
+ *
+ * A *barrier* is text that no token may span and that is not learned from, such as a special token.
+ * Only their number is kept. */
 #ifndef BPE_COUNTER_H
 #define BPE_COUNTER_H
 
 #include "../model/model.h"
 #include "../text/split.h"
-#include "train.h"
+#include "index.h"
+#include "pieces.h"
 
-/* ---- pieces.c ---- */
+/* A place in the corpus is a block's `order`, above a word's number among those new in the block.
+ */
+enum { BPE_ORDER_BITS = 40, BPE_NEW_WORD_BITS = 64 - BPE_ORDER_BITS };
 
-/* A character's role is its script, or one of these. */
-enum { BPE_COMMON, BPE_INHERITED, BPE_DIGIT = 253, BPE_WHITE, BPE_BANNED };
-
+/* A word's record. Records lie end to end in the order that their words were added, each padded to
+ * a multiple of BPE_RECORD_UNIT bytes. A record's *number* is its offset in those units. */
 typedef struct {
-    bpe_piece_options options;
-    uint8_t roles[0x10000];
-    uint8_t apart[256][256]; /* by role: no piece may hold the one before the other */
-} bpe_piece_rules;
-
-void bpe_piece_rules_init(bpe_piece_rules *rules, const bpe_piece_options *options);
-uint8_t bpe_script_of(uint32_t c);
-
-BPE_INLINE uint8_t bpe_role_of(const bpe_piece_rules *rules, uint32_t c) {
-    return c < 0x10000 ? rules->roles[c] : bpe_script_of(c);
-}
-
-/* Whether normalized text of two or more characters may be a piece. */
-bool bpe_piece_is_valid(const bpe_piece_rules *rules, const uint8_t *text, size_t size);
-
-/* Both halves index by open addressing, with a hash's high half over a number that is not 0. */
-static inline void bpe_put_slot(uint64_t *index, size_t size, uint64_t slot) {
-    size_t i = bpe_scale(slot, size);
-    while (index[i]) i = i + 1 < size ? i + 1 : 0;
-    index[i] = slot;
-}
-
-/* ---- The counter ---- */
-
-/* Records lie end to end, each padded to 8 bytes, in the order that their words were added. */
-typedef struct {
-    uint64_t count, first; /* `first` orders words by where they first occur in the corpus */
+    uint64_t count, first_place;
     uint32_t size;
     uint8_t text[];
 } bpe_counted;
 
-static inline size_t bpe_counted_size(size_t text_size) {
-    return (offsetof(bpe_counted, text) + text_size + 7) & ~(size_t)7;
-}
+enum { BPE_RECORD_UNIT = 8 };
 
 struct bpe_counter {
     const bpe_model *model;
     bpe_piece_rules *rules; /* NULL in byte mode */
     bpe_buffer delimiter, normalized;
 
-    bpe_buffer records; /* opens with a record of no text, which counts the barriers */
-    uint64_t *index;    /* open addressing: the hash's high half over a record's offset / 8 */
-    size_t index_size, words;
-    uint64_t seed, bytes, distinct_bytes;
+    bpe_buffer records; /* record 0 has no text, and counts the barriers */
+    bpe_index index;    /* of the other records' numbers */
+    size_t words;
+    uint64_t seed;
+    uint64_t bytes; /* by weight, with one for each barrier */
+    uint64_t distinct_bytes;
 
-    uint64_t order, rank, weight; /* of the block being counted; `rank` numbers its new words */
+    uint64_t order, weight, new_words; /* of the block that is being counted */
     int error;
 };
 
-#define BPE_EACH_WORD(word, counter)                                                               \
-    for (const bpe_counted *word = bpe_next_word(counter, NULL); word;                             \
-         word = bpe_next_word(counter, word))
+static inline size_t bpe_counted_size(size_t text_size) {
+    size_t size = offsetof(bpe_counted, text) + text_size;
+    return (size + BPE_RECORD_UNIT - 1) / BPE_RECORD_UNIT * BPE_RECORD_UNIT;
+}
 
+static inline bpe_counted *bpe_counted_at(const bpe_counter *c, uint32_t number) {
+    return (void *)(c->records.data + (size_t)number * BPE_RECORD_UNIT);
+}
+
+static inline uint32_t bpe_counted_number(const bpe_counter *c, const bpe_counted *word) {
+    return (uint32_t)(((const uint8_t *)word - c->records.data) / BPE_RECORD_UNIT);
+}
+
+/* These two walk the words, and return NULL after the last. */
 static inline const bpe_counted *bpe_next_word(const bpe_counter *c, const bpe_counted *word) {
-    const uint8_t *next = word ? (const uint8_t *)word + bpe_counted_size(word->size)
-                               : c->records.data + bpe_counted_size(0);
+    const uint8_t *next = (const uint8_t *)word + bpe_counted_size(word->size);
     return next < c->records.data + c->records.size ? (const void *)next : NULL;
 }
 
-/* ---- words.c ---- */
+static inline const bpe_counted *bpe_first_word(const bpe_counter *c) {
+    return bpe_next_word(c, bpe_counted_at(c, 0));
+}
+
+/* ---- words.c. A failure is left in `error`. ---- */
 
 /* Counts the words of `text` that end at `ends`, at most BPE_ENDS_ROOM of them. */
 void bpe_count_words(bpe_counter *c, const uint8_t *text, const size_t *ends, size_t count);

@@ -6,141 +6,189 @@ static bool copy_tokens(bpe_learner *l) {
     if (!bpe_append(&l->text, m->text, m->starts[m->vocab_size])) return false;
     for (uint32_t id = 0; id < m->vocab_size; id++) {
         bpe_slice text = bpe_token_text(m, id);
-        bpe_learned token = {m->starts[id], (uint32_t)text.size, 0, 1};
+        bpe_learned token = {.start = m->starts[id], .size = (uint32_t)text.size, .cells = 1};
         for (size_t i = 0; i < text.size; i++) token.chars += !bpe_is_continuation(text.data[i]);
         if (!bpe_append(&l->tokens, &token, sizeof token)) return false;
     }
     return true;
 }
 
+/* ---- Laying out the words ---- */
+
+/* Appends a cell for each token that the model gives the word, and a gap. Returns an error code. */
 static int lay_word(bpe_learner *l, bpe_merger *merger, const bpe_counted *word) {
-    const bpe_model *m = l->model;
-    int status = bpe_merge_word(m, merger, (bpe_slice){word->text, word->size}, true);
-    size_t count = BPE_COUNT(uint32_t, merger->merged), place = BPE_COUNT(uint32_t, l->cells);
-    if (status) return status;
+    int status = bpe_merge_word(l->model, merger, (bpe_slice){word->text, word->size}, true);
+    if (status != BPE_OK) return status;
+    const uint32_t *symbols = BPE_ITEMS(uint32_t, merger->merged);
+    size_t count = BPE_COUNT(uint32_t, merger->merged);
     l->length += count * word->count;
-    if (count < 2 || !word->count) return BPE_OK;
+    if (count < 2 || !word->count) return BPE_OK; /* it has no pair to count */
+
+    size_t place = BPE_COUNT(uint32_t, l->cells);
     if (count >= UINT32_MAX - place) return BPE_ERROR_LIMIT;
-    bpe_keyed heavy = {place, word->count};
-    if (!bpe_reserve(&l->cells, count + 1, sizeof(uint32_t)) ||
-        (word->count >= BPE_HEAVY && !bpe_append(&l->heavy, &heavy, sizeof heavy)))
-        return BPE_ERROR_MEMORY;
-    uint32_t *cells = BPE_ITEMS(uint32_t, l->cells) + place;
-    uint32_t weight = (uint32_t)BPE_MIN(word->count, BPE_HEAVY) << BPE_SYMBOL_BITS;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t symbol = BPE_ITEMS(uint32_t, merger->merged)[i];
-        bool ordinary = symbol < m->vocab_size && m->kinds[symbol] == BPE_NORMAL;
-        cells[i] = weight | (ordinary ? symbol : BPE_GAP);
+    if (!bpe_reserve(&l->cells, count + 1, sizeof(uint32_t))) return BPE_ERROR_MEMORY;
+    if (word->count >= BPE_HEAVY) {
+        bpe_heavy_word heavy = {place, word->count};
+        if (!bpe_append(&l->heavy_words, &heavy, sizeof heavy)) return BPE_ERROR_MEMORY;
     }
+    uint32_t *cells = BPE_ITEMS(uint32_t, l->cells) + place;
+    uint32_t weight_bits = (uint32_t)BPE_MIN(word->count, BPE_HEAVY) << BPE_SYMBOL_BITS;
+    for (size_t i = 0; i < count; i++)
+        cells[i] = weight_bits | (bpe_is_normal(l->model, symbols[i]) ? symbols[i] : BPE_GAP);
     cells[count] = BPE_GAP;
     l->cells.size += (count + 1) * sizeof *cells;
     return BPE_OK;
 }
 
-/* Lists each record's offset / 8 in order of first appearance. Sorts by each half of `first`. */
-static bool order_words(const bpe_counter *c, uint32_t *offsets, uint32_t *order) {
-    uint32_t count = 0, *keys = c->rules ? NULL : calloc(c->words + 1, sizeof *keys);
-    BPE_EACH_WORD(word, c) {
-        offsets[count] = (uint32_t)(((const uint8_t *)word - c->records.data) / 8);
-        order[count] = count, count++;
-    }
-    bool ok = c->rules || keys; /* codepoint mode's ties do not depend on the order */
-    for (unsigned shift = 0; ok && keys && shift < 64; shift += 32) {
-        count = 0;
-        BPE_EACH_WORD(word, c) keys[count++] = (uint32_t)(word->first >> shift);
+/* Sorts by the low half of each word's first place, and then stably by the high half. */
+static bool sort_by_first_place(const bpe_counter *c, uint32_t *order) {
+    uint32_t *keys = calloc(c->words + 1, sizeof *keys);
+    bool ok = keys != NULL;
+    for (unsigned shift = 0; ok && shift < 64; shift += 32) {
+        size_t count = 0;
+        for (const bpe_counted *word = bpe_first_word(c); word; word = bpe_next_word(c, word))
+            keys[count++] = (uint32_t)(word->first_place >> shift);
         ok = bpe_sort(order, count, keys);
     }
     free(keys);
     return ok;
 }
 
-/* In order of first appearance, so that the pair seen first is the one in the lowest cell. */
-static int lay_words(bpe_learner *l, const bpe_counter *c) {
-    const uint32_t gap = BPE_GAP;
-    uint32_t *offsets = calloc(c->words + 1, 2 * sizeof *offsets);
+/* In byte mode the words go in order of first appearance, so that the pair which occurs first is
+ * the one at the lowest place. Both arrays have room for a number for each word. */
+static int lay_in_order(bpe_learner *l, const bpe_counter *c, uint32_t *records, uint32_t *order) {
+    uint32_t count = 0;
+    for (const bpe_counted *word = bpe_first_word(c); word; word = bpe_next_word(c, word)) {
+        records[count] = bpe_counted_number(c, word);
+        order[count] = count;
+        count++;
+    }
+    if (!l->rules && !sort_by_first_place(c, order)) return BPE_ERROR_MEMORY;
     bpe_merger merger = {0};
-    int status = BPE_ERROR_MEMORY;
-    if (offsets && bpe_reserve(&l->cells, (size_t)c->distinct_bytes + c->words + 2, sizeof gap)) {
-        bpe_prefer_huge_pages(l->cells.data, l->cells.capacity);
-        if (order_words(c, offsets, offsets + c->words) && bpe_append(&l->cells, &gap, sizeof gap))
-            status = BPE_OK;
-    }
-    for (size_t i = 0; i < c->words && !status; i++) {
-        size_t offset = offsets[offsets[c->words + i]];
-        status = lay_word(l, &merger, (const void *)(c->records.data + 8 * offset));
-    }
+    int status = BPE_OK;
+    for (size_t i = 0; i < count && status == BPE_OK; i++)
+        status = lay_word(l, &merger, bpe_counted_at(c, records[order[i]]));
     bpe_merger_release(&merger);
-    free(offsets);
     return status;
 }
 
-/* An alphabet of thousands of characters has more pairs than the processor's cache holds. */
-static void fetch_ahead(const bpe_learner *l, uint32_t at) {
-    if (l->index_size < 1 << 16 || BPE_COUNT(uint32_t, l->cells) - at < 2 * BPE_AHEAD + 2) return;
-    const uint32_t *soon = BPE_ITEMS(uint32_t, l->cells) + at + BPE_AHEAD,
-                   *later = soon + BPE_AHEAD;
-    bpe_fetch_pair(l, bpe_cell_token(later[0]), bpe_cell_token(later[1]), false);
-    bpe_fetch_pair(l, bpe_cell_token(soon[0]), bpe_cell_token(soon[1]), true);
+static int lay_words(bpe_learner *l, const bpe_counter *c) {
+    size_t most_cells = 1 + (size_t)c->distinct_bytes + c->words;
+    if (!bpe_reserve(&l->cells, most_cells + 1, sizeof(uint32_t))) return BPE_ERROR_MEMORY;
+    bpe_prefer_huge_pages(l->cells.data, l->cells.capacity);
+    BPE_ITEMS(uint32_t, l->cells)[0] = BPE_GAP;
+    l->cells.size = sizeof(uint32_t);
+
+    uint32_t *numbers = calloc(c->words + 1, 2 * sizeof *numbers);
+    if (!numbers) return BPE_ERROR_MEMORY;
+    int status = lay_in_order(l, c, numbers, numbers + c->words);
+    free(numbers);
+    return status;
 }
 
-static void find_first_pairs(bpe_learner *l) {
+/* ---- The first pairs ---- */
+
+/* An alphabet of thousands of characters has more pairs than the processor's cache holds. */
+static void prefetch_later_pairs(const bpe_learner *l, uint32_t at) {
+    enum { LARGE_INDEX = 1 << 16 };
+    if (l->index.size < LARGE_INDEX) return;
+    if (BPE_COUNT(uint32_t, l->cells) - at < 2 * BPE_AHEAD + 2) return;
+    const uint32_t *soon = BPE_ITEMS(uint32_t, l->cells) + at + BPE_AHEAD;
+    const uint32_t *later = soon + BPE_AHEAD;
+    bpe_prefetch_pair_slot(l, bpe_cell_token(later[0]), bpe_cell_token(later[1]));
+    bpe_prefetch_pair(l, bpe_cell_token(soon[0]), bpe_cell_token(soon[1]));
+}
+
+static void count_first_pairs(bpe_learner *l) {
     const uint32_t *cells = BPE_ITEMS(uint32_t, l->cells);
     uint32_t last = (uint32_t)BPE_COUNT(uint32_t, l->cells) - 1;
     for (uint32_t at = 0; at < last; at++) {
+        prefetch_later_pairs(l, at);
         uint32_t left = bpe_cell_token(cells[at]), right = bpe_cell_token(cells[at + 1]);
-        fetch_ahead(l, at);
         if (left == BPE_GAP || right == BPE_GAP) continue;
         bpe_pair *pair = bpe_find_pair(l, left, right);
-        if (!pair && !(pair = bpe_add_pair(l, left, right))) return;
-        pair->count += bpe_cell_weight(l, at), pair->size++;
+        if (!pair) pair = bpe_add_pair(l, left, right);
+        if (!pair) return;
+        pair->count += bpe_cell_weight(l, at);
+        pair->place_count++;
     }
-    bpe_pair *pairs = BPE_ITEMS(bpe_pair, l->pairs);
-    for (size_t i = 0; i < BPE_COUNT(bpe_pair, l->pairs); pairs[i++].size = 0) {
-        l->bar = BPE_MAX(l->bar, pairs[i].count);
-        if (pairs[i].count < l->floor || !bpe_may_merge(l, pairs[i].left, pairs[i].right))
-            pairs[i].first = BPE_RETIRED;
-        else if (!(pairs[i].places = calloc(pairs[i].size, sizeof(uint32_t))))
-            l->error = BPE_ERROR_MEMORY;
+}
+
+/* Gives each pair that may merge an empty list with room for its places, and retires the others. */
+static void allocate_places(bpe_learner *l) {
+    for (size_t i = 0; i < BPE_COUNT(bpe_pair, l->pairs); i++) {
+        bpe_pair *pair = BPE_ITEMS(bpe_pair, l->pairs) + i;
+        if (pair->count < l->floor || !bpe_may_merge(l, pair->left, pair->right)) {
+            pair->retired = true;
+        } else {
+            pair->places = calloc(pair->place_count, sizeof *pair->places);
+            if (!pair->places) l->error = BPE_ERROR_MEMORY;
+        }
+        pair->place_count = 0;
     }
+}
+
+static void list_places(bpe_learner *l) {
+    const uint32_t *cells = BPE_ITEMS(uint32_t, l->cells);
+    uint32_t last = (uint32_t)BPE_COUNT(uint32_t, l->cells) - 1;
     for (uint32_t at = 0; at < last; at++) {
-        fetch_ahead(l, at);
+        prefetch_later_pairs(l, at);
         bpe_pair *pair = bpe_find_pair(l, bpe_cell_token(cells[at]), bpe_cell_token(cells[at + 1]));
-        if (pair && pair->places) pair->places[pair->size++] = at;
+        if (pair && pair->places) pair->places[pair->place_count++] = at;
     }
-    for (size_t i = 0; i < BPE_COUNT(bpe_pair, l->pairs); i++) bpe_push_pair(l, &pairs[i]);
+}
+
+/* The heap starts with the commonest pairs only. */
+static void start_heap(bpe_learner *l) {
+    bpe_pair *pairs = BPE_ITEMS(bpe_pair, l->pairs);
+    size_t count = BPE_COUNT(bpe_pair, l->pairs);
+    l->heap_floor = l->floor;
+    for (size_t i = 0; i < count; i++) l->heap_floor = BPE_MAX(l->heap_floor, pairs[i].count);
+    for (size_t i = 0; i < count; i++) bpe_push_pair(l, &pairs[i]);
 }
 
 int bpe_learner_new(const bpe_model *model, const bpe_counter *counter, uint64_t floor,
                     bpe_learner **learner) {
     *learner = NULL;
-    if (model->byte_mode != !counter->rules) return BPE_ERROR_ARGUMENT;
+    if (model->byte_mode != counter->model->byte_mode) return BPE_ERROR_ARGUMENT;
     bpe_learner *l = calloc(1, sizeof *l);
     if (!l) return BPE_ERROR_MEMORY;
     l->model = model;
     l->rules = counter->rules;
-    l->floor = BPE_MAX(floor, model->byte_mode); /* a pair that is nowhere has no first place */
-    l->bar = l->floor;
+    /* Byte mode breaks ties by a pair's first place, so the pair has to occur somewhere. */
+    l->floor = model->byte_mode ? BPE_MAX(floor, 1) : floor;
     l->seed = bpe_seed(l);
+
     l->error = copy_tokens(l) ? lay_words(l, counter) : BPE_ERROR_MEMORY;
-    if (!l->error) find_first_pairs(l);
+    if (!l->error) count_first_pairs(l);
+    if (!l->error) allocate_places(l);
+    if (!l->error) list_places(l);
+    if (!l->error) start_heap(l);
     int status = l->error;
-    if (status)
-        bpe_learner_free(l);
-    else
+    if (status == BPE_OK)
         *learner = l;
+    else
+        bpe_learner_free(l);
     return status;
 }
 
 void bpe_learner_free(bpe_learner *l) {
     if (!l) return;
     const bpe_pair *pairs = BPE_ITEMS(bpe_pair, l->pairs);
-    for (size_t i = 0, count = BPE_COUNT(bpe_pair, l->pairs); i < count; i++) {
-        BPE_PREFETCH(pairs[BPE_MIN(i + BPE_AHEAD, count - 1)].places);
+    size_t count = BPE_COUNT(bpe_pair, l->pairs);
+    for (size_t i = 0; i < count; i++) {
+        if (i + BPE_AHEAD < count) BPE_PREFETCH(pairs[i + BPE_AHEAD].places);
         free(pairs[i].places);
     }
-    bpe_buffer *owned[] = {&l->cells, &l->heavy,      &l->tokens, &l->text,     &l->pairs,
-                           &l->heap,  &l->neighbours, &l->seen,   &l->sightings};
-    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) bpe_release(owned[i]);
-    free(l->index);
+    bpe_release(&l->cells);
+    bpe_release(&l->heavy_words);
+    bpe_release(&l->tokens);
+    bpe_release(&l->text);
+    bpe_release(&l->pairs);
+    bpe_release(&l->heap);
+    bpe_release(&l->neighbours);
+    bpe_release(&l->distinct_neighbours);
+    bpe_release(&l->new_places);
+    free(l->index.slots);
     free(l);
 }

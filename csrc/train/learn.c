@@ -1,133 +1,198 @@
-/* Makes merges. A merge rewrites its places from left to right and tallies the tokens beside them;
- * only then, once for each distinct neighbour, does it touch the table of pairs. */
+/* Makes merges.
+ *
+ * Merging (a, b) into ab turns each pair (x, a) into (x, ab), and each (b, y) into (ab, y). A merge
+ * first rewrites its places from left to right, and tallies the *neighbours* x and y that it meets.
+ * Only then does it touch the table of pairs, once for each distinct neighbour. */
 #include "learner.h"
 
-enum { BEFORE, AFTER };
-enum { STEP_PLACES = 1 << 20, MOST_TEXT = BPE_MAX_MODEL_SIZE / 2 };
+enum { PLACES_PER_STEP = 1 << 20, MOST_TOKEN_BYTES = BPE_MAX_MODEL_SIZE / 2 };
 
-static bool add_token(bpe_learner *l, const bpe_pair *pair, size_t size) {
+/* A neighbour's number is its token * SIDES + its side. */
+enum { BEFORE, AFTER, SIDES };
+
+/* A place of the pair that the new token makes with a neighbour. */
+typedef struct {
+    uint32_t neighbour, place;
+} new_place;
+
+typedef struct {
+    bpe_neighbour *neighbours; /* by number. Between merges all are zero */
+    uint32_t *distinct;        /* the numbers of those that were met */
+    new_place *places;
+    size_t distinct_count, place_count;
+} neighbour_tally;
+
+typedef struct {
+    uint32_t left, right;
+} token_pair;
+
+/* Makes room for the tally of a merge. */
+static bool reserve_tally(bpe_learner *l, const bpe_pair *pair) {
+    size_t neighbours = SIDES * BPE_COUNT(bpe_learned, l->tokens);
+    size_t more_bytes = neighbours * sizeof(bpe_neighbour) - l->neighbours.size;
+    if (!bpe_reserve(&l->neighbours, more_bytes, 1)) return false;
+    memset(l->neighbours.data + l->neighbours.size, 0, more_bytes);
+    l->neighbours.size += more_bytes;
+    return bpe_reserve(&l->distinct_neighbours, neighbours, sizeof(uint32_t)) &&
+           bpe_reserve(&l->new_places, pair->place_count, SIDES * sizeof(new_place));
+}
+
+/* Adds the token whose text, of `size` bytes, bpe_pair_text() has just written. Returns an error
+ * code. */
+static int add_token(bpe_learner *l, const bpe_pair *pair, size_t size) {
     const bpe_learned *tokens = BPE_ITEMS(bpe_learned, l->tokens);
     bpe_learned a = tokens[pair->left], b = tokens[pair->right];
     bpe_learned token = {l->text.size, (uint32_t)size, a.chars + b.chars, a.cells + b.cells};
-    size_t count = BPE_COUNT(bpe_learned, l->tokens) + 1;
-    if (count >= BPE_GAP || (l->text.size += size) > MOST_TEXT)
-        return l->error = BPE_ERROR_LIMIT, false;
-    size_t more = 2 * count * sizeof(bpe_neighbour) - l->neighbours.size;
-    if (!bpe_append(&l->tokens, &token, sizeof token) || !bpe_reserve(&l->neighbours, more, 1) ||
-        !bpe_reserve(&l->seen, 2 * count, sizeof(uint32_t)) ||
-        !bpe_reserve(&l->sightings, pair->size, 4 * sizeof(uint32_t)))
-        return l->error = BPE_ERROR_MEMORY, false;
-    memset(l->neighbours.data + l->neighbours.size, 0, more);
-    l->neighbours.size += more;
-    return true;
+    if (BPE_COUNT(bpe_learned, l->tokens) + 1 >= BPE_GAP) return BPE_ERROR_LIMIT;
+    if (l->text.size + size > MOST_TOKEN_BYTES) return BPE_ERROR_LIMIT;
+    l->text.size += size;
+    if (!bpe_append(&l->tokens, &token, sizeof token)) return BPE_ERROR_MEMORY;
+    return reserve_tally(l, pair) ? BPE_OK : BPE_ERROR_MEMORY;
 }
 
-typedef struct {
-    bpe_neighbour *neighbours;
-    uint32_t *seen, *sightings; /* neighbours, each once; and each with the new pair's place */
-    size_t seen_count, sighting_count;
-} tally;
-
-BPE_INLINE void sight(tally *t, uint32_t token, unsigned side, uint32_t place, uint64_t weight) {
-    uint32_t which = 2 * token + side;
-    t->seen[t->seen_count] = which;
-    t->seen_count += !t->neighbours[which].size++;
-    t->neighbours[which].weight += weight;
-    t->sightings[t->sighting_count++] = which;
-    t->sightings[t->sighting_count++] = place;
+BPE_INLINE void note_neighbour(neighbour_tally *tally, uint32_t token, unsigned side,
+                               uint32_t place, uint64_t weight) {
+    uint32_t number = token * SIDES + side;
+    bpe_neighbour *neighbour = &tally->neighbours[number];
+    /* It is written each time and counted only the first, which takes no branch. */
+    tally->distinct[tally->distinct_count] = number;
+    tally->distinct_count += neighbour->place_count == 0;
+    neighbour->place_count++;
+    neighbour->weight += weight;
+    tally->places[tally->place_count++] = (new_place){number, place};
 }
 
-static void rewrite(bpe_learner *l, const bpe_pair *pair, uint32_t id, tally *t) {
+static void rewrite_places(bpe_learner *l, const bpe_pair *pair, uint32_t id,
+                           neighbour_tally *tally) {
     uint32_t *cells = BPE_ITEMS(uint32_t, l->cells);
     const bpe_learned *tokens = BPE_ITEMS(bpe_learned, l->tokens);
-    uint32_t left_width = tokens[pair->left].cells, width = tokens[id].cells;
-    for (uint32_t i = pair->first; i < pair->size && i - pair->first < 16; i++)
-        BPE_PREFETCH(&cells[pair->places[i]]);
-    for (uint32_t i = pair->first; i < pair->size; i++) {
-        if (pair->size - i > 16) BPE_PREFETCH(&cells[pair->places[i + 16]]);
-        uint32_t at = pair->places[i];
+    uint32_t left_cells = tokens[pair->left].cells, all_cells = tokens[id].cells;
+    const uint32_t *places = pair->places;
+    size_t count = pair->place_count;
+    for (size_t i = pair->skipped; i < BPE_MIN(count, (size_t)pair->skipped + BPE_AHEAD); i++)
+        BPE_PREFETCH(&cells[places[i]]);
+    for (size_t i = pair->skipped; i < count; i++) {
+        if (i + BPE_AHEAD < count) BPE_PREFETCH(&cells[places[i + BPE_AHEAD]]);
+        uint32_t at = places[i];
         if (!bpe_pair_is_at(l, pair, at)) continue;
         uint64_t weight = bpe_cell_weight(l, at);
-        uint32_t merged = (cells[at] & ~(uint32_t)BPE_GAP) | id;
-        cells[at + left_width - 1] = cells[at + left_width] = BPE_GAP;
-        cells[at] = cells[at + width - 1] = merged;
+        uint32_t new_cell = cells[at] - bpe_cell_token(cells[at]) + id;
+        /* The inner ends of the two tokens become gaps, unless they are the outer ends too. */
+        cells[at + left_cells - 1] = BPE_GAP;
+        cells[at + left_cells] = BPE_GAP;
+        cells[at] = new_cell;
+        cells[at + all_cells - 1] = new_cell;
         l->length -= weight;
-        uint32_t before = bpe_cell_token(cells[at - 1]), after = bpe_cell_token(cells[at + width]);
-        if (before != BPE_GAP) sight(t, before, BEFORE, at - tokens[before].cells, weight);
-        if (after != BPE_GAP) sight(t, after, AFTER, at, weight);
+
+        uint32_t before = bpe_cell_token(cells[at - 1]);
+        uint32_t after = bpe_cell_token(cells[at + all_cells]);
+        if (before != BPE_GAP)
+            note_neighbour(tally, before, BEFORE, at - tokens[before].cells, weight);
+        if (after != BPE_GAP) note_neighbour(tally, after, AFTER, at, weight);
     }
 }
 
-/* The pair that a neighbour forms with a merged token, or formed with one of its parts. */
-static bpe_pair beside(uint32_t neighbour, uint32_t left_part, uint32_t right_part) {
-    return neighbour % 2 == AFTER ? (bpe_pair){.left = right_part, .right = neighbour / 2}
-                                  : (bpe_pair){.left = neighbour / 2, .right = left_part};
+/* The pair that a neighbour makes with the nearer one of two tokens. */
+static token_pair pair_with(uint32_t neighbour, token_pair tokens) {
+    if (neighbour % SIDES == BEFORE) return (token_pair){neighbour / SIDES, tokens.left};
+    return (token_pair){tokens.right, neighbour / SIDES};
 }
 
-/* The pairs lie all over memory, so each is fetched well before its turn. */
-static void weaken_old_pairs(bpe_learner *l, bpe_pair merged, const tally *t) {
-    for (size_t i = 0; i < t->seen_count + 2 * BPE_AHEAD; i++) {
-        for (size_t step = 0, k = i; step < 2; step++, k -= BPE_AHEAD) {
-            if (k >= t->seen_count) continue;
-            bpe_pair old = beside(t->seen[k], merged.left, merged.right);
-            bpe_fetch_pair(l, old.left, old.right, step);
-        }
-        if (i < 2 * BPE_AHEAD) continue;
-        bpe_neighbour *n = &t->neighbours[t->seen[i - 2 * BPE_AHEAD]];
-        bpe_pair old = beside(t->seen[i - 2 * BPE_AHEAD], merged.left, merged.right);
-        bpe_pair *pair = bpe_find_pair(l, old.left, old.right);
-        if (pair && pair->places && (pair->count -= n->weight) < BPE_MAX(l->floor, 1)) {
-            free(pair->places);
-            pair->places = NULL, pair->first = pair->size = 0;
-        }
-        *n = (bpe_neighbour){0};
+static void add_new_pairs(bpe_learner *l, uint32_t id, const neighbour_tally *tally) {
+    token_pair both_ends = {id, id};
+    for (size_t i = 0; i < tally->distinct_count; i++) {
+        token_pair made = pair_with(tally->distinct[i], both_ends);
+        if (tally->neighbours[tally->distinct[i]].weight >= l->floor)
+            bpe_prefetch_pair_slot(l, made.left, made.right);
     }
-}
-
-static void merge_pair(bpe_learner *l, bpe_pair merged, uint32_t id) {
-    tally t = {BPE_ITEMS(bpe_neighbour, l->neighbours), BPE_ITEMS(uint32_t, l->seen),
-               BPE_ITEMS(uint32_t, l->sightings), 0, 0};
-    size_t first_new = BPE_COUNT(bpe_pair, l->pairs);
-    rewrite(l, &merged, id, &t);
-    for (size_t i = 0; i < t.seen_count; i++) {
-        bpe_pair made = beside(t.seen[i], id, id);
-        if (t.neighbours[t.seen[i]].weight >= l->floor)
-            bpe_fetch_pair(l, made.left, made.right, false);
-    }
-    for (size_t i = 0; i < t.seen_count && !l->error; i++) {
-        bpe_neighbour *n = &t.neighbours[t.seen[i]];
-        bpe_pair made = beside(t.seen[i], id, id);
-        if (n->weight < l->floor || !bpe_may_merge(l, made.left, made.right)) continue;
+    for (size_t i = 0; i < tally->distinct_count && !l->error; i++) {
+        bpe_neighbour *neighbour = &tally->neighbours[tally->distinct[i]];
+        token_pair made = pair_with(tally->distinct[i], both_ends);
+        if (neighbour->weight < l->floor || !bpe_may_merge(l, made.left, made.right)) continue;
         bpe_pair *pair = bpe_add_pair(l, made.left, made.right);
         if (!pair) break;
-        pair->count = n->weight, pair->size = n->size;
-        if (!(n->places = pair->places = malloc(n->size * sizeof(uint32_t))))
-            l->error = BPE_ERROR_MEMORY;
+        pair->count = neighbour->weight;
+        pair->place_count = neighbour->place_count;
+        pair->places = malloc(pair->place_count * sizeof *pair->places);
+        if (!pair->places) l->error = BPE_ERROR_MEMORY;
+        neighbour->next_place = pair->places;
     }
-    for (size_t i = 0; i < t.sighting_count; i += 2) {
-        bpe_neighbour *n = &t.neighbours[t.sightings[i]];
-        if (n->places) *n->places++ = t.sightings[i + 1];
+    for (size_t i = 0; i < tally->place_count; i++) {
+        bpe_neighbour *neighbour = &tally->neighbours[tally->places[i].neighbour];
+        if (neighbour->next_place) *neighbour->next_place++ = tally->places[i].place;
     }
-    /* After the new pairs exist: in "abab" the first merge makes (ab, a) and the second ends it. */
-    weaken_old_pairs(l, merged, &t);
-    for (size_t i = first_new; i < BPE_COUNT(bpe_pair, l->pairs) && !l->error; i++)
+}
+
+/* A pair that becomes too rare ever to merge, or occurs nowhere, gives up its list of places. */
+static void lower_count(bpe_learner *l, token_pair tokens, uint64_t weight) {
+    bpe_pair *pair = bpe_find_pair(l, tokens.left, tokens.right);
+    if (!pair || !pair->places) return;
+    pair->count -= weight;
+    if (pair->count >= l->floor && pair->count > 0) return;
+    free(pair->places);
+    pair->places = NULL;
+    pair->place_count = 0;
+    pair->skipped = 0;
+}
+
+/* Lowers the counts of the pairs that the merge has ended, and clears the tally. The loop runs on
+ * past the last neighbour, since each is prefetched in two steps before its turn. */
+static void lower_old_pairs(bpe_learner *l, token_pair merged, const neighbour_tally *tally) {
+    size_t count = tally->distinct_count;
+    for (size_t i = 0; i < count + 2 * BPE_AHEAD; i++) {
+        if (i < count) {
+            token_pair later = pair_with(tally->distinct[i], merged);
+            bpe_prefetch_pair_slot(l, later.left, later.right);
+        }
+        if (i >= BPE_AHEAD && i - BPE_AHEAD < count) {
+            token_pair soon = pair_with(tally->distinct[i - BPE_AHEAD], merged);
+            bpe_prefetch_pair(l, soon.left, soon.right);
+        }
+        if (i >= 2 * BPE_AHEAD) {
+            uint32_t number = tally->distinct[i - 2 * BPE_AHEAD];
+            lower_count(l, pair_with(number, merged), tally->neighbours[number].weight);
+            tally->neighbours[number] = (bpe_neighbour){0};
+        }
+    }
+}
+
+/* Merges a pair into the last token. */
+static void merge_pair(bpe_learner *l, const bpe_pair *pair) {
+    uint32_t id = (uint32_t)BPE_COUNT(bpe_learned, l->tokens) - 1;
+    size_t first_new_pair = BPE_COUNT(bpe_pair, l->pairs);
+    neighbour_tally tally = {.neighbours = BPE_ITEMS(bpe_neighbour, l->neighbours),
+                             .distinct = BPE_ITEMS(uint32_t, l->distinct_neighbours),
+                             .places = BPE_ITEMS(new_place, l->new_places)};
+    rewrite_places(l, pair, id, &tally);
+    /* The new pairs come first: in "abab" the first place makes (ab, a), and the second ends it. */
+    add_new_pairs(l, id, &tally);
+    lower_old_pairs(l, (token_pair){pair->left, pair->right}, &tally);
+    for (size_t i = first_new_pair; i < BPE_COUNT(bpe_pair, l->pairs) && !l->error; i++)
         bpe_push_pair(l, BPE_ITEMS(bpe_pair, l->pairs) + i);
 }
 
+/* Makes a pair a token, and returns whether it did. Its text may already be a token of the first
+ * model, which that model's own merges do not reach. */
+static bool learn_pair(bpe_learner *l, const bpe_pair *pair) {
+    const unsigned any_kind = ~0u;
+    bpe_slice text = bpe_pair_text(l, pair->left, pair->right);
+    if (l->error || bpe_find(l->model, text.data, text.size, any_kind) != BPE_NO_SYMBOL)
+        return false;
+    l->error = add_token(l, pair, text.size);
+    if (l->error) return false;
+    merge_pair(l, pair);
+    return true;
+}
+
 ptrdiff_t bpe_learner_step(bpe_learner *l, bpe_merge *merges, size_t most) {
-    size_t made = 0;
-    for (size_t work = 0; made < most && work < STEP_PLACES && !l->error;) {
-        bpe_pair merged;
-        if (!bpe_pop_pair(l, &merged)) break;
-        /* It may be a token of the first model that its own merges do not reach. */
-        bpe_slice text = bpe_pair_text(l, merged.left, merged.right);
-        bool is_new = !l->error && bpe_find(l->model, text.data, text.size, ~0u) == BPE_NO_SYMBOL &&
-                      add_token(l, &merged, text.size);
-        if (is_new) merge_pair(l, merged, (uint32_t)BPE_COUNT(bpe_learned, l->tokens) - 1);
-        free(merged.places);
-        if (!is_new) continue;
-        merges[made++] = (bpe_merge){merged.left, merged.right, merged.count, l->length};
-        work += merged.size;
+    size_t made = 0, places = 0;
+    bpe_pair best;
+    while (made < most && places < PLACES_PER_STEP && !l->error && bpe_pop_pair(l, &best)) {
+        if (learn_pair(l, &best)) {
+            merges[made++] = (bpe_merge){best.left, best.right, best.count, l->length};
+            places += best.place_count;
+        }
+        free(best.places);
     }
     return l->error ? l->error : (ptrdiff_t)made;
 }

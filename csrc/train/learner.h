@@ -1,103 +1,121 @@
 /* The learner's state.
  *
  * The distinct words lie end to end as *cells*, one for each symbol that they start as, with a gap
- * between words. Cells never move. A token is written in its first and its last cell, so both of
- * its neighbours are one step away, and the cells between are gaps. Every cell also carries its
- * word's weight.
+ * between words. Cells never move, and the number of one is a *place*. A token is written in its
+ * first and its last cell, so that both of its neighbours are one step away, and the cells between
+ * are gaps. For the word "them", once "the" is a token:
+ *
+ *   gap  the  gap  the  m  gap
  *
  * A pair gets all of its places in one pass from left to right: the first count, or the merge that
- * makes its newer token. So its list is born sorted, and its count only falls. */
+ * makes its newer token. So its list of places is sorted from the start, and its count only falls.
+ */
 #ifndef BPE_LEARNER_H
 #define BPE_LEARNER_H
 
 #include "../bpe/merge.h"
 #include "counter.h"
 
-/* A cell is weight << BPE_SYMBOL_BITS | token. Weights from BPE_HEAVY up are in a side table. */
+/* A cell holds a token, and above it the *weight* of its word: how often that occurs. A weight of
+ * BPE_HEAVY or more does not fit, and is in a list of heavy words. */
 enum { BPE_GAP = BPE_NO_SYMBOL, BPE_HEAVY = (1 << (32 - BPE_SYMBOL_BITS)) - 1 };
 
 typedef struct {
-    uint64_t key, value;
-} bpe_keyed;
+    uint64_t first_place, weight;
+} bpe_heavy_word;
 
+/* Two bit-fields keep it to half a line of the processor's cache. */
 typedef struct {
-    uint32_t left, right;
+    uint32_t left;
+    unsigned right : BPE_SYMBOL_BITS;
+    unsigned retired : 1; /* it has been merged, or may never be */
     uint64_t count;
-    uint32_t *places;     /* first cells of `left`; some are stale */
-    uint32_t first, size; /* `first` is BPE_RETIRED once the pair is no candidate */
+    uint32_t *places; /* first cells of `left`, or NULL. The pair may have left some of them */
+    uint32_t place_count;
+    uint32_t skipped; /* places at the start of the list that it is known to have left */
 } bpe_pair;
-#define BPE_RETIRED UINT32_MAX
 
-/* The count and tie-break that a pair had when it was pushed. Both can only have got worse. */
+/* An entry of the heap: the count and tie-break that a pair had when it was pushed. Both can only
+ * have got worse since. */
 typedef struct {
-    uint64_t count, tie;
+    uint64_t count, tie_break;
     uint32_t pair;
 } bpe_candidate;
 
-/* What one merge has seen of a token beside it, on one side. */
+/* What the current merge has seen of one token on one side of it. */
 typedef struct {
     uint64_t weight;
-    uint32_t size, *places;
+    uint32_t place_count;
+    uint32_t *next_place; /* in the list of the pair that the two make, if that is kept */
 } bpe_neighbour;
 
 typedef struct {
-    size_t start; /* of its text */
-    uint32_t size, chars, cells;
+    size_t start;                /* of its text */
+    uint32_t size, chars, cells; /* its length, in three units */
 } bpe_learned;
 
 struct bpe_learner {
     const bpe_model *model;
     bpe_piece_rules *rules; /* NULL in byte mode */
-    uint64_t floor, length, seed;
+    uint64_t floor;         /* pairs with a lower count are not kept */
+    uint64_t length;        /* of the corpus, in tokens */
+    uint64_t seed;
 
-    bpe_buffer cells, heavy; /* uint32_t; bpe_keyed: a heavy word's first cell and its weight */
-    bpe_buffer tokens, text; /* bpe_learned, by id; their text, spelled as the model's */
+    bpe_buffer cells;       /* uint32_t */
+    bpe_buffer heavy_words; /* bpe_heavy_word, by rising place */
+    bpe_buffer tokens;      /* bpe_learned, by id */
+    bpe_buffer text;        /* of the tokens, spelled as the model's are */
 
-    bpe_buffer pairs, heap; /* bpe_pair; bpe_candidate */
-    uint64_t bar;           /* the heap holds the candidates whose count reaches this */
-    uint64_t *index;        /* open addressing: the hash's high half over pair + 1 */
-    size_t index_size;
+    bpe_buffer pairs;    /* bpe_pair */
+    bpe_index index;     /* of each pair's number plus one */
+    bpe_buffer heap;     /* bpe_candidate */
+    uint64_t heap_floor; /* pairs with a lower count are not in the heap yet */
 
-    bpe_buffer neighbours, seen, sightings; /* bpe_neighbour by token * 2 + side; uint32_t twice */
+    bpe_buffer neighbours, distinct_neighbours, new_places; /* one merge's scratch: see learn.c */
     int error;
 };
 
-BPE_INLINE uint32_t bpe_cell_token(uint32_t cell) { return cell & BPE_GAP; }
+BPE_INLINE uint32_t bpe_cell_token(uint32_t cell) { return cell & ((1u << BPE_SYMBOL_BITS) - 1); }
 
 BPE_INLINE uint64_t bpe_cell_weight(const bpe_learner *l, uint32_t place) {
     uint32_t weight = BPE_ITEMS(uint32_t, l->cells)[place] >> BPE_SYMBOL_BITS;
     if (weight < BPE_HEAVY) return weight;
-    const bpe_keyed *heavy = BPE_ITEMS(bpe_keyed, l->heavy);
-    for (size_t count = BPE_COUNT(bpe_keyed, l->heavy); count > 1; count -= count / 2)
-        if (heavy[count / 2].key <= place) heavy += count / 2;
-    return heavy->value;
+    /* A binary search for the last heavy word that starts at this place or before it. */
+    const bpe_heavy_word *word = BPE_ITEMS(bpe_heavy_word, l->heavy_words);
+    for (size_t count = BPE_COUNT(bpe_heavy_word, l->heavy_words); count > 1; count -= count / 2)
+        if (word[count / 2].first_place <= place) word += count / 2;
+    return word->weight;
 }
 
 BPE_INLINE bool bpe_pair_is_at(const bpe_learner *l, const bpe_pair *pair, uint32_t place) {
     const uint32_t *cells = BPE_ITEMS(uint32_t, l->cells);
-    uint32_t width = BPE_ITEMS(bpe_learned, l->tokens)[pair->left].cells;
+    uint32_t left_cells = BPE_ITEMS(bpe_learned, l->tokens)[pair->left].cells;
     return bpe_cell_token(cells[place]) == pair->left &&
-           bpe_cell_token(cells[place + width]) == pair->right;
+           bpe_cell_token(cells[place + left_cells]) == pair->right;
 }
 
-/* ---- candidates.c. Failure is left in `error`. ---- */
+/* ---- pair_table.c. Here and below, a failure is left in `error`. ---- */
 
-/* Pointers to pairs last until the next one is added. */
+/* These two may return NULL. A pointer to a pair lasts until the next pair is added. */
 bpe_pair *bpe_find_pair(const bpe_learner *l, uint32_t left, uint32_t right);
 bpe_pair *bpe_add_pair(bpe_learner *l, uint32_t left, uint32_t right);
 
-enum { BPE_AHEAD = 16 }; /* turns of a loop that a fetch from memory takes */
+/* Finding a pair takes two loads from anywhere in memory: its slot, and then the pair. A loop can
+ * start the first 2 * BPE_AHEAD turns early, and the second BPE_AHEAD turns early. */
+enum { BPE_AHEAD = 16 };
+void bpe_prefetch_pair_slot(const bpe_learner *l, uint32_t left, uint32_t right);
+void bpe_prefetch_pair(const bpe_learner *l, uint32_t left, uint32_t right);
 
-/* Fetches the pair's slot into the processor's cache, or with `deep` what that points at. */
-void bpe_fetch_pair(const bpe_learner *l, uint32_t left, uint32_t right, bool deep);
-
-/* Writes the text of a pair after the last token's, without keeping it. */
+/* Writes the text of a pair after that of the last token, without keeping it. */
 bpe_slice bpe_pair_text(bpe_learner *l, uint32_t left, uint32_t right);
 bool bpe_may_merge(bpe_learner *l, uint32_t left, uint32_t right);
 
+/* ---- candidates.c ---- */
+
 void bpe_push_pair(bpe_learner *l, bpe_pair *pair);
 
-/* Retires the best pair and returns it as it was, or false if none reaches the floor. */
+/* Retires the best pair, and copies it to `best`, which takes over its list of places. Returns
+ * false if no pair reaches the floor. */
 bool bpe_pop_pair(bpe_learner *l, bpe_pair *best);
 
 #endif

@@ -1,117 +1,144 @@
-/* The counter's table: each distinct word once, with its count and its first place. */
+/* The counter's table of words. */
 #include "counter.h"
 
-#include "../encode/cache.h"
-
-enum { PADDED = 16 };      /* bytes that can be read from the start of any record's text */
-enum { ORDER_SHIFT = 24 }; /* a place is the block's order, then the word's rank in the block */
-
-static bpe_counted *record_at(const bpe_counter *c, uint64_t slot) {
-    return (void *)(c->records.data + (size_t)(uint32_t)slot * 8);
-}
-
-static size_t next_slot(const bpe_counter *c, size_t i) {
-    return i + 1 < c->index_size ? i + 1 : 0;
-}
-
-/* A word of up to 16 bytes as two numbers, with no branch on its size. `text` has 16 to read. */
-BPE_INLINE bpe_key padded(const uint8_t *text, size_t size) {
-    static const uint64_t ones_then_zeros[4] = {~0ull, ~0ull};
-    const uint8_t *mask = (const uint8_t *)ones_then_zeros + PADDED - size;
-    return (bpe_key){bpe_load64(text) & bpe_load64(mask),
-                     bpe_load64(text + 8) & bpe_load64(mask + 8)};
-}
+/* A word of up to this many bytes is hashed and compared as two numbers, with no branch on its
+ * size. So this many bytes can be read from the start of any record's text. */
+enum { PADDED_SIZE = 16 };
 
 typedef struct {
-    bpe_key start;
-    uint64_t hash;
-} sought;
+    uint64_t low, high;
+} padded_word;
 
-BPE_INLINE sought seek(const bpe_counter *c, const uint8_t *text, size_t size, size_t readable) {
-    if (BPE_RARELY(size > PADDED)) return (sought){.hash = bpe_hash(c->seed, text, size)};
-    uint8_t spare[PADDED];
-    if (BPE_RARELY(readable < PADDED)) text = memcpy(memset(spare, 0, PADDED), text, size);
-    bpe_key start = padded(text, size);
-    return (sought){
-        start,
-        bpe_mix(bpe_mix(start.head ^ c->seed, start.tail ^ c->seed * BPE_ODD_1) + size, BPE_ODD_2)};
+/* What is needed to find a word. */
+typedef struct {
+    padded_word padded; /* unless it is longer */
+    uint64_t hash;
+} word_key;
+
+/* Reads PADDED_SIZE bytes, and keeps the first `size` of them. */
+BPE_INLINE padded_word read_padded(const uint8_t *text, size_t size) {
+    static const uint64_t ones_then_zeros[4] = {UINT64_MAX, UINT64_MAX, 0, 0};
+    const uint8_t *mask = (const uint8_t *)ones_then_zeros + PADDED_SIZE - size;
+    return (padded_word){bpe_load64(text) & bpe_load64(mask),
+                         bpe_load64(text + 8) & bpe_load64(mask + 8)};
+}
+
+/* `readable` bytes can be read at `text`. */
+BPE_INLINE word_key make_word_key(const bpe_counter *c, const uint8_t *text, size_t size,
+                                  size_t readable) {
+    if (BPE_RARELY(size > PADDED_SIZE)) return (word_key){.hash = bpe_hash(c->seed, text, size)};
+    uint8_t copy[PADDED_SIZE];
+    if (BPE_RARELY(readable < PADDED_SIZE)) {
+        memset(copy, 0, sizeof copy);
+        memcpy(copy, text, size);
+        text = copy;
+    }
+    padded_word padded = read_padded(text, size);
+    uint64_t mixed = bpe_mix(padded.low ^ c->seed, padded.high ^ (c->seed * BPE_ODD_1));
+    return (word_key){padded, bpe_mix(mixed + size, BPE_ODD_2)};
+}
+
+BPE_INLINE bool holds_word(const bpe_counted *record, const word_key *key, bpe_slice word) {
+    if (record->size != word.size) return false;
+    if (BPE_RARELY(word.size > PADDED_SIZE)) return !memcmp(record->text, word.data, word.size);
+    padded_word padded = read_padded(record->text, word.size);
+    return padded.low == key->padded.low && padded.high == key->padded.high;
+}
+
+static bool counter_fails(bpe_counter *c, int error) {
+    c->error = error;
+    return false;
 }
 
 /* Makes sure that `more` words fit with the index at most half full. */
-static bool make_room(bpe_counter *c, size_t more) {
-    if (2 * (c->words + more) <= c->index_size) return true;
-    size_t size = 4 * (c->words + more) + 1024;
-    if (size > UINT32_MAX) return c->error = BPE_ERROR_LIMIT, false;
-    uint64_t *index = bpe_table(size, sizeof *index, 0);
-    if (!index) return c->error = BPE_ERROR_MEMORY, false;
-    for (size_t i = 0; i < c->index_size; i++)
-        if (c->index[i]) bpe_put_slot(index, size, c->index[i]);
-    for (const bpe_counted *word = NULL; !c->index && (word = bpe_next_word(c, word));) {
-        uint64_t hash = seek(c, word->text, word->size, PADDED).hash;
-        bpe_put_slot(index, size,
-                     hash >> 32 << 32 | (uint64_t)((const uint8_t *)word - c->records.data) / 8);
+static bool make_room_for_words(bpe_counter *c, size_t more) {
+    enum { LEAST_SLOTS = 1024 };
+    if (2 * (c->words + more) <= c->index.size) return true;
+    size_t size = 4 * (c->words + more) + LEAST_SLOTS;
+    if (size > UINT32_MAX) return counter_fails(c, BPE_ERROR_LIMIT);
+    bool had_index = c->index.size > 0; /* bpe_counter_rest() frees it */
+    if (!bpe_index_resize(&c->index, size)) return counter_fails(c, BPE_ERROR_MEMORY);
+    if (had_index) return true;
+    for (const bpe_counted *word = bpe_first_word(c); word; word = bpe_next_word(c, word)) {
+        word_key key = make_word_key(c, word->text, word->size, PADDED_SIZE);
+        bpe_index_add(&c->index, key.hash, bpe_counted_number(c, word));
     }
-    free(c->index);
-    c->index = index, c->index_size = size;
     return true;
 }
 
-static bpe_counted *add_record(bpe_counter *c, uint64_t *slot, uint64_t hash, bpe_slice word) {
+/* Gives a new word a record, and the empty slot `i` of the index. */
+static bool add_record(bpe_counter *c, size_t i, uint64_t hash, bpe_slice word) {
+    size_t number = c->records.size / BPE_RECORD_UNIT;
+    if (word.size > INT32_MAX || number > UINT32_MAX) return counter_fails(c, BPE_ERROR_LIMIT);
     size_t size = bpe_counted_size(word.size);
-    if (word.size > INT32_MAX || c->records.size / 8 > UINT32_MAX)
-        return c->error = BPE_ERROR_LIMIT, NULL;
-    if (!bpe_reserve(&c->records, size + PADDED, 1)) return c->error = BPE_ERROR_MEMORY, NULL;
-    *slot = hash >> 32 << 32 | c->records.size / 8;
-    bpe_counted *record = memset(record_at(c, *slot), 0, size + PADDED);
-    record->first = UINT64_MAX, record->size = (uint32_t)word.size;
+    if (!bpe_reserve(&c->records, size + PADDED_SIZE, 1)) return counter_fails(c, BPE_ERROR_MEMORY);
+    bpe_index_set(&c->index, i, hash, (uint32_t)number);
+    bpe_counted *record = bpe_counted_at(c, (uint32_t)number);
+    memset(record, 0, size + PADDED_SIZE);
+    record->first_place = UINT64_MAX;
+    record->size = (uint32_t)word.size;
     memcpy(record->text, word.data, word.size);
-    c->records.size += size, c->words++, c->distinct_bytes += word.size;
-    return record;
+    c->records.size += size;
+    c->words++;
+    c->distinct_bytes += word.size;
+    return true;
 }
 
-BPE_INLINE bpe_counted *find_or_add(bpe_counter *c, const sought *s, bpe_slice word) {
-    size_t i = bpe_scale(s->hash, c->index_size);
-    for (; c->index[i]; i = next_slot(c, i)) {
-        if ((c->index[i] ^ s->hash) >> 32) continue;
-        bpe_counted *record = record_at(c, c->index[i]);
-        if (record->size != word.size) continue;
-        bpe_key start = padded(record->text, BPE_MIN(word.size, PADDED));
-        if (BPE_RARELY(word.size > PADDED)
-                ? !memcmp(record->text, word.data, word.size)
-                : start.head == s->start.head && start.tail == s->start.tail)
-            return record;
+/* Returns NULL after an error. */
+BPE_INLINE bpe_counted *find_or_add(bpe_counter *c, const word_key *key, bpe_slice word) {
+    const bpe_index *index = &c->index;
+    size_t i = bpe_index_home(index, key->hash);
+    for (; index->slots[i]; i = bpe_index_next(index, i)) {
+        if (!bpe_index_matches(index, i, key->hash)) continue;
+        bpe_counted *record = bpe_counted_at(c, bpe_index_number(index, i));
+        if (holds_word(record, key, word)) return record;
     }
-    return add_record(c, &c->index[i], s->hash, word);
+    if (!add_record(c, i, key->hash, word)) return NULL;
+    return bpe_counted_at(c, bpe_index_number(index, i));
 }
 
-/* No count of a word or of a pair can pass this total, so only it needs a check. */
+/* No count of a word or of a pair can pass this total, so only it is checked for overflow. */
 static bool add_to_total(bpe_counter *c, uint64_t size, uint64_t weight) {
-    if (size && weight > (UINT64_MAX - c->bytes) / size) return c->error = BPE_ERROR_LIMIT, false;
+    if (size && weight > (UINT64_MAX - c->bytes) / size) return counter_fails(c, BPE_ERROR_LIMIT);
     c->bytes += size * weight;
     return true;
 }
 
 void bpe_count_barrier(bpe_counter *c) {
-    if (add_to_total(c, 1, c->weight)) record_at(c, 0)->count += c->weight;
+    if (add_to_total(c, 1, c->weight)) bpe_counted_at(c, 0)->count += c->weight;
 }
 
+/* For a word that has been seen in no block up to this one. Only byte mode needs the place. */
+BPE_INLINE void set_first_place(bpe_counter *c, bpe_counted *record) {
+    uint64_t most = bpe_below(BPE_NEW_WORD_BITS);
+    if (c->new_words > most && !c->rules) c->error = BPE_ERROR_LIMIT;
+    record->first_place = c->order << BPE_NEW_WORD_BITS | (c->new_words & most);
+    c->new_words++;
+}
+
+/* Three loops, so that the slots and then the records are all fetched before they are read. */
 void bpe_count_words(bpe_counter *c, const uint8_t *text, const size_t *ends, size_t count) {
-    if (c->error || !make_room(c, count) || !add_to_total(c, ends[count - 1], c->weight)) return;
-    sought words[BPE_ENDS_ROOM];
-    for (size_t i = 0, start = 0; i < count; start = ends[i++]) {
-        words[i] = seek(c, text + start, ends[i] - start, ends[count - 1] - start);
-        BPE_PREFETCH(&c->index[bpe_scale(words[i].hash, c->index_size)]);
+    size_t size = ends[count - 1];
+    if (c->error || !make_room_for_words(c, count) || !add_to_total(c, size, c->weight)) return;
+    word_key keys[BPE_ENDS_ROOM];
+    size_t start = 0;
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = make_word_key(c, text + start, ends[i] - start, size - start);
+        BPE_PREFETCH(&c->index.slots[bpe_index_home(&c->index, keys[i].hash)]);
+        start = ends[i];
     }
-    for (size_t i = 0; i < count; i++)
-        BPE_PREFETCH(record_at(c, c->index[bpe_scale(words[i].hash, c->index_size)]));
-    for (size_t i = 0, start = 0; i < count; start = ends[i++]) {
-        bpe_counted *record = find_or_add(c, &words[i], (bpe_slice){text + start, ends[i] - start});
+    for (size_t i = 0; i < count; i++) {
+        uint32_t number = bpe_index_number(&c->index, bpe_index_home(&c->index, keys[i].hash));
+        BPE_PREFETCH(bpe_counted_at(c, number));
+    }
+    start = 0;
+    for (size_t i = 0; i < count; i++) {
+        bpe_counted *record = find_or_add(c, &keys[i], (bpe_slice){text + start, ends[i] - start});
         if (!record) return;
         record->count += c->weight;
-        if (BPE_RARELY(record->first >> ORDER_SHIFT > c->order)) {
-            if (c->rank >> ORDER_SHIFT && !c->rules) c->error = BPE_ERROR_LIMIT;
-            record->first = c->order << ORDER_SHIFT | (c->rank++ & bpe_below(ORDER_SHIFT));
-        }
+        uint64_t first_block = record->first_place >> BPE_NEW_WORD_BITS;
+        if (BPE_RARELY(first_block > c->order)) set_first_place(c, record);
+        start = ends[i];
     }
 }
 
@@ -120,41 +147,48 @@ const char *bpe_counter_dump(bpe_counter *c, size_t *size) {
     return (const char *)c->records.data;
 }
 
+/* Adds another counter's record, whose fields are `head` and whose text is `word`. */
+static void absorb_record(bpe_counter *c, const bpe_counted *head, bpe_slice word) {
+    if (!make_room_for_words(c, 1) || !add_to_total(c, BPE_MAX(word.size, 1), head->count)) return;
+    word_key key = make_word_key(c, word.data, word.size, word.size);
+    bpe_counted *record = word.size ? find_or_add(c, &key, word) : bpe_counted_at(c, 0);
+    if (!record) return;
+    record->count += head->count;
+    record->first_place = BPE_MIN(record->first_place, head->first_place);
+}
+
 int bpe_counter_absorb(bpe_counter *c, const char *dump, size_t size) {
     c->error = BPE_OK;
     for (size_t at = 0; at < size && !c->error;) {
-        bpe_counted head;
-        if (size - at < sizeof head) return BPE_ERROR_ARGUMENT;
+        size_t left = size - at;
+        bpe_counted head; /* a copy, since the dump may not be aligned */
+        if (left < sizeof head) return BPE_ERROR_ARGUMENT;
         memcpy(&head, dump + at, sizeof head);
+        if (head.size > left || bpe_counted_size(head.size) > left) return BPE_ERROR_ARGUMENT;
         bpe_slice word = {(const uint8_t *)dump + at + offsetof(bpe_counted, text), head.size};
-        if (head.size > size - at || bpe_counted_size(head.size) > size - at ||
-            (c->rules && bpe_valid_prefix(c->model->simd, word.data, word.size) < word.size))
+        if (c->rules && bpe_valid_prefix(c->model->simd, word.data, word.size) < word.size)
             return BPE_ERROR_ARGUMENT;
+        absorb_record(c, &head, word);
         at += bpe_counted_size(head.size);
-        if (!make_room(c, 1) || !add_to_total(c, BPE_MAX(word.size, 1), head.count)) break;
-        sought s = seek(c, word.data, word.size, word.size);
-        bpe_counted *record = word.size ? find_or_add(c, &s, word) : record_at(c, 0);
-        if (!record) break;
-        record->count += head.count;
-        record->first = BPE_MIN(record->first, head.first);
     }
     return c->error;
 }
 
 void bpe_counter_rest(bpe_counter *c) {
-    free(c->index);
-    c->index = NULL, c->index_size = 0;
+    free(c->index.slots);
+    c->index = (bpe_index){0};
 }
 
 bpe_totals bpe_counter_totals(const bpe_counter *c) {
-    uint64_t barriers = record_at(c, 0)->count;
+    uint64_t barriers = bpe_counted_at(c, 0)->count;
     return (bpe_totals){barriers, c->bytes - barriers, c->distinct_bytes};
 }
 
 size_t bpe_counter_chars(const bpe_counter *c, uint64_t *counts, uint32_t *chars) {
     size_t found = 0;
-    BPE_EACH_WORD(word, c) {
-        for (size_t at = 0; at < word->size && word->count;) {
+    for (const bpe_counted *word = bpe_first_word(c); word; word = bpe_next_word(c, word)) {
+        if (!word->count) continue;
+        for (size_t at = 0; at < word->size;) {
             uint32_t code_point;
             at += bpe_read_char(word->text + at, word->size - at, &code_point);
             if (code_point == BPE_INVALID) continue;
