@@ -1,6 +1,7 @@
 /* An Engine's encoding: of one text to a Python object, and of many to a pair of Numbers. */
 #include "engine.h"
 
+#include "../encode/batch.h"
 #include "../train/train.h"
 
 enum {
@@ -11,6 +12,11 @@ enum {
 };
 
 /* ---- One text, while the thread need not be attached ---- */
+
+static bool ensure_encoder(const glue_engine *engine, glue_worker *worker) {
+    if (!worker->encoder) worker->encoder = bpe_encoder_new(engine->model, CACHE_SIZE);
+    return worker->encoder != NULL;
+}
 
 BPE_INLINE ptrdiff_t run_core(bpe_encoder *encoder, const glue_text *text,
                               const glue_request *request, void *out, size_t room) {
@@ -31,13 +37,13 @@ BPE_INLINE void write_marker(glue_form form, void *out, size_t index, int id, si
         ((bpe_token *)out)[index] = (bpe_token){(uint32_t)id, offset, offset};
 }
 
-/* Encodes to the free end of `to`, which grows as needed but keeps its size. Returns the number of
- * tokens, or an error code. */
-BPE_INLINE ptrdiff_t encode_onto(const glue_engine *engine, glue_worker *worker, glue_text *text,
-                                 const glue_request *request, bpe_buffer *to) {
+/* Encodes to `worker->ids`, which grows as needed. Returns the number of tokens, or an error code.
+ */
+BPE_INLINE ptrdiff_t encode_text(const glue_engine *engine, glue_worker *worker, glue_text *text,
+                                 const glue_request *request) {
+    bpe_buffer *to = &worker->ids;
     if (text->width && !glue_to_utf8(engine->to_utf8, text, &worker->utf8)) return BPE_ERROR_MEMORY;
-    if (!worker->encoder) worker->encoder = bpe_encoder_new(engine->model, CACHE_SIZE);
-    if (!worker->encoder) return BPE_ERROR_MEMORY;
+    if (!ensure_encoder(engine, worker)) return BPE_ERROR_MEMORY;
 
     bool has_bos = request->bos >= 0 && !(request->options.flags & BPE_CONTINUED);
     bool has_eos = request->eos >= 0 && !(request->options.flags & BPE_UNFINISHED);
@@ -47,9 +53,8 @@ BPE_INLINE ptrdiff_t encode_onto(const glue_engine *engine, glue_worker *worker,
     for (;;) { /* a second time if normalizing made the text longer than the room */
         size_t capacity = to->capacity;
         if (!bpe_reserve(to, room + MARKERS, item_size)) return BPE_ERROR_MEMORY;
-        if (to == &worker->ids && to->capacity != capacity)
-            bpe_prefer_huge_pages(to->data, to->capacity);
-        void *after_bos = to->data + to->size + (has_bos ? item_size : 0);
+        if (to->capacity != capacity) bpe_prefer_huge_pages(to->data, to->capacity);
+        void *after_bos = to->data + (has_bos ? item_size : 0);
         ptrdiff_t result = run_core(worker->encoder, text, request, after_bos, room);
         if (result < 0) return result;
         count = (size_t)result;
@@ -57,11 +62,11 @@ BPE_INLINE ptrdiff_t encode_onto(const glue_engine *engine, glue_worker *worker,
         room = count;
     }
     if (has_bos) {
-        write_marker(request->form, to->data + to->size, 0, request->bos, 0);
+        write_marker(request->form, to->data, 0, request->bos, 0);
         count++;
     }
     if (has_eos) {
-        write_marker(request->form, to->data + to->size, count, request->eos, text->size);
+        write_marker(request->form, to->data, count, request->eos, text->size);
         count++;
     }
     return (ptrdiff_t)count;
@@ -84,7 +89,7 @@ PyObject *glue_encode(glue_engine *engine, PyObject *given, const glue_request *
     glue_worker *worker = glue_borrow_worker(engine);
     if (worker) {
         PyThreadState *detached = text.size >= LONG_TEXT ? PyEval_SaveThread() : NULL;
-        ptrdiff_t count = encode_onto(engine, worker, &text, request, &worker->ids);
+        ptrdiff_t count = encode_text(engine, worker, &text, request);
         if (detached) PyEval_RestoreThread(detached);
         result = count < 0 ? glue_raise(engine->state, count)
                            : make_result(worker, request->form, (size_t)count);
@@ -144,20 +149,24 @@ static void begin_batch(batch *b) {
     b->ids_size = b->ids->items.size;
     b->ends_size = b->ends->items.size;
     b->detached = PyEval_SaveThread();
+    bpe_batch_begin(b->worker->encoder, &b->ids->items, &b->ends->items, b->request.bos,
+                    b->request.eos);
 }
 
 static ptrdiff_t add_document(batch *b, glue_text *text) {
     glue_numbers_expect(b->ids, text->size); /* an id, of four bytes, for every four characters */
-    ptrdiff_t count = encode_onto(b->engine, b->worker, text, &b->request, &b->ids->items);
-    if (count < 0) return count;
-    b->ids->items.size += (size_t)count * sizeof(uint32_t);
+    if (text->width && !glue_to_utf8(b->engine->to_utf8, text, &b->worker->utf8))
+        return BPE_ERROR_MEMORY;
+    bpe_options options = b->request.options;
+    if (text->valid) options.flags |= BPE_VALID;
     if (b->fresh_seeds) b->request.options.seed++;
-    uint64_t end = BPE_COUNT(uint32_t, b->ids->items);
-    return bpe_append(&b->ends->items, &end, sizeof end) ? BPE_OK : BPE_ERROR_MEMORY;
+    return bpe_batch_add(b->worker->encoder, text->data, text->size, &options);
 }
 
 /* A batch that fails leaves its output as it was. */
 static PyObject *end_batch(batch *b, ptrdiff_t status) {
+    int last_status = bpe_batch_end(b->worker->encoder);
+    if (status == BPE_OK) status = last_status;
     PyEval_RestoreThread(b->detached);
     if (status == BPE_OK) Py_RETURN_NONE;
     b->ids->items.size = b->ids_size;
@@ -166,6 +175,7 @@ static PyObject *end_batch(batch *b, ptrdiff_t status) {
 }
 
 static PyObject *add_texts(batch *b, PyObject *list) {
+    if (!ensure_encoder(b->engine, b->worker)) return PyErr_NoMemory();
     Py_ssize_t count = PyList_GET_SIZE(list), taken = 0;
     if (!bpe_reserve(&b->worker->texts, (size_t)count, sizeof(glue_text))) return PyErr_NoMemory();
     glue_text *texts = BPE_ITEMS(glue_text, b->worker->texts);
@@ -183,6 +193,7 @@ static PyObject *add_texts(batch *b, PyObject *list) {
 }
 
 static PyObject *add_block(batch *b, const bpe_documents *block) {
+    if (!ensure_encoder(b->engine, b->worker)) return PyErr_NoMemory();
     uint32_t flags = b->request.options.flags;
     size_t offset = 0, index = 0;
     bpe_documents document;
