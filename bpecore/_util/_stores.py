@@ -95,6 +95,8 @@ def is_url(path: str) -> bool:
 def location(name: str | os.PathLike[str]) -> str:
     """Turn what a user named into a path or a URL."""
     path = os.fsdecode(name).removeprefix("file://")
+    if is_url(path):
+        return path.replace(os.sep, "/")  # which `os.path.join` needs on Windows
     if (match := re.match(_URL_FROM_PATHLIB, path)) and not os.path.lexists(match[1]):
         raise ValueError(
             f"{path!r} looks like a URL that lost a slash in a Path: pass it as a str, "

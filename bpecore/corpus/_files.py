@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from .._util._imports import import_on_use
-from .._util._stores import is_url, location, store_of
+from .._util._stores import WORK_SUFFIX, is_url, location, store_of
 
 if TYPE_CHECKING:
     from . import _urls
@@ -109,7 +109,12 @@ def _without_bookkeeping(paths: list[str]) -> Iterator[str]:
 
 
 def _walk(path: str, parents: tuple[tuple[int, int], ...]) -> Iterator[Part]:
-    status = os.stat(path)
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        if parents and os.path.islink(path) and WORK_SUFFIX in os.readlink(path):
+            return  # a run was killed while it published this name
+        raise
     if stat.S_ISREG(status.st_mode):
         yield Part(path, status.st_size)
     elif not stat.S_ISDIR(status.st_mode):

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from .. import corpus
@@ -52,10 +53,8 @@ class Folder:
     ) -> list[Shard]:
         """Return a shard for each list of parts, writing those that no earlier run finished."""
         job, kept = self._job, self._output.kept
-        tasks = [
-            Task(shard_name(number, len(plan)), _shards.task_key(self._model, job, parts), parts)
-            for number, parts in enumerate(plan)
-        ]
+        keys = store_of(plan[0][0].path).each(partial(_shards.task_key, self._model, job), plan)
+        tasks = [Task(shard_name(i, len(plan)), keys[i], parts) for i, parts in enumerate(plan)]
         shards = self._finished(tasks)
         self.reused = len(shards)
         bar.update(sum(corpus.total_size(task.parts) or 0 for task in tasks if task.name in shards))
@@ -119,8 +118,8 @@ class Folder:
         output.publish(files, guards={INDEX: self._stand_in(files)})
 
         with suppress(OSError):  # the dataset is whole, and receipts only spare a rerun its work
-            for name, shard in fresh.items():
-                _shards.write_receipt(shard._replace(path=output.path(name)), job)
+            placed = [shard._replace(path=output.path(name)) for name, shard in fresh.items()]
+            self._store.each(partial(_shards.write_receipt, job=job), placed)
             for name in filter(_LEFT_BY_A_KILL.fullmatch, self._store.names(output.folder)):
                 self._store.remove(output.path(name))
         return [self._store.join(self._path, name) for name in names], total
@@ -135,13 +134,15 @@ class Folder:
         attempts: dict[str, list[str]] = {}
         for name in store.names(kept):
             attempts.setdefault(name.partition("-")[0], []).append(store.join(kept, name))
-        shards = {}
-        for task in tasks:
+
+        def find(task: Task) -> Shard | None:
             for folder in self._output.folder, *attempts.get(_shards.attempt_prefix(task.key), ()):
                 if shard := _shards.finished(store.join(folder, task.name), task.key, self._job):
-                    shards[task.name] = shard
-                    break
-        return shards
+                    return shard
+            return None
+
+        found = zip(tasks, store.each(find, tasks), strict=True)
+        return {task.name: shard for task, shard in found if shard}
 
     def _old_index(self) -> bytes | None:
         path = self._output.path(INDEX)

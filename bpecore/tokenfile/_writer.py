@@ -1,7 +1,7 @@
 """Writing one token file and the files beside it.
 
 The calling thread only works out where each run of ids belongs. Copying it to the file, which
-costs about a sixth as much as encoding it, is left to other threads.
+costs about a tenth as much as encoding it, is left to other threads.
 """
 
 from __future__ import annotations

@@ -14,6 +14,7 @@ import pytest
 from containers import as_jsonl
 
 from bpecore import CorpusError, encode_files
+from bpecore._util import _publish
 from bpecore.cli import main
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="the system cannot fork")
@@ -190,6 +191,26 @@ def test_ids_can_go_to_a_pipe(small):
     encode_files(small, "c.jsonl", "plain.bin")
     assert ids == Path("plain.bin").read_bytes()
     assert Path("t.bin.offsets").read_bytes() == Path("plain.bin.offsets").read_bytes()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the system has no such links")
+def test_shards_inside_the_corpus_can_be_written_after_a_kill_during_the_switch(small, monkeypatch):
+    os.unlink("my.model")
+    symlink = os.symlink
+
+    def die_before_the_turn(source, target):
+        if source == "new":
+            monkeypatch.setattr(_publish.Output, "settle", lambda *_: None)
+            raise KeyboardInterrupt
+        symlink(source, target)
+
+    monkeypatch.setattr(os, "symlink", die_before_the_turn)
+    with pytest.raises(KeyboardInterrupt):
+        encode_files(small, ".", "out")
+    assert os.path.islink("out/shards.json") and not os.path.exists("out/shards.json")
+    folder = os.getcwd()
+    monkeypatch.undo()
+    assert encode_files(small, folder, f"{folder}/out").reused == 1
 
 
 def test_a_journal_cannot_name_files_outside_the_folder(capsys):
