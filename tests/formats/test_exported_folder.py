@@ -18,10 +18,10 @@ CHAT = [
     {"role": "assistant", "content": "  def f():\n\treturn 1"},
     {"role": "user", "content": "Thanks."},
 ]
-FAMILIES = """
-    chatglm3 chinese-llama2 clip gemma3 gpt-oss llama3.1 neox phi-2 phi-3-mini phi-3-small qwen3
-    smollm2
-"""
+REFUSED = pytest.mark.xfail(raises=ModelError, strict=True, reason="its steps are not read")
+FAMILIES = ["chinese-llama2", "gemma3", "gpt-oss", "llama3.1", "neox", "phi-2", "phi-3-mini"]
+FAMILIES += ["phi-3-small", "qwen3", "smollm2"]
+FAMILIES += [pytest.param(name, marks=REFUSED) for name in ("chatglm3", "clip")]
 ON_THE_HUB = [
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "FacebookAI/roberta-base",
@@ -33,9 +33,9 @@ def train(**options):
     return bpecore.train(texts=hf.TEXT[:20_000].splitlines(True), vocab_size=500, **options)
 
 
-def behaviour(theirs):
+def behaviour(theirs, text):
     """Collect what a user of `transformers` can see of a tokenizer."""
-    text = hf.TEXT[-3000:] + " a ".join(map(str, theirs.special_tokens_map.values()))
+    text += " a ".join(map(str, theirs.special_tokens_map.values()))
     seen = {
         "ids": [theirs.encode(part) for part in (text, " lead", "")],
         "pair": theirs.encode("one", "two"),
@@ -50,12 +50,12 @@ def behaviour(theirs):
     return seen
 
 
-def assert_ships(tok, original, scratch):
+def assert_ships(tok, original, scratch, text=hf.TEXT[-3000:]):
     """Add a token, save, load and export, and compare with `original`, an `AutoTokenizer`."""
     tok.with_tokens(["<|new|>"]).save(scratch / "saved.model")
     bpecore.load(scratch / "saved.model").export(scratch / "out", "huggingface")
     exported = auto(scratch / "out")
-    assert behaviour(exported) == behaviour(original)
+    assert behaviour(exported, text) == behaviour(original, text)
     assert tok.vocab_size == len(original)
     assert tok.vocab_size in exported.encode("a<|new|>b")
     for ours, theirs in zip(folders.roles(tok), folders.roles(original), strict=True):
@@ -64,7 +64,7 @@ def assert_ships(tok, original, scratch):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", FAMILIES.split())
+@pytest.mark.parametrize("name", FAMILIES)
 def test_published_folders_survive_an_edit(tmp_path, family_folder, name):
     folder = folders.copy(family_folder(name), tmp_path / "original")
     tok = bpecore.load(folder)
@@ -74,7 +74,14 @@ def test_published_folders_survive_an_edit(tmp_path, family_folder, name):
         make(folder, tokenizer_config=config)
     if name == "phi-3-small":  # the name under which transformers looks for a rank file
         (folder / "cl100k_base.tiktoken").rename(folder / "tokenizer.model")
-    assert_ships(tok, auto(folder), tmp_path)
+    text = hf.TEXT[-3000:]
+    if name == "chinese-llama2":  # from a tokenizer.model, transformers merges spaces out of turn
+        text = " ".join(text.split())
+    exported = assert_ships(tok, auto(folder), tmp_path, text)
+    if name == "chinese-llama2":
+        assert exported.encode("a" + hf.MIXED) == tok.encode("a" + hf.MIXED, bos=True)
+    if name == "llama3.1":
+        assert exported.encode("Hello") == [128000, 9906]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -151,12 +158,6 @@ def test_the_template_stays_in_the_file_that_holds_it(tmp_path):
     with pytest.raises(ModelError, match=r"chat_template\.jinja would overrule"):
         tok.with_config(chat_template=None).export(tmp_path, "huggingface")
     assert contents(tmp_path) == before
-
-
-def test_llama_3_still_adds_its_bos(tmp_path, family_folder):
-    bpecore.load(family_folder("llama3.1")).export(tmp_path, "huggingface")
-    theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
-    assert theirs.encode("Hello").ids == [128000, 9906]
 
 
 @pytest.mark.parametrize(

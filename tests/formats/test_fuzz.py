@@ -1,6 +1,7 @@
 """A damaged or ill-typed file gives a `ModelError` or a tokenizer that works, and nothing else."""
 
 import json
+import shutil
 from contextlib import suppress
 
 import pytest
@@ -16,14 +17,22 @@ FOLDERS = small_files.folders()
 CONFIG = {
     "tokenizer_class": "GPT2Tokenizer",
     "bos_token": {"content": "<s>"},
-    "added_tokens_decoder": {"258": {"content": "<s>", "special": True}},
+    "extra_special_tokens": {"image_token": "<y>"},
+    "add_bos_token": True,
+    "add_prefix_space": False,
+    "auto_map": {"AutoTokenizer": ["own.Own", None]},
+}
+MAIN_FILES = {
+    "pair": FOLDERS["pair"],
+    "json": {"tokenizer.json": FOLDERS["codepoints"]["f"]},
+    "model": {"tokenizer.model": bpecore.load(FOLDERS["codepoints"]["f"]).to_bytes()},
 }
 DOCUMENTS = {
     name: json.dumps(small_files.tokenizer_json(name))
     for name in ("deepseek", "smollm2", "qwen", "prepend", "split", "unknowns")
 } | {"tekken": json.dumps(small_files.tekken())}
 WORDS = ["", "a", "ab", "a b", " ", "▁", "Ġ", "\0", "\ud800", "<s>", "<unk>", "<0x41>", "(", "a*"]
-WORDS += ["Sequence", "ByteLevel", "Metaspace", "Split", "NFD", "BPE", "type", "258"]
+WORDS += ["Sequence", "ByteLevel", "Metaspace", "Split", "NFD", "BPE", "type", "258", "content"]
 VALUES = st.recursive(
     st.sampled_from([None, True, False, -1, 0, 1, 97, 258, 300, 2**32, 10**30, 0.5, 1.0, *WORDS]),
     lambda inner: (
@@ -80,17 +89,29 @@ def test_ill_typed_json(folder, name, data):
     loads_or_is_refused(replace_a_value(json.loads(DOCUMENTS[name]), data.draw), folder)
 
 
-@given(st.data())
-def test_ill_typed_files_beside_a_pair(folder, data):
-    files = {"tokenizer_config.json": CONFIG, "added_tokens.json": {"<x>": 259}}
-    files["vocab.json"] = small_files.VOCAB
+@given(st.sampled_from(list(MAIN_FILES)), st.booleans(), st.data())
+def test_ill_typed_side_files(tmp_path_factory, main, is_old, data):
+    size = 258 if main == "pair" else 265
+    files = {
+        "tokenizer_config.json": dict(CONFIG),
+        "special_tokens_map.json": {"pad_token": "<y>", "additional_special_tokens": ["<s>"]},
+        "added_tokens.json": {"<y>": size},
+        "config.json": {"model_type": "gpt2"},
+    }
+    if not is_old:
+        listed = {str(size): {"content": "<y>", "special": True}}
+        files["tokenizer_config.json"]["added_tokens_decoder"] = listed
+    if main == "pair":
+        files["vocab.json"] = small_files.VOCAB
     victim = data.draw(st.sampled_from(list(files)))
-    (pair := folder / "pair").mkdir(exist_ok=True)
-    (pair / "merges.txt").write_bytes(FOLDERS["pair"]["merges.txt"])
+    folder = tmp_path_factory.mktemp("side")
+    for name, content in MAIN_FILES[main].items():
+        (folder / name).write_bytes(content)
     for name, content in files.items():
-        (pair / name).write_text(json.dumps(content))
-    (pair / victim).write_bytes(replace_a_value(json.loads(json.dumps(files[victim])), data.draw))
-    loads_or_is_refused(pair, folder)
+        (folder / name).write_text(json.dumps(content))
+    (folder / victim).write_bytes(replace_a_value(json.loads(json.dumps(files[victim])), data.draw))
+    shutil.copytree(folder, folder / "out")  # so that the export meets the same files
+    loads_or_is_refused(folder, folder)
 
 
 @settings(max_examples=settings().max_examples * 3)
