@@ -12,8 +12,8 @@ typedef struct {
 #define TEST(function) {#function, function}
 #define IDS(...) ((id_list){(uint32_t[]){__VA_ARGS__}, LENGTH(((uint32_t[]){__VA_ARGS__})), 0})
 
-extern const test load_tests[], encode_tests[], cache_tests[], decode_tests[], train_tests[],
-    memory_tests[], automaton_tests[], generated_tests[];
+extern const test load_tests[], encode_tests[], cache_tests[], batch_tests[], decode_tests[],
+    train_tests[], memory_tests[], automaton_tests[], generated_tests[];
 
 /* Scales the generated inputs: 1 under emulators and sanitizers, 10 otherwise. */
 extern size_t effort;
