@@ -53,7 +53,8 @@ format: $(VENV)/.tools
 	$(BIN)/clang-format -i $(C_FILES)
 
 clean:
-	rm -rf build dist *.egg-info bpecore/*.so $(VENV)/.package
+	rm -rf build dist *.egg-info bpecore/_native/*.so $(VENV)/.package
 
 include csrc/library.mk
+include csrc/python/binding.mk
 -include benchmarks/bench.mk

@@ -7,6 +7,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= model charsmap automaton encode decode train
 COVERAGE_FLAGS ?= -n auto
 SANITIZED_TESTS ?= $(patsubst %,tests/%.py,tokenizer/test_tokenizer tokenizer/test_encode \
+	native/test_methods native/test_lists native/test_arrow native/test_from_utf8 \
 	tokenizer/test_offsets trainer/test_trainer util/test_threads model/test_model_file)
 
 CORE = $(wildcard csrc/*.c $(patsubst %,csrc/%/*.c,base model text bpe encode))
@@ -99,10 +100,11 @@ sanitize-threads: $(OUT)/thread/run-threads
 SANITIZED = $(OUT)/address/package
 sanitize-python: $(call objects,address,$(CORE) $(TRAINING)) $(VENV)/.package $(VENV)/.tools
 	rm -rf $(SANITIZED) && mkdir -p $(SANITIZED) && cp -R bpecore $(SANITIZED)
+	rm -f $(SANITIZED)/bpecore/_native/*.so
 	$(BIN)/python -c 'import runpy; runpy.run_path("csrc/python/build.py")["ffi"].emit_c_code("$(SANITIZED)/core.c")'
 	$(address_CC) -shared -shared-libasan -Icsrc -isystem \
 		"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
-		$(SANITIZED)/core.c csrc/python/*.c $(filter %.o,$^) -o $(SANITIZED)/bpecore/_core.abi3.so
+		$(SANITIZED)/core.c csrc/python/*.c csrc/corpus/*.c $(filter %.o,$^) -o $(SANITIZED)/bpecore/_native/_core.so
 	LD_PRELOAD=$$($(CLANG) -print-file-name=libclang_rt.asan-$$(uname -m).so) PYTHONMALLOC=malloc \
 		ASAN_OPTIONS=malloc_context_size=2:allocator_may_return_null=1 \
 		LSAN_OPTIONS=suppressions=$(CURDIR)/tests/c/leaks.supp:print_suppressions=0 \

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Checks that a wheel built from the sdist, and an install from a git URL, work outside the checkout.
 # Both are made from the last commit. With interpreters as arguments, it also runs the core's tests
-# on the wheel in each:  tools/check_install.sh python3.11 python3.12 python3.13
+# in each, on a wheel built for it:  tools/check_install.sh python3.11 python3.12 python3.13
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 python=${PYTHON:-python3}
@@ -45,7 +45,6 @@ wait $from_git
 
 wheel=$(ls "$work"/dist/*.whl)
 size=$(wc -c <"$wheel")
-case $wheel in *-cp311-abi3-*) ;; *) fail "$wheel is not abi3" ;; esac
 [ "$size" -le 1000000 ] || fail "the wheel has $size bytes, over 1 MB"
 "$work/wheel/bin/pip" install "$wheel"
 try_out "$work/wheel"
@@ -56,7 +55,7 @@ echo "install from a git URL: works"
 rm -r "$work/source/bpecore" # so that the tests can import only the wheel
 for interpreter; do
     "$interpreter" -m venv --clear "$work/tests"
-    "$work/tests/bin/pip" install "$wheel[verify]" numpy pytest
+    "$work/tests/bin/pip" install "$(ls "$work"/dist/*.tar.gz)[verify]" numpy pytest
     "$work/tests/bin/python" --version
     (cd "$work/source/tests" && "$work/tests/bin/pytest" -q tokenizer/test_encode.py trainer/test_trainer.py \
         tokenizer/test_tokenizer.py tokenizer/test_stream.py model/test_model_file.py test_package.py \
