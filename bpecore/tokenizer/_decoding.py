@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Callable, Iterable, Mapping, Set
+from itertools import pairwise
 from typing import Any
 
 from .._native import Core, CoreError, error_for, lib
 from .._util._arguments import switch
+from ._batch import Batch
 
 
 def decode(
@@ -101,6 +103,9 @@ def _rows(rows: Any) -> Iterable[Any]:
     """Return the rows in a form whose ids are quick to read."""
     if isinstance(rows, str | bytes | Mapping | Set) or not hasattr(rows, "__iter__"):
         raise TypeError(f"rows must be a sequence of rows of ids, not {type(rows).__name__}")
+    if isinstance(rows, Batch):
+        ids = rows.ids
+        return (ids[start:end] for start, end in pairwise(rows.offsets))
     for method in ("tolist", "to_pylist", "to_list"):  # NumPy and torch, Arrow, polars
         if hasattr(rows, method):
             rows = getattr(rows, method)()
