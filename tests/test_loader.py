@@ -83,7 +83,7 @@ def test_json_depth_equals_the_obvious_recursion(value):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     os.truncate(write(tmp_path, {"weights": b""}), 1 << 30)
-    with pytest.raises(ModelError, match="at most 256 MB"):
+    with pytest.raises(ModelError, match="at most 256 MiB"):
         bpecore.load(tmp_path / "weights")
 
 

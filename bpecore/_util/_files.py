@@ -46,4 +46,4 @@ def read_if_there(folder: str, name: str) -> bytes | None:
 
 def check_size(size: int) -> None:
     if size > MAX_FILE_SIZE:
-        raise ModelError(f"a tokenizer file may have at most {MAX_FILE_SIZE >> 20} MB")
+        raise ModelError(f"a tokenizer file may have at most {MAX_FILE_SIZE >> 20} MiB")

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from ._stores import LOCK, Store, busy
+from ._store import LOCK, Store, busy
 from ._threads import start_thread
 
 RENEW_SECONDS = 2.0

@@ -12,8 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from ._atomic import write_atomically
-from ._stores import LOCK, WORK_SUFFIX, R, T, busy
+from ._store import LOCK, WORK_SUFFIX, R, T, busy
 from ._warn import warn
 
 if sys.platform == "win32":
@@ -82,7 +81,37 @@ class LocalStore:
                 os.fsync(file.fileno())
 
     def write(self, path: str, data: bytes) -> None:
-        write_atomically(path, data)
+        with self.replacing(path) as file:
+            file.write(data)
+
+    @contextmanager
+    def replacing(self, name: str) -> Iterator[BinaryIO]:
+        """Yield a file that takes this name only if the block ends without an error."""
+        try:
+            mode = os.stat(name).st_mode
+        except FileNotFoundError:
+            mode = None
+        if mode is not None and not stat.S_ISREG(mode):  # a pipe or a device cannot be replaced
+            with open(name, "wb") as file:
+                yield file
+            return
+        target = self.resolve(name)
+        folder, base = os.path.split(target)
+        partial = os.path.join(folder, f".{base[:40]}.{os.urandom(6).hex()}.partial")
+        try:
+            with open(partial, "xb") as file:
+                if mode is not None:
+                    os.chmod(partial, stat.S_IMODE(mode))
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(partial, target)
+        except BaseException as error:
+            with suppress(OSError):
+                os.unlink(partial)
+            if isinstance(error, OSError) and error.errno and error.filename in (None, partial):
+                raise OSError(error.errno, error.strerror, name) from None
+            raise
 
     def duplicate(self, source: str, target: str) -> None:
         try:

@@ -27,7 +27,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from ._local import LocalStore
-from ._stores import LOCK, WORK_SUFFIX, location, store_of
+from ._store import LOCK, WORK_SUFFIX
+from ._stores import location, store_of
 
 _OLD, _NEW, _STAND_INS, _STAGED, _KEPT = "old", "new", "stand-ins", "staged", "kept"
 _CURRENT, _JOURNAL = "current", "journal"

@@ -18,7 +18,7 @@ from typing import Any, BinaryIO, cast
 from ._extras import require
 from ._imports import fork_waits
 from ._lease import lease
-from ._stores import R, T
+from ._store import R, T
 
 _READ_AHEAD = 1 << 22  # bytes for each request
 _REQUESTS_AT_ONCE = 16

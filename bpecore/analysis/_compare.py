@@ -92,7 +92,7 @@ def _measure(toks: Sequence[Tokenizer], blocks: Iterable[Block], threads: int) -
         for block, outputs in results:
             for tally, ids in zip(tallies, outputs, strict=True):
                 tally.add(ids)
-            text = block.data if block.ends is None else b" ".join(block.documents())
+            text = bytes(block.data) if block.ends is None else b" ".join(block.documents())
             marks = (b"x" if in_word else b" ") + text.translate(_SPACE_OR_X)
             size, words = size + text_size(block), words + marks.count(b" x")
             in_word = block.unfinished and marks.endswith(b"x")

@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 from .. import corpus
 from .._native._block import Block
+from .._native._uses import Tally
 from .._util import _progress
 from .._util._threads import ordered_map
+from ..model import Kind, Model
 from ..tokenizer import Tokenizer
 from ..tokenizer._batch import thread_count
-from ._tally import Tally
+from ..tokenizer._internal import encoding_of, model_of
 
 Texts = Iterable[str | bytes] | None
 ENOUGH_DOCUMENTS = 10  # with fewer, every token comes from few documents
@@ -64,11 +66,19 @@ def _snap(data: bytes, at: int) -> int:
 
 def _between(block: Block, start: int, end: int) -> list[str]:
     if block.ends is None:
-        texts = block.data[start:end].split(b"\n")
+        texts = bytes(block.data[start:end]).split(b"\n")
     else:
         inner = block.ends[bisect_right(block.ends, start) : bisect_left(block.ends, end)]
-        texts = [block.data[a:b] for a, b in pairwise([start, *inner, end])]
+        texts = [bytes(block.data[a:b]) for a, b in pairwise([start, *inner, end])]
     return [text.decode(errors="replace") for text in texts if text]
+
+
+def _line_ends(model: Model) -> bytes:
+    """Return a byte for each id, which is 1 if the token holds a line feed."""
+    return bytes(
+        token == b"<0x0A>" if kind == Kind.BYTE else b"\n" in token
+        for token, kind in zip(model.tokens, model.kinds, strict=True)
+    )
 
 
 class Survey(NamedTuple):
@@ -99,12 +109,15 @@ def survey(
     if not parts:
         reading.refuse_without_files()
     threads = thread_count(threads)
-    encoding, others = tok._encoding(), [other._encoding() for other in smaller()]
+    encoding = encoding_of(tok)
+    others = [encoding_of(other) for other in smaller()]
     # Unless the user says what a document is, the audit takes the one that tells sources apart:
     # a file among many, and a line where there are only a few long documents.
     free = not options.get("document")
     by_file = free and len(parts) >= ENOUGH_DOCUMENTS
-    tally, by_line, sample = Tally(tok), Tally(tok, lines=True), Sample()
+    tally = Tally(tok.vocab_size)
+    by_line = Tally(tok.vocab_size, _line_ends(model_of(tok)))
+    sample = Sample()
     size, documents, lengths, unit = 0, 0, [0] * len(others), "document"
 
     def blocks() -> Iterator[tuple[int, Block]]:

@@ -9,7 +9,7 @@ from itertools import accumulate, groupby
 
 from .. import _native
 from .._native import _arrow
-from .._native._block import Block
+from .._native._block import Block, spread
 from .._util._arguments import refuse_table
 from ..errors import CorpusError
 from . import _reading
@@ -83,7 +83,7 @@ def pack(documents: Iterable[bytes], boundary: Boundary | None) -> Iterator[Bloc
             yield joined(held)
             held, size = [], 0
         if long:
-            yield from _spread(document, boundary)
+            yield from spread(document, _reading.BLOCK_SIZE, boundary)
     if held:
         yield joined(held)
 
@@ -95,16 +95,6 @@ def is_long(size: int) -> bool:
 
 def joined(documents: list[bytes]) -> Block:
     return Block(b"".join(documents), array("Q", accumulate(map(len, documents))))
-
-
-def _spread(document: bytes, boundary: Boundary | None) -> Iterator[Block]:
-    start = 0
-    while start < len(document):
-        target = start + _reading.BLOCK_SIZE
-        end = boundary(document, target) if boundary and target < len(document) else -1
-        end = len(document) if end < 0 else end
-        yield Block(document[start:end], array("Q", [end - start]), start > 0, end < len(document))
-        start = end
 
 
 def pack_weighted(
@@ -127,7 +117,7 @@ def from_texts(texts: Iterable[str | bytes], boundary: Boundary) -> Iterator[Wei
 def _from_arrow(column: object, boundary: Boundary) -> Iterator[Block]:
     for block in _arrow.blocks(column, _reading.BLOCK_SIZE):
         if is_long(len(block.data)):
-            yield from _spread(bytes(block.data), boundary)
+            yield from spread(bytes(block.data), _reading.BLOCK_SIZE, boundary)
         else:
             yield block
 

@@ -13,7 +13,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from .._util._imports import import_on_use
-from .._util._stores import WORK_SUFFIX, is_url, location, store_of
+from .._util._store import WORK_SUFFIX
+from .._util._stores import is_url, location, store_of
 
 if TYPE_CHECKING:
     from . import _urls

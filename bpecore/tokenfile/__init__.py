@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Iterator
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,16 +15,19 @@ from .._util._imports import import_on_use
 from .._util._public import public
 from .._util._stores import location, store_of
 from ..tokenizer import Tokenizer, _batch
+from ..tokenizer._internal import encoding_of
 from . import _megatron
 from ._encoding import Job, encode_blocks, encode_parts
 from ._single import open_single
 from ._writer import Tally
 
 if TYPE_CHECKING:
+    from concurrent import futures
+
     from ..corpus import _executors
     from . import _folder, _texts
 else:
-    import_on_use(globals(), "..corpus._executors", "._folder", "._texts")
+    import_on_use(globals(), "concurrent.futures", "..corpus._executors", "._folder", "._texts")
 
 __all__ = ["TokenFiles", "encode_files"]
 
@@ -62,7 +64,7 @@ def encode_files(
     lossless: bool = False,
     shard_size: int | None = None,
     threads: int | None = None,
-    executor: Executor | None = None,
+    executor: futures.Executor | None = None,
     progress: bool = False,
     document: str | None = None,
     field: str | None = None,
@@ -81,7 +83,7 @@ def encode_files(
     `files` and `output` may be URLs of an object store. A run that fails leaves the older output
     whole. The workers of an `executor` must see the files and the output at the same paths.
 
-    >>> encode_files(tok, texts=["One.", "Two."], output="tokens.bin").documents  # doctest: +SKIP
+    >>> encode_files(gpt2, texts=["One.", "Two."], output="tokens.bin").documents
     2
     """
     if output is None:
@@ -111,8 +113,13 @@ def encode_files(
         raise ValueError('input_format="tsv" is for training: a token file holds no weights')
     if not isinstance(allowed_special, str | bytes):
         allowed_special = sorted(allowed_special or ())
-    options = {"bos": bos, "eos": eos, "allowed_special": allowed_special, "lossless": lossless}
-    tok._encoding(**options)  # refuses a bad option before anything is written
+    options: dict[str, Any] = {
+        "bos": bos,
+        "eos": eos,
+        "allowed_special": allowed_special,
+        "lossless": lossless,
+    }
+    encoding_of(tok, **options)  # refuses a bad option before anything is written
     dtype = _dtype(dtype, tok.vocab_size, megatron)
 
     parts = [] if files is None else _inputs(files, reading, path, is_folder)
@@ -141,11 +148,11 @@ class _Run:
     job: Job
     parts: list[corpus.Part]
     texts: Iterable[str | bytes] | None
-    executor: Executor | None
+    executor: futures.Executor | None
     bar: _progress.Bar
 
     def __post_init__(self) -> None:
-        self.encoder = self.tok._encoding(**self.job.options)
+        self.encoder = encoding_of(self.tok, **self.job.options)
 
     def to_file(self, path: str) -> Tally:
         job = self.job

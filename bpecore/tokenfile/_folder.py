@@ -16,6 +16,7 @@ from .._util._progress import Bar
 from .._util._publish import Output, open_output
 from .._util._stores import store_of
 from ..tokenizer import Tokenizer
+from ..tokenizer._internal import encoding_of
 from . import _shards
 from ._encoding import Job, encode_blocks
 from ._index import INDEX, Entry, index_bytes, parse_index, with_files_renamed
@@ -65,7 +66,7 @@ class Folder:
                 executor, self._tok, job, missing, self._output, kept, bar
             )
         else:
-            encoder = self._tok._encoding(**job.options)
+            encoder = encoding_of(self._tok, **job.options)
 
             def run(index: int, threads: int, on_read: Callable[[int], object]) -> Shard:
                 task, task_job = missing[index], job._replace(threads=threads)
@@ -79,7 +80,7 @@ class Folder:
     def encode_groups(self, groups: Iterable[Iterable[Block]]) -> list[Shard]:
         """Write a shard for each group of blocks."""
         job, shards = self._job, []
-        encoder = self._tok._encoding(**job.options)
+        encoder = encoding_of(self._tok, **job.options)
         for number, blocks in enumerate(groups):
             task = Task(shard_name(number), "", [])
             encoded = encode_blocks(encoder, blocks, job.threads, job.width)

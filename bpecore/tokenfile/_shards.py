@@ -22,6 +22,7 @@ from .._util._progress import Bar
 from .._util._publish import Output
 from .._util._stores import is_url, store_of
 from ..tokenizer import Tokenizer
+from ..tokenizer._internal import encoding_of
 from ._encoding import Encoded, Job, encode_parts
 from ._writer import Tally, file_names, write_tokens
 
@@ -174,4 +175,4 @@ def _on_worker(
     except FileNotFoundError:
         problem = "A worker cannot see the output folder, which must be on shared storage"
         raise OSError(errno.ENOENT, problem, output) from None
-    return run_task(tok._encoding(**job.options), job, task, folder, stop.check)
+    return run_task(encoding_of(tok, **job.options), job, task, folder, stop.check)
