@@ -5,6 +5,8 @@
  * ones side by side in memory. */
 #include "glue.h"
 
+enum { FETCHED_AHEAD = 64 };
+
 /* Makes the int of an id that has none yet. The table owns the reference. */
 BPE_OUTLINE static PyObject *make_int(glue_ints *ints, uint32_t id) {
     ints->by_id[id] = PyLong_FromUnsignedLong(id);
@@ -15,6 +17,8 @@ PyObject *glue_id_list(glue_ints *ints, const uint32_t *ids, size_t count) {
     if (!ints->by_id) ints->by_id = calloc(ints->count, sizeof *ints->by_id);
     if (!ints->by_id) return PyErr_NoMemory();
     PyObject **by_id = ints->by_id;
+    /* A rare id's int has left the processor's cache. Let those come while the list is made. */
+    for (size_t i = 0; i < BPE_MIN(count, FETCHED_AHEAD); i++) BPE_PREFETCH(by_id[ids[i]]);
     PyObject *list = PyList_New((Py_ssize_t)count);
     if (!list) return NULL;
     for (size_t i = 0; i < count; i++) {
