@@ -6,11 +6,11 @@ load another.
 """
 
 import sys
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
 
 from . import _core
 
-# The types are importlib.machinery's, which would take half a millisecond to import.
-_loader = type(_core.__spec__.loader)(__name__, _core.__file__)
-_module = _loader.create_module(type(_core.__spec__)(__name__, _loader, origin=_core.__file__))
+_loader = ExtensionFileLoader(__name__, _core.__file__)
+_module = _loader.create_module(ModuleSpec(__name__, _loader, origin=_core.__file__))
 _loader.exec_module(_module)
 sys.modules[__name__] = _module
