@@ -4,14 +4,24 @@
 
 #include "bpecore.h"
 
-enum {
-    BPE_OPEN_FOR_PYTHON = 1, /* accept a model that needs the Python pipeline */
-    BPE_OPEN_PORTABLE = 2    /* use no SIMD */
-};
-bpe_model *bpe_model_open(const void *data, size_t size, uint32_t flags, bpe_error *error);
+/* Runs the regexes that no automaton can express. `find` writes the start and the end of each
+ * match, in order, and returns how many matches there are, or an error code. It has room for one
+ * match more than the text has bytes. Any thread may call it. */
+typedef struct {
+    ptrdiff_t (*find)(void *context, const char *pattern, size_t pattern_size, const char *text,
+                      size_t size, size_t *offsets);
+    void *context;
+} bpe_regex_engine;
+
+enum { BPE_ERROR_ENGINE = -100 }; /* the engine failed, and knows why */
+enum { BPE_OPEN_PORTABLE = 1 };   /* use no SIMD */
+
+/* bpe_model_load() with flags, and with an engine unless that is NULL. */
+bpe_model *bpe_model_open(const void *data, size_t size, uint32_t flags,
+                          const bpe_regex_engine *engine, bpe_error *error);
 
 enum {
-    BPE_TRAIT_NEEDS_PYTHON = 1,
+    BPE_TRAIT_USES_ENGINE = 1,
     BPE_TRAIT_MERGE_LIST = 2,
     BPE_TRAIT_DENORMALIZES = 4,
     BPE_TRAIT_ESCAPES = 8,
@@ -40,11 +50,24 @@ typedef struct {
     size_t capacity;
 } bpe_output;
 
-/* Encodes text that the Python pipeline has prepared: no prefix, no added tokens. `ends` holds
- * where each word ends; with NULL the model's scanner splits. */
-ptrdiff_t bpe_encode_words(bpe_encoder *encoder, const char *text, size_t size,
-                           const uint64_t *ends, size_t count, const bpe_options *options,
-                           bpe_output output);
+typedef struct {
+    int32_t id;        /* of an added token, or -1 for a word */
+    size_t start, end; /* in the caller's text */
+    size_t size;       /* of the word once it is normalized; 0 for a token */
+} bpe_listed_word;
+
+typedef struct {
+    bpe_listed_word *words;
+    size_t count;
+    char *text; /* the normalized words, end to end */
+    size_t text_size;
+} bpe_word_list;
+
+/* Lists the words and the added tokens that merging would get. The list is to be freed even after
+ * an error. */
+int bpe_list_words(const bpe_model *model, const char *text, size_t size,
+                   const bpe_options *options, bpe_word_list *list);
+void bpe_word_list_free(bpe_word_list *list);
 
 /* Writes where the model's scanner ends each word. `ends` has room for `size`. */
 size_t bpe_word_ends(const bpe_model *model, const char *text, size_t size, uint64_t *ends);

@@ -36,7 +36,7 @@ enum {
     BPE_ERROR_MODEL = -2,        /* not a .model file, or a damaged or truncated one */
     BPE_ERROR_VERSION = -3,      /* the model's format is newer than this library */
     BPE_ERROR_UNSUPPORTED = -4,  /* a valid model, but not BPE as this library runs it */
-    BPE_ERROR_NEEDS_PYTHON = -5, /* the model needs the Python package's regex or normalizer */
+    BPE_ERROR_NEEDS_PYTHON = -5, /* a step has no table: see docs/c-library.md */
     BPE_ERROR_LIMIT = -6,        /* past one of the limits below */
     BPE_ERROR_ID = -7,           /* no token has this id */
     BPE_ERROR_ARGUMENT = -8,     /* an invalid option, or BOS or EOS from a model without one */
@@ -52,6 +52,7 @@ enum {
     BPE_MAX_TOKEN_SIZE = 1048576,   /* bytes in a token of a byte model */
     BPE_MAX_PIECE_SIZE = 7999,      /* bytes in a codepoint, special or added token */
     BPE_MAX_ADDED = 100000,         /* special, added or user-defined tokens */
+    BPE_MAX_STEPS = 64,             /* normalizers and splits */
     BPE_MAX_RULE_SIZE = 256         /* bytes on either side of a normalization rule */
 };
 

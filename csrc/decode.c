@@ -9,7 +9,8 @@ enum { IDS_AT_ONCE = 256 }; /* their records are fetched together */
 struct bpe_decoder {
     const bpe_model *model;
     uint32_t flags;
-    bool started; /* past the place where a dummy prefix would be */
+    bool started;   /* past the place where a dummy prefix would be */
+    bool space_due; /* before the next token, if one comes */
     int error;
     bpe_buffer joined, repaired, restored; /* the result of each step */
 };
@@ -130,6 +131,14 @@ static size_t strip_start(bpe_decoder *d, uint32_t id, uint8_t *text, size_t siz
     return size;
 }
 
+/* Leaves out the word suffix at the end of a token's text, and returns its new size. */
+static size_t strip_suffix(const bpe_model *m, const uint8_t *text, size_t size) {
+    size_t suffix_size = m->word_suffix.size;
+    if (!suffix_size || size < suffix_size) return size;
+    return memcmp(text + size - suffix_size, m->word_suffix.data, suffix_size) ? size
+                                                                               : size - suffix_size;
+}
+
 /* Joins a token that has no record, or that may be the first of the text. */
 static void join_slowly(bpe_decoder *d, uint32_t id) {
     const bpe_model *m = d->model;
@@ -143,20 +152,23 @@ static void join_slowly(bpe_decoder *d, uint32_t id) {
             repair(d, true);
         return;
     }
+    if (d->space_due) append_text(d, &d->joined, BPE_LITERAL(" "));
     if (!bpe_reserve(&d->joined, bpe_token_text(m, id).size + m->unk_surface.size, 1)) {
         d->error = BPE_ERROR_MEMORY;
         return;
     }
     uint8_t *out = d->joined.data + d->joined.size;
     size_t size;
-    if ((int32_t)id == m->unk_id) {
+    if ((int32_t)id == m->unk_id && !m->byte_mode) {
         size = m->unk_surface.size;
         memcpy(out, m->unk_surface.data, size);
     } else {
         size = bpe_write_decoded(m, id, out);
     }
     if (!d->started) size = strip_start(d, id, out, size);
-    d->joined.size += size;
+    size_t kept = m->joining == BPE_JOIN_SUFFIX ? strip_suffix(m, out, size) : size;
+    d->space_due = m->joining == BPE_JOIN_SPACES || kept < size;
+    d->joined.size += kept;
 }
 
 /* Joins tokens up to the first that has no record, and returns how many. Each record is copied
@@ -217,6 +229,7 @@ ptrdiff_t bpe_decoder_feed(bpe_decoder *d, const uint32_t *ids, size_t count, in
 void bpe_decoder_reset(bpe_decoder *d, uint32_t flags) {
     d->flags = flags;
     d->started = false;
+    d->space_due = false;
     d->error = BPE_OK;
     d->joined.size = 0;
     d->repaired.size = 0;

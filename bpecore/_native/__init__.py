@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from .._util._imports import import_on_use
 from ..errors import ModelError
 from ._core import ffi, lib
 from ._glue import CoreError, Engine, Numbers, TokenizerBase
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
     from typing import Any, SupportsIndex
 
     from _typeshed import ReadableBuffer, WriteableBuffer
+
+    from . import _regex
+else:
+    import_on_use(globals(), "._regex")
 
 __all__ = ["CoreError", "Numbers", "TokenizerBase", "ffi", "lib"]
 
@@ -31,22 +36,33 @@ def _id_or_none(found: int) -> int | None:
     return None if found < 0 else found
 
 
+class MissingTablesError(ModelError):
+    """A step of the model has no table. `steps._compile` fills those in."""
+
+
+def _load_error(error: Any) -> BaseException:
+    if error.code in (lib.BPE_ERROR_MEMORY, lib.BPE_ERROR_ENGINE):
+        return error_for(error.code)
+    message = ffi.string(error.message).decode()
+    if error.id >= 0:
+        message += f" (id {error.id})"
+    return (MissingTablesError if error.code == lib.BPE_ERROR_NEEDS_PYTHON else ModelError)(message)
+
+
 class Core:
-    """A model loaded in C, and the engine that runs it."""
+    """A model loaded in C, and the engine that runs it. `find` runs regexes that have no table."""
 
-    __slots__ = ("bos_id", "byte_level", "engine", "eos_id", "model", "traits", "vocab_size")
-
-    def __init__(self, data: bytes) -> None:
-        flags = lib.BPE_OPEN_FOR_PYTHON
-        if _portable():
-            flags |= lib.BPE_OPEN_PORTABLE
+    def __init__(self, data: bytes, find: _regex.FindMatches | None = None) -> None:
+        self.data = data
+        self._find = find
+        regex_engine = ffi.NULL
+        if find:
+            regex_engine, self._find_handle = _regex.engine(find)
+        flags = lib.BPE_OPEN_PORTABLE if _portable() else 0
         error = ffi.new("bpe_error *")
-        model = lib.bpe_model_open(data, len(data), flags, error)
+        model = lib.bpe_model_open(data, len(data), flags, regex_engine, error)
         if not model:
-            message = ffi.string(error.message).decode()
-            if error.id >= 0:
-                message += f" (id {error.id})"
-            raise (MemoryError if error.code == lib.BPE_ERROR_MEMORY else ModelError)(message)
+            raise _load_error(error)
         self.model: Any = ffi.gc(model, lib.bpe_model_free)
         self.engine = Engine(self.model, int(ffi.cast("uintptr_t", model)))
         self.byte_level = bool(lib.bpe_is_byte_level(model))
@@ -54,6 +70,9 @@ class Core:
         self.vocab_size: int = lib.bpe_vocab_size(model)
         self.bos_id = _id_or_none(lib.bpe_bos_id(model))
         self.eos_id = _id_or_none(lib.bpe_eos_id(model))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Core, (self.data, self._find)
 
     def kind(self, token: int) -> int:
         """Return a token's kind, or a negative number if there is no such token."""
@@ -86,7 +105,9 @@ class Core:
         return ValueError(f"id {token}{where} is out of range: ids run from 0 to {last}")
 
 
-def error_for(code: int) -> Exception:
+def error_for(code: int) -> BaseException:
+    if code == lib.BPE_ERROR_ENGINE:
+        return _regex.take_failure()
     kind = MemoryError if code == lib.BPE_ERROR_MEMORY else ValueError
     return kind(ffi.string(lib.bpe_strerror(code)).decode())
 

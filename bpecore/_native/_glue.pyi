@@ -23,15 +23,7 @@ class Numbers:
 
 class Engine:
     def __init__(self, owner: object, address: int, /) -> None: ...
-    def encode(
-        self,
-        options: _Options,
-        form: int,
-        text: str | bytes,
-        prepared: bool,
-        word_ends: ReadableBuffer | None,
-        /,
-    ) -> Any: ...
+    def encode(self, options: _Options, form: int, text: str | bytes, /) -> Any: ...
     def encode_texts(
         self, options: _Options, fresh_seeds: bool, ids: Numbers, ends: Numbers, texts: list[Any], /
     ) -> None: ...

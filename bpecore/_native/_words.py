@@ -9,17 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from .._util._cached import cached_property
-from .._util._imports import import_on_use
 from .._util._threads import interruptibly
 from . import ffi, lib
 from ._block import Block
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
-
-    from ..steps import _pipeline
-else:
-    import_on_use(globals(), "..steps._pipeline")
 
 PIECE_OPTIONS = tuple(name for name, _ in ffi.typeof("bpe_piece_options").fields)
 # A `bpe_merge`: two tokens' ids, the pair's count, and the corpus's length in tokens afterwards.
@@ -38,11 +33,13 @@ def _checked(result: int) -> int:
 
 
 class CountSpec:
-    """How one training run turns documents into words. See csrc/train/train.h for `model`."""
+    """How one training run turns documents into words. See csrc/train/train.h for its model."""
 
-    def __init__(self, model: bytes, options: Mapping[str, int], delimiter: bytes = b"") -> None:
-        self._arguments = model, dict(options), delimiter
-        self.core = _native.Core(model)
+    def __init__(
+        self, core: _native.Core, options: Mapping[str, int], delimiter: bytes = b""
+    ) -> None:
+        self._arguments = core, dict(options), delimiter
+        self.core = core
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CountSpec, self._arguments
@@ -64,16 +61,6 @@ class CountSpec:
     def _idle_handle(self) -> Any:
         return self.new_handle()
 
-    @cached_property
-    def pipeline(self) -> _pipeline.Pipeline | None:
-        if not self.core.traits & lib.BPE_TRAIT_NEEDS_PYTHON:
-            return None
-        return _pipeline.from_bytes(self._arguments[0])
-
-    @cached_property
-    def special_ids(self) -> frozenset[int]:
-        return frozenset(self.core.special_ids())
-
 
 class WordCounter:
     """Distinct words and their counts. One thread uses it at a time."""
@@ -94,16 +81,6 @@ class WordCounter:
     def add(self, block: Block, order: int, weight: int = 1) -> None:
         """Count a block, whose rank in the corpus is `order`, `weight` times."""
         self.size += len(block.data)
-        if not self._spec.pipeline:
-            self._add(block, False, order, weight)
-            return
-        for document in block.documents():
-            for part in self._spec.pipeline.segments(document, self._spec.special_ids):
-                words = part.ends is not None
-                ends: Any = part.ends if words else [len(part.text)]
-                self._add(Block(part.text, ends), words, order, weight)
-
-    def _add(self, block: Block, are_words: bool, order: int, weight: int) -> None:
         text, ends = ffi.from_buffer(block.data), ffi.NULL
         if isinstance(block.ends, list):
             ends = ffi.new("uint64_t[]", block.ends)
@@ -111,7 +88,7 @@ class WordCounter:
             ends = ffi.from_buffer("uint64_t[]", block.ends)
         fields = [text, len(text), ends, len(block.ends or ()), block.flags]
         documents = ffi.new("bpe_documents *", fields)
-        _checked(lib.bpe_counter_add(self._handle, documents, are_words, order, weight))
+        _checked(lib.bpe_counter_add(self._handle, documents, order, weight))
 
     def absorb(self, other: WordCounter) -> None:
         lib.bpe_counter_rest(other._handle)
@@ -132,14 +109,16 @@ class WordCounter:
         size = interruptibly(lambda: lib.bpe_counter_chars(self._handle, counts, found))
         return {chr(c): counts[c] for c in ffi.unpack(found, size)}
 
-    def merges(self, first: bytes, wanted: int, *, past_zero: bool) -> Generator[Step, None, None]:
-        """Yield merges in order, starting from the tokens of the model `first`.
+    def merges(
+        self, core: _native.Core, wanted: int, *, past_zero: bool
+    ) -> Generator[Step, None, None]:
+        """Yield merges in order, starting from the tokens of `core`.
 
         Each new token takes the next id. `wanted` is a hint. With `past_zero`, pairs that no longer
         occur follow the others.
         """
         lib.bpe_counter_rest(self._handle)
-        core, totals = _native.Core(first), lib.bpe_counter_totals(self._handle)
+        totals = lib.bpe_counter_totals(self._handle)
         # Most pairs are too rare ever to merge, and leaving them out saves most of the memory.
         # If the guess proves too high, learning starts over with a lower one.
         floors = [0 if past_zero else 1]

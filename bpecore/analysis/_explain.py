@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Literal
 
 from .._native import to_utf8
 from .._util._arguments import switch
 from .._util._text import counted
 from ..model import Kind
-from ..steps._splitting import byte_ends, character_ends
 from ..tokenizer import Tokenizer
-from ..tokenizer._internal import model_of
+from ..tokenizer._internal import encoding_of, model_of
 from ._merges import Data, Merges
 
 _LONGEST_REPLAY = 500  # symbols; each step lists the whole word, so the result grows as the square
@@ -34,7 +35,7 @@ def explain(
     ids = tok.encode(text, allowed_special=allowed_special)
     result = {"tokens": merges.describe_all(ids), "warnings": [*_warnings(tok, to_utf8(text), ids)]}
     if switch("steps", steps):
-        result["words"] = [_steps(merges, word) for word in words(merges, ids)]
+        result["words"] = [_steps(merges, word) for word in words(merges, text, allowed_special)]
     return result
 
 
@@ -57,11 +58,22 @@ def _warnings(tok: Tokenizer, data: bytes, ids: Sequence[int]) -> Iterator[str]:
         yield f"the model lacks some of these characters: {counted(unknown, 'unknown token')}"
 
 
-def words(merges: Merges, ids: Sequence[int]) -> Iterator[list[int]]:
-    """Group tokens into the words of the model's pattern. With none, spaces part them."""
+def words(
+    merges: Merges, text: str | bytes, allowed_special: str | Collection[str] = ()
+) -> Iterator[list[int]]:
+    """Group a text's tokens into the model's words. Where it has no pattern, spaces part them."""
+    encoding, data = encoding_of(merges.tok, allowed_special=allowed_special), to_utf8(text)
+    if not merges.model.patterns:
+        yield from _between_spaces(merges, encoding.ids(data))
+        return
+    starts = [word.start for word in encoding.words(data)]
+    for _, spans in groupby(encoding.spans(data), lambda span: bisect_right(starts, span[1])):
+        yield [i for i, _, _ in spans]
+
+
+def _between_spaces(merges: Merges, ids: Sequence[int]) -> Iterator[list[int]]:
     model = merges.model
     at_spaces = r"\S+ *|\s" if model.option("treat_whitespace_as_suffix") else r" *\S+|\s"
-    patterns = model.patterns if model.mode == "byte" and model.patterns else (at_spaces,)
 
     def is_text(i: int) -> bool:
         return model.kinds[i] in (Kind.NORMAL, Kind.BYTE) and i not in model.added
@@ -72,8 +84,8 @@ def words(merges: Merges, ids: Sequence[int]) -> Iterator[list[int]]:
             continue
         run = list(group)
         spelled = [merges.tok.token_bytes(i) for i in run]
-        text = b"".join(spelled).decode(errors="surrogateescape")
-        ends = set(byte_ends(text, character_ends(patterns, text)))
+        found = re.findall(at_spaces, b"".join(spelled).decode(errors="surrogateescape"))
+        ends = set(accumulate(len(word.encode(errors="surrogateescape")) for word in found))
         start = offset = 0
         for end, token in enumerate(spelled, 1):
             offset += len(token)

@@ -90,7 +90,7 @@ def _sample_words(merges: Merges, windows: Sequence[list[str]]) -> list[tuple[in
     seen: Counter[tuple[int, ...]] = Counter()
     for window in _spaced(windows, 32):
         for text in window:
-            seen.update(map(tuple, words(merges, merges.tok.encode(text))))
+            seen.update(map(tuple, words(merges, text)))
     fitting, others = [], []
     for word, _ in seen.most_common():
         spelled = [merges.tok.token_bytes(i) for i in word]

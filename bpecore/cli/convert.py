@@ -11,10 +11,11 @@ import os
 import sys
 
 from .._util._text import counted, printable
+from .._util._warn import warn
 from ..formats import FORMATS
 from ..model._scanners import scanner_for
 from ..tokenizer import Tokenizer
-from ..tokenizer._internal import model_of
+from ..tokenizer._internal import model_of, uses_regex_package
 from ._options import add_model_argument, load_model
 
 _BY_SUFFIX = {".model": "model", ".tiktoken": "tiktoken"}
@@ -45,6 +46,11 @@ def target_format(args: argparse.Namespace) -> str:
 def write(tok: Tokenizer, target: str, format: str) -> None:
     if format == "model":
         tok.save(target)
+        if uses_regex_package(tok):
+            warn(
+                "the C library cannot open this model, since no automaton can express one of its "
+                "regexes: avoid back-references, and looking ahead or behind by over one character"
+            )
     else:
         tok.export(target, format)
     report = f"wrote {target}: {counted(tok.vocab_size, 'id')}, as {format}"

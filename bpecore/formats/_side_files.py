@@ -167,7 +167,7 @@ class SideFiles:
 
 def _in_force(model: Model, flags: Added) -> Added:
     """Drop NORMALIZED unless the model has a normalizer that `transformers` runs before it."""
-    return flags if model.normal_form else flags & ~Added.NORMALIZED
+    return flags if model.normalizers else flags & ~Added.NORMALIZED
 
 
 def _add_named(draft: Draft, key: str, token: dict[str, Any]) -> None:

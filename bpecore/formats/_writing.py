@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from .._util._warn import warn
 from ..errors import ModelError
-from ..model import Added, Kind, Model, Prefix, Strip
+from ..model import Added, Joining, Kind, Model, Prefix, Strip, plain_patterns
 from ..model._last_merge import last_cut
 from ..model._scanners import scanner_for
 
@@ -30,8 +30,13 @@ def require_plain_bytes(model: Model) -> None:
         ordinary.append(model.kinds.index(Kind.USER_DEFINED))
     if model.mode != "byte":
         reason = "merges characters, not bytes"
-    elif model.normal_form:
-        reason = f"normalizes text to {model.normal_form}"
+    elif model.normalizers:
+        first = model.normalizers[0]
+        reason = f"normalizes text to {first}" if isinstance(first, str) else "normalizes text"
+    elif model.word_suffix or model.joining != Joining.PLAIN:
+        reason = "marks the ends of words"
+    elif plain_patterns(model.patterns) is None:
+        reason = "does more at a pattern's matches than split there"
     elif model.prefix != Prefix.SPEC or model.strip not in (Strip.SPEC, Strip.NONE):
         reason = "puts a space before the text"
     elif len(model.patterns) > 1:

@@ -15,8 +15,16 @@ from itertools import accumulate, chain, pairwise
 from typing import Any, Literal
 
 from ..errors import ModelError
-from . import _protobuf, _schema
+from . import _protobuf, _schema, _steps
 from ._scanners import patterns_of, scanner_for
+from ._steps import Behavior as Behavior
+from ._steps import Normalizer as Normalizer
+from ._steps import Pattern as Pattern
+from ._steps import Precompiled as Precompiled
+from ._steps import Replace as Replace
+from ._steps import Split as Split
+from ._steps import View as View
+from ._steps import plain_patterns as plain_patterns
 
 
 class Kind(IntEnum):
@@ -26,7 +34,7 @@ class Kind(IntEnum):
     UNKNOWN = 2
     CONTROL = 3  # a special token
     USER_DEFINED = 4  # always matches and never merges
-    UNUSED = 5  # in byte mode: an id with no token, whose bytes are empty
+    UNUSED = 5  # never given by encoding; in byte mode as a rule an id with no token, and empty
     BYTE = 6
 
 
@@ -36,8 +44,8 @@ class Added(IntFlag):
     SPECIAL = 1  # only when allowed; CONTROL tokens are so without an entry
     LSTRIP = 2
     RSTRIP = 4
-    SINGLE_WORD = 8  # this flag and the next need the Python pipeline
-    NORMALIZED = 16
+    SINGLE_WORD = 8  # not beside a letter, a digit or an underscore
+    NORMALIZED = 16  # sought in what the normalizers give
 
 
 class Prefix(IntEnum):
@@ -58,6 +66,15 @@ class Strip(IntEnum):
     FIRST_TOKEN = 3  # the Metaspace decoder: every space of the first token
 
 
+class Joining(IntEnum):
+    """What decoding puts between tokens."""
+
+    PLAIN = 0  # nothing, and in codepoint mode `▁` becomes a space
+    VERBATIM = 1  # nothing. With this and the next two, only a model that escapes spaces loses `▁`
+    SPACES = 2  # a space, as Hugging Face does without a decoder
+    SUFFIX = 3  # a space in the place of a word suffix, as BPEDecoder does
+
+
 @dataclass(frozen=True, kw_only=True)
 class Model:
     mode: Literal["byte", "codepoint"]
@@ -68,9 +85,13 @@ class Model:
     # codepoint mode and by its id, as a rank, in byte mode.
     merges: Sequence[tuple[int, int]] | None = None
     whole_words: bool = False  # a word that is a token is that token, as in tiktoken
-    patterns: Sequence[str] = ()  # regexes applied in turn; unmatched text is a word too
-    normal_form: str = ""  # "NFC" and the like, applied by the Python pipeline
+    # Text meets the next three in this order. `_steps` says what each element does.
+    normalizers: Sequence[Normalizer] = ()
     prefix: Prefix = Prefix.SPEC
+    patterns: Sequence[Pattern] = ()
+    word_suffix: str = ""  # a word's last character starts as the token that adds this to it
+    separate_unknowns: bool = False  # each unknown character gives the unknown token, not each run
+    joining: Joining = Joining.PLAIN
     strip: Strip = Strip.SPEC
     added: Mapping[int, Added] = field(default_factory=dict)
     bos_id: int | None = None  # None leaves it to the trainer spec's `bos_piece`
@@ -93,13 +114,15 @@ class Model:
         return self.normalizer_spec.get(name, _schema.NORMALIZER[name].default)
 
     def to_bytes(self) -> bytes:
+        """Return the `.model` file, but for the tables that `steps._compile` gives its steps."""
         ours: dict[str, Any] = {
             "byte_mode": self.mode == "byte",
             "merge_list": self.merges is not None,
             "merges": pack_array(chain.from_iterable(self.merges or ())),
             "whole_words": self.whole_words,
-            "patterns": self.patterns,
-            "normal_form": self.normal_form,
+            "word_suffix": self.word_suffix,
+            "separate_unknowns": self.separate_unknowns,
+            "joining": self.joining,
             "prefix": self.prefix,
             "strip": self.strip,
             "added": pack_array(chain.from_iterable(sorted(self.added.items()))),
@@ -108,7 +131,9 @@ class Model:
             ours["token_sizes"] = pack_array(map(len, self.tokens))
             ours["token_bytes"] = b"".join(self.tokens)
             ours["token_kinds"] = self.kinds
-            ours["scanner"] = scanner_for(self.patterns)
+        ours |= step_fields(self.normalizers, self.patterns, self.mode == "byte")
+        for name in ("normalizers", "splits"):
+            ours[name] = list(map(_steps.serialize_step, ours.get(name, ())))
         for name in _JSON_FIELDS:
             if getattr(self, name):
                 ours[name] = json.dumps(getattr(self, name), sort_keys=True)
@@ -117,7 +142,7 @@ class Model:
             if getattr(self, name) is not None:
                 message[name] = getattr(self, name)
         if message:
-            message["version"] = _schema.FORMAT_VERSION
+            message["version"] = _schema.version_of(message)
         if self.mode == "codepoint":
             message["pieces"] = map(self._piece, self.tokens, self.scores, self.kinds)
         for name, schema in _SPECS.items():
@@ -161,11 +186,14 @@ class Model:
         return cls(
             merges=_pairs(message.get("merges", b"")) if message.get("merge_list") else None,
             whole_words=message.get("whole_words", False),
-            patterns=_patterns_in_force(message),
-            normal_form=message.get("normal_form", ""),
+            normalizers=_steps.read_normalizers(message),
+            patterns=read_patterns(message),
+            word_suffix=message.get("word_suffix", ""),
+            separate_unknowns=message.get("separate_unknowns", False),
+            joining=Joining(message.get("joining", 0)),
             prefix=Prefix(message.get("prefix", 0)),
             strip=Strip(message.get("strip", 0)),
-            added={i: Added(flags) for i, flags in _pairs(message.get("added", b""))},
+            added=read_added(message),
             bos_id=message.get("bos_id"),
             eos_id=message.get("eos_id"),
             unknown_fields=message.get(_protobuf.UNKNOWN, b""),
@@ -192,16 +220,35 @@ def usual_markers(special_tokens: Mapping[str, int]) -> tuple[int | None, int | 
     return bos, eos
 
 
-def _patterns_in_force(message: Mapping[str, Any]) -> tuple[str, ...]:
-    """The core goes by a file's scanner, so where the patterns say otherwise they give way."""
+def step_fields(
+    normalizers: Sequence[Normalizer], patterns: Sequence[Pattern], byte_mode: bool
+) -> dict[str, Any]:
+    """Return the fields that hold these steps. A step that is a message is still a dict."""
+    fields: dict[str, Any] = {}
+    if normalizers:
+        fields["normalizers"] = list(map(_steps.normalizer_fields, normalizers))
+    if plain_patterns(patterns) is None:
+        fields["splits"] = [_steps.pattern_fields(pattern, byte_mode) for pattern in patterns]
+    elif patterns:
+        fields["patterns"] = patterns
+    if byte_mode and scanner_for(patterns):
+        fields["scanner"] = scanner_for(patterns)
+    return fields
+
+
+def read_patterns(message: Mapping[str, Any]) -> tuple[Pattern, ...]:
+    """The core goes by a file's splits, or else its scanner, so other patterns give way."""
+    if "splits" in message:
+        return _steps.read_splits(message)
     patterns, scanner = tuple(message.get("patterns", ())), message.get("scanner", "")
     if not message.get("byte_mode") or scanner == scanner_for(patterns):
         return patterns
     of_scanner = patterns_of(scanner)
-    if of_scanner is not None:
-        return of_scanner
-    # The core lacks this scanner, so the patterns must not be spelled like one that it has.
-    return tuple(f"(?:{p})" for p in patterns) if scanner_for(patterns) else patterns
+    return patterns if of_scanner is None else of_scanner
+
+
+def read_added(message: Mapping[str, Any]) -> dict[int, Added]:
+    return {i: Added(flags) for i, flags in _pairs(message.get("added", b""))}
 
 
 def _json_object(name: str, text: str) -> dict[str, Any]:

@@ -96,8 +96,9 @@ def role_id(model: Model, key: str) -> int | None:
         return Draft(model).matched.get(name) if isinstance(name, str) else None
     if key == "unk_token":
         return model.kinds.index(Kind.UNKNOWN) if Kind.UNKNOWN in model.kinds else None
-    padding = model.export_settings.get("padding") or {}
-    return special_tokens(model).get(padding.get("pad_token") or model.option("pad_piece"))
+    padding = model.export_settings.get("padding")
+    name = padding.get("pad_token") if isinstance(padding, dict) else None
+    return special_tokens(model).get(name if isinstance(name, str) else model.option("pad_piece"))
 
 
 def configured(model: Model, keys: Mapping[str, Any]) -> Model:

@@ -11,6 +11,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from ._steps import Pattern, plain_patterns
+
 _CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _SHORT_CONTRACTIONS = r"'(?i:[sdmt]|ll|ve|re)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
@@ -167,11 +169,12 @@ def _respelled(pattern: str) -> str:
     return pattern
 
 
-def scanner_for(patterns: Sequence[str]) -> str:
+def scanner_for(patterns: Sequence[Pattern]) -> str:
     """Name the scanner that splits as `patterns` do in turn; "" if there is none."""
-    if not patterns:
-        return "none"
-    *earlier, last = map(_respelled, patterns)
+    regexes = plain_patterns(patterns)
+    if not regexes:
+        return "" if patterns else "none"
+    *earlier, last = map(_respelled, regexes)
     if not earlier:
         return _name_of(last)
     if earlier == [EACH_DIGIT] and _SPELLINGS.get(last) == "gpt2":

@@ -1,8 +1,8 @@
 """The fields of a `.model` file, which docs/model-format.md describes."""
 
-from ._protobuf import Field
+from collections.abc import Collection
 
-FORMAT_VERSION = 1
+from ._protobuf import Field
 
 # bpecore's fields come first, so that a file cut anywhere loses its required normalizer spec.
 MODEL = {
@@ -23,6 +23,12 @@ MODEL = {
     "bos_id": Field(214, int),
     "eos_id": Field(215, int),
     "last_merges": Field(216, bytes),
+    "normalizers": Field(220, bytes, repeated=True),
+    "splits": Field(221, bytes, repeated=True),
+    "word_suffix": Field(222, str),
+    "separate_unknowns": Field(223, bool),
+    "joining": Field(224, int),
+    "word_char": Field(225, bytes),
     "config": Field(230, str),
     "export_settings": Field(231, str),
     "pieces": Field(1, bytes, repeated=True),
@@ -30,6 +36,26 @@ MODEL = {
     "trainer_spec": Field(2, bytes, repeated=True),
     "normalizer_spec": Field(3, bytes, repeated=True),
     "denormalizer_spec": Field(5, bytes, repeated=True),
+}
+
+_SINCE_VERSION_2 = ("normalizers", "splits", "word_suffix", "separate_unknowns", "joining")
+
+
+def version_of(fields: Collection[str]) -> int:
+    """Return the oldest version whose readers run a file with these fields rightly."""
+    return 2 if any(name in fields for name in _SINCE_VERSION_2) else 1
+
+
+STEP = {
+    "kind": Field(1, int),
+    "name": Field(2, str),
+    "pattern": Field(3, str),
+    "content": Field(4, str),
+    "behavior": Field(5, int),
+    "invert": Field(6, bool),
+    "view": Field(7, int),
+    "table": Field(8, bytes),
+    "automaton": Field(9, bytes),
 }
 
 PIECE = {"piece": Field(1, bytes, b""), "score": Field(2, float, 0.0), "type": Field(3, int, 1)}

@@ -1,15 +1,12 @@
-"""Splitting text into words with regexes that have no scanner in the core.
+"""Running the regexes that no automaton can express, with the `regex` package.
 
-Nothing is dropped: the text between two matches is a word too. Matching has a time limit, and
-sees the same Unicode version as the scanners do.
+Matching has a time limit, and sees the same Unicode version as the scanners and the automata do.
 """
 
 from __future__ import annotations
 
 import re
 import time
-from array import array
-from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
@@ -93,56 +90,42 @@ def pin_unicode(text: str) -> str:
     return text.translate(swaps) if swaps else text
 
 
-def character_ends(patterns: Sequence[str], text: str) -> list[int]:
-    """Return where each word of `text` ends. Each pattern splits the words of the one before."""
-    ends = [len(text)] if text else []
-    pinned = pin_unicode(text)
-    for pattern in patterns:
-        subject = pinned if _USES_UNICODE_DATA.search(pattern) else text
-        try:
-            ends = _split(compile_pattern(pattern), subject, ends)
-        except (TimeoutError, MemoryError, RuntimeError):
-            raise ValueError(
-                f"the pattern {pattern[:80]!r} takes too long on a text of {len(text):,} "
-                "characters: rewrite it so that it backtracks less, or use a named pattern"
-            ) from None
-    return ends
+def find_matches(pattern: str, data: bytes) -> list[int]:
+    """Return the start and the end of each match, as offsets in `data`."""
+    text = data.decode("utf-8", "surrogateescape")
+    subject = pin_unicode(text) if _USES_UNICODE_DATA.search(pattern) else text
+    try:
+        offsets = _character_offsets(compile_pattern(pattern), subject)
+    except (TimeoutError, MemoryError, RuntimeError):
+        raise ValueError(
+            f"the pattern {pattern[:80]!r} takes too long on a text of {len(text):,} "
+            "characters: rewrite it so that it backtracks less, or use a named pattern"
+        ) from None
+    if len(text) == len(data):
+        return offsets
+    parts = (text[start:end] for start, end in pairwise([0, *offsets]))
+    return list(accumulate(len(part.encode("utf-8", "surrogateescape")) for part in parts))
 
 
-def _split(compiled: regex.Pattern[str], text: str, old_ends: list[int]) -> list[int]:
-    limit = _SECONDS + _SECONDS_PER_CHARACTER * len(text)
-    deadline = time.thread_time() + limit
-    ends: list[int] = []
-    for base, stop in pairwise([0, *old_ends]):
-        word, done, resume = text[base:stop], 0, 0
-        while resume < len(word):
-            matches, empty_at, resume = (
-                compiled.finditer(word, resume, timeout=limit),
-                -1,
-                len(word),
-            )
-            for match in matches:
-                start, end = match.span()
-                if start == empty_at:  # other engines move on after an empty match
-                    resume = start + 1
-                    break
-                if start > done:
-                    ends.append(base + start)
-                if end > start:
-                    ends.append(base + end)
-                else:
-                    empty_at = end
-                done = end
-            if time.thread_time() > deadline:
-                raise TimeoutError
-        if done < len(word):
-            ends.append(stop)
-    return ends
-
-
-def byte_ends(text: str, ends: list[int]) -> array[int]:
-    """Turn offsets in `text` into offsets in its bytes."""
-    if text.isascii():
-        return array("Q", ends)
-    words = (text[start:end] for start, end in pairwise([0, *ends]))
-    return array("Q", accumulate(len(word.encode("utf-8", "surrogateescape")) for word in words))
+def _character_offsets(compiled: regex.Pattern[str], text: str) -> list[int]:
+    """Search as Rust and Oniguruma do, which move on by a character after an empty match."""
+    deadline = time.thread_time() + _SECONDS + _SECONDS_PER_CHARACTER * len(text)
+    offsets: list[int] = []
+    at = 0
+    while at <= len(text):
+        seconds = deadline - time.thread_time()
+        if seconds <= 0:
+            raise TimeoutError
+        resume = len(text) + 1
+        for match in compiled.finditer(text, at, timeout=seconds):
+            last_end = offsets[-1] if offsets else 0
+            start, end = max(match.start(), last_end), match.end()  # `\K` can move a start back
+            if start < end:
+                offsets += (start, end)
+                continue
+            if not offsets or end > last_end:
+                offsets += (end, end)
+            resume = max(at, end) + 1
+            break
+        at = resume
+    return offsets

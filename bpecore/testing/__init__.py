@@ -15,10 +15,9 @@ from .. import _native
 from .._util._arguments import switch, whole_number
 from .._util._extras import require
 from .._util._imports import import_on_use
-from ..model import Added, Kind, Model, Prefix, Strip, _alphabet
-from ..steps import _normal_forms
+from ..model import Added, Joining, Kind, Model, Prefix, Strip, _alphabet, plain_patterns
 from ..tokenizer import Tokenizer
-from ..tokenizer._internal import model_of, normalize
+from ..tokenizer._internal import encoding_of, model_of, normalize
 
 if TYPE_CHECKING:
     from hypothesis import strategies
@@ -115,6 +114,8 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
 
     def bare(text: str) -> str:
         """Leave out the spaces that the model may add or drop."""
+        if model.word_suffix:
+            text = text.replace(model.word_suffix, " ")
         if model.mode == "codepoint":
             text = text.replace("▁", " ")
         if respaced:
@@ -124,13 +125,16 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
     repaired = _native.to_utf8(text).decode()
     causes = {"a surrogate": text != repaired}
     text = repaired
-    if model.normal_form:
-        formed = _normal_forms.normalize(model.normal_form, text)  # type: ignore[arg-type]
+    if model.normalizers or plain_patterns(model.patterns) is None:
+        formed = _after_steps(tokenizer, text)
         causes["normalization"], text = formed != text, formed
     if model.mode == "byte":
         data = text.encode()
         lost = [b for b in set(data) if not _is_piece(tokenizer, _alphabet.spell(bytes([b])))]
         causes["bytes with no token"] = bool(lost)
+        if Kind.UNKNOWN in model.kinds:  # it stands where those bytes were
+            known = [i for i in ids if model.kinds[i] != Kind.UNKNOWN]
+            decoded = tokenizer.decode(known)
         explained = bare(decoded) == bare(
             data.translate(None, bytes(lost)).decode(errors="replace")
         )
@@ -138,7 +142,11 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
         normalized = normalize(tokenizer, text.encode()).decode()
         # An unknown token stands for characters that have no token of their own.
         stretches = _spell(model, ids)
-        missing = {char for char in set(normalized) if not _is_piece(tokenizer, char)}
+        missing = {
+            char
+            for char in set(normalized)
+            if not all(_is_piece(tokenizer, char + end) for end in ("", model.word_suffix))
+        }
         if respaced:  # an unknown token may stand for whitespace, which `bare` leaves out
             spelled = _fits([*map(bare, stretches)], bare(text), missing, least=0)
         else:
@@ -162,10 +170,18 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
     return next((cause for cause, holds in causes.items() if holds and explained), None)
 
 
+def _after_steps(tokenizer: Tokenizer, text: str) -> str:
+    """Return what the model's normalizers and splits leave of a text, less its first prefix."""
+    words = encoding_of(tokenizer).words(text.encode(), continued=True)
+    parts = (word.text if word.id is None else tokenizer.token_bytes(word.id) for word in words)
+    return b"".join(parts).decode(errors="replace")
+
+
 def _moves_spaces(model: Model) -> bool:
     """Tell whether the model has one of Hugging Face's rules for adding and dropping spaces."""
     strips = any(flags & (Added.LSTRIP | Added.RSTRIP) for flags in model.added.values())
-    return strips or model.prefix != Prefix.SPEC or model.strip != Strip.SPEC
+    marks_words = bool(model.word_suffix) or model.joining in (Joining.SPACES, Joining.SUFFIX)
+    return strips or marks_words or model.prefix != Prefix.SPEC or model.strip != Strip.SPEC
 
 
 def _spell(model: Model, ids: list[int]) -> list[str]:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from .._util._extras import require
 from ..errors import ModelError
 from ..loader import load
-from ..model import Prefix, Strip
+from ..model import Prefix, Strip, plain_patterns
 from ..tokenizer import Tokenizer
 from ..tokenizer._internal import model_of
 
@@ -93,7 +93,7 @@ def _hugging_face(original: bytes, tokenizer: Tokenizer) -> Reference:
 def _sentencepiece(tokenizer: Tokenizer) -> Reference:
     model = model_of(tokenizer)
     rules = (model.prefix, model.strip) != (Prefix.SPEC, Strip.SPEC)
-    if rules or model.merges is not None or model.added or model.patterns or model.normal_form:
+    if rules or model.merges is not None or model.added or model.patterns or model.normalizers:
         raise ValueError("sentencepiece cannot express this model's Hugging Face rules")
     library = require("sentencepiece", "verify", "the comparison")
     try:
@@ -114,7 +114,7 @@ def _tiktoken(tokenizer: Tokenizer) -> Reference:
             raise ValueError(f"tiktoken cannot express it: {reason}") from None
         entries = map(bytes.split, path.read_bytes().splitlines())
     ranks = {base64.b64decode(token): int(rank) for token, rank in entries}
-    (pattern,) = model_of(tokenizer).patterns or [r"[\s\S]+"]
+    (pattern,) = plain_patterns(model_of(tokenizer).patterns) or [r"[\s\S]+"]
     specials = dict(tokenizer.special_tokens)
     encoding = library.Encoding(
         "verify", pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials

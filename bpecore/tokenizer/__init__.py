@@ -20,14 +20,14 @@ if TYPE_CHECKING:
     from .._util import _arguments, _atomic
     from ..analysis import _shrinking
     from ..model import Model, _config, _edit, _shrink, _specials
-    from ..steps import _pipeline
+    from ..steps import _compile
     from . import _batch, _budget, _decoding, _encoding, _healing, _offsets, _stream
     from ._encoding import Encoding
 else:
     import_on_use(globals(), "copy", "types", "typing", "collections.abc", ".._util._arguments")
     import_on_use(globals(), "..model._config", "..model._shrink", "..model._specials")
     import_on_use(globals(), "..analysis._shrinking")
-    import_on_use(globals(), "..formats", ".._util._atomic", "..model._edit", "..steps._pipeline")
+    import_on_use(globals(), "..formats", ".._util._atomic", "..model._edit", "..steps._compile")
     import_on_use(globals(), "._batch", "._budget", "._decoding", "._encoding", "._healing")
     import_on_use(globals(), "._offsets", "._stream")
 
@@ -38,19 +38,21 @@ class Tokenizer(_native.TokenizerBase):
     It is immutable and picklable, and safe to share across threads and `fork`.
     """
 
-    __slots__ = ("__weakref__", "_cache", "_core", "_pipeline", "_vocabulary")
+    __slots__ = ("__weakref__", "_cache", "_core", "_vocabulary")
 
     def __init__(self, data: bytes, /) -> None:
         if not isinstance(data, bytes):
             raise TypeError("Tokenizer takes a .model file's bytes: open a path with bpecore.load")
-        core = _native.Core(data)
+        try:
+            core = _native.Core(data)
+        except _native.MissingTablesError:
+            core = None
+        if core is None:  # outside the handler, so that an error here does not show the first
+            core = _compile.complete(data)
         super().__init__(core.engine)
         self._core = core
-        self._vocabulary = Vocabulary(core, data)
+        self._vocabulary = Vocabulary(core, core.data)
         self._cache: dict[object, Any] = {}
-        self._pipeline: _pipeline.Pipeline | None = None
-        if core.traits & _native.lib.BPE_TRAIT_NEEDS_PYTHON:
-            self._pipeline = _pipeline.Pipeline(self._model)
 
     def __reduce__(self) -> tuple[type[Tokenizer], tuple[bytes]]:
         return Tokenizer, (self.to_bytes(),)
@@ -71,7 +73,7 @@ class Tokenizer(_native.TokenizerBase):
         return self._vocabulary.model
 
     def _encoding(self, **options: Any) -> Encoding:
-        return _encoding.Encoding(self._core, self._pipeline, self._vocabulary.specials, **options)
+        return _encoding.Encoding(self._core, self._vocabulary.specials, **options)
 
     # `encode`, `count`, `decode` and `decode_bytes` are inherited from csrc/python/tokenizer.c.
     # They answer the usual calls themselves, and pass any other to one of these four.
@@ -115,7 +117,7 @@ class Tokenizer(_native.TokenizerBase):
             dropout=dropout,
             seed=seed,
         )
-        return _batch.encode_batch(encoding, texts, threads)
+        return _batch.encode_batch(encoding, texts, threads, lambda: self.pad_id)
 
     def tokenize(self, text: str | bytes, **options: typing.Any) -> list[_offsets.Token]:
         """Return each token with its place in `text`. The options are those of `encode`.

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import os
 from array import array
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from .._native import CoreError, Numbers, lib
 from .._native._block import Block
+from .._native._listing import Word, list_words
 from .._util._arguments import integer, listing, marker, switch
 from .._util._warn import warn
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
-
-    from ..steps._pipeline import Pipeline
 
 Span = tuple[int, int, int]  # an id, and its start and end in bytes
 Output = tuple[Numbers, Numbers]  # ids, and where each document's ids end
@@ -49,7 +48,6 @@ class Encoding:
     def __init__(
         self,
         core: _native.Core,
-        pipeline: Pipeline | None,
         specials: Mapping[str, int],
         *,
         bos: bool | str = False,
@@ -59,18 +57,13 @@ class Encoding:
         dropout: float = 0.0,
         seed: int | None = None,
     ) -> None:
-        self._core, self._pipeline = core, pipeline
+        self._core = core
         self.bos_id = marker("bos", bos, core.bos_id, specials)  # what begins each document
         self.eos_id = marker("eos", eos, core.eos_id, specials)
         self.allowed = _allowed_ids(allowed_special, specials)
         self._allowed_bytes = array("I", sorted(self.allowed)).tobytes()
         self._dropout = _chance(dropout)
         self._seed = None if seed is None else integer("seed", seed)
-        # The pipeline hands the engine parts of a text, so it adds the markers itself.
-        self._bos = [] if self.bos_id is None else [self.bos_id]
-        self._eos = [] if self.eos_id is None else [self.eos_id]
-        self._engine_bos = _NO_MARKER if pipeline or self.bos_id is None else self.bos_id
-        self._engine_eos = _NO_MARKER if pipeline or self.eos_id is None else self.eos_id
         self._flags = 0
         if switch("lossless", lossless):
             self._flags = lib.BPE_LOSSLESS
@@ -80,7 +73,7 @@ class Encoding:
         seed = self._seed
         if seed is None:
             seed = int.from_bytes(os.urandom(8)) if self._dropout else 0
-        markers = (self._engine_bos, self._engine_eos)
+        markers = (_NO_MARKER if i is None else i for i in (self.bos_id, self.eos_id))
         options = (self._flags | flags, self._allowed_bytes, self._dropout, seed, *markers)
         try:
             return method(options, *arguments)
@@ -94,47 +87,31 @@ class Encoding:
         )
         return self._call(method, *arguments, flags=flags | lib.BPE_SKIP_MISSING_BYTES)
 
-    def _run(
-        self, form: int, text: str | bytes, ends: array[int] | None = None, flags: int = 0
-    ) -> Any:
-        prepared = self._pipeline is not None
-        return self._call(self._core.engine.encode, form, text, prepared, ends, flags=flags)
+    def _run(self, form: int, text: str | bytes, flags: int = 0) -> Any:
+        return self._call(self._core.engine.encode, form, text, flags=flags)
 
-    def ids(self, text: str | bytes, *, bos: bool = True, eos: bool = True) -> list[int]:
-        if not self._pipeline:
-            return self._run(_IDS, text)  # type: ignore[no-any-return]
-        ids = self._bos * bos
-        for part in self._pipeline.segments(_native.to_utf8(text), self.allowed):
-            ids += self._run(_IDS, part.text, part.ends) if part.id is None else [part.id]
-        ids += self._eos * eos
+    def ids(self, text: str | bytes) -> list[int]:
+        ids: list[int] = self._run(_IDS, text)
         return ids
 
     def unfinished_ids(self, data: bytes, *, continued: bool = False) -> list[int]:
-        """Encode a text that goes on. With `continued`, it is normalized and has its prefix."""
-        if self._pipeline and not continued:
-            return self.ids(data, eos=False)
-        flags = lib.BPE_UNFINISHED | lib.BPE_CONTINUED * continued
-        return self._run(_IDS, data, flags=flags)  # type: ignore[no-any-return]
+        """Encode a text that goes on. With `continued`, it gets no prefix."""
+        flags = lib.BPE_UNFINISHED | (lib.BPE_CONTINUED if continued else 0)
+        ids: list[int] = self._run(_IDS, data, flags)
+        return ids
 
     def count(self, text: str | bytes) -> int:
-        if not self._pipeline:
-            return int(self._run(_COUNT, text))
-        parts = self._pipeline.segments(_native.to_utf8(text), self.allowed)
-        sizes = (self._run(_COUNT, p.text, p.ends) if p.id is None else 1 for p in parts)
-        return int(sum(sizes)) + len(self._bos + self._eos)
+        return int(self._run(_COUNT, text))
 
     def spans(self, data: bytes, *, normalized: bool = False) -> list[Span]:
         """With `normalized`, offsets are into the normalized text, where a space is one byte."""
-        if not self._pipeline:
-            return self._run(_SPANS, data, flags=lib.BPE_NORMAL_OFFSETS * normalized)  # type: ignore[no-any-return]
-        spans = [(i, 0, 0) for i in self._bos]
-        for part in self._pipeline.segments(data, self.allowed):
-            if part.id is not None:
-                spans.append((part.id, part.start, part.end))
-                continue
-            inner = self._run(_SPANS, part.text, part.ends)
-            spans += [(i, part.origin(start), part.origin(end)) for i, start, end in inner]
-        return spans + [(i, len(data), len(data)) for i in self._eos]
+        spans: list[Span] = self._run(_SPANS, data, lib.BPE_NORMAL_OFFSETS if normalized else 0)
+        return spans
+
+    def words(self, data: bytes, *, continued: bool = False) -> list[Word]:
+        """List the words and added tokens of a text. With `continued`, it gets no prefix."""
+        flags = self._flags | (lib.BPE_CONTINUED if continued else 0)
+        return list_words(self._core, data, self.allowed, flags)
 
     def boundary(self, data: ReadableBuffer, start: int) -> int:
         """Return an offset from `start` on where `data` can be cut with no change in ids, or -1."""
@@ -145,11 +122,7 @@ class Encoding:
     def add(self, work: Block | list[str | bytes], output: Output) -> None:
         """Append the ids of a block's documents, or of a list of texts, to `output`."""
         engine, fresh_seeds = self._core.engine, self._seed is None
-        if self._pipeline:
-            for text, first, last in _documents(work):
-                output[0].extend(array("I", self.ids(text, bos=first, eos=last)), 0)
-                output[1].extend(array("Q", [len(output[0])]), 0)
-        elif isinstance(work, Block):
+        if isinstance(work, Block):
             self._call(engine.encode_block, fresh_seeds, *output, work.data, work.ends, work.flags)
         else:
             self._call(engine.encode_texts, fresh_seeds, *output, work)
@@ -159,13 +132,3 @@ class Encoding:
         ids, ends = Numbers(4, 0), Numbers(8, 0)
         self.add(block, (ids, ends))
         return memoryview(ids).cast("I"), memoryview(ends).cast("Q")
-
-
-def _documents(work: Block | list[str | bytes]) -> Iterator[tuple[str | bytes, bool, bool]]:
-    """Yield each text, and whether it is its document's first part and its last."""
-    if isinstance(work, Block):
-        texts = work.documents()
-        for i, text in enumerate(texts):
-            yield text, i > 0 or not work.continued, i + 1 < len(texts) or not work.unfinished
-    else:
-        yield from ((text, True, True) for text in work)

@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 from .._native import to_utf8
 from .._util._public import public
 from ..model import Added, Kind
-from ..steps import _splitting
 from ._decoding import decode_bytes
 
 if TYPE_CHECKING:
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 _PROBES = ("", *"sAe l1\n.'\u0301中")
 _HEAD = 64  # bytes of a tail that are compared with tokens; the rest is taken to match
 _MOST_RIVALS = 256
+_NEARBY = 1024  # bytes before a prompt's end in which a place to cut it is sought
 
 
 class _Table:
@@ -67,11 +67,15 @@ class Candidates:
         model = vocabulary.model
         self.core = vocabulary.core
         self.kinds = model.kinds
-        self.patterns = model.patterns
+        self.has_words = bool(model.patterns or model.word_suffix)
         self.byte_level = model.mode == "byte"
         self.texts = model.tokens
         if not self.byte_level:
             self.texts = [vocabulary.decoded(i) for i in range(len(model.kinds))]
+        self.word_ends: frozenset[int] = frozenset()
+        if suffix := model.word_suffix.encode():
+            self.word_ends = frozenset(i for i, t in enumerate(self.texts) if t.endswith(suffix))
+            self.texts = [text.removesuffix(suffix) for text in self.texts]
         self.ids = [i for i, text in enumerate(model.tokens) if text]
         special = set(vocabulary.specials.values())
         self.matched = {i for i, kind in enumerate(model.kinds) if kind == Kind.USER_DEFINED}
@@ -90,6 +94,7 @@ class _Choices(NamedTuple):
     ids: list[int]  # of every token
     ordinary: _Table
     specials: _Table  # those that the caller allowed
+    word_ends: frozenset[int]  # the tokens with a word suffix, which `texts` leaves out
 
 
 class _Fields(NamedTuple):
@@ -124,16 +129,17 @@ class Healing(_Fields):
         """Store plain data, so that a pickle names no private class."""
         if not vars(self):  # it was made from its three fields alone
             return None
-        texts, kinds, ids, ordinary, specials = self._choices
-        return list(texts), kinds, ids, ordinary.ids, specials.ids, self._dummy
+        texts, kinds, ids, ordinary, specials, word_ends = self._choices
+        return list(texts), kinds, ids, ordinary.ids, specials.ids, word_ends, self._dummy
 
     def __setstate__(self, state: Any) -> None:
         if isinstance(state, dict):  # as release 0.1.0 stored it
             old, specials = state["_vocabulary"], state["_specials"]
-            state = old.texts, old.kinds, old.ids, old.table._ids, specials._ids, state["_dummy"]
-        texts, kinds, ids, ordinary, specials, self._dummy = state
+            tables = old.table._ids, specials._ids
+            state = old.texts, old.kinds, old.ids, *tables, frozenset(), state["_dummy"]
+        texts, kinds, ids, ordinary, specials, word_ends, self._dummy = state
         self._choices = _Choices(
-            texts, kinds, ids, _Table(texts, ordinary), _Table(texts, specials)
+            texts, kinds, ids, _Table(texts, ordinary), _Table(texts, specials), word_ends
         )
 
 
@@ -142,6 +148,9 @@ def _healing(choices: _Choices, ids: list[int], prefix: bytes, dummy: bytes = b"
         allowed = choices.ordinary.consistent(dummy + prefix)
         if dummy:  # decoding takes the dummy prefix off a piece, but not off a byte token
             allowed = [i for i in allowed if choices.kinds[i] != Kind.BYTE]
+        if choices.word_ends:  # the word cannot end before the prefix does
+            too_short = {i for i in allowed if len(choices.texts[i]) < len(dummy + prefix)}
+            allowed = list(set(allowed) - (too_short & choices.word_ends))
         allowed = sorted(allowed + choices.specials.consistent(prefix))
     else:
         allowed = choices.ids.copy()
@@ -151,7 +160,7 @@ def _healing(choices: _Choices, ids: list[int], prefix: bytes, dummy: bytes = b"
     return healing
 
 
-def _shared(first: Sequence[int], others: Iterable[Sequence[int]]) -> int:
+def _shared(first: Sequence[object], others: Iterable[Sequence[object]]) -> int:
     """Count the items at the start that all lists have alike."""
     size = len(first)
     for other in others:
@@ -163,13 +172,19 @@ def _shared(first: Sequence[int], others: Iterable[Sequence[int]]) -> int:
     return size
 
 
-def _settled_words(vocabulary: Candidates, text: bytes) -> int:
-    """Return how many bytes of `text` are in words that end there whatever follows."""
-    spelled = text.decode(errors="surrogateescape")
-    probed = (spelled + probe for probe in _PROBES)
-    views = (view if vocabulary.byte_level else view.replace(" ", "▁") for view in probed)
-    first, *others = ([0, *_splitting.character_ends(vocabulary.patterns, view)] for view in views)
-    return len(spelled[: first[_shared(first, others) - 1]].encode(errors="surrogateescape"))
+def _last_part(encoding: Encoding, text: bytes, reach: int) -> bytes:
+    """Leave out the start of a long text, but keep at least its last `reach` bytes."""
+    far = len(text) - reach
+    if far > _NEARBY and 0 < (cut := encoding.boundary(text, far - _NEARBY)) < far:
+        return text[cut:]
+    return text
+
+
+def _loose_word_bytes(encoding: Encoding, text: bytes, continued: bool) -> int:
+    """Return how many normalized bytes are in the last words, which more text could change."""
+    probed = (encoding.words(text + probe.encode(), continued=continued) for probe in _PROBES)
+    first, *others = ([(word.id, word.text) for word in words] for words in probed)
+    return sum(len(spelled) for _, spelled in first[_shared(first, others) :])
 
 
 def _settled_tokens(vocabulary: Candidates, encoding: Encoding, text: bytes) -> int:
@@ -184,7 +199,7 @@ def _settled_tokens(vocabulary: Candidates, encoding: Encoding, text: bytes) -> 
     return sum(len(vocabulary.texts[i]) for i in ids[: _shared(ids, rivals)])
 
 
-def _unsettled(vocabulary: Candidates, encoding: Encoding, ids: list[int]) -> int:
+def _unsettled(vocabulary: Candidates, encoding: Encoding, data: bytes, ids: list[int]) -> int:
     """Count the ids at the end that more text can change by splitting or merging otherwise."""
 
     def merges(i: int) -> bool:
@@ -192,15 +207,14 @@ def _unsettled(vocabulary: Candidates, encoding: Encoding, ids: list[int]) -> in
         return not matched and vocabulary.kinds[i] != Kind.UNKNOWN
 
     backwards = [vocabulary.texts[i] for i in takewhile(merges, reversed(ids))]
-    text = b"".join(reversed(backwards))
-    far = len(text) - vocabulary.table.longest
-    if far > 1024 and 0 < (cut := encoding.boundary(text, far - 1024)) < far:
-        text = text[cut:]
-    if vocabulary.patterns:
-        loose = len(text) - _settled_words(vocabulary, text)
+    if vocabulary.has_words:
+        text = _last_part(encoding, data, vocabulary.table.longest)
+        loose = _loose_word_bytes(encoding, text, continued=len(text) < len(data))
     else:
+        text = _last_part(encoding, b"".join(reversed(backwards)), vocabulary.table.longest)
         loose = len(text) - _settled_tokens(vocabulary, encoding, text)
-    return bisect_left([0, *accumulate(map(len, backwards[:loose]))], loose)
+    sizes = [0, *accumulate(map(len, backwards[:loose]))]
+    return min(bisect_left(sizes, loose), len(backwards))
 
 
 def heal(vocabulary: Candidates, encoding: Encoding, prompt: str | bytes) -> Healing:
@@ -213,7 +227,7 @@ def heal(vocabulary: Candidates, encoding: Encoding, prompt: str | bytes) -> Hea
     texts = [data[:at] + token for at, token in list(openings.items())[:_MOST_RIVALS]]
     longer = encoding.unfinished_ids(data + b"a")
     stable = _shared(ids, [longer, *map(encoding.unfinished_ids, texts)])
-    stable = min(stable, len(ids) - _unsettled(vocabulary, encoding, ids))
+    stable = min(stable, len(ids) - _unsettled(vocabulary, encoding, data, ids))
     while Kind.UNKNOWN in (vocabulary.kinds[i] for i in ids[stable:]):  # its text is lost
         stable += 1
 
@@ -224,6 +238,11 @@ def heal(vocabulary: Candidates, encoding: Encoding, prompt: str | bytes) -> Hea
     prefix = tail.removeprefix(dummy) + whole[len(data) :]
     specials = _Table(vocabulary.texts, encoding.allowed)
     choices = _Choices(
-        vocabulary.texts, vocabulary.kinds, vocabulary.ids, vocabulary.table, specials
+        vocabulary.texts,
+        vocabulary.kinds,
+        vocabulary.ids,
+        vocabulary.table,
+        specials,
+        vocabulary.word_ends,
     )
     return _healing(choices, ids[:stable], prefix, dummy)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, TypeVar
 
-from .._native import _normalizing
+from .._native import _normalizing, lib
 from .._util._imports import import_on_use
 from . import Tokenizer
 from ._encoding import Encoding
@@ -27,6 +27,7 @@ __all__ = [
     "model_of",
     "normalize",
     "normalize_with_origins",
+    "uses_regex_package",
 ]
 
 T = TypeVar("T")
@@ -80,6 +81,11 @@ def normalize(tok: Tokenizer, data: bytes) -> bytes:
 def normalize_with_origins(tok: Tokenizer, data: bytes) -> tuple[bytes, list[int]]:
     """Return that text, and the offset in `data` of each of its bytes and of its end."""
     return _normalizing.normalize_with_origins(tok._core, data)
+
+
+def uses_regex_package(tok: Tokenizer) -> bool:
+    """Tell whether some regex of the model has no automaton, so that only Python can run it."""
+    return bool(tok._core.traits & lib.BPE_TRAIT_USES_ENGINE)
 
 
 def kept_with(tok: Tokenizer, make: Callable[[Tokenizer], T]) -> T:

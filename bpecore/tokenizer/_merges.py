@@ -33,7 +33,10 @@ def last_merges(core: Core, model: Model) -> dict[int, tuple[int, int]]:
 
 def with_last_merges(core: Core, data: bytes) -> bytes:
     """Add to a rank model's file what the core had to work out, so that it loads faster."""
-    message = {"version": _schema.FORMAT_VERSION, "last_merges": pack_array(core.last_merges())}
+    message = {
+        "version": _schema.version_of(["last_merges"]),
+        "last_merges": pack_array(core.last_merges()),
+    }
     longer = _protobuf.serialize(message, _schema.MODEL) + data
     return longer if len(longer) <= lib.BPE_MAX_MODEL_SIZE else data
 

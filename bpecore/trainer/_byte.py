@@ -12,6 +12,7 @@ from .._native._words import CountSpec, WordCounter
 from ..model import Kind, Model, Prefix
 from ..model._draft import resized
 from ..model._specials import add_special_tokens, special_tokens
+from ..steps._compile import open_core
 from ..tokenizer import Tokenizer
 from . import _codepoint, _learning
 from ._learning import Learned
@@ -54,7 +55,7 @@ class GrowthRecipe:
 
     def _count_spec(self, marked: Model) -> CountSpec:
         if marked.mode == "byte":
-            return CountSpec(marked.to_bytes(), {})
+            return CountSpec(open_core(marked.to_bytes()), {})
         if not marked.option("escape_whitespaces"):
             raise ValueError("a base model must have escape_whitespaces=True")
         _codepoint.check_ranges(self._options)

@@ -10,6 +10,7 @@ from typing import Any
 from .._native import lib
 from .._native._words import PIECE_OPTIONS, CountSpec, WordCounter
 from ..model import Kind, Model
+from ..steps._compile import open_core
 from . import _learning
 from ._learning import Learned
 
@@ -52,7 +53,8 @@ def count_spec(settings: Model, barriers: Iterable[bytes]) -> CountSpec:
     )
     exchanged = {ord(" "): _SPACE, ord(_SPACE): " "}  # as the core spells normalized text
     delimiter = settings.option("pretokenization_delimiter").translate(exchanged).encode()
-    return CountSpec(model.to_bytes(), {n: settings.option(n) for n in PIECE_OPTIONS}, delimiter)
+    options = {name: settings.option(name) for name in PIECE_OPTIONS}
+    return CountSpec(open_core(model.to_bytes()), options, delimiter)
 
 
 def character_counts(counter: WordCounter) -> dict[str, int]:

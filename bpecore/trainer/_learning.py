@@ -10,6 +10,7 @@ from .._native._words import WordCounter
 from .._util import _progress
 from ..errors import CorpusError
 from ..model import Model
+from ..steps._compile import open_core
 
 
 class Learned(NamedTuple):
@@ -61,7 +62,7 @@ def learn(
         return []
     with (
         _progress.bar(progress, budget, " merges", "merging") as bar,
-        closing(counter.merges(first.to_bytes(), budget, past_zero=past_zero)) as steps,
+        closing(counter.merges(open_core(first.to_bytes()), budget, past_zero=past_zero)) as steps,
     ):
         for left, right, occurrences, length in steps:
             tokens.append(token := tokens[left] + tokens[right])

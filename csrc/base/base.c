@@ -110,7 +110,8 @@ const char *bpe_strerror(ptrdiff_t code) {
     case BPE_ERROR_VERSION: return "the model's format is newer than this bpecore: upgrade it";
     case BPE_ERROR_UNSUPPORTED: return "the model is not of a kind that bpecore runs";
     case BPE_ERROR_NEEDS_PYTHON:
-        return "the model needs a regex or a normalizer that only bpecore's Python package has";
+        return "a step of the model has no table: `bpecore convert` adds those, or warns if one of "
+               "the model's regexes needs Python";
     case BPE_ERROR_LIMIT: return "the model or the input is past one of bpecore's stated limits";
     case BPE_ERROR_ID: return "no token has this id";
     case BPE_ERROR_ARGUMENT: return "an option is invalid, or asks for a token the model lacks";

@@ -28,6 +28,8 @@ typedef struct {
     size_t size;
 } bpe_slice;
 
+#define BPE_LITERAL(text) ((bpe_slice){(const uint8_t *)(text), sizeof(text) - 1})
+
 /* ---- Memory ---- */
 
 /* An array that grows. It starts from {0}, and its sizes are in bytes, whatever it holds. */
@@ -215,6 +217,9 @@ BPE_INLINE size_t bpe_read_char(const uint8_t *p, size_t size, uint32_t *code_po
     *code_point = BPE_INVALID;
     return 1;
 }
+
+/* The same for the last character of a text that is not empty. */
+size_t bpe_read_char_before(const uint8_t *text, size_t size, uint32_t *code_point);
 
 /* Returns the character's size. `out` has room for BPE_MAX_CHAR_SIZE. */
 size_t bpe_write_char(uint32_t code_point, uint8_t *out);

@@ -1,6 +1,14 @@
 /* Checking and writing UTF-8. */
 #include "simd.h"
 
+size_t bpe_read_char_before(const uint8_t *text, size_t size, uint32_t *code_point) {
+    size_t start = size - 1;
+    while (start && size - start < BPE_MAX_CHAR_SIZE && bpe_is_continuation(text[start])) start--;
+    if (bpe_read_char(text + start, size - start, code_point) == size - start) return size - start;
+    *code_point = BPE_INVALID;
+    return 1;
+}
+
 size_t bpe_write_char(uint32_t c, uint8_t *out) {
     static const uint8_t lead_bits[BPE_MAX_CHAR_SIZE + 1] = {0, 0, 0xc0, 0xe0, 0xf0}; /* by size */
     size_t size = c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4;

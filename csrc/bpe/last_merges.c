@@ -206,7 +206,7 @@ static bool falls_back_to_bytes(const bpe_model *m) {
 
 bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bpe_error *error) {
     /* A codepoint model counts as irregular until its pairs have shown that it is not. */
-    m->irregular = !m->byte_mode;
+    m->irregular = !m->byte_mode || m->unk_id >= 0;
     findings found = {0};
     if (!find_pairs(m, file, &found, error)) return false;
     if (falls_back_to_bytes(m) && !found.irregular) m->irregular = false;

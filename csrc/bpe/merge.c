@@ -14,10 +14,16 @@ size_t bpe_first_symbols(const bpe_model *m, const uint8_t *word, size_t size, u
     for (size_t at = 0; at < size;) {
         uint32_t c = BPE_INVALID;
         size_t end = at + (m->byte_mode ? 1 : bpe_read_char(word + at, size - at, &c));
-        if (c != BPE_INVALID) {
-            uint32_t symbol = bpe_char_symbol(m, c, word + at);
+        if (m->byte_mode || c != BPE_INVALID) {
+            uint32_t unknown = m->vocab_size + (m->byte_mode ? word[at] : c);
+            uint32_t symbol;
+            if (m->word_suffix.size && end == size)
+                symbol = bpe_suffixed_symbol(m, word + at, end - at);
+            else
+                symbol =
+                    m->byte_mode ? m->byte_symbols[word[at]] : bpe_char_symbol(m, c, word + at);
             if (symbol < m->vocab_size || m->irregular) {
-                symbols[count++] = symbol;
+                symbols[count++] = symbol < m->vocab_size ? symbol : unknown;
                 at = end;
                 continue;
             }

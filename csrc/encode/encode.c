@@ -1,25 +1,91 @@
-/* The encoder: cuts added tokens out of a text, and takes each stretch between them through
- * normalization to the word cache. The steps are inlined, since a short text pays for each call. */
-#include "../text/matcher.h"
-#include "../text/normalize.h"
+/* The encoder: has a text prepared, and queues the tokens and the words that come of it. */
+#include "../bpe/cuts.h"
 #include "../text/split.h"
 #include "batch.h"
 #include "encoder.h"
 
-enum { PART_SIZE = 1 << 16, KEPT_SCRATCH = 1 << 20 };
+enum { KEPT_SCRATCH = 1 << 20 };
+
+/* ---- From prepared text to the queue ---- */
+
+/* Some models have to know where each word ends: a run of unknown characters stops there, and the
+ * offset of a token with a word suffix does. */
+static void queue_one_by_one(bpe_encoder *e, bpe_text text, const size_t *ends, size_t count) {
+    for (size_t i = 0, start = 0; i < count; start = ends[i++]) {
+        e->writer.source = (bpe_source){bpe_text_part(&text, start, ends[i]), 0};
+        bpe_slice word = e->writer.source.text.bytes;
+        bpe_queue_words(e, word, &word.size, 1);
+        if (e->model->unknown_runs) bpe_queue_symbol(e, BPE_WORD_END);
+    }
+}
+
+/* Queues the first words of a text, and returns the rest of it. */
+BPE_INLINE bpe_text queue_words(bpe_encoder *e, bpe_text text, const size_t *ends, size_t count) {
+    const bpe_model *m = e->model;
+    bool ends_runs = m->unknown_runs && m->splitter != BPE_SPLIT_GROUPS && m->merge_list;
+    if (ends_runs || (m->word_suffix.size && e->writer.output.tokens))
+        queue_one_by_one(e, text, ends, count);
+    else
+        bpe_queue_words(e, text.bytes, ends, count);
+    return bpe_text_part(&text, ends[count - 1], text.bytes.size);
+}
+
+static bool has_missing_byte(const bpe_model *m, bpe_slice text) {
+    for (size_t i = 0; i < text.size; i++)
+        if (m->byte_symbols[text.data[i]] == BPE_NO_SYMBOL) return true;
+    return false;
+}
+
+static int take_stretch(void *context, const bpe_stretch *stretch) {
+    bpe_encoder *e = context;
+    bpe_text text = stretch->text;
+    e->writer.dropping_bytes = e->model->missing_bytes && has_missing_byte(e->model, text.bytes);
+    if (e->writer.dropping_bytes && !(e->preparer.options->flags & BPE_SKIP_MISSING_BYTES))
+        return BPE_ERROR_MISSING_BYTE;
+    e->writer.source = (bpe_source){text, 0};
+    if (stretch->ends) text = queue_words(e, text, stretch->ends, stretch->word_count);
+    for (size_t ends[BPE_ENDS_ROOM]; text.bytes.size && !e->error;)
+        text =
+            queue_words(e, text, ends, bpe_split(e->model, text.bytes.data, text.bytes.size, ends));
+    return e->error;
+}
+
+static int take_token(void *context, uint32_t id, bpe_span span) {
+    bpe_encoder *e = context;
+    bpe_queue_token(e, id, span.start, span.end);
+    return e->error;
+}
+
+/* ---- Cutting a text inside a word ---- */
+
+static bool no_token_spans(const void *context, uint32_t before, uint32_t after) {
+    const bpe_model *m = context;
+    if (m->whole_words || m->missing_bytes || m->word_suffix.size) return false;
+    bool is_known = !m->byte_mode && before < 0x10000 && m->char_ids[before];
+    return (is_known || !m->unknown_runs) && bpe_may_cut(m, before, after);
+}
+
+size_t bpe_boundary(const bpe_model *m, const char *text, size_t size, size_t start) {
+    bpe_cut_rule rule = {no_token_spans, m};
+    return bpe_find_boundary(m, (bpe_slice){(const uint8_t *)text, size}, start, rule);
+}
+
+/* ---- The calls ---- */
 
 bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size) {
     bpe_encoder *e = calloc(1, sizeof *e);
     if (!e) return NULL;
     e->model = model;
+    e->preparer.model = model;
+    e->preparer.receiver =
+        (bpe_receiver){e, take_token, take_stretch, {no_token_spans, model}, false};
     if (bpe_cache_init(&e->cache, cache_size)) return e;
     free(e);
     return NULL;
 }
 
 static void release_scratch(bpe_encoder *e) {
-    bpe_release(&e->normalized);
-    bpe_release(&e->origins);
+    bpe_preparer_release(&e->preparer);
     bpe_merger_release(&e->merger);
 }
 
@@ -30,123 +96,14 @@ void bpe_encoder_free(bpe_encoder *e) {
     free(e);
 }
 
-static void set_source(bpe_encoder *e, bpe_slice text, size_t base, const size_t *origins) {
-    e->writer.source = (bpe_source){.text = text, .base = base, .origins = origins};
-}
-
-BPE_INLINE void split_and_queue(bpe_encoder *e, bpe_slice text) {
-    size_t ends[BPE_ENDS_ROOM];
-    while (text.size && !e->error) {
-        size_t count = bpe_split(e->model, text.data, text.size, ends);
-        bpe_queue_words(e, text, ends, count);
-        text.data += ends[count - 1];
-        text.size -= ends[count - 1];
-    }
-}
-
-/* Queues the words that the caller has found. */
-static void queue_given_words(bpe_encoder *e, bpe_slice text, const uint64_t *given, size_t total) {
-    size_t ends[BPE_ENDS];
-    for (size_t done = 0; done < total && !e->error; done += BPE_ENDS) {
-        size_t start = done ? (size_t)given[done - 1] : 0;
-        size_t count = BPE_MIN(total - done, BPE_ENDS);
-        for (size_t i = 0; i < count; i++) ends[i] = (size_t)given[done + i] - start;
-        bpe_queue_words(e, (bpe_slice){text.data + start, text.size - start}, ends, count);
-    }
-}
-
-/* Encodes text that starts at `base` in the caller's. Returns whether normalization left any. */
-BPE_INLINE bool encode_part(bpe_encoder *e, bpe_slice text, size_t base, unsigned flags) {
-    const bpe_model *m = e->model;
-    set_source(e, text, base, NULL);
-    if (!m->byte_mode || flags & BPE_ADD_SPACE) {
-        bpe_buffer *origins = e->writer.output.tokens && !e->normal_offsets ? &e->origins : NULL;
-        if ((e->error = bpe_normalize(m, text, flags, &e->normalized, origins))) return false;
-        text = (bpe_slice){e->normalized.data, e->normalized.size};
-        set_source(e, text, base, origins ? BPE_ITEMS(size_t, *origins) : NULL);
-    }
-    for (size_t at = 0; at < text.size && !e->error;) {
-        size_t start = at;
-        const bpe_entry *piece = bpe_search(&m->user, text.data, text.size, &at, NULL);
-        split_and_queue(e, (bpe_slice){text.data + start, at - start});
-        if (!piece) break;
-        bpe_queue_symbol(e, piece->id);
-        at += piece->text.size;
-    }
-    return text.size > 0;
-}
-
-/* A long stretch is normalized in parts, which keeps the copy small and in the processor's cache.
- */
-BPE_INLINE bool encode_stretch(bpe_encoder *e, bpe_slice text, size_t base, unsigned flags) {
-    bool any = false, whole = e->model->byte_mode || e->normal_offsets;
-    for (size_t at = 0, size; at < text.size && !e->error; at += size) {
-        size = text.size - at;
-        if (!whole && size > 2 * PART_SIZE)
-            size = bpe_boundary(e->model, (const char *)text.data + at, size, PART_SIZE);
-        unsigned unless_last = at + size < text.size ? BPE_LAST : 0;
-        any |= encode_part(e, (bpe_slice){text.data + at, size}, base + at, flags & ~unless_last);
-        flags &= ~(unsigned)(BPE_FIRST | BPE_ADD_SPACE);
-    }
-    return any;
-}
-
-static bool needs_space(const bpe_model *m, bpe_slice stretch, size_t start, bool continued) {
-    if (m->prefix == BPE_PREFIX_SPEC || (continued && !start)) return false;
-    if (m->prefix == BPE_PREFIX_EVERY) return true;
-    if (m->prefix == BPE_PREFIX_START_IF_MISSING && start) return false;
-    return stretch.data[0] != ' ' && !(m->escape && bpe_is_block(stretch.data, stretch.size));
-}
-
-static bool is_space_char(const uint8_t *p, size_t size, size_t *width) {
-    uint32_t c;
-    *width = bpe_read_char(p, size, &c);
-    return bpe_char_class(c) == BPE_SPACE;
-}
-
-/* Widens an added token's span over the whitespace that its flags claim, back to `floor` at most.
- */
-static void claim_spaces(const bpe_entry *token, bpe_slice text, size_t floor, size_t *start,
-                         size_t *end) {
-    size_t width;
-    while (token->flags & BPE_LSTRIP && *start > floor) {
-        size_t from = *start - 1;
-        while (from > floor && *start - from < 3 && bpe_is_continuation(text.data[from])) from--;
-        if (!is_space_char(text.data + from, *start - from, &width) || from + width != *start)
-            break;
-        *start = from;
-    }
-    while (token->flags & BPE_RSTRIP && *end < text.size &&
-           is_space_char(text.data + *end, text.size - *end, &width))
-        *end += width;
-}
-
-static unsigned text_flags(const bpe_model *m, const bpe_options *options) {
-    return (m->byte_mode || options->flags & BPE_LOSSLESS ? BPE_VERBATIM : 0u) |
-           (options->flags & BPE_VALID ? BPE_CHECKED : 0u);
-}
-
 BPE_INLINE void encode_all(bpe_encoder *e, bpe_slice text, const bpe_options *options) {
     const bpe_model *m = e->model;
-    bool continued = options->flags & BPE_CONTINUED, finished = !(options->flags & BPE_UNFINISHED);
-    bool first = !continued;
-    if (options->flags & BPE_BOS && !continued) bpe_queue_token(e, (uint32_t)m->bos_id, 0, 0);
-    for (size_t at = 0; at < text.size && !e->error;) {
-        size_t start = at;
-        const bpe_entry *token = bpe_search(&m->added, text.data, text.size, &start, options);
-        size_t end = start + (token ? token->text.size : 0);
-        if (token) claim_spaces(token, text, at, &start, &end);
-        if (start > at) {
-            bpe_slice stretch = {text.data + at, start - at};
-            unsigned flags = text_flags(m, options) | (first ? BPE_FIRST : 0u) |
-                             (finished && !token ? BPE_LAST : 0u) |
-                             (needs_space(m, stretch, at, continued) ? BPE_ADD_SPACE : 0u);
-            if (encode_stretch(e, stretch, at, flags)) first = false;
-        }
-        if (token) bpe_queue_token(e, token->id, start, end);
-        at = end;
-    }
-    if (options->flags & BPE_EOS && finished)
+    uint32_t flags = options->flags;
+    if (flags & BPE_BOS && !(flags & BPE_CONTINUED)) bpe_queue_token(e, (uint32_t)m->bos_id, 0, 0);
+    bool wants_spans = e->writer.output.tokens && !(flags & BPE_NORMAL_OFFSETS);
+    int status = bpe_prepare(&e->preparer, text, options, wants_spans);
+    if (status) e->error = status;
+    if (flags & BPE_EOS && !(flags & BPE_UNFINISHED))
         bpe_queue_token(e, (uint32_t)m->eos_id, text.size, text.size);
 }
 
@@ -171,24 +128,18 @@ BPE_INLINE void begin_call(bpe_encoder *e, bpe_output output) {
 }
 
 BPE_INLINE bool begin_text(bpe_encoder *e, bpe_slice text, const bpe_options *options) {
-    const bpe_model *m = e->model;
-    e->writer.dropping_bytes = false;
-    e->normal_offsets = options->flags & BPE_NORMAL_OFFSETS;
-    if ((e->error = check_options(m, options))) return false;
+    e->error = check_options(e->model, options);
+    if (e->error) return false;
     e->merger.dropout = (uint64_t)(int64_t)(options->dropout * (double)(1ull << BPE_DROPOUT_BITS));
     if (e->merger.dropout) /* one seed should not drop the same merges in every text */
         e->merger.random =
             bpe_hash(bpe_mix(options->seed ^ BPE_ODD_3, BPE_ODD_1), text.data, text.size);
-    for (size_t i = 0; m->missing_bytes && i < text.size; i++)
-        e->writer.dropping_bytes |= m->byte_symbols[text.data[i]] == BPE_NO_SYMBOL;
-    if (e->writer.dropping_bytes && !(options->flags & BPE_SKIP_MISSING_BYTES))
-        e->error = BPE_ERROR_MISSING_BYTE;
-    return !e->error;
+    return true;
 }
 
 static ptrdiff_t end_call(bpe_encoder *e) {
     bpe_flush(e);
-    if (e->normalized.capacity + e->origins.capacity + e->merger.symbols.capacity > KEPT_SCRATCH)
+    if (bpe_preparer_memory(&e->preparer) + e->merger.symbols.capacity > KEPT_SCRATCH)
         release_scratch(e);
     return e->error ? e->error : (ptrdiff_t)e->writer.count;
 }
@@ -211,27 +162,6 @@ ptrdiff_t bpe_encode(bpe_encoder *e, const char *text, size_t size, const bpe_op
 ptrdiff_t bpe_tokenize(bpe_encoder *e, const char *text, size_t size, const bpe_options *options,
                        bpe_token *tokens, size_t capacity) {
     return encode_to(e, text, size, options, (bpe_output){NULL, tokens, capacity});
-}
-
-ptrdiff_t bpe_encode_words(bpe_encoder *e, const char *text, size_t size, const uint64_t *ends,
-                           size_t count, const bpe_options *options, bpe_output output) {
-    bpe_slice all = {(const uint8_t *)text, size};
-    begin_call(e, output);
-    if (!begin_text(e, all, options)) return end_call(e);
-    for (size_t i = 0; ends && i < count; i++)
-        if (ends[i] <= (i ? ends[i - 1] : 0)) return BPE_ERROR_ARGUMENT;
-    if (ends && (count ? ends[count - 1] : 0) != size) return BPE_ERROR_ARGUMENT;
-    unsigned flags = text_flags(e->model, options);
-    if (!ends) {
-        encode_stretch(e, all, 0, flags);
-    } else if (e->model->byte_mode) {
-        set_source(e, all, 0, NULL);
-        queue_given_words(e, all, ends, count);
-    } else {
-        for (size_t i = 0, at = 0; i < count && !e->error; at = (size_t)ends[i++])
-            encode_part(e, (bpe_slice){all.data + at, (size_t)ends[i] - at}, at, flags);
-    }
-    return end_call(e);
 }
 
 /* ---- Batches ---- */

@@ -1,8 +1,7 @@
 /* An encoder's state. These are the stages of encoding, in the order that text meets them:
  *
- *   encode.c          cuts out added tokens, and runs the stages below on each stretch between them
- *   text/normalize.c  applies SentencePiece's rules
- *   text/split.c      finds the words
+ *   text/prepare.c    cuts out added tokens, normalizes, and runs the model's splits
+ *   encode.c          takes what that gives, and has text/split.c find any words not yet found
  *   queue.c           queues them with their keys, once bpe/cuts.c has cut the long ones
  *   lookup.c          reads them from the cache, a queue at a time
  *   bpe/lanes.c       merges the short words that miss, side by side; bpe/merge.c merges any other
@@ -11,7 +10,7 @@
 #define BPE_ENCODER_H
 
 #include "../bpe/merge.h"
-#include "../text/split.h"
+#include "../text/prepare.h"
 #include "output.h"
 #include "queue.h"
 
@@ -20,8 +19,7 @@ struct bpe_encoder {
     int error;
 
     int32_t batch_bos, batch_eos;
-    bool normal_offsets;
-    bpe_buffer normalized, origins;
+    bpe_preparer preparer;
 
     bpe_writer writer;
     bpe_merger merger;

@@ -45,57 +45,68 @@ void bpe_put_document_end(bpe_encoder *e) {
 }
 
 /* Moves over `size` bytes of normalized text, not counting those that were dropped, and returns
- * the place in the caller's text. */
-static size_t advance(bpe_encoder *e, size_t size) {
-    if (!e->writer.output.tokens) return 0; /* nobody asks, and the text may be gone */
+ * their place in the caller's text. */
+static bpe_span advance(bpe_encoder *e, size_t size) {
+    if (!e->writer.output.tokens) return (bpe_span){0}; /* nobody asks, and the text may be gone */
     bpe_source *source = &e->writer.source;
+    bpe_slice text = source->text.bytes;
+    size_t start = source->cursor;
     if (e->writer.dropping_bytes) {
-        while (size && source->cursor < source->text.size) {
-            uint8_t byte = source->text.data[source->cursor++];
-            if (e->model->byte_symbols[byte] != BPE_NO_SYMBOL) size--;
-        }
+        while (size && source->cursor < text.size)
+            if (e->model->byte_symbols[text.data[source->cursor++]] != BPE_NO_SYMBOL) size--;
     } else {
         source->cursor += size;
     }
-    return source->base + (source->origins ? source->origins[source->cursor] : source->cursor);
+    return bpe_span_of(&source->text, start, source->cursor);
 }
 
 /* Writes a token that stands for the next `size` bytes of normalized text. */
 static void put_id(bpe_encoder *e, uint32_t id, size_t size) {
-    size_t start = advance(e, 0);
-    size_t end = advance(e, size);
-    bpe_put_token(e, id, start, end);
+    bpe_span span = advance(e, size);
+    bpe_put_token(e, id, span.start, span.end);
+}
+
+/* How many bytes of normalized text a token stands for. */
+static size_t size_in_text(const bpe_encoder *e, uint32_t id) {
+    const bpe_model *m = e->model;
+    const bpe_source *source = &e->writer.source;
+    size_t size = m->kinds[id] == BPE_BYTE ? 1 : bpe_token_text(m, id).size;
+    /* With a word suffix, words come one at a time, and the suffix is what passes the word's end.
+     */
+    return m->word_suffix.size ? BPE_MIN(size, source->text.bytes.size - source->cursor) : size;
 }
 
 static void put_unknown(bpe_encoder *e, uint32_t c) {
     const bpe_model *m = e->model;
     bpe_writer *writer = &e->writer;
     uint8_t bytes[BPE_MAX_CHAR_SIZE];
-    size_t size = bpe_write_char(c, bytes);
+    size_t size = m->byte_mode ? 1 : bpe_write_char(c, bytes);
     if (m->byte_fallback) {
         size_t count = m->escape && c == ' ' ? bpe_write_char(BPE_BLOCK_CHAR, bytes) : size;
         /* The last byte has the character's span, and the others have empty ones. */
         for (size_t i = 0; i < count; i++)
             put_id(e, m->byte_symbols[bytes[i]], i + 1 == count ? size : 0);
     } else if (writer->after_unknown) {
-        size_t end = advance(e, size);
+        size_t end = advance(e, size).end;
         if (writer->output.tokens && writer->count <= writer->output.capacity)
             writer->output.tokens[writer->count - 1].end = end;
     } else {
         put_id(e, (uint32_t)m->unk_id, size);
-        writer->after_unknown = true;
+        writer->after_unknown = m->unknown_runs;
     }
 }
 
 static void put_symbol(bpe_encoder *e, uint32_t symbol, int depth) {
     const bpe_model *m = e->model;
-    if (symbol >= m->vocab_size) {
+    if (symbol == BPE_WORD_END) {
+        e->writer.after_unknown = false;
+    } else if (symbol >= m->vocab_size) {
         put_unknown(e, symbol - m->vocab_size);
     } else if (bpe_has_parts(m, symbol) && depth <= MOST_SPLIT_DEPTH) {
         put_symbol(e, m->parts[2 * symbol], depth + 1);
         put_symbol(e, m->parts[2 * symbol + 1], depth + 1);
     } else {
-        put_id(e, symbol, m->kinds[symbol] == BPE_BYTE ? 1 : bpe_token_text(m, symbol).size);
+        put_id(e, symbol, size_in_text(e, symbol));
     }
 }
 

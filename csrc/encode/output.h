@@ -2,14 +2,13 @@
 #ifndef BPE_OUTPUT_H
 #define BPE_OUTPUT_H
 
-#include "../base/base.h"
+#include "../model/model.h"
+#include "../text/rewrite.h"
 
 /* The normalized text that the next symbols spell, by which their offsets are found. */
 typedef struct {
-    bpe_slice text;
-    size_t cursor;         /* how much of it has its tokens */
-    size_t base;           /* where it starts in the caller's text */
-    const size_t *origins; /* as bpe_normalize() gives them, or NULL if no byte has moved */
+    bpe_text text;
+    size_t cursor; /* how much of it has its tokens */
 } bpe_source;
 
 typedef struct {
@@ -20,6 +19,9 @@ typedef struct {
     bool dropping_bytes;                /* the text holds bytes that the model has no token for */
     bpe_source source;
 } bpe_writer;
+
+/* A symbol that gives no id, but ends a run of unknown characters. */
+enum { BPE_WORD_END = BPE_NO_SYMBOL };
 
 /* These write at once. Only the queue calls them, since it may hold ids that come earlier. */
 void bpe_put_symbols(bpe_encoder *e, const uint32_t *symbols, size_t count);

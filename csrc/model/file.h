@@ -12,11 +12,12 @@ typedef struct {
 /* Slices point into the caller's bytes. */
 typedef struct {
     bpe_slice whole;
-    size_t piece_count, piece_bytes;
-    uint64_t version, model_type, prefix, strip, bos_id, eos_id;
-    bool byte_mode, merge_list, whole_words, has_patterns, byte_fallback, suffix;
+    size_t piece_count, piece_bytes, normalizer_count, split_count;
+    uint64_t version, model_type, prefix, strip, joining, bos_id, eos_id;
+    bool byte_mode, merge_list, whole_words, has_patterns, byte_fallback, suffix, separate_unknowns;
     bpe_slice token_sizes, token_bytes, token_kinds, merges, last_merges, added, scanner,
         normal_form;
+    bpe_slice word_suffix, word_char;
     bpe_slice unk_surface, bos_piece, eos_piece;
     bpe_normalizer_spec normalizer, denormalizer;
 } bpe_file;
@@ -27,10 +28,17 @@ typedef struct {
     uint64_t kind;
 } bpe_piece;
 
+typedef struct {
+    bool is_normalizer, invert;
+    uint64_t kind, behavior, view;
+    bpe_slice pattern, content, table, automaton;
+} bpe_step_fields;
+
 bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error);
 
-/* Takes the next piece from the rest of a file that bpe_parse() has accepted. */
+/* These take the next piece, or step, from the rest of a file that bpe_parse() has accepted. */
 bpe_piece bpe_next_piece(bpe_slice *rest);
+bpe_step_fields bpe_next_step(bpe_slice *rest);
 
 /* Reads the tokens into a model whose settings are loaded: vocab.c. */
 bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error);

@@ -20,10 +20,17 @@ enum { BPE_INERT = 8 };
 #define BPE_KIND(kind) (1u << (kind))
 #define BPE_MERGEABLE (BPE_KIND(BPE_NORMAL) | BPE_KIND(BPE_UNUSED))
 
-/* These three match `Added`, `Prefix` and `Strip` in bpecore/model.py, which explains them. */
-enum { BPE_IF_ALLOWED = 1, BPE_LSTRIP = 2, BPE_RSTRIP = 4, BPE_PYTHON_FLAGS = 8 | 16 };
+/* These match `Added`, `Prefix`, `Strip` and `Joining` in bpecore/model/, which explains them. */
+enum {
+    BPE_IF_ALLOWED = 1,
+    BPE_LSTRIP = 2,
+    BPE_RSTRIP = 4,
+    BPE_SINGLE_WORD = 8,
+    BPE_NORMALIZED = 16
+};
 enum { BPE_PREFIX_SPEC, BPE_PREFIX_EVERY, BPE_PREFIX_START_IF_MISSING, BPE_PREFIX_IF_MISSING };
 enum { BPE_STRIP_SPEC, BPE_STRIP_NONE, BPE_STRIP_ONE_SPACE, BPE_STRIP_FIRST_TOKEN };
+enum { BPE_JOIN_PLAIN, BPE_JOIN_VERBATIM, BPE_JOIN_SPACES, BPE_JOIN_SUFFIX };
 
 /* Fills `error` and returns false. */
 bool bpe_fail(bpe_error *error, int code, const char *message, int64_t id);
@@ -37,11 +44,16 @@ typedef struct {
     int32_t parent; /* the longest entry that is a prefix of this one, or -1 */
 } bpe_entry;
 
+enum { BPE_MOST_HEADS = 4 };
+
 typedef struct {
     bpe_buffer entries;
     uint32_t first[257]; /* entries that start with byte b are [first[b], first[b + 1]) */
     size_t longest;
     bool any_always; /* some entry lacks BPE_IF_ALLOWED */
+    /* The two bytes that entries start with, if there are few such and no entry is shorter. */
+    uint8_t heads[BPE_MOST_HEADS][2];
+    size_t head_count;
 } bpe_matcher;
 
 /* ---- Normalization rules: text/charsmap.h ---- */
@@ -67,19 +79,19 @@ typedef struct {
 /* ---- The model ---- */
 
 typedef enum {
-    BPE_SPLIT_NONE,    /* the text is one word */
+    BPE_SPLIT_NONE,    /* the text is one word, unless the model's steps split it */
     BPE_SPLIT_SCANNER, /* by the model's scanner */
-    BPE_SPLIT_GROUPS,  /* codepoint mode: between groups of characters that no token joins */
-    BPE_SPLIT_REGEX    /* by patterns that only Python can run */
+    BPE_SPLIT_GROUPS   /* codepoint mode: between groups of characters that no token joins */
 } bpe_splitter;
 
 enum { BPE_GROUPS = 7 };
 
+typedef struct bpe_steps bpe_steps;
+
 struct bpe_model {
     bool byte_mode, simd, merge_list;
-    bool bare_ranks;                  /* its file could list its last merges, but does not */
-    bool whole_words;                 /* some words are tokens that merging does not reach */
-    bool needs_python, python_tokens; /* the second: for the flags of its added tokens */
+    bool bare_ranks;  /* its file could list its last merges, but does not */
+    bool whole_words; /* some words are tokens that merging does not reach */
     uint64_t seed;
 
     uint32_t vocab_size;
@@ -94,7 +106,10 @@ struct bpe_model {
     uint32_t byte_symbols[256]; /* a byte's token, or BPE_NO_SYMBOL */
     uint32_t lone_bytes[256];   /* the same, but not a token of byte fallback */
     uint32_t *char_ids;         /* id + 1 for each character up to U+FFFF, or 0 */
-    bool byte_fallback, missing_bytes;
+    bool byte_fallback;
+    bool missing_bytes;     /* some bytes have no token, and there is no unknown token for them */
+    bool unknown_runs;      /* the unknown token may stand for several characters of a word */
+    bpe_buffer word_suffix; /* the token that a word's last character starts as ends with this */
     /* Merging can end in symbols that are no ids to give out, so its results need a second pass. */
     bool irregular;
     uint32_t *parts; /* the two symbols that make each unused token, or NULL if there is none */
@@ -109,16 +124,20 @@ struct bpe_model {
     bool partial_crossings;
     uint64_t joins[BPE_GROUPS][BPE_GROUPS]; /* all ones if a token has one group before another */
 
-    bpe_matcher added;    /* in the caller's text: special and added tokens */
+    bpe_matcher added;      /* in the caller's text: special and added tokens */
+    bpe_matcher normalized; /* those that are sought in what the normalizers give */
     bpe_matcher shielded; /* in the caller's text: user-defined pieces, which normalization skips */
     bpe_matcher user;     /* in normalized text: user-defined pieces */
-    uint8_t *spelled;     /* the text of the first two matchers */
+    bpe_buffer spellings; /* the text of the first three matchers */
+    uint8_t (*uncut_pairs)[256 / 8]; /* a bit for two bytes that `normalized` needs together */
+
+    bpe_steps *steps; /* text/steps.h; NULL if it has none */
 
     bpe_charsmap rules, denormalizer;
-    bool dummy, trim, escape, suffix, normal_form;
+    bool dummy, trim, escape, suffix;
     bool lossless, lossy_specials; /* the second: not once special tokens are allowed */
     bool plain[128];               /* ASCII that no rule changes while more ASCII follows */
-    unsigned prefix, strip;
+    unsigned prefix, strip, joining;
 
     struct bpe_record *records;
     bpe_buffer unk_surface;
@@ -140,6 +159,9 @@ static inline bool bpe_has_parts(const bpe_model *m, uint32_t id) {
 
 /* The token with this text whose kind is in the BPE_KIND() set, or BPE_NO_SYMBOL. */
 uint32_t bpe_find(const bpe_model *m, const uint8_t *text, size_t size, unsigned kinds);
+
+/* The token that a word's last character starts as, given a word suffix, or BPE_NO_SYMBOL. */
+uint32_t bpe_suffixed_symbol(const bpe_model *m, const uint8_t *text, size_t size);
 
 /* The byte that a piece such as <0x41> stands for, or -1. */
 int bpe_piece_byte(bpe_slice piece);

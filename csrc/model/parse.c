@@ -2,10 +2,10 @@
  * fields. As in protobuf, a field of an unknown number or wire type is skipped. */
 #include "file.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 enum { VARINT = 0, FIXED64 = 1, SIZED = 2, FIXED32 = 5 };
 #define TAG(number, wire) ((number) << 3 | (wire))
-#define LITERAL(text) ((bpe_slice){(const uint8_t *)(text), sizeof(text) - 1})
+enum { NORMALIZER_TAG = TAG(220, SIZED), SPLIT_TAG = TAG(221, SIZED) };
 
 typedef struct {
     uint64_t tag, number;
@@ -51,7 +51,8 @@ static inline bool parse_piece(bpe_slice rest, bpe_piece *piece) {
     const uint8_t *p = rest.data;
     if (rest.size > 7 && rest.size < 128 && p[0] == TAG(1, SIZED) && p[1] == rest.size - 7 &&
         p[rest.size - 5] == TAG(2, FIXED32)) {
-        piece->text = (bpe_slice){p + 2, p[1]}, piece->score_bits = bpe_load32(p + rest.size - 4);
+        piece->text = (bpe_slice){p + 2, p[1]};
+        piece->score_bits = bpe_load32(p + rest.size - 4);
         return true;
     }
     for (wire_field f; rest.size;) {
@@ -69,6 +70,31 @@ bpe_piece bpe_next_piece(bpe_slice *rest) {
     bpe_piece piece;
     parse_piece(f.bytes, &piece);
     return piece;
+}
+
+static bool parse_step(bpe_slice rest, bpe_step_fields *step) {
+    for (wire_field f; rest.size;) {
+        if (!take_field(&rest, &f)) return false;
+        switch (f.tag) {
+        case TAG(1, VARINT): step->kind = f.number; break;
+        case TAG(3, SIZED): step->pattern = f.bytes; break;
+        case TAG(4, SIZED): step->content = f.bytes; break;
+        case TAG(5, VARINT): step->behavior = f.number; break;
+        case TAG(6, VARINT): step->invert = f.number; break;
+        case TAG(7, VARINT): step->view = f.number; break;
+        case TAG(8, SIZED): step->table = f.bytes; break;
+        case TAG(9, SIZED): step->automaton = f.bytes; break;
+        }
+    }
+    return true;
+}
+
+bpe_step_fields bpe_next_step(bpe_slice *rest) {
+    wire_field f = {0};
+    while (take_field(rest, &f) && f.tag != NORMALIZER_TAG && f.tag != SPLIT_TAG) continue;
+    bpe_step_fields step = {.is_normalizer = f.tag == NORMALIZER_TAG};
+    parse_step(f.bytes, &step);
+    return step;
 }
 
 static bool parse_trainer(bpe_slice rest, bpe_file *file) {
@@ -102,6 +128,7 @@ static bool parse_normalizer(bpe_slice rest, bpe_normalizer_spec *spec) {
 
 static bool parse_field(const wire_field *f, bpe_file *file) {
     bpe_piece piece;
+    bpe_step_fields step;
     switch (f->tag) {
     case TAG(1, SIZED):
         if (!parse_piece(f->bytes, &piece)) return false;
@@ -128,6 +155,12 @@ static bool parse_field(const wire_field *f, bpe_file *file) {
     case TAG(214, VARINT): file->bos_id = f->number; break;
     case TAG(215, VARINT): file->eos_id = f->number; break;
     case TAG(216, SIZED): file->last_merges = f->bytes; break;
+    case NORMALIZER_TAG: file->normalizer_count++; return parse_step(f->bytes, &step);
+    case SPLIT_TAG: file->split_count++; return parse_step(f->bytes, &step);
+    case TAG(222, SIZED): file->word_suffix = f->bytes; break;
+    case TAG(223, VARINT): file->separate_unknowns = f->number; break;
+    case TAG(224, VARINT): file->joining = f->number; break;
+    case TAG(225, SIZED): file->word_char = f->bytes; break;
     }
     return true;
 }
@@ -138,9 +171,9 @@ bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error) {
                        .model_type = 1,
                        .bos_id = UINT64_MAX,
                        .eos_id = UINT64_MAX,
-                       .unk_surface = LITERAL(" \xe2\x81\x87 "),
-                       .bos_piece = LITERAL("<s>"),
-                       .eos_piece = LITERAL("</s>"),
+                       .unk_surface = BPE_LITERAL(" \xe2\x81\x87 "),
+                       .bos_piece = BPE_LITERAL("<s>"),
+                       .eos_piece = BPE_LITERAL("</s>"),
                        .normalizer = defaults,
                        .denormalizer = defaults};
     if (!data.size) return bpe_fail(error, BPE_ERROR_MODEL, "the model is empty", -1);
@@ -155,7 +188,7 @@ bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error) {
                             "the model is truncated or damaged, or is not a .model file", -1);
         if (file->version > FORMAT_VERSION)
             return bpe_fail(error, BPE_ERROR_VERSION,
-                            "the model's format version is newer than 1, the last that this "
+                            "the model's format version is newer than 2, the last that this "
                             "bpecore reads: upgrade bpecore",
                             -1);
     }

@@ -8,7 +8,8 @@ size_t bpe_write_decoded(const bpe_model *m, uint32_t id, uint8_t *out) {
         return 1;
     }
     /* A model that escapes spaces keeps them as spaces, and a U+2581 only in an inert piece. */
-    if (m->byte_mode || (m->escape && !(m->kinds[id] & BPE_INERT))) {
+    bool is_verbatim = m->escape ? !(m->kinds[id] & BPE_INERT) : m->joining != BPE_JOIN_PLAIN;
+    if (m->byte_mode || is_verbatim) {
         memcpy(out, text.data, text.size);
         return text.size;
     }
@@ -24,10 +25,12 @@ size_t bpe_write_decoded(const bpe_model *m, uint32_t id, uint8_t *out) {
 bool bpe_load_records(bpe_model *m, bpe_error *error) {
     m->records = bpe_table(m->vocab_size, sizeof *m->records, 0);
     if (!m->records) return bpe_fail_memory(error);
+    bool adds_spaces = m->joining == BPE_JOIN_SPACES || m->joining == BPE_JOIN_SUFFIX;
     for (uint32_t id = 0; id < m->vocab_size; id++) {
         bpe_record *record = &m->records[id];
         size_t size = bpe_token_text(m, id).size;
-        if (!size || size > sizeof record->bytes || m->skippable[id] || (int32_t)id == m->unk_id)
+        if (!size || size > sizeof record->bytes || m->skippable[id] || (int32_t)id == m->unk_id ||
+            adds_spaces)
             record->size = BPE_NO_RECORD;
         else
             record->size = (uint8_t)bpe_write_decoded(m, id, record->bytes);

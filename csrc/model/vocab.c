@@ -52,6 +52,19 @@ static bool allocate_vocab(bpe_model *m, size_t count, size_t text_size, bpe_err
     return (m->text && m->starts && m->kinds && m->index) || bpe_fail_memory(error);
 }
 
+/* Ranks make pairs out of the tokens' text, so only a merge list can keep a token out of merging.
+ */
+static bool check_byte_token(const bpe_model *m, uint32_t id, size_t size, bpe_error *error) {
+    unsigned kind = m->kinds[id];
+    if (kind < BPE_NORMAL || kind > BPE_UNUSED || (kind == BPE_UNKNOWN && !m->merge_list))
+        return bad_token(error, "a token's kind is not one of a byte model", id);
+    if (kind == BPE_UNKNOWN && m->unk_id >= 0)
+        return bad_token(error, "the model has two unknown tokens", id);
+    if (kind == BPE_UNUSED && size && !m->merge_list)
+        return bad_token(error, "an unused id has text", id);
+    return size || kind == BPE_UNUSED || bad_token(error, "a token is empty", id);
+}
+
 static bool read_byte_tokens(bpe_model *m, const bpe_file *file, bpe_error *error) {
     size_t count = file->token_kinds.size, total = 0;
     const char *mismatch = "the model is damaged: its tokens' sizes do not match their bytes";
@@ -63,10 +76,8 @@ static bool read_byte_tokens(bpe_model *m, const bpe_file *file, bpe_error *erro
         if (size > file->token_bytes.size - total) return bad_token(error, mismatch, -1);
         if (size > BPE_MAX_TOKEN_SIZE)
             return bpe_fail(error, BPE_ERROR_LIMIT, "a token is past the limit of 1 MB", id);
-        if (kind < BPE_NORMAL || kind > BPE_UNUSED || kind == BPE_UNKNOWN)
-            return bad_token(error, "a token's kind is not one of a byte model", id);
-        if ((size == 0) != (kind == BPE_UNUSED))
-            return bad_token(error, size ? "an unused id has text" : "a token is empty", id);
+        if (!check_byte_token(m, id, size, error)) return false;
+        if (kind == BPE_UNKNOWN) m->unk_id = (int32_t)id;
         m->starts[id + 1] = (uint32_t)(total += size);
     }
     if (total != file->token_bytes.size) return bad_token(error, mismatch, -1);
@@ -140,7 +151,9 @@ static bool read_pieces(bpe_model *m, const bpe_file *file, bpe_error *error) {
 static bool index_token(bpe_model *m, uint32_t id, bpe_error *error) {
     bpe_slice text = bpe_token_text(m, id);
     unsigned kind = m->kinds[id], rivals = ANY_KIND;
-    /* In byte mode a special token may be spelled like an ordinary one. */
+    /* In byte mode a special token may be spelled like an ordinary one, and an unused one, which
+     * only decodes, like any. */
+    if (m->byte_mode && kind == BPE_UNUSED) return true;
     if (m->byte_mode) rivals = kind == BPE_NORMAL ? BPE_KIND(kind) : ~BPE_KIND(BPE_NORMAL);
     uint64_t hash = bpe_hash(m->seed, text.data, text.size);
     uint32_t *slot = find_slot(m, hash, text, rivals), c;
@@ -158,6 +171,26 @@ static bool index_token(bpe_model *m, uint32_t id, bpe_error *error) {
     return true;
 }
 
+uint32_t bpe_suffixed_symbol(const bpe_model *m, const uint8_t *text, size_t size) {
+    uint8_t token[BPE_MAX_CHAR_SIZE + BPE_MAX_RULE_SIZE];
+    memcpy(token, text, size);
+    memcpy(token + size, m->word_suffix.data, m->word_suffix.size);
+    return bpe_find(m, token, size + m->word_suffix.size, BPE_KIND(BPE_NORMAL));
+}
+
+static bool check_word_suffix(const bpe_model *m, bpe_error *error) {
+    bool can_end_words = m->merge_list && !m->byte_fallback;
+    for (unsigned i = 0; i < 256 && m->unk_id < 0; i++) {
+        uint8_t byte = (uint8_t)i;
+        can_end_words &= bpe_suffixed_symbol(m, &byte, 1) != BPE_NO_SYMBOL;
+    }
+    return can_end_words ||
+           bpe_fail(error, BPE_ERROR_UNSUPPORTED,
+                    "a word suffix needs a merge list, no byte_fallback, and either "
+                    "an unknown token or a token for each byte with the suffix",
+                    -1);
+}
+
 bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error) {
     m->unk_id = -1;
     if (!(m->byte_mode ? read_byte_tokens : read_pieces)(m, file, error)) return false;
@@ -167,12 +200,14 @@ bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error) {
         if (bpe_token_text(m, id).size && !index_token(m, id, error)) return false;
     bool all_bytes = true;
     for (size_t byte = 0; byte < 256; byte++) all_bytes &= m->byte_symbols[byte] != BPE_NO_SYMBOL;
-    m->missing_bytes = m->byte_mode && !all_bytes;
+    m->missing_bytes = m->byte_mode && !all_bytes && m->unk_id < 0;
     if (m->byte_fallback && !all_bytes)
         return bad_token(error, "byte_fallback is on, but some byte tokens are missing", -1);
     if (!m->byte_mode && !m->byte_fallback && m->unk_id < 0)
         return bad_token(error, "the model has neither an unknown token nor byte_fallback", -1);
-    return true;
+    bool gives_unknown = m->unk_id >= 0 && (m->word_suffix.size || !all_bytes);
+    m->unknown_runs = gives_unknown && !file->separate_unknowns;
+    return !m->word_suffix.size || check_word_suffix(m, error);
 }
 
 size_t bpe_vocab_size(const bpe_model *m) { return m->vocab_size; }

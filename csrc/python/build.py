@@ -52,6 +52,10 @@ def declarations(header: str) -> str:
 
 ffi = FFI()
 ffi.cdef("".join(map(declarations, HEADERS)))
+ffi.cdef(  # `find` of a bpe_regex_engine, which bpecore/_native/_regex.py defines
+    'extern "Python" ptrdiff_t bpe_python_find('
+    "void *, const char *, size_t, const char *, size_t, size_t *);"
+)
 ffi.set_source(
     "bpecore._native._core",
     "".join(f'#include "{header}"\n' for header in HEADERS),

@@ -23,9 +23,6 @@ BPE_INLINE ptrdiff_t run_core(bpe_encoder *encoder, const glue_text *text,
     bpe_options options = request->options;
     if (text->valid) options.flags |= BPE_VALID;
     bpe_token *tokens = request->form == GLUE_AS_SPANS ? out : NULL;
-    if (request->prepared)
-        return bpe_encode_words(encoder, text->data, text->size, request->word_ends,
-                                request->word_count, &options, (bpe_output){out, tokens, room});
     if (tokens) return bpe_tokenize(encoder, text->data, text->size, &options, tokens, room);
     return bpe_encode(encoder, text->data, text->size, &options, out, room);
 }
@@ -115,22 +112,14 @@ static int read_options(PyObject *tuple, void *address) {
     return 1;
 }
 
-/* encode(options, form, text, prepared, word ends or None) */
+/* encode(options, form, text) */
 PyObject *glue_engine_encode(PyObject *self, PyObject *args) {
     glue_request request = {0};
     PyObject *text;
-    Py_buffer word_ends;
-    int form, prepared;
-    if (!PyArg_ParseTuple(args, "O&iOpz*", read_options, &request, &form, &text, &prepared,
-                          &word_ends))
-        return NULL;
+    int form;
+    if (!PyArg_ParseTuple(args, "O&iO", read_options, &request, &form, &text)) return NULL;
     request.form = (glue_form)form;
-    request.prepared = prepared;
-    request.word_ends = word_ends.buf;
-    request.word_count = (size_t)word_ends.len / sizeof(uint64_t);
-    PyObject *result = glue_encode((glue_engine *)self, text, &request);
-    PyBuffer_Release(&word_ends);
-    return result;
+    return glue_encode((glue_engine *)self, text, &request);
 }
 
 /* ---- Many documents to a pair of Numbers ---- */

@@ -42,9 +42,6 @@ typedef struct {
     bpe_options options;
     int bos, eos; /* the ids to put before and after a document, or -1 */
     glue_form form;
-    bool prepared; /* by the Python pipeline, which may have found the words too */
-    const uint64_t *word_ends;
-    size_t word_count;
 } glue_request;
 
 PyObject *glue_encode(glue_engine *engine, PyObject *text, const glue_request *request);

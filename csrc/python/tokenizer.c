@@ -162,7 +162,8 @@ static PyObject *encode_as(glue_form form, const char *method, const method_call
     glue_engine *engine = ((tokenizer *)call->self)->engine;
     glue_request request = {.form = form};
     uint32_t allowed[MOST_ALLOWED];
-    if (engine && !(engine->traits & BPE_TRAIT_NEEDS_PYTHON) &&
+    /* An exception from a regex that Python runs must not lead to a second try. */
+    if (engine && !(engine->traits & BPE_TRAIT_USES_ENGINE) &&
         read_request(engine->model, values, allowed, &request)) {
         PyObject *result = glue_encode(engine, values[TEXT], &request);
         if (result || !was_refused(engine)) return result;

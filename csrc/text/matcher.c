@@ -44,6 +44,19 @@ bool bpe_matcher_add(bpe_matcher *matcher, bpe_slice text, uint32_t id, uint32_t
     return bpe_append(&matcher->entries, &entry, sizeof entry) || bpe_fail_memory(error);
 }
 
+/* Returns how many different heads the sorted entries have, or 0 if they cannot be listed. */
+static size_t list_heads(bpe_matcher *matcher) {
+    const bpe_entry *entries = BPE_ITEMS(bpe_entry, matcher->entries);
+    size_t count = 0;
+    for (size_t i = 0; i < BPE_COUNT(bpe_entry, matcher->entries); i++) {
+        if (entries[i].text.size < 2) return 0;
+        if (count && !memcmp(matcher->heads[count - 1], entries[i].text.data, 2)) continue;
+        if (count == BPE_MOST_HEADS) return 0;
+        memcpy(matcher->heads[count++], entries[i].text.data, 2);
+    }
+    return count;
+}
+
 void bpe_matcher_finish(bpe_matcher *matcher) {
     bpe_entry *entries = BPE_ITEMS(bpe_entry, matcher->entries);
     int32_t count = (int32_t)BPE_COUNT(bpe_entry, matcher->entries);
@@ -53,6 +66,7 @@ void bpe_matcher_finish(bpe_matcher *matcher) {
         matcher->first[entries[i].text.data[0] + 1]++;
     }
     for (size_t byte = 0; byte < 256; byte++) matcher->first[byte + 1] += matcher->first[byte];
+    matcher->head_count = list_heads(matcher);
 }
 
 static bool is_allowed(const bpe_entry *entry, const bpe_options *options) {
@@ -88,23 +102,46 @@ const bpe_entry *bpe_match(const bpe_matcher *matcher, const uint8_t *text, size
     return NULL;
 }
 
+/* Passes over text that starts no head, eight places at a time. Runs of spaces are tokens in some
+ * models, and a look at one byte would stop at every word. */
+static size_t skip_to_head(const bpe_matcher *matcher, const uint8_t *text, size_t size,
+                           size_t at) {
+    const uint64_t ones = 0x0101010101010101, high_bits = 0x8080808080808080;
+    for (; at + 9 <= size; at += 8) {
+        uint64_t firsts = bpe_load64(text + at), seconds = bpe_load64(text + at + 1), found = 0;
+        for (size_t i = 0; i < matcher->head_count; i++) {
+            const uint8_t *head = matcher->heads[i];
+            uint64_t differences = (firsts ^ head[0] * ones) | (seconds ^ head[1] * ones);
+            found |=
+                (differences - ones) & ~differences & high_bits; /* marks the first zero byte */
+        }
+        if (found) return at + bpe_lowest_bit(found) / 8;
+    }
+    return at;
+}
+
+/* The next offset at which an entry may start, or `size`. */
+static size_t next_candidate(const bpe_matcher *matcher, const uint8_t *text, size_t size,
+                             size_t at) {
+    const uint32_t *first = matcher->first;
+    uint8_t lowest = BPE_ITEMS(bpe_entry, matcher->entries)->text.data[0];
+    if (first[lowest + 1] == first[256] && lowest != ' ') { /* as a rule, all start with "<" */
+        const uint8_t *next = memchr(text + at, lowest, size - at);
+        return next ? (size_t)(next - text) : size;
+    }
+    if (matcher->head_count) at = skip_to_head(matcher, text, size, at);
+    while (at < size && first[text[at]] == first[text[at] + 1]) at++;
+    return at;
+}
+
 const bpe_entry *bpe_search(const bpe_matcher *matcher, const uint8_t *text, size_t size,
                             size_t *at, const bpe_options *options) {
-    const uint32_t *first = matcher->first;
-    bool any_allowed = !options || options->allowed_count || options->flags & BPE_ALLOW_SPECIAL;
-    if (first[256] && (any_allowed || matcher->any_always)) {
-        uint8_t lowest = BPE_ITEMS(bpe_entry, matcher->entries)->text.data[0];
-        bool one_start = first[lowest + 1] == first[256]; /* as a rule, "<" */
-        for (size_t i = *at; i < size; i++) {
-            if (one_start) {
-                const uint8_t *next = memchr(text + i, lowest, size - i);
-                if (!next) break;
-                i = (size_t)(next - text);
-            } else if (first[text[i]] == first[text[i] + 1]) {
-                continue;
-            }
-            const bpe_entry *entry = bpe_match(matcher, text + i, size - i, options);
-            if (entry) return *at = i, entry;
+    for (size_t i = *at; i < size && bpe_may_match(matcher, options); i++) {
+        i = next_candidate(matcher, text, size, i);
+        const bpe_entry *entry = i < size ? bpe_match(matcher, text + i, size - i, options) : NULL;
+        if (entry) {
+            *at = i;
+            return entry;
         }
     }
     *at = size;

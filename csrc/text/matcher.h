@@ -12,6 +12,13 @@ void bpe_matcher_finish(bpe_matcher *matcher);
 const bpe_entry *bpe_match(const bpe_matcher *matcher, const uint8_t *text, size_t size,
                            const bpe_options *options);
 
+/* Whether any text could have a match. */
+BPE_INLINE bool bpe_may_match(const bpe_matcher *matcher, const bpe_options *options) {
+    if (!matcher->longest) return false;
+    return matcher->any_always || !options || options->allowed_count ||
+           options->flags & BPE_ALLOW_SPECIAL;
+}
+
 /* The first match at `*at` or later. Moves `*at` to it, or to `size` if there is none. */
 const bpe_entry *bpe_search(const bpe_matcher *matcher, const uint8_t *text, size_t size,
                             size_t *at, const bpe_options *options);

@@ -6,37 +6,7 @@
 #include "counter.h"
 
 #include "../bpe/cuts.h"
-#include "../encode/boundary.h"
-#include "../text/matcher.h"
-#include "../text/normalize.h"
-
-bpe_counter *bpe_counter_new(const bpe_model *model, const bpe_piece_options *options,
-                             const char *delimiter, size_t delimiter_size) {
-    static const bpe_counted no_barriers = {0};
-    bpe_counter *c = calloc(1, sizeof *c);
-    if (!c) return NULL;
-    c->model = model;
-    c->seed = bpe_seed(c);
-    if (!model->byte_mode) c->rules = malloc(sizeof *c->rules);
-    if ((!model->byte_mode && !c->rules) ||
-        !bpe_append(&c->records, &no_barriers, bpe_counted_size(0)) ||
-        !bpe_append(&c->delimiter, delimiter, delimiter_size)) {
-        bpe_counter_free(c);
-        return NULL;
-    }
-    if (c->rules) bpe_piece_rules_init(c->rules, options);
-    return c;
-}
-
-void bpe_counter_free(bpe_counter *c) {
-    if (!c) return;
-    bpe_release(&c->records);
-    bpe_release(&c->delimiter);
-    bpe_release(&c->normalized);
-    free(c->index.slots);
-    free(c->rules);
-    free(c);
-}
+#include "../text/split.h"
 
 /* As bpe_split(), but between the characters that no piece may hold side by side. */
 static size_t split_pieces(const bpe_piece_rules *rules, const uint8_t *text, size_t size,
@@ -83,26 +53,71 @@ static void count_between_delimiters(bpe_counter *c, const uint8_t *text, size_t
     count_stretch(c, text + start, size - start);
 }
 
-static void count_document(bpe_counter *c, const bpe_documents *one) {
-    const bpe_model *m = c->model;
-    bpe_slice text = {(const uint8_t *)one->text, one->size};
-    if (!m->byte_mode) {
-        unsigned flags = BPE_UNSHIELDED;
-        if (!(one->flags & BPE_CONTINUED)) flags |= BPE_FIRST;
-        if (!(one->flags & BPE_UNFINISHED)) flags |= BPE_LAST;
-        c->error = bpe_normalize(m, text, flags, &c->normalized, NULL);
-        if (c->error) return;
-        text = (bpe_slice){c->normalized.data, c->normalized.size};
+static int count_prepared(void *context, const bpe_stretch *stretch) {
+    bpe_counter *c = context;
+    bpe_slice text = stretch->text.bytes;
+    if (!stretch->ends) count_between_delimiters(c, text.data, text.size);
+    for (size_t done = 0; done < stretch->word_count && !c->error;) {
+        size_t start = done ? stretch->ends[done - 1] : 0;
+        if (c->rules) { /* a word of a codepoint model is cut further */
+            count_between_delimiters(c, text.data + start, stretch->ends[done++] - start);
+            continue;
+        }
+        size_t ends[BPE_ENDS], count = BPE_MIN(stretch->word_count - done, BPE_ENDS);
+        for (size_t i = 0; i < count; i++) ends[i] = stretch->ends[done++] - start;
+        bpe_count_words(c, text.data + start, ends, count);
     }
-    for (size_t at = 0; at < text.size && !c->error;) {
-        size_t start = at;
-        const bpe_entry *barrier =
-            bpe_search(m->byte_mode ? &m->added : &m->user, text.data, text.size, &at, NULL);
-        count_between_delimiters(c, text.data + start, at - start);
-        if (!barrier) break;
-        bpe_count_barrier(c);
-        at += barrier->text.size;
+    return c->error;
+}
+
+/* Every token that is found as text is a barrier. */
+static int count_token(void *context, uint32_t id, bpe_span span) {
+    (void)id;
+    (void)span;
+    bpe_counter *c = context;
+    bpe_count_barrier(c);
+    return c->error;
+}
+
+/* Whether a word ends between two characters, and no barrier can span them. */
+static bool pieces_split(const void *context, uint32_t before, uint32_t after) {
+    const bpe_counter *c = context;
+    uint8_t bytes[BPE_MAX_CHAR_SIZE];
+    size_t size = bpe_write_char(before, bytes);
+    return c->rules->apart[bpe_role_of(c->rules, before)][bpe_role_of(c->rules, after)] &&
+           !memchr(c->delimiter.data, bytes[size - 1], c->delimiter.size) &&
+           bpe_may_cut(c->model, before, after);
+}
+
+bpe_counter *bpe_counter_new(const bpe_model *model, const bpe_piece_options *options,
+                             const char *delimiter, size_t delimiter_size) {
+    static const bpe_counted no_barriers = {0};
+    bpe_counter *c = calloc(1, sizeof *c);
+    if (!c) return NULL;
+    c->model = model;
+    c->seed = bpe_seed(c);
+    if (!model->byte_mode) c->rules = malloc(sizeof *c->rules);
+    if ((!model->byte_mode && !c->rules) ||
+        !bpe_append(&c->records, &no_barriers, bpe_counted_size(0)) ||
+        !bpe_append(&c->delimiter, delimiter, delimiter_size)) {
+        bpe_counter_free(c);
+        return NULL;
     }
+    if (c->rules) bpe_piece_rules_init(c->rules, options);
+    bpe_cut_rule rule = {c->rules ? pieces_split : NULL, c};
+    c->preparer.model = model;
+    c->preparer.receiver = (bpe_receiver){c, count_token, count_prepared, rule, .unshielded = true};
+    return c;
+}
+
+void bpe_counter_free(bpe_counter *c) {
+    if (!c) return;
+    bpe_release(&c->records);
+    bpe_release(&c->delimiter);
+    bpe_preparer_release(&c->preparer);
+    free(c->index.slots);
+    free(c->rules);
+    free(c);
 }
 
 int bpe_next_document(const bpe_documents *all, size_t *at, size_t *index, bpe_documents *one) {
@@ -129,7 +144,7 @@ int bpe_next_document(const bpe_documents *all, size_t *at, size_t *index, bpe_d
     return 1;
 }
 
-int bpe_counter_add(bpe_counter *c, const bpe_documents *documents, int are_words, uint64_t order,
+int bpe_counter_add(bpe_counter *c, const bpe_documents *documents, uint64_t order,
                     uint64_t weight) {
     /* The highest order stands for a word that has no first place yet. */
     if (order >= bpe_below(BPE_ORDER_BITS)) return BPE_ERROR_ARGUMENT;
@@ -141,25 +156,14 @@ int bpe_counter_add(bpe_counter *c, const bpe_documents *documents, int are_word
     size_t at = 0, index = 0;
     bpe_documents one;
     while (!c->error && bpe_next_document(documents, &at, &index, &one)) {
-        if (!are_words)
-            count_document(c, &one);
-        else if (one.size)
-            bpe_count_words(c, (const uint8_t *)one.text, &one.size, 1);
+        bpe_options options = {.flags = one.flags | BPE_ALLOW_SPECIAL};
+        bpe_slice text = {(const uint8_t *)one.text, one.size};
+        c->error = bpe_prepare(&c->preparer, text, &options, false);
     }
     return c->error;
 }
 
-/* Whether a word ends between two characters, and no barrier can span them. */
-static bool pieces_split(const void *context, uint32_t before, uint32_t after) {
-    const bpe_counter *c = context;
-    uint8_t bytes[BPE_MAX_CHAR_SIZE];
-    size_t size = bpe_write_char(before, bytes);
-    return c->rules->apart[bpe_role_of(c->rules, before)][bpe_role_of(c->rules, after)] &&
-           !memchr(c->delimiter.data, bytes[size - 1], c->delimiter.size) &&
-           bpe_may_cut(c->model, before, after);
-}
-
 size_t bpe_counter_boundary(const bpe_counter *c, const char *text, size_t size, size_t start) {
     return bpe_find_boundary(c->model, (bpe_slice){(const uint8_t *)text, size}, start,
-                             c->rules ? pieces_split : NULL, c);
+                             c->preparer.receiver.cut_rule);
 }

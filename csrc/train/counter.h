@@ -5,6 +5,7 @@
 #ifndef BPE_COUNTER_H
 #define BPE_COUNTER_H
 
+#include "../text/prepare.h"
 #include "../model/model.h"
 #include "../text/split.h"
 #include "index.h"
@@ -27,7 +28,8 @@ enum { BPE_RECORD_UNIT = 8 };
 struct bpe_counter {
     const bpe_model *model;
     bpe_piece_rules *rules; /* NULL in byte mode */
-    bpe_buffer delimiter, normalized;
+    bpe_buffer delimiter;
+    bpe_preparer preparer;
 
     bpe_buffer records; /* record 0 has no text, and counts the barriers */
     bpe_index index;    /* of the other records' numbers */

@@ -38,9 +38,9 @@ int bpe_next_document(const bpe_documents *documents, size_t *at, size_t *index,
                       bpe_documents *one);
 
 /* `order`, below 2^40, is the documents' place in the corpus: it tells which word came first.
- * With `are_words` each document is one word. These functions return an error code. */
-int bpe_counter_add(bpe_counter *counter, const bpe_documents *documents, int are_words,
-                    uint64_t order, uint64_t weight);
+ * These functions return an error code. */
+int bpe_counter_add(bpe_counter *counter, const bpe_documents *documents, uint64_t order,
+                    uint64_t weight);
 
 /* A counter's content, to be read until it changes, and the way to add that to another. */
 const char *bpe_counter_dump(bpe_counter *counter, size_t *size);

@@ -153,7 +153,7 @@ void put_random_text(bytes *to, const recipe *r, uint64_t *seed, size_t size) {
 }
 
 void open_twins(specimen *s, const void *file, size_t size) {
-    CHECK(s->portable = bpe_model_open(file, size, BPE_OPEN_FOR_PYTHON | BPE_OPEN_PORTABLE, NULL));
+    CHECK(s->portable = bpe_model_open(file, size, BPE_OPEN_PORTABLE, NULL, NULL));
 }
 
 const specimen *specimen_number(size_t number) {

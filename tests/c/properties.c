@@ -216,8 +216,6 @@ void check_model_file(const char *given, size_t file_size, const char *sample, s
     specimen s = {.model = bpe_model_load(file, file_size, &error)};
     CHECK((s.model != NULL) == (error.code == BPE_OK) && error.message[0]);
     CHECK(error.code >= BPE_ERROR_LIMIT && error.code != BPE_ERROR_MEMORY);
-    if (error.code == BPE_ERROR_NEEDS_PYTHON)
-        s.model = bpe_model_open(file, file_size, BPE_OPEN_FOR_PYTHON, NULL);
     if (s.model) open_twins(&s, file, file_size);
     free(file);
     if (!s.model) return;

@@ -9,7 +9,8 @@ static void cache_hits_compare_bytes(void) {
         recipe *r = byte_recipe("none");
         for (size_t size = 2; size <= 16; size *= 2) add_token(r, (char[16]){0}, size, BPE_NORMAL);
         bytes file = write_model(r);
-        specimen s = {.recipe = r, .model = bpe_model_open(file.data, file.size, flags, NULL)};
+        specimen s = {.recipe = r,
+                      .model = bpe_model_open(file.data, file.size, flags, NULL, NULL)};
         bpe_encoder *encoder = bpe_encoder_new(s.model, 64);
         for (size_t size = 1; size <= 40; size++) {
             for (size_t step = 0; step <= 2 * size; step++) {
@@ -32,7 +33,7 @@ enum { MOST_WORDS = 64 };
 typedef struct {
     bytes text;
     id_list ids;
-    uint64_t ends[MOST_WORDS];
+    size_t ends[MOST_WORDS];
     size_t count;
 } word_list;
 
@@ -47,10 +48,12 @@ static void put_word(word_list *to, const specimen *s, const void *word, size_t 
 /* Returns false if memory ran out. */
 static bool check_words(bpe_encoder *encoder, const word_list *w) {
     uint32_t ids[MOST_WORDS * 64];
-    ptrdiff_t count = bpe_encode_words(encoder, w->text.data, w->text.size, w->ends, w->count,
-                                       &(bpe_options){0}, (bpe_output){ids, NULL, LENGTH(ids)});
-    if (count == BPE_ERROR_MEMORY) return false;
-    CHECK(count == (ptrdiff_t)w->ids.size && same_ids((id_list){ids, w->ids.size, 0}, w->ids));
+    bpe_encode(encoder, "", 0, NULL, ids, LENGTH(ids)); /* which leaves `ids` as the output */
+    bpe_queue_words(encoder, (bpe_slice){(const uint8_t *)w->text.data, w->text.size}, w->ends,
+                    w->count);
+    bpe_flush(encoder);
+    if (encoder->error == BPE_ERROR_MEMORY) return false;
+    CHECK(!encoder->error && same_ids((id_list){ids, encoder->writer.count, 0}, w->ids));
     return true;
 }
 

@@ -131,31 +131,6 @@ static void offsets_are_the_callers(void) {
     bpe_model_free(model);
 }
 
-static void the_caller_may_give_the_words(void) {
-    recipe *bytewise = byte_recipe("gpt2");
-    add_tokens(bytewise, "go");
-    bpe_model *models[] = {build(bytewise), build(llama_like())};
-    for (size_t i = 0; i < LENGTH(models); i++) {
-        bpe_encoder *e = bpe_encoder_new(models[i], 4096);
-        bpe_options plain = {0}, bad = {.dropout = 2};
-        bpe_output none = {0};
-        CHECK(bpe_encode_words(e, "gogo", 4, NULL, 0, &plain, none) == 2);
-        CHECK(bpe_encode_words(e, "gogo", 4, (uint64_t[]){1, 4}, 2, &plain, none) == 3);
-        CHECK(bpe_encode_words(e, "", 0, (uint64_t[]){0}, 0, &plain, none) == 0);
-        CHECK(bpe_encode_words(e, "gogo", 4, NULL, 0, &bad, none) == BPE_ERROR_ARGUMENT);
-        const uint64_t wrong[][2] = {{0, 4}, {4, 4}, {1, 3}, {1, 5}};
-        for (size_t k = 0; k < LENGTH(wrong); k++)
-            CHECK(bpe_encode_words(e, "gogo", 4, wrong[k], 2, &plain, none) == BPE_ERROR_ARGUMENT);
-        bytes text = {0};
-        uint64_t ends[1000];
-        for (size_t k = 0; k < LENGTH(ends); ends[k++] = text.size) put_text(&text, "ogo");
-        CHECK(bpe_encode_words(e, text.data, text.size, ends, 1000, &plain, none) == 2000);
-        free(text.data);
-        bpe_encoder_free(e);
-        bpe_model_free(models[i]);
-    }
-}
-
 static void dropout_skips_merges_by_its_seed(void) {
     bpe_model *model = build(llama_like());
     bytes text = {0};
@@ -274,7 +249,6 @@ const test encode_tests[] = {TEST(invalid_options_are_refused),
                              TEST(any_bytes_come_back_when_lossless),
                              TEST(a_word_that_is_a_token_is_that_token),
                              TEST(offsets_are_the_callers),
-                             TEST(the_caller_may_give_the_words),
                              TEST(dropout_skips_merges_by_its_seed),
                              TEST(long_runs_encode),
                              TEST(a_merge_can_reach_back_over_many_windows),

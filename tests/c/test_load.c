@@ -74,7 +74,7 @@ static void other_files_are_refused(void) {
     CHECK(gives(with_field((bytes){0}, 3, "", 0), BPE_ERROR_UNSUPPORTED, "Unigram"));
     CHECK(gives(with_field(piece_file(), 2, "\x18\x03", 2), BPE_ERROR_UNSUPPORTED, "word"));
     CHECK(gives(with_field(piece_file(), 2, "\x18\x09", 2), BPE_ERROR_UNSUPPORTED, "unknown"));
-    CHECK(gives(with_number(byte_file(), 200, 2), BPE_ERROR_VERSION, "upgrade"));
+    CHECK(gives(with_number(byte_file(), 200, 3), BPE_ERROR_VERSION, "upgrade"));
     bytes spec = with_message((bytes){0}, 2, write_charsmap(some_rules_back));
     CHECK(gives(with_message(piece_file(), 5, spec), BPE_ERROR_UNSUPPORTED, "denormalizer"));
 }
@@ -96,21 +96,13 @@ static bytes byte_file_with(const char *text, int kind) {
     return file_of(r);
 }
 
-static void models_that_need_python_are_refused(void) {
+static void steps_without_tables_are_refused(void) {
     bytes files[] = {with_field(file_of(byte_recipe("")), 208, "\\w+", 3),
                      with_field(piece_file(), 208, "\\w+", 3),
                      with_field(byte_file(), 210, "NFC", 3),
-                     with_pair(byte_file(), 213, 256, SINGLE_WORD),
-                     with_pair(byte_file_with("\t\t", BPE_USER_DEFINED), 213, 256, RSTRIP)};
-    for (size_t i = 0; i < LENGTH(files); i++) {
-        bpe_model *model = bpe_model_open(files[i].data, files[i].size, BPE_OPEN_FOR_PYTHON, NULL);
-        CHECK(model && bpe_model_traits(model) & BPE_TRAIT_NEEDS_PYTHON);
-        /* Only a normal form leaves a place that is sure to be a boundary: between ASCII. */
-        const char text[] = "ééééé éééé ab cd ef gh ij kl";
-        CHECK(bpe_boundary(model, text, sizeof text - 1, 0) == (i == 2 ? 22 : sizeof text - 1));
-        bpe_model_free(model);
-        CHECK(gives(files[i], BPE_ERROR_NEEDS_PYTHON, "Python"));
-    }
+                     with_pair(byte_file(), 213, 256, SINGLE_WORD)};
+    for (size_t i = 0; i < LENGTH(files); i++)
+        CHECK(gives(files[i], BPE_ERROR_NEEDS_PYTHON, "bpecore convert"));
 }
 
 static void damaged_settings_are_refused(void) {
@@ -357,7 +349,7 @@ static void each_token_has_its_last_merge(void) {
 const test load_tests[] = {TEST(every_code_has_its_own_text),
                            TEST(other_files_are_refused),
                            TEST(unknown_fields_are_skipped),
-                           TEST(models_that_need_python_are_refused),
+                           TEST(steps_without_tables_are_refused),
                            TEST(damaged_settings_are_refused),
                            TEST(damaged_merges_are_refused),
                            TEST(damaged_last_merges_are_refused),

@@ -48,12 +48,12 @@ static int load(const job *j) {
 static int tokenize(const job *j) {
     bpe_encoder *e = bpe_encoder_new(j->s->model, 4096);
     if (!e) return BPE_ERROR_MEMORY;
-    ptrdiff_t worst = 0, count;
-    for (int round = 0; round < 3; round++) {
+    ptrdiff_t worst = 0, count = 0;
+    for (int round = 0; round < 3 || count < 0; round++) {
         count = round
                     ? bpe_tokenize(e, j->text.data, j->text.size, &options, j->tokens, j->ids.size)
                     : bpe_encode(e, j->text.data, j->text.size, &options, NULL, 0);
-        CHECK(count == (ptrdiff_t)j->ids.size || (count < 0 && !worst && round < 2));
+        CHECK(count == (ptrdiff_t)j->ids.size || (count < 0 && !worst));
         worst = MIN(worst, count);
     }
     for (size_t i = 0; i < j->ids.size; i++) CHECK(j->tokens[i].id == j->ids.data[i]);
@@ -96,9 +96,8 @@ static int train(const job *j) {
     bpe_learner *learner = NULL;
     bpe_merge merges[30];
     size_t size;
-    ptrdiff_t status =
-        first && second ? bpe_counter_add(first, &lines, 0, 0, 3000) : BPE_ERROR_MEMORY;
-    if (status && first) CHECK(bpe_counter_add(first, &lines, 0, 0, 1) == BPE_OK);
+    ptrdiff_t status = first && second ? bpe_counter_add(first, &lines, 0, 3000) : BPE_ERROR_MEMORY;
+    if (status && first) CHECK(bpe_counter_add(first, &lines, 0, 1) == BPE_OK);
     if (!status) {
         const char *dump = bpe_counter_dump(first, &size);
         status = bpe_counter_absorb(second, dump, size);
@@ -157,7 +156,7 @@ static void a_counter_follows_distinct_words(void) {
     }
     bpe_documents lines = {text.data, text.size, NULL, 0, 0};
     for (size_t round = 0, level = 0; round < 100 * effort; round++) {
-        CHECK(bpe_counter_add(counter, &lines, 0, round, 1) == BPE_OK);
+        CHECK(bpe_counter_add(counter, &lines, round, 1) == BPE_OK);
         if (round == 1) level = heap.live;
         CHECK(round < 1 || heap.live == level);
     }

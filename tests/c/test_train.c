@@ -4,7 +4,7 @@
 static const bpe_piece_options llama = {1, 1, 1, 1, 0, 1, 16};
 
 static int add(bpe_counter *counter, const char *lines, uint64_t order, uint64_t weight) {
-    return bpe_counter_add(counter, &(bpe_documents){lines, strlen(lines), NULL, 0, 0}, 0, order,
+    return bpe_counter_add(counter, &(bpe_documents){lines, strlen(lines), NULL, 0, 0}, order,
                            weight);
 }
 
@@ -101,14 +101,13 @@ static void documents_are_cut_at_their_ends(void) {
     bpe_model *model = letters_model();
     bpe_counter *counter = bpe_counter_new(model, &llama, "||", 2);
     bpe_documents documents = {"ab\nc||a b😀", 13, (uint64_t[]){1, 1, 99}, 3, 0};
-    CHECK(!bpe_counter_add(counter, &documents, 0, 0, 3));
+    CHECK(!bpe_counter_add(counter, &documents, 0, 3));
     bpe_totals totals = bpe_counter_totals(counter);
     CHECK(totals.barriers == 3 && totals.bytes == 33);
-    CHECK(!bpe_counter_add(counter, &documents, 1, 1, 1));
     uint64_t *counts = calloc(0x110000, sizeof *counts);
     uint32_t *chars = calloc(0x110000, sizeof *chars);
-    CHECK(bpe_counter_chars(counter, counts, chars) == 7);
-    CHECK(counts['a'] == 8 && counts['\n'] == 4 && counts['|'] == 2 && counts[0x1f600] == 4);
+    CHECK(bpe_counter_chars(counter, counts, chars) == 6);
+    CHECK(counts['a'] == 6 && counts['\n'] == 3 && counts['|'] == 0 && counts[0x1f600] == 3);
     free(counts), free(chars);
     bpe_counter_free(counter);
     bpe_model_free(model);

@@ -20,7 +20,7 @@ family_pair = cache(lambda family: hf.both(hf.build(family)))
 def test_family_on_prose_and_after_saving(family):
     ours, theirs = family_pair(family)
     saved = bpecore.load(ours.to_bytes())
-    assert saved._model.to_bytes() == ours.to_bytes()
+    assert bpecore.load(saved._model.to_bytes()) == ours
     for text in [hf.TEXT[-12_000:], *hf.AWKWARD, "<s>a</s> b <s> <s>"]:
         hf.assert_same(saved, theirs, text)
 
@@ -83,7 +83,7 @@ def test_a_normalized_token_decodes_with_the_space_that_it_took():
 def test_published_files(repo):
     theirs = tokenizers.Tokenizer.from_file(hf.hub_file(repo, "tokenizer.json"))
     ours = bpecore.from_hub(repo)
-    assert not ours._model.normal_form
+    assert not ours._model.normalizers
     assert all(flags < 8 for flags in ours._model.added.values())  # so the core runs it alone
     hf.assert_same(ours, theirs, hf.TEXT + "a  <mask> b<|im_end|><|endoftext|>")
     given(texts(ours))(lambda text: hf.assert_same(ours, theirs, text))()

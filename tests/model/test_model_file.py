@@ -40,7 +40,7 @@ def small_files():
         "codepoint": codepoint._model,
         "ranks": replace(byte._model, merges=None, whole_words=True),
         "pipeline": replace(
-            byte._model, patterns=[r"\w+"], normal_form="NFC", added=added, prefix=1, strip=2
+            byte._model, patterns=[r"\w+"], normalizers=["NFC"], added=added, prefix=1, strip=2
         ),
         "lean": lean,
         "rules": replace(lean, normalizer_spec=rules, denormalizer_spec=rules | off),
@@ -110,10 +110,10 @@ def test_sentencepiece_refuses_a_byte_model(name):
 
 @pytest.mark.parametrize("name", ["byte", "codepoint"])
 def test_a_newer_version_is_refused_by_name(name):
-    message = _protobuf.parse(small_files()[name], _schema.MODEL) | {"version": 2}
+    message = _protobuf.parse(small_files()[name], _schema.MODEL) | {"version": 3}
     data = _protobuf.serialize(message, _schema.MODEL)
     for file in (data, data[:3] + b"\x00 in a layout of the future"):
-        with pytest.raises(ModelError, match=r"format version is newer than 1.*upgrade"):
+        with pytest.raises(ModelError, match=r"format version is newer than 2.*upgrade"):
             bpecore.load(file)
 
 

@@ -5,6 +5,7 @@ from random import Random
 import pytest
 import regex
 from automata import LETTERS, Automaton, random_regex, random_text
+from front_end import character_ends
 from hypothesis import settings
 
 from bpecore import ModelError
@@ -12,7 +13,6 @@ from bpecore.steps import _characters as characters
 from bpecore.steps._automaton import compile_regex, table_of
 from bpecore.steps._patterns import PATTERNS
 from bpecore.steps._regex import parse
-from bpecore.steps._splitting import character_ends
 
 ROUNDS = settings().max_examples * 3
 STRAY = "\udcff\udce4"  # bytes that are not UTF-8

@@ -3,13 +3,13 @@
 from itertools import accumulate
 
 import pytest
+from front_end import character_ends
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tokenizers import Regex, pre_tokenizers
 
 from bpecore import ModelError
 from bpecore.steps._oniguruma import escape, from_oniguruma, to_oniguruma
-from bpecore.steps._splitting import character_ends
 
 ATOMS = r"a b 1 é . \. \n \s \S \d \w \W \p{L} \P{N} \p{Han} [ab] [^a\s] [\w-] [a-c\d] \x61 \u00e9"
 ANCHORS = ["^", "$", r"\A", r"\Z", r"\z", r"\b", r"(?!\S)", "(?<=a)"]

@@ -53,7 +53,7 @@ def scanners(name):
     assert _scanners.scanner_for(patterns) == name
     tok = bpecore.Tokenizer(bytes_alone(patterns).to_bytes())
     plain = reference.portable(tok)
-    assert not plain._core.traits & (lib.BPE_TRAIT_SIMD | lib.BPE_TRAIT_NEEDS_PYTHON)
+    assert not plain._core.traits & (lib.BPE_TRAIT_SIMD | lib.BPE_TRAIT_USES_ENGINE)
     return tok, plain
 
 

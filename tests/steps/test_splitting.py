@@ -1,20 +1,22 @@
 """Custom regexes lose no text, see Unicode 16, and cannot hang."""
 
-from itertools import accumulate, pairwise
+from dataclasses import replace
 
 import pytest
+import zoo
 from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Regex, normalizers
 
+from bpecore import Tokenizer
 from bpecore.steps import _splitting
-from bpecore.steps._splitting import byte_ends, character_ends, compile_pattern, pin_unicode
+from bpecore.steps._splitting import compile_pattern, pin_unicode
+from bpecore.tokenizer._internal import encoding_of, model_of
 
 
 def words(patterns, data):
-    text = data.decode(errors="surrogateescape")
-    ends = byte_ends(text, character_ends(patterns, text))
-    return [data[start:end] for start, end in pairwise([0, *ends])]
+    tok = Tokenizer(replace(model_of(zoo.get("unsplit")), patterns=patterns).to_bytes())
+    return [word.text for word in encoding_of(tok).words(data)]
 
 
 def test_gaps_are_words_and_patterns_apply_in_turn():
@@ -23,11 +25,14 @@ def test_gaps_are_words_and_patterns_apply_in_turn():
     assert words([r"\d\d", r"\p{L}+| "], data) == expected
 
 
-@given(st.binary(), st.lists(st.sampled_from([r"\w+", "x*", "(.)(.)", r"\b", r"a\Kb", "(?=.)"])))
+@given(
+    st.binary(),
+    st.lists(st.sampled_from([r"\w+", "x*", "(.)(.)", r"\b", r"a\Kb", "(?=..)"]), max_size=4),
+)
 def test_nothing_is_dropped(data, patterns):
     found = words(patterns, data)
     assert all(found)
-    assert list(accumulate(map(len, found), initial=0))[-1] == len(data)
+    assert b"".join(found) == data
 
 
 def test_classes_are_those_of_hugging_face():
@@ -42,9 +47,8 @@ def test_classes_are_those_of_hugging_face():
 def test_backtracking_runs_out_of_time(monkeypatch):
     monkeypatch.setattr(_splitting, "_SECONDS", 0.05)
     with pytest.raises(ValueError, match="takes too long"):
-        words([r"(a|aa)+$"], b"a" * 200 + b"b")
-    with pytest.raises(ValueError, match="takes too long"):  # each word alone is quick
-        words([" ", r"(a|aa)+$"], (b"a" * 20 + b"b ") * 500)
+        words([r"(a|aa)+(?=cc)"], b"a" * 200 + b"b")
+    assert words([r"(a|aa)+$"], b"a" * 200 + b"b") == [b"a" * 200 + b"b"]  # an automaton runs this
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ _MAKERS = {
     "regex": lambda: _bytes(pattern=r" ?\w+|\s+"),
     "llama": _codepoints,
     "phrases": lambda: _codepoints(split_by_whitespace=False, user_defined_symbols=["<u>", "a b"]),
-    "nfc": lambda: _changed("cl100k", normal_form="NFC"),
+    "nfc": lambda: _changed("cl100k", normalizers=["NFC"]),
     "stripping": lambda: _changed(
         "gpt2", prefix=Prefix.EVERY_IF_MISSING, added={799: Added.LSTRIP | Added.SINGLE_WORD}
     ),

@@ -29,7 +29,7 @@ def models(prose):
     tokens = [b"\xf1\xf1" if token == b"\xf1" else token for token in made["byte"]._model.tokens]
     for name, base, changes in [
         ("holed", "byte", {"tokens": tokens}),
-        ("nfc", "byte", {"normal_form": "NFC"}),
+        ("nfc", "byte", {"normalizers": ["NFC"]}),
         ("spaced", "byte", {"prefix": Prefix.EVERY_IF_MISSING}),
         ("metaspace", "unknown", {"prefix": Prefix.START_IF_MISSING, "strip": Strip.FIRST_TOKEN}),
     ]:

@@ -36,7 +36,7 @@ def test_a_long_run_has_exact_ids(name, published, model_path):
 
 
 @pytest.mark.parametrize("name", ["regex", "nfc", "metaspace"])
-def test_a_long_run_of_spaces_through_the_pipeline(name):
+def test_a_long_run_of_spaces_through_steps(name):
     tok, text = zoo.get(name), "x" + " " * 10**5 + "x"
     assert tok.decode(tok.encode(text)) == text
 

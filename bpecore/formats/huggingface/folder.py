@@ -29,7 +29,7 @@ _Json = dict[str, Any]
 
 def write(model: Model, path: str) -> dict[str, bytes]:
     folder = Request("tokenizer.json", partial(read_if_there, path), whole_folder=True)
-    config = _configuration(model, SideFiles(folder).config, path)
+    config = _configuration(model, folder, path)
     content = writer.tokenizer_json(_as_its_class_sees_it(model, config))
     content |= _post_processing(model, config)
     _warn_of_extra_spaces(model, config, content)
@@ -48,9 +48,9 @@ def write(model: Model, path: str) -> dict[str, bytes]:
     return {os.path.join(path, name): data for name, data in files.items()}
 
 
-def _configuration(model: Model, old: _Json, path: str) -> _Json:
+def _configuration(model: Model, folder: Request, path: str) -> _Json:
     """Lay the model's keys over the folder's, and those over what the vocabulary implies."""
-    draft = Draft(model)
+    draft, old = Draft(model), SideFiles(folder).config
     config: _Json = {}
     if "tokenizer_class" not in model.config:
         config["clean_up_tokenization_spaces"] = False
@@ -71,7 +71,8 @@ def _configuration(model: Model, old: _Json, path: str) -> _Json:
     config |= {key: value for key, value in old.items() if key not in lost}
     config |= model.config
     # A class builds its own steps, so only the one that came with this model may stay.
-    if "tokenizer_class" not in model.config and (name := _config.named_class(old)):
+    name = _config.named_class(folder.json_beside(CONFIG))
+    if name and "tokenizer_class" not in model.config:
         warn(
             f"the folder's tokenizer_class {name} becomes {_config.PLAIN_CLASS}, which follows "
             "tokenizer.json. To keep it, load the folder and not a file in it"
@@ -142,6 +143,7 @@ def _warn_of_extra_spaces(model: Model, config: _Json, content: _Json) -> None:
 
 
 def _side_files(folder: Request, config: _Json, content: _Json) -> dict[str, bytes]:
+    """Write the configuration, and bring the older files that repeat parts of it up to date."""
     files = {}
     old_config = folder.json_beside(CONFIG)
     if (old_template := folder.beside(CHAT_TEMPLATE)) is not None:
@@ -224,7 +226,7 @@ def _is_sentencepiece(model: Model) -> bool:
     """Tell a model that sentencepiece can run, such as Llama 2 from either of its files."""
     if model.mode != "codepoint" or Kind.UNKNOWN not in model.kinds:
         return False
-    has_other_steps = model.patterns or model.normal_form or model.whole_words
+    has_other_steps = model.patterns or model.normalizers or model.whole_words
     return model.merges is None or (model.option("byte_fallback") and not has_other_steps)
 
 

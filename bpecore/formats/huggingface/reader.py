@@ -45,7 +45,7 @@ def read(content: dict[str, Any]) -> Model:
         merges=merges,
         whole_words=field(bpe, "ignore_merges", bool, False),
         patterns=plan.patterns,
-        normal_form=plan.normal_form,
+        normalizers=(plan.normal_form,) if plan.normal_form else (),
         prefix=plan.prefix,
         strip=steps.stripping(content, plan, Kind.BYTE in model.kinds),
         added={

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._util._warn import warn
 from ...errors import ModelError
-from ...model import Added, Kind, Model, Prefix, Strip
+from ...model import Added, Kind, Model, Prefix, Strip, plain_patterns
 from ...model._alphabet import spell
 from ...model._scanners import EACH_DIGIT, patterns_of, scanner_for
 from ...steps._oniguruma import escape, to_oniguruma
@@ -42,7 +42,10 @@ def tokenizer_json(model: Model) -> dict[str, Any]:
     """Return the file's content. What happens after encoding is left to the caller."""
     names = token_names(model)
     added = _added(model)
-    normalizers: _Steps = [{"type": model.normal_form}] if model.normal_form else []
+    has_plain_steps = plain_patterns([*model.normalizers, *model.patterns]) is not None  # type: ignore[list-item]
+    if not has_plain_steps or model.word_suffix or model.joining:
+        raise ModelError("the export cannot write one of this model's steps")
+    normalizers: _Steps = [{"type": name} for name in model.normalizers]
     bpe: dict[str, Any] = {"type": "BPE", "ignore_merges": model.whole_words}
     if model.mode == "byte":
         splits, decoders = _byte_steps(model)
@@ -98,7 +101,7 @@ def _split(pattern: str) -> dict[str, Any]:
 
 
 def _byte_steps(model: Model) -> tuple[_Steps, _Steps]:
-    patterns = list(model.patterns)
+    patterns = list(plain_patterns(model.patterns) or ())
     use_regex = scanner_for(patterns[-1:]) == "gpt2"
     if use_regex:
         patterns.pop()
@@ -133,7 +136,7 @@ def _codepoint_steps(
     trim, dummy = model.option("remove_extra_whitespaces"), model.option("add_dummy_prefix")
     if trim:
         normalizers.append({"type": "Replace", "pattern": {"Regex": _EXTRA_SPACES}, "content": ""})
-    splits = list(map(_split, model.patterns))
+    splits = list(map(_split, plain_patterns(model.patterns) or ()))
     metaspace = {"type": "Metaspace", "replacement": SPACE, "split": False}
     if model.prefix in (Prefix.START_IF_MISSING, Prefix.EVERY_IF_MISSING):
         scheme = next(name for name, prefix in steps.SCHEMES.items() if prefix == model.prefix)

@@ -104,7 +104,7 @@ static bpe_counter *count_lines(const setup *s, const char *text, size_t size, u
         bpe_counter_new(s->model, &s->options, "<s>", s->recipe->byte_mode ? 0 : 3);
     bpe_documents lines = {text, size, NULL, 0, flags};
     CHECK(counter);
-    CHECK(bpe_counter_add(counter, &lines, 0, flags == BPE_CONTINUED, s->weight) == BPE_OK);
+    CHECK(bpe_counter_add(counter, &lines, flags == BPE_CONTINUED, s->weight) == BPE_OK);
     return counter;
 }
 

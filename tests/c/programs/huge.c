@@ -49,7 +49,7 @@ int main(void) {
     free(ids);
 
     bpe_counter *counter = bpe_counter_new(model, NULL, NULL, 0);
-    CHECK(!bpe_counter_add(counter, &(bpe_documents){words, SIZE, NULL, 0, 0}, 0, 0, 1));
+    CHECK(!bpe_counter_add(counter, &(bpe_documents){words, SIZE, NULL, 0, 0}, 0, 1));
     CHECK(bpe_counter_totals(counter).bytes == SIZE);
     printf("%zu bytes were encoded, tokenized, decoded and counted\n", SIZE);
     return 0;
