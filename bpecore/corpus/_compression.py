@@ -21,7 +21,7 @@ _MAGIC = {
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # a frame, or a skippable one
 }
 _MAX_WINDOW = 1 << 31  # what `zstd --long=31` needs
-_OUTPUT_LIMIT = 1 << 19
+_OUTPUT_LIMIT = 1 << 20
 # zlib and zstandard give all that their input inflates to, which may be 32,768 times as much. So
 # they are fed small bites, which grow only while the output stays small.
 _SMALLEST_BITE = 1 << 10

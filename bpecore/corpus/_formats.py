@@ -16,6 +16,9 @@ RECORDS = ("jsonl", "json", "csv", "tsv")  # text formats
 WITH_FIELDS = ("parquet", "arrow", "jsonl", "json", "csv")
 ARROW_FILE = b"ARROW1\0\0"
 ARROW_MESSAGE = b"\xff\xff\xff\xff"
+# A stream's mark is common in other binary files, so this goes on to the size and the root of the
+# first message, which are both small numbers.
+_ARROW_STREAM = re.compile(rb"(?s)\xff{4}...\0[\x04-\x40]\0\0\0")
 _PARQUET = b"PAR1\x15"  # with the first byte of a header, so that text may begin with "PAR1"
 
 _COMPRESSED_SUFFIXES = {
@@ -56,9 +59,9 @@ def promised(name: str) -> tuple[str | None, str | None]:
 def table_of(head: bytes, name: str, reading: Reading) -> str | None:
     if head.startswith(_PARQUET):
         return "parquet"
-    # Arrow's mark is weak: raw bytes may well begin with it.
-    could_be_arrow = promised(name)[0] == "arrow" or not reading.binary
-    if could_be_arrow and head.startswith((ARROW_FILE, ARROW_MESSAGE)):
+    if promised(name)[0] == "arrow" and head.startswith((ARROW_FILE, ARROW_MESSAGE)):
+        return "arrow"
+    if not reading.binary and (head.startswith(ARROW_FILE) or _ARROW_STREAM.match(head)):
         return "arrow"
     return None
 
@@ -109,12 +112,15 @@ def why_not_text(head: bytes) -> tuple[str, ...]:
     return problem, NAME_THE_ENCODING, 'pass encoding="binary" for raw bytes'
 
 
-def starts_like_json(head: bytes) -> bool:
-    return bool(_RECORD.match(head) or _ARRAY_OF_RECORDS.match(head))
+def may_cut_a_record(head: bytes) -> bool:
+    """Tell whether the file starts with JSON whose first record may go on past `head`."""
+    if _RECORD.match(head):
+        return b"\n" not in head.strip()
+    return bool(_ARRAY_OF_RECORDS.match(head))
 
 
 def format_of_text(head: bytes, name: str, reading: Reading, is_whole: bool) -> str:
-    """Tell records from plain text. `head` is UTF-8, and with `is_whole` holds any first record.
+    """Tell records from plain text. `head` is UTF-8, and with `is_whole` it is all of the file.
 
     A named field is looked for in anything that could have one. With none named, a file has to
     show a field called `text`, so that the JSON and CSV among source code stay text.

@@ -11,7 +11,7 @@ from .._util._text import counted
 from .._util._warn import warn
 from ..errors import CorpusError
 
-BLOCK_SIZE = 1 << 19
+BLOCK_SIZE = 1 << 20  # half of this costs 3% more time on JSON Lines, and 10% on Parquet
 MAX_RECORD = 1 << 29  # bytes held at once: a JSON line, or text with no exact place to cut
 MAX_DEPTH = 200  # of JSON nesting
 MAX_WEIGHT = 1 << 63

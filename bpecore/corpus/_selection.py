@@ -53,9 +53,15 @@ def select_each(
     for name, parts in named[:_MOST_LOOKS]:
         if len(parts) > 1:
             _warn_of_plain_files(name, parts, look)
-        elif parts and parts[0].size and parts[0].path in (name, os.path.expanduser(name)):
+        elif (
+            parts and _may_be_plain(parts[0]) and parts[0].path in (name, os.path.expanduser(name))
+        ):
             warn_of_unread_fields(look(parts[0]), parts[0].name, reading)
     return [[part for _, parts in source for part in parts] for source in found]
+
+
+def _may_be_plain(part: Part) -> bool:
+    return bool(part.size) and _formats.promised(part.path)[0] not in ("jsonl", *_formats.TABLES)
 
 
 def _subject(parts: Sequence[Part]) -> str:

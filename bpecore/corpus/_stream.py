@@ -77,9 +77,9 @@ def unwrap(chunks: Iterator[bytes], size: int, name: str, reading: Reading) -> S
     elif reading.input_format != "auto":
         format = reading.input_format
     else:
-        if _formats.starts_like_json(head):
-            head, chunks = _peek(chunks, _JSON_HEAD)
-        format = _formats.format_of_text(head, name, reading, len(head) < _JSON_HEAD)
+        wanted = _JSON_HEAD if _formats.may_cut_a_record(head) else HEAD
+        head, chunks = _peek(chunks, wanted)
+        format = _formats.format_of_text(head, name, reading, len(head) < wanted)
     return Stream(format, chunks, head, mark, encoding == "utf-8" and not compression)
 
 

@@ -22,7 +22,8 @@ from ._reading import Reading, Skipped
 from ._work import Unparsed
 
 _END_OF_STREAM = _formats.ARROW_MESSAGE + bytes(4)
-_MOST_ROWS = 1 << 12  # decoded at once
+_BUFFER_SIZE = 1 << 16  # a page that is larger is read with one copy less, which gains 4%
+_MOST_ROWS = 1 << 13  # decoded at once
 
 
 def _pyarrow(module: str = "pyarrow") -> Any:
@@ -50,7 +51,7 @@ def _faults_named(name: str, format: str) -> Iterator[None]:
 
 def _parquet_file(file: IO[bytes]) -> Any:
     return _pyarrow("pyarrow.parquet").ParquetFile(
-        file, buffer_size=_reading.BLOCK_SIZE, pre_buffer=False, page_checksum_verification=True
+        file, buffer_size=_BUFFER_SIZE, pre_buffer=False, page_checksum_verification=True
     )
 
 
@@ -177,10 +178,12 @@ def _texts(column: Any, steps: list[str]) -> Any:
 
 def _work(texts: Any, rows_before: int, part: Part, reading: Reading) -> Iterator[Unparsed]:
     """Yield blocks that point into `texts`. The workers check them."""
+    # A batch is about a block, and should seldom be split.
+    largest = min(_reading.BLOCK_SIZE * 3 // 2, _reading.MAX_RECORD)
     done = 0
     while done < len(texts):
         try:
-            for block in _arrow.blocks(texts[done:], _reading.BLOCK_SIZE):
+            for block in _arrow.blocks(texts[done:], largest):
                 row = rows_before + done + 1
                 if len(block.data) > _reading.MAX_RECORD:
                     raise too_long(f"{part.name}, row {row}")

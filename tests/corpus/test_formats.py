@@ -185,6 +185,11 @@ def test_a_failed_download_is_refused_by_what_it_is(name, data, message, save):
         read(save(name, data), skip_bad_records=True)
 
 
+def test_other_binary_files_are_not_taken_for_arrow(save):
+    with pytest.warns(UserWarning, match="skipped 1 bad record.*binary file"):
+        assert read(save("a.bin", b"\xff" * 9 + bytes(9)), skip_bad_records=True) == []
+
+
 def test_a_changed_letter_fails_a_parquet_checksum(save):
     options = {"compression": "none", "write_statistics": False, "write_page_checksum": True}
     data = as_parquet(["hello"], **options)
