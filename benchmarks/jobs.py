@@ -172,6 +172,10 @@ def report(path: str, corpus: str, output: str) -> Measurement:
     return cost | digest(os.path.getsize(output))
 
 
+def sampled(**arguments: str) -> Measurement:
+    return import_module("cores").sampled(**arguments)
+
+
 if __name__ == "__main__":
     task = json.loads(sys.argv[1])
     print(json.dumps(globals()[task.pop("job")](**task)), flush=True)

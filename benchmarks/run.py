@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import chart
+import cores
 import corpora
 import dropin
 import hard
@@ -39,6 +40,7 @@ SECTIONS = {
     "dropin": dropin.dropin,
     "report": large.report,
     "large": large.large,
+    "serial": cores.serial,
 }
 
 
