@@ -143,7 +143,7 @@ def encode_batch(
     encoding: Encoding,
     given: Iterable[str | bytes],
     threads: int | None,
-    find_pad_id: Callable[[], int | None] | None = None,
+    find_pad_id: Callable[[], int | None],
 ) -> Batch:
     if isinstance(given, str | bytes):
         raise TypeError("encode_batch takes a list of texts: for one, write [text] or use encode")

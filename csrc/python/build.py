@@ -22,7 +22,7 @@ HEADERS = [
 ]
 # Debugging symbols would be most of the wheel. With the last two flags, calls go direct and not
 # through the loader's table.
-FLAGS = ["-std=c11", "-O3", "-g0", "-fvisibility=hidden", "-fno-plt"]
+FLAGS = ["-std=c11", "-g0", "-fvisibility=hidden", "-fno-plt"]
 # Each gains about 5% where the compiler takes it.
 OPTIONAL_FLAGS = [
     "-fno-tree-slp-vectorize",  # it turns short scalar steps into slower vector ones
@@ -42,7 +42,11 @@ def is_accepted(flag: str) -> bool:
 
 
 def flags() -> list[str]:
-    return [] if sys.platform == "win32" else [*FLAGS, *filter(is_accepted, OPTIONAL_FLAGS)]
+    if sys.platform == "win32":
+        return []
+    if "-O0" in os.environ.get("CFLAGS", "").split():  # a build for debugging or for tests
+        return FLAGS
+    return [*FLAGS, "-O3", *filter(is_accepted, OPTIONAL_FLAGS)]
 
 
 def declarations(header: str) -> str:

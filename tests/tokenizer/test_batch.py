@@ -1,5 +1,7 @@
 """Batches: columns in, and Arrow arrays, matrices and texts out."""
 
+import pickle
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -123,6 +125,13 @@ def test_padding_equals_padding_lists(tok, texts, length):
             assert (matrix.shape, matrix.dtype) == ((len(texts), width), np.int64)
             assert matrix.flags.writeable  # or torch would warn
         assert tok.decode_batch(ids, skip_invalid=True) == texts
+
+
+def test_padding_uses_the_models_own_token(tok):
+    batch = tok.with_config(pad_token="<|end|>").encode_batch(["", "a"])
+    for copy in (batch, pickle.loads(pickle.dumps(batch))):
+        assert copy.padded()[0].tolist() == [[tok.special_tokens["<|end|>"]], [97]]
+        assert copy.padded(pad_id=0)[0].tolist() == [[0], [97]]
 
 
 @pytest.mark.parametrize(
