@@ -38,7 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    fuzz = (0 if args.files else _DEFAULT_FUZZ) if args.fuzz is None else args.fuzz
+    fuzz = args.fuzz
+    if fuzz is None:
+        fuzz = 0 if args.files else _DEFAULT_FUZZ
     if fuzz < 0 or not (fuzz or args.files):
         raise ValueError("give a FILE, or --fuzz a number of texts above 0")
     if not fuzz:

@@ -113,6 +113,11 @@ class Model:
             return self.trainer_spec.get(name, _schema.TRAINER[name].default)
         return self.normalizer_spec.get(name, _schema.NORMALIZER[name].default)
 
+    def normal_ids(self) -> dict[bytes, int]:
+        """Map each token that merging starts from or can make to its id."""
+        kinds, normal = self.kinds, Kind.NORMAL
+        return {token: i for i, token in enumerate(self.tokens) if kinds[i] == normal}
+
     def to_bytes(self) -> bytes:
         """Return the `.model` file, but for the tables that `steps._compile` gives its steps."""
         ours: dict[str, Any] = {

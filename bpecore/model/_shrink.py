@@ -116,7 +116,7 @@ def _is_symbol(model: Model, i: int) -> bool:
 
 def _results(model: Model) -> list[int]:
     """Return the id that each listed merge makes."""
-    ids = {token: i for i, token in enumerate(model.tokens) if model.kinds[i] == Kind.NORMAL}
+    ids = model.normal_ids()
     pairs = model.merges or ()
     return [ids.get(model.tokens[left] + model.tokens[right], -1) for left, right in pairs]
 

@@ -13,6 +13,7 @@ from itertools import accumulate, pairwise
 import regex
 
 from .. import _native
+from .._util._imports import fork_waits
 
 _MAX_SIZE = 200_000  # of a pattern with its counted repeats written out, as `regex` compiles it
 _SECONDS = 2.0
@@ -45,7 +46,8 @@ def compile_pattern(pattern: str) -> regex.Pattern[str]:
             f"it may have at most {_MAX_SIZE:,} parts"
         )
     try:
-        compiled = regex.compile(pattern)
+        with fork_waits:  # `regex` locks its cache
+            compiled = regex.compile(pattern)
     except Exception as error:  # `regex` reports some mistakes as KeyError, RecursionError...
         raise ValueError(f"the pattern {pattern[:80]!r} is not a valid regex: {error}") from None
     if compiled.flags & regex.REVERSE:

@@ -12,7 +12,7 @@ from .._native._block import Block
 from .._util._imports import import_on_use
 
 if TYPE_CHECKING:
-    from ..tokenizer._encoding import Encoding
+    from ..tokenizer._internal import Encoding
     from . import _spool
 else:
     import_on_use(globals(), "._spool")
@@ -25,7 +25,7 @@ class Job(NamedTuple):
     """All that a worker must know, apart from the model and its part of the corpus."""
 
     reading: corpus.Reading
-    options: dict[str, Any]  # for `Tokenizer._encoding`
+    options: dict[str, Any]  # for `encoding_of`
     dtype: str
     megatron: bool
     threads: int
@@ -101,6 +101,10 @@ def encode_work(
 ) -> Encoded:
     def encode(block: Block, _weight: int, _rank: int) -> tuple[Any, Any]:
         ids, ends = encoder.block(block)
-        return _native.narrow(ids) if width == 2 else ids, ends[:-1] if block.unfinished else ends
+        if width == 2:
+            ids = _native.narrow(ids)
+        if block.unfinished:
+            ends = ends[:-1]
+        return ids, ends
 
     return reader.map(encode, work, threads)

@@ -22,7 +22,7 @@ from .._util._progress import Bar
 from .._util._publish import Output
 from .._util._stores import is_url, store_of
 from ..tokenizer import Tokenizer
-from ..tokenizer._internal import encoding_of
+from ..tokenizer._internal import Encoding, encoding_of
 from ._encoding import Encoded, Job, encode_parts
 from ._writer import Tally, file_names, write_tokens
 
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from ..corpus import _executors
-    from ..tokenizer._encoding import Encoding
 else:
     import_on_use(globals(), "..corpus._executors")
 
