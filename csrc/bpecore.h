@@ -108,9 +108,9 @@ int32_t bpe_token_to_id(const bpe_model *model, const char *token, size_t size);
 
 typedef struct bpe_encoder bpe_encoder;
 
-/* `cache_size` is the most bytes to spend on remembering words: 0 for none, 1 MB for an app, 24 MB
- * for bulk work. The cache grows to that with use. It changes speed and never ids. Returns NULL if
- * memory runs out. */
+/* `cache_size` is the most bytes to spend on remembering words: 0 for none, 1 MiB for an app,
+ * 24 MiB for bulk work. The cache grows to that with use. It changes speed and never ids. Returns
+ * NULL if memory runs out. */
 bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size);
 void bpe_encoder_free(bpe_encoder *encoder);
 

@@ -75,7 +75,7 @@ static bool read_byte_tokens(bpe_model *m, const bpe_file *file, bpe_error *erro
         uint8_t kind = m->kinds[id] = file->token_kinds.data[id];
         if (size > file->token_bytes.size - total) return bad_token(error, mismatch, -1);
         if (size > BPE_MAX_TOKEN_SIZE)
-            return bpe_fail(error, BPE_ERROR_LIMIT, "a token is past the limit of 1 MB", id);
+            return bpe_fail(error, BPE_ERROR_LIMIT, "a token is past the limit of 1 MiB", id);
         if (!check_byte_token(m, id, size, error)) return false;
         if (kind == BPE_UNKNOWN) m->unk_id = (int32_t)id;
         m->starts[id + 1] = (uint32_t)(total += size);

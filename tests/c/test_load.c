@@ -251,8 +251,8 @@ static void one_huge_token_works(void) {
 }
 
 static void limits_are_kept(void) {
-    CHECK(gives(doubling_file(BPE_MAX_TOKEN_SIZE, true, 1), BPE_ERROR_LIMIT, "1 MB"));
-    bytes merges = {0}; /* each spells 1 MB, so the last passes 2 GB */
+    CHECK(gives(doubling_file(BPE_MAX_TOKEN_SIZE, true, 1), BPE_ERROR_LIMIT, "1 MiB"));
+    bytes merges = {0}; /* each spells 1 MiB, so the last passes 2 GiB */
     for (size_t i = 0; i <= 2048; i++) put_u32(&merges, 19), put_u32(&merges, 19);
     CHECK(gives(with_message(doubling_file(BPE_MAX_TOKEN_SIZE, true, 0), 206, merges),
                 BPE_ERROR_LIMIT, "very long tokens"));
@@ -288,7 +288,7 @@ static bytes zeros(size_t size) {
 }
 
 static void sizes_are_checked_before_allocating(void) {
-    CHECK(is_refused_cheaply(zeros(BPE_MAX_MODEL_SIZE + 1), "256 MB"));
+    CHECK(is_refused_cheaply(zeros(BPE_MAX_MODEL_SIZE + 1), "256 MiB"));
     bytes file = with_message(byte_file(), 202, zeros(4 * (BPE_MAX_TOKENS + 1)));
     CHECK(is_refused_cheaply(with_message(file, 204, zeros(BPE_MAX_TOKENS + 1)), "2,000,000"));
     file = with_message(with_number(byte_file(), 205, 1), 206, zeros(8 * (BPE_MAX_MERGES + 1)));
