@@ -120,7 +120,7 @@ def _open(
         return native
     request = formats.Request(name, beside, whole_folder, pattern, special_tokens)
     model = formats.read(data, request) if native is None else _internal.model_of(native)
-    completed = formats.complete(model, request)
+    completed = formats.complete(model, request, is_native=native is not None)
     return native if native is not None and completed is model else Tokenizer(completed.to_bytes())
 
 

@@ -17,7 +17,7 @@ from ..errors import ModelError
 from ..model import Model
 from ..model._config import with_plain_class
 from ..model._specials import add_special_tokens
-from ..steps._patterns import resolve
+from ..steps._patterns import resolve, resolve_as_tiktoken
 from ._reading import Request, parse_json, plain_text
 from ._side_files import SideFiles
 
@@ -119,14 +119,19 @@ def _other_file(start: bytes) -> str | None:
     return next((what for magic, what in _OTHER_FILES.items() if start.startswith(magic)), None)
 
 
-def complete(model: Model, request: Request) -> Model:
-    """Apply the folder's side files, if they count, and the options of `load`."""
+def complete(model: Model, request: Request, *, is_native: bool) -> Model:
+    """Apply the folder's side files, if they count, and the options of `load`.
+
+    `is_native` says that the model came from a `.model`, and not from `read`.
+    """
     side_files = SideFiles(request) if request.whole_folder else None
     own_patterns = tuple(model.patterns)
     if request.pattern is not ...:
         if model.mode != "byte":
             raise ModelError("a codepoint model takes no pattern: leave the option out")
-        model = replace(model, patterns=resolve(request.pattern))
+        is_rank_file = not is_native and model.merges is None
+        patterns = (resolve_as_tiktoken if is_rank_file else resolve)(request.pattern)
+        model = replace(model, patterns=patterns)
     if side_files:
         model = side_files.add_listed(model)
     if request.special_tokens is not None:  # the configuration may name one of these

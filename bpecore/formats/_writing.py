@@ -9,9 +9,10 @@ from collections.abc import Mapping
 
 from .._util._warn import warn
 from ..errors import ModelError
-from ..model import Added, Joining, Kind, Model, Prefix, Strip, plain_patterns
+from ..model import Added, Behavior, Joining, Kind, Model, Prefix, Split, Strip
 from ..model._last_merge import last_cut
-from ..model._scanners import scanner_for
+from ..model._steps import Pattern
+from ..steps._patterns import leaves_no_gaps
 
 
 def shown(token: bytes) -> str:
@@ -35,7 +36,7 @@ def require_plain_bytes(model: Model) -> None:
         reason = f"normalizes text to {first}" if isinstance(first, str) else "normalizes text"
     elif model.word_suffix or model.joining != Joining.PLAIN:
         reason = "marks the ends of words"
-    elif plain_patterns(model.patterns) is None:
+    elif not all(isinstance(step, str) or _keeps_only_matches(step) for step in model.patterns):
         reason = "does more at a pattern's matches than split there"
     elif model.prefix != Prefix.SPEC or model.strip not in (Strip.SPEC, Strip.NONE):
         reason = "puts a space before the text"
@@ -50,8 +51,17 @@ def require_plain_bytes(model: Model) -> None:
     raise ModelError(f'this model {reason}, which the format cannot say: use "huggingface"')
 
 
+def _keeps_only_matches(step: Pattern) -> bool:
+    return isinstance(step, Split) and step == Split(step.pattern, Behavior.REMOVED, invert=True)
+
+
+def only_pattern(model: Model) -> str:
+    """Return the regex of a model that `require_plain_bytes` accepts, or "" if it has none."""
+    return "".join(step if isinstance(step, str) else step.pattern for step in model.patterns)
+
+
 def warn_of_gaps(model: Model, library: str) -> None:
-    if not scanner_for(model.patterns):
+    if any(isinstance(step, str) and not leaves_no_gaps(step) for step in model.patterns):
         warn(f"{library} drops any text that the pattern does not match, while bpecore encodes it")
 
 

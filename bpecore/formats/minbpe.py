@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from .._util._imports import import_on_use
 from ..errors import ModelError
-from ..model import Kind, Model, plain_patterns
+from ..model import Kind, Model
 from ..model._scanners import scanner_for
 from ..model._specials import add_special_tokens, special_tokens
 from . import _writing
@@ -80,7 +80,7 @@ def write(model: Model, path: str) -> dict[str, bytes]:
     for name in specials:
         if name.split() != [name]:
             raise ModelError(f"the special token {name!r} holds whitespace")
-    pattern = "".join(plain_patterns(model.patterns) or ())
+    pattern = _writing.only_pattern(model)
     if "\n" in pattern or "\r" in pattern:
         raise ModelError(r"the pattern must fit on a line: write its line breaks as \r and \n")
     _writing.warn_of_gaps(model, "minbpe")

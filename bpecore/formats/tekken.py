@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import ModelError
 from ..model import Kind, Model, usual_markers
-from ..steps._patterns import resolve
+from ..steps._patterns import resolve_as_tiktoken
 from ._reading import check_id, encode, field
 
 _LAST_VERSION_WITH_IMPLIED_NAMES = 7
@@ -36,7 +36,7 @@ def read(content: dict[str, Any]) -> Model:
     bos, eos = usual_markers({name: i for i, name in enumerate(names)})
     names += [f"<SPECIAL_{i}>" for i in range(len(names), reserved)]
     try:
-        patterns = resolve(field(config, "pattern", str))
+        patterns = resolve_as_tiktoken(field(config, "pattern", str))
     except ValueError as error:
         raise ModelError(str(error)) from None
     return Model(

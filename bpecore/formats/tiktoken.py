@@ -12,16 +12,19 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from .._util._imports import import_on_use
+from .._util._warn import warn
 from ..errors import ModelError
 from ..model import Model
+from ..model._scanners import scanner_for
 from ..model._specials import add_special_tokens
 from ..steps._patterns import resolve
 from ._reading import Request, by_id, kinds_of
 
 if TYPE_CHECKING:
+    from ..steps import _translation
     from . import _writing
 else:
-    import_on_use(globals(), "._writing")
+    import_on_use(globals(), "._writing", "..steps._translation")
 
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _LINE = re.compile(
@@ -131,6 +134,14 @@ def _lines(ranks: Iterable[tuple[bytes, int]]) -> bytes:
     return b"".join([b"%b %d\n" % (b2a_base64(token, newline=False), i) for token, i in ranks])
 
 
+def pattern_of(model: Model) -> str:
+    """Return the `pat_str` with which tiktoken splits as a model that `write` accepts does."""
+    pattern = _writing.only_pattern(model)
+    if not pattern:
+        return r"[\s\S]+"
+    return pattern if scanner_for([pattern]) else _translation.to_tiktoken(pattern)
+
+
 def write(model: Model, path: str) -> dict[str, bytes]:
     _writing.require_plain_bytes(model)
     if model.merges is not None or not model.whole_words:
@@ -143,5 +154,7 @@ def write(model: Model, path: str) -> dict[str, bytes]:
                 f"no merge builds the token {_writing.shown(model.tokens[lost[0]])}, "
                 'yet tiktoken would give it for that word: use "huggingface"'
             )
+    if model.patterns and pattern_of(model) != _writing.only_pattern(model):
+        warn(f"tiktoken reads the model's pattern differently: give it {pattern_of(model)!r}")
     _writing.warn_of_gaps(model, "tiktoken")
     return {path: _lines(_writing.normal_ids(model).items())}

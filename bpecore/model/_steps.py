@@ -6,6 +6,7 @@ on the words that the one before it left. Regexes are in the syntax of the `rege
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -79,6 +80,11 @@ def plain_patterns(patterns: Sequence[Pattern]) -> tuple[str, ...] | None:
     """Return the regexes if each only isolates its matches, and otherwise None."""
     regexes = tuple(pattern for pattern in patterns if isinstance(pattern, str))
     return regexes if len(regexes) == len(patterns) else None
+
+
+def escape(text: str) -> str:
+    """Return a regex for `text` that every engine reads alike."""
+    return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)
 
 
 def as_split(pattern: str, byte_mode: bool) -> Split:

@@ -133,20 +133,24 @@ def in_any_case(chars: CharSet) -> CharSet:
     return union(chars, of("".join(groups)))
 
 
+@cache
+def _every_character() -> str:
+    return members(EVERYTHING)
+
+
 @lru_cache(maxsize=64)
+def _matches_everywhere(pattern: str) -> CharSet:
+    matches = _splitting.compile_pattern(f"(?:{pattern})+").finditer(_every_character())
+    return tuple(edge for match in matches for edge in match.span())
+
+
 def matched_by_regex(pattern: str) -> CharSet:
     """Try a pattern of one character on every code point. It is slow, and serves rare properties.
 
     `regex` may know a later Unicode, whose new characters count as unassigned.
     """
-    text = members(EVERYTHING)
-
-    def matched(one: str) -> CharSet:
-        matches = _splitting.compile_pattern(f"(?:{one})+").finditer(text)
-        return tuple(edge for match in matches for edge in match.span())
-
-    chars = matched(pattern)
-    newer = difference(named("Cn"), matched(r"\p{Cn}"))
+    chars = _matches_everywhere(pattern)
+    newer = difference(named("Cn"), _matches_everywhere(r"\p{Cn}"))
     return union(chars, newer) if contains(chars, _NEVER_ASSIGNED) else difference(chars, newer)
 
 

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .._util._imports import import_on_use
+from .._util._warn import warn
+from ..errors import ModelError
 from ..model._scanners import KIMI_AS_PUBLISHED, NAMED, patterns_of, scanner_for
+from ..model._steps import Behavior, Pattern, Split
 
 if TYPE_CHECKING:
-    from . import _splitting
+    from . import _automaton, _splitting, _translation
 else:
-    import_on_use(globals(), "._splitting")
+    import_on_use(globals(), "._automaton", "._splitting", "._translation")
 
 _LIKE_A_NAME = r"[\w-]+(\d\.\d+)?(\+(digits|no-)[\w=+-]*)?"
 
@@ -40,3 +43,32 @@ def _resolve_one(pattern: str) -> tuple[str, ...]:
     if not scanner_for([pattern]):
         _splitting.compile_pattern(pattern)
     return (pattern,)
+
+
+def resolve_as_tiktoken(pattern: str | Sequence[str] | None) -> tuple[Pattern, ...]:
+    """Do the same for a rank file. One regex then means what it does in tiktoken."""
+    if not isinstance(pattern, str) or scanner_for([pattern]):
+        return resolve(pattern)
+    if pattern in ("", KIMI_AS_PUBLISHED) or re.fullmatch(_LIKE_A_NAME, pattern):
+        return resolve(pattern)
+    try:
+        translated = _translation.from_tiktoken(pattern)
+    except ModelError as error:
+        patterns = resolve(pattern)
+        warn(f"{error}. It is read as the regex package reads it, so tiktoken's ids may differ")
+        return patterns
+    if leaves_no_gaps(translated):
+        return (translated,)
+    warn(
+        f"text that the pattern {pattern[:80]!r} does not match is dropped, as in tiktoken. "
+        "To encode it too, pass the pattern in a list"
+    )
+    return (Split(translated, Behavior.REMOVED, invert=True),)
+
+
+def leaves_no_gaps(pattern: str) -> bool:
+    """Tell whether a regex is known to match every character of every text."""
+    if scanner_for([pattern]):
+        return True
+    table = _automaton.table_of(pattern)
+    return table is not None and table.matches_everything()

@@ -6,7 +6,6 @@ result is parsed again, and is refused unless it gives the same tree.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -46,11 +45,6 @@ def from_tiktoken(pattern: str) -> str:
 
 def to_tiktoken(pattern: str) -> str:
     return _translate(pattern, REGEX, TIKTOKEN)
-
-
-def escape(text: str) -> str:
-    """Return a regex for `text` that every engine reads alike."""
-    return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)
 
 
 def _translate(pattern: str, source: Dialect, target: Dialect) -> str:

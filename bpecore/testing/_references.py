@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 
 from .._util._extras import require
 from ..errors import ModelError
+from ..formats.tiktoken import pattern_of
 from ..loader import load
-from ..model import Prefix, Strip, plain_patterns
+from ..model import Prefix, Strip
 from ..tokenizer import Tokenizer
 from ..tokenizer._internal import model_of
 
@@ -39,7 +40,7 @@ def find_reference(tokenizer: Tokenizer, source: str) -> tuple[Reference | None,
     loaders = [_tiktoken if tokenizer.mode == "byte" else _sentencepiece]
     if original := _tokenizer_json(source):
         loaders.insert(0, partial(_hugging_face, original))
-    reasons = []
+    reasons: list[str] = []
     for loader in loaders:
         try:
             return loader(tokenizer), reasons
@@ -114,7 +115,7 @@ def _tiktoken(tokenizer: Tokenizer) -> Reference:
             raise ValueError(f"tiktoken cannot express it: {reason}") from None
         entries = map(bytes.split, path.read_bytes().splitlines())
     ranks = {base64.b64decode(token): int(rank) for token, rank in entries}
-    (pattern,) = plain_patterns(model_of(tokenizer).patterns) or [r"[\s\S]+"]
+    pattern = pattern_of(model_of(tokenizer))
     specials = dict(tokenizer.special_tokens)
     encoding = library.Encoding(
         "verify", pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials

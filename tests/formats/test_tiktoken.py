@@ -162,4 +162,37 @@ def test_plain_formats_refuse_what_they_cannot_say(tmp_path, format, family, add
 
 def test_a_custom_pattern_warns_that_tiktoken_drops_gaps(tmp_path):
     with pytest.warns(UserWarning, match="tiktoken drops"):
-        bpecore.load(rank_file(BYTES), pattern="[a-z]+").export(tmp_path / "ranks", "tiktoken")
+        bpecore.load(rank_file(BYTES), pattern=["[a-z]+"]).export(tmp_path / "ranks", "tiktoken")
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"\p{L}+$|\p{L}|\s", r"[\p{L}--a-h]+|[[:alpha:]]|\s", r"[\w&&\D]+|(?s:.)"]
+)
+@pytest.mark.filterwarnings("ignore:text that the pattern")
+def test_a_rank_files_pattern_means_what_it_does_in_tiktoken(model_path, pattern):
+    path = model_path("p50k_base.tiktoken")
+    ours, theirs = bpecore.load(path, pattern=pattern), encoding(path, pattern)
+    for text in ["the\n", "the", *hf.AWKWARD]:
+        assert ours.encode(text) == theirs.encode_ordinary(text)
+
+
+def test_dropping_text_as_tiktoken_does_gets_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="dropped, as in tiktoken"):
+        tok = bpecore.load(rank_file(BYTES), pattern="[a-z]+")
+    assert tok.encode("a b") == [97, 98]
+    hf.quietly(tok.export, tmp_path / "ranks", "tiktoken")
+    assert hf.quietly(bpecore.load, rank_file(BYTES), pattern=["[a-z]+"]).count("a b") == 3
+    assert hf.quietly(bpecore.load, rank_file(BYTES), pattern="[a-z]+|[^a-z]").count("a b") == 3
+
+
+def test_a_pattern_that_is_not_tiktokens_is_read_by_regex():
+    with pytest.warns(UserWarning, match="read as the regex package reads it"):
+        assert bpecore.load(rank_file(BYTES), pattern=r"\X").encode("a") == [97]
+
+
+def test_an_export_translates_the_pattern_or_refuses(tmp_path):
+    tok = bpecore.load(rank_file(BYTES), pattern=[r"[a&&b]+|[\s\S]"])
+    with pytest.warns(UserWarning, match=r"give it '\[\\\\x26ab\]"):
+        tok.export(tmp_path / "ranks", "tiktoken")
+    with pytest.raises(ModelError, match="cannot be translated"):
+        bpecore.load(rank_file(BYTES), pattern=[r"\X"]).export(tmp_path / "other", "tiktoken")

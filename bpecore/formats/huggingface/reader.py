@@ -15,7 +15,7 @@ from ...model import Added, Kind, Model, Prefix, usual_markers
 from ...model._alphabet import spell, unspell
 from ...model._schema import MODEL_TYPES
 from ...model._specials import special_tokens
-from .._reading import by_id, check_id, encode, field, kinds_of
+from .._reading import by_id, check_id, decode, encode, field, kinds_of
 from . import steps
 from .steps import SPACE, Preparation
 
@@ -37,17 +37,20 @@ def read(content: dict[str, Any]) -> Model:
     _clear_idle_normalized(added, plan)
     merging = _used_in_merging(added, vocab, merges, plan)
     if plan.byte_level:
-        model = _byte_model(bpe, names, added, merging)
+        model = _byte_model(bpe, names, added, merging, merges)
     else:
         model = _codepoint_model(bpe, names, added, merging, merges, plan)
+    has_bytes = Kind.BYTE in model.kinds
+    joining, strip = steps.decoding(content, plan, byte_fallback=has_bytes, suffix=_suffix(bpe))
     model = replace(
         model,
-        merges=merges,
+        word_suffix=_suffix(bpe),
         whole_words=field(bpe, "ignore_merges", bool, False),
-        patterns=plan.patterns,
-        normalizers=(plan.normal_form,) if plan.normal_form else (),
+        normalizers=tuple(plan.normalizers),
         prefix=plan.prefix,
-        strip=steps.stripping(content, plan, Kind.BYTE in model.kinds),
+        patterns=tuple(plan.patterns),
+        joining=joining,
+        strip=strip,
         added={
             i: flags
             for i, (_, flags) in added.items()
@@ -81,11 +84,17 @@ def _check_settings(content: dict[str, Any], bpe: dict[str, Any]) -> None:
             f'tokenizer.json version {version!r:.20} is not supported: use the "1.0" file, '
             "which is the one that transformers reads and writes"
         )
-    for name in ("continuing_subword_prefix", "end_of_word_suffix"):
-        if bpe.get(name):
-            raise ModelError(f"the model's {name} {bpe[name]!r:.40} is not supported")
+    if prefix := bpe.get("continuing_subword_prefix"):
+        raise ModelError(f"the model's continuing_subword_prefix {prefix!r:.40} is not supported")
+    for name in ("byte_fallback", "ignore_merges"):
+        if _suffix(bpe) and bpe.get(name):
+            raise ModelError(f"an end_of_word_suffix together with {name} is not supported")
     if bpe.get("dropout"):
         raise ModelError("the file turns on dropout, which changes ids: set it to null")
+
+
+def _suffix(bpe: dict[str, Any]) -> str:
+    return decode(encode(field(bpe, "end_of_word_suffix", str, "")))
 
 
 def merge_ids(vocab: dict[str, int], merges: list[Any]) -> list[tuple[int, int]]:
@@ -146,9 +155,9 @@ def _clear_idle_normalized(added: _Added, plan: Preparation) -> None:
     spaced = [name for name in late if " " in name or SPACE in name]
     # A `Model` escapes spaces before it matches such tokens, unless Metaspace adds the prefix.
     escapes_first = plan.prefix in (Prefix.SPEC, Prefix.EVERY)
-    if spaced and not plan.byte_level and escapes_first != (plan.escaped_by == "Replace"):
+    if spaced and plan.escaped_by and escapes_first != (plan.escaped_by == "Replace"):
         raise ModelError(f"the normalized added token {spaced[0]!r:.60} is not supported here")
-    if plan.normal_form or plan.prefix == Prefix.EVERY or (spaced and plan.escaped_by == "Replace"):
+    if plan.normalizers or plan.prefix == Prefix.EVERY or (spaced and plan.escaped_by == "Replace"):
         return
     if late and early:
         firsts, sizes = {name[0] for name in early}, set(map(len, early))
@@ -181,10 +190,13 @@ def _used_in_merging(
     return used
 
 
-def _byte_model(bpe: dict[str, Any], names: list[str], added: _Added, merging: set[int]) -> Model:
-    has_fallback = bpe.get("unk_token") is not None or bpe.get("byte_fallback")
-    if has_fallback and not all(char in bpe["vocab"] for char in _ALPHABET):
-        raise ModelError("an unk_token or byte_fallback for missing bytes is not supported")
+def _byte_model(
+    bpe: dict[str, Any],
+    names: list[str],
+    added: _Added,
+    merging: set[int],
+    merges: list[tuple[int, int]],
+) -> Model:
     spelled = list(names)
     for i in added:
         spelled[i] = ""
@@ -194,22 +206,52 @@ def _byte_model(bpe: dict[str, Any], names: list[str], added: _Added, merging: s
             map(BytesIO(codecs.charmap_encode(text, "strict", _UNSPELL)[0]).read, map(len, spelled))
         )
     except UnicodeEncodeError:
-        tokens = [unspell(name) or _stray(name, bpe) for name in spelled]
+        tokens = [unspell(name) or b"" for name in spelled]
     kinds = kinds_of(tokens)
+    # A token outside the byte alphabet decodes as itself, and no text is encoded with it.
+    if b"" in tokens:
+        strays = {i for i, token in enumerate(tokens) if not token and spelled[i]}
+        for i in strays:
+            tokens[i] = encode(names[i])
+        merges = list(filter(strays.isdisjoint, merges)) if strays else merges
     for i, (name, flags) in added.items():
         tokens[i] = encode(name)
         kinds[i] = _added_kind(i in merging, flags)
         if i in merging and unspell(name) != tokens[i]:
             raise ModelError(f"the added token {name!r:.60} also spells other bytes: not supported")
-    return Model(mode="byte", tokens=tokens, kinds=bytes(kinds))
+    unknown = _for_missing_bytes(bpe)
+    if unknown is not None:
+        kinds[unknown] = Kind.UNKNOWN
+    return Model(
+        mode="byte",
+        tokens=tokens,
+        kinds=bytes(kinds),
+        merges=merges,
+        separate_unknowns=unknown is not None and not field(bpe, "fuse_unk", bool, False),
+    )
 
 
-def _stray(name: str, bpe: dict[str, Any]) -> bytes:
-    """Keep a token outside the byte alphabet, which decodes as itself and is never produced."""
-    token = encode(name)
-    if len(token) == 1 or (token and bpe.get("ignore_merges")):
-        raise ModelError(f"the token {name!r:.60} is not written in the byte alphabet")
-    return token
+def _for_missing_bytes(bpe: dict[str, Any]) -> int | None:
+    """Return the id of the unknown token of a byte model, if any text can lead to it."""
+    vocab, suffix = bpe["vocab"], _suffix(bpe)
+    if spell(encode(suffix)) != suffix:
+        raise ModelError(f"the end_of_word_suffix {suffix!r:.40} must be printable ASCII")
+    if all(char in vocab and char + suffix in vocab for char in _ALPHABET):
+        return None
+    if bpe.get("byte_fallback"):
+        raise ModelError(
+            "byte_fallback for the missing bytes of a ByteLevel model is not supported"
+        )
+    return _unknown(bpe)
+
+
+def _unknown(bpe: dict[str, Any]) -> int | None:
+    name = field(bpe, "unk_token", str, None)
+    if name is None:
+        return None
+    if name not in bpe["vocab"] or len(name) == 1:
+        raise ModelError(f"the unk_token {name!r:.40} must be in the vocab, and be no character")
+    return check_id(bpe["vocab"][name])
 
 
 def _added_kind(merging: bool, flags: Added) -> Kind:
@@ -242,14 +284,20 @@ def _codepoint_model(
     if unknown in vocab:
         kinds[vocab[unknown]] = Kind.UNKNOWN
         trainer_spec |= {"unk_piece": unknown, "unk_surface": unknown}
-    if field(bpe, "byte_fallback", bool, False):
+    byte_fallback = field(bpe, "byte_fallback", bool, False)
+    if byte_fallback:
         trainer_spec["byte_fallback"] = True
         for name in map("<0x{:02X}>".format, range(256)):
             if name not in vocab:
                 raise ModelError(f"byte_fallback without the token {name} is not supported")
             kinds[vocab[name]] = Kind.BYTE
-    elif unknown not in vocab or not field(bpe, "fuse_unk", bool, False):
-        raise ModelError("a model without byte_fallback needs an unk_token and fuse_unk")
+    elif _unknown(bpe) is None:
+        raise ModelError(
+            "a model with neither ByteLevel, byte_fallback nor an unk_token is not supported, "
+            "since it would drop the characters that it lacks: give it an unk_token"
+        )
+    if plan.escaped_by and " " in vocab:  # no space is left for these to merge
+        merges = [pair for pair in merges if " " not in names[pair[0]] + names[pair[1]]]
     # Scores that fall with each token's first merge, so that sentencepiece reads the file alike.
     scores = [0.0] * len(tokens)
     for n, (left, right) in reversed(list(enumerate(merges, 1))):
@@ -257,21 +305,25 @@ def _codepoint_model(
             raise ModelError(f"a merge makes the unknown token {names[left] + names[right]!r:.60}")
         scores[made] = -float(n)
     if (
-        plan.patterns == (steps.AT_EACH_SPACE,)
+        plan.patterns == [steps.AT_EACH_SPACE]
+        and not _suffix(bpe)
         and SPACE in vocab
         and not bpe.get("ignore_merges")
         and not any(names[right].startswith(SPACE) for _, right in merges)
     ):
-        plan.patterns = ()  # no merge crosses the cuts, so the core can do without them
+        plan.patterns = []  # no merge crosses the cuts, so the core can do without them
+    spec = {
+        "name": "identity",
+        "add_dummy_prefix": plan.prefix != Prefix.SPEC,
+        "remove_extra_whitespaces": False,
+    }
     return Model(
         mode="codepoint",
         tokens=tokens,
         kinds=bytes(kinds),
         scores=scores,
         trainer_spec=trainer_spec,
-        normalizer_spec={
-            "name": "identity",
-            "add_dummy_prefix": plan.prefix != Prefix.SPEC,
-            "remove_extra_whitespaces": False,
-        },
+        normalizer_spec=spec if plan.escaped_by else spec | {"escape_whitespaces": False},
+        merges=merges,
+        separate_unknowns=not byte_fallback and not field(bpe, "fuse_unk", bool, False),
     )

@@ -1,30 +1,37 @@
 """Reading the steps around a tokenizer.json's model: what happens before and after merging.
 
-A `Model` runs them in one order: normal form, spaces, splits. A file that needs another order, or
-a step that is not here, is refused by the step's name.
+Nearly every step is a regex that splits or replaces. The usual ways to put `▁` or a space before
+the text are recognised, since a `Model` has quicker settings for them. A step that is not here is
+refused by its name.
 """
 
 from __future__ import annotations
 
 import re
+from binascii import a2b_base64
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from dataclasses import field as dataclass_field
 from typing import TYPE_CHECKING, Any
 
 from ..._util._imports import import_on_use
 from ..._util._warn import warn
 from ...errors import ModelError
-from ...model import Prefix, Strip
+from ...model import Behavior, Joining, Precompiled, Prefix, Replace, Split, Strip, View
 from ...model._scanners import EACH_DIGIT, PATTERNS, scanner_for
+from ...model._steps import LOWERCASE, NORMAL_FORMS, Normalizer, Pattern, as_split, escape
 from .._reading import check_id, encode, field
 
 if TYPE_CHECKING:
-    from ...steps import _oniguruma, _splitting
+    from ...steps import _translation
 else:
-    import_on_use(globals(), "...steps._oniguruma", "...steps._splitting")
+    import_on_use(globals(), "...steps._translation")
+
+Step = dict[str, Any]
 
 SPACE = "▁"
 AT_EACH_SPACE = "▁[^▁]*"
+PREPEND_A_SPACE = {"type": "Prepend", "prepend": SPACE}
 ESCAPE_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE}
 RESTORE_SPACES = {"type": "Replace", "pattern": {"String": SPACE}, "content": " "}
 STRIP_A_SPACE = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
@@ -32,6 +39,35 @@ SCHEMES = {
     "never": Prefix.SPEC,
     "first": Prefix.START_IF_MISSING,
     "always": Prefix.EVERY_IF_MISSING,
+}
+BEHAVIORS = {
+    "Isolated": Behavior.ISOLATED,
+    "Removed": Behavior.REMOVED,
+    "MergedWithPrevious": Behavior.MERGED_WITH_PREVIOUS,
+    "MergedWithNext": Behavior.MERGED_WITH_NEXT,
+    "Contiguous": Behavior.CONTIGUOUS,
+}
+
+AT_THE_START = r"\A"
+# By whether Strip works on the left, and on the right
+STRIPPED = {(True, False): r"\A\s+", (False, True): r"\s+\Z", (True, True): r"\A\s+|\s+\Z"}
+# Hugging Face's is that of Unicode 8, and all of ASCII's. So it lacks the later part of \p{P}.
+PUNCTUATION = (
+    r"[$+<=>^`|~\u166d\U000111c9]|[^\P{P}\u061d\u09fd\u0a76\u0c77\u0c84\u1b4e\u1b4f\u1b7d-\u1b7f"
+    r"\u2e43-\u2e5d\U00010d6e\U00010ead\U00010f55-\U00010f89\U000113d4-\U0001145d"
+    r"\U00011660-\U000116b9\U0001183b-\U00011fff\U00012ff1\U00012ff2\U00016d6d-\U00016fe2"
+    r"\U0001e5ff-\U0001e95f]"
+)
+# The pre-tokenizers that come to one split, with their settings
+NAMED_SPLITS: dict[Split, Step] = {
+    Split(r"\w+|[^\w\s]+", Behavior.REMOVED, invert=True): {"type": "Whitespace"},
+    Split(r"\s+", Behavior.REMOVED): {"type": "WhitespaceSplit"},
+    Split(EACH_DIGIT): {"type": "Digits", "individual_digits": True},
+    Split(EACH_DIGIT + "+"): {"type": "Digits", "individual_digits": False},
+    **{
+        Split(PUNCTUATION, behavior): {"type": "Punctuation", "behavior": name}
+        for name, behavior in BEHAVIORS.items()
+    },
 }
 _LISTS = {
     "normalizer": "normalizers",
@@ -46,136 +82,230 @@ class Preparation:
     """What the normalizer and the pre-tokenizer come to."""
 
     byte_level: bool = False
-    escaped_by: str = ""  # the step that turns spaces into `▁`
-    normal_form: str = ""
+    escaped_by: str = ""  # the step for which the model's own turning of spaces into `▁` stands
     prefix: Prefix = Prefix.SPEC
-    patterns: tuple[str, ...] = ()
+    normalizers: list[Normalizer] = dataclass_field(default_factory=list)
+    patterns: list[Pattern] = dataclass_field(default_factory=list)
 
 
-def sequence(stage: str, steps: list[dict[str, Any]]) -> dict[str, Any] | None:
+def sequence(stage: str, steps: list[Step]) -> Step | None:
     if len(steps) > 1:
         return {"type": "Sequence", _LISTS[stage]: steps}
     return steps[0] if steps else None
 
 
-def _steps(stage: str, step: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    if step is not None:
-        name = field(step, "type", str)
-        if name != "Sequence":
-            yield name, step
-            return
-        for inner in field(step, _LISTS[stage], list):
-            yield from _steps(stage, inner)
+def prefix_if_missing(char: str) -> Replace:
+    """Return the step that puts `char` before each word that does not start with it."""
+    return Replace(rf"\A(?!{escape(char)})", char)
 
 
-def _unsupported(stage: str, step: dict[str, Any], detail: str = "") -> ModelError:
+def _steps(stage: str, step: Any) -> Iterator[Step]:
+    if step is None:
+        return
+    if field(step, "type", str) != "Sequence":
+        yield step
+        return
+    for inner in field(step, _LISTS[stage], list):
+        yield from _steps(stage, inner)
+
+
+def _unsupported(stage: str, step: Step, detail: str = "") -> ModelError:
     return ModelError(f"the {stage} {step['type']!r:.40}{detail} is not supported")
 
 
+def _text(step: Step, key: str) -> str:
+    text: str = field(step, key, str)
+    encode(text)  # which refuses a lone surrogate
+    return text
+
+
+def _regex(step: Step) -> str:
+    source = field(step, "pattern", dict)
+    if "Regex" not in source:
+        return escape(_text(source, "String"))
+    pattern = _text(source, "Regex")
+    # The scanners' spellings mean the same here, except that `{1,3}+` is a repeat of a repeat.
+    if scanner_for([pattern]) and not re.search(r"\d\}\+", pattern):
+        return pattern
+    return _translation.from_oniguruma(pattern)
+
+
+# ---- Before merging ----
+
+
 def preparation(content: dict[str, Any]) -> Preparation:
-    plan = Preparation()
-    for name, step in _steps("normalizer", content.get("normalizer")):
-        if name in ("NFC", "NFD", "NFKC", "NFKD"):
-            if plan != Preparation():
-                raise _unsupported("normalizer", step, " after another")
-            plan.normal_form = name
-        elif step == {"type": "Prepend", "prepend": SPACE} and not plan.prefix:
-            plan.prefix = Prefix.EVERY
-        elif step == ESCAPE_SPACES:
-            plan.escaped_by = name
-        else:
-            detail = f" as {step!r:.120}" if name in ("Replace", "Prepend") else ""
-            raise _unsupported("normalizer", step, detail)
-    for name, step in _steps("pre_tokenizer", content.get("pre_tokenizer")):
-        if plan.byte_level:
+    normalizers = list(_steps("normalizer", content.get("normalizer")))
+    splitters = list(_steps("pre_tokenizer", content.get("pre_tokenizer")))
+    plan = Preparation(byte_level=any(step["type"] == "ByteLevel" for step in splitters))
+    # A model that escapes spaces itself also restores them.
+    decoders = {step["type"] for step in _steps("decoder", content.get("decoder"))}
+    if not plan.byte_level and (not decoders or decoders & {"Metaspace", "Replace"}):
+        _take_escaping(plan, normalizers, splitters)
+    plan.normalizers = [found for step in normalizers for found in _normalizer(step)]
+    view = View.ESCAPED if plan.escaped_by else View.TEXT
+    for step in splitters:
+        if step["type"] in ("ByteLevel", "Metaspace") and view == View.BYTES:
             raise _unsupported("pre-tokenizer", step, " after ByteLevel")
-        if name == "ByteLevel":
-            if plan.escaped_by or plan.prefix:
-                raise _unsupported("pre-tokenizer", step, f" after {plan.escaped_by or 'Prepend'}")
-            if field(step, "add_prefix_space", bool):
-                if plan.patterns:
-                    raise _unsupported(
-                        "pre-tokenizer", step, " with add_prefix_space after a split"
-                    )
-                plan.prefix = Prefix.EVERY_IF_MISSING
-            plan.byte_level = True
-            plan.patterns += (PATTERNS["gpt2"],) * field(step, "use_regex", bool, True)
-        elif name == "Metaspace":
-            if plan.patterns or plan.escaped_by == name:
-                raise _unsupported("pre-tokenizer", step, " after another")
-            plan.prefix = plan.prefix or _scheme(step)
-            plan.escaped_by = plan.escaped_by or name
-            plan.patterns += (AT_EACH_SPACE,) * field(step, "split", bool, True)
-        elif name == "Digits":
-            plan.patterns += (EACH_DIGIT + ("" if field(step, "individual_digits", bool) else "+"),)
-        elif name == "Split":
-            plan.patterns += _split(step, plan)
+        if step["type"] == "ByteLevel":
+            _byte_level(plan, step)
+            view = View.BYTES
+        elif step["type"] == "Metaspace":
+            _metaspace(plan, step, view)
+        elif (
+            view == View.ESCAPED
+            and step.get("pattern") == {"String": " "}
+            and not step.get("invert")
+        ):
+            continue  # no space is left to split at
         else:
-            raise _unsupported("pre-tokenizer", step)
-    if not plan.byte_level and not plan.escaped_by:
-        raise ModelError("a BPE model with neither ByteLevel nor ▁ for spaces is not supported")
+            _add_split(plan, replace(_split(step), view=view))
     return plan
 
 
-def _scheme(step: dict[str, Any]) -> Prefix:
+def _take_escaping(plan: Preparation, normalizers: list[Step], splitters: list[Step]) -> None:
+    """Take out the steps between normalizing and splitting that turn spaces into `▁`."""
+    metaspace = splitters[0] if splitters and splitters[0]["type"] == "Metaspace" else None
+    scheme = Prefix.SPEC
+    if metaspace and field(metaspace, "replacement", str) == SPACE:
+        plan.escaped_by = "Metaspace"
+        scheme = _scheme(metaspace)
+        del splitters[0]
+        plan.patterns += [AT_EACH_SPACE] * field(metaspace, "split", bool, True)
+    if normalizers[-2:] == [ESCAPE_SPACES, PREPEND_A_SPACE]:
+        normalizers[-2:] = [PREPEND_A_SPACE, ESCAPE_SPACES]
+    if normalizers[-1:] == [ESCAPE_SPACES] and not scheme:
+        plan.escaped_by = "Replace"
+        normalizers.pop()
+    if normalizers[-1:] == [PREPEND_A_SPACE] and plan.escaped_by == "Replace":
+        scheme = Prefix.EVERY
+        normalizers.pop()
+    plan.prefix = scheme
+
+
+def _normalizer(step: Step) -> list[Normalizer]:
+    name = step["type"]
+    if name in (*NORMAL_FORMS, LOWERCASE):
+        return [name]
+    if name == "Replace":
+        return [Replace(_regex(step), _text(step, "content"))]
+    if name == "Prepend":
+        return [Replace(AT_THE_START, _text(step, "prepend"))]
+    if name == "Strip":
+        sides = field(step, "strip_left", bool), field(step, "strip_right", bool)
+        return [Replace(STRIPPED[sides], "")] if any(sides) else []
+    if name == "Precompiled":
+        try:
+            return [Precompiled(a2b_base64(field(step, "precompiled_charsmap", str)))]
+        except ValueError:
+            raise ModelError("the normalizer's precompiled_charsmap is not base64") from None
+    raise _unsupported("normalizer", step)
+
+
+def _byte_level(plan: Preparation, step: Step) -> None:
+    if field(step, "add_prefix_space", bool):
+        if plan.patterns:
+            plan.patterns.append(prefix_if_missing(" "))
+        else:
+            plan.prefix = Prefix.EVERY_IF_MISSING
+    if field(step, "use_regex", bool, True):
+        plan.patterns.append(PATTERNS["gpt2"])
+
+
+def _metaspace(plan: Preparation, step: Step, view: View) -> None:
+    """Spell out a Metaspace that the model's own settings cannot stand for."""
+    char, scheme = _text(step, "replacement"), _scheme(step)
+    if len(char) != 1 or scheme == Prefix.START_IF_MISSING or view == View.ESCAPED:
+        raise _unsupported("pre-tokenizer", step, f" as {step!r:.120}, in this place,")
+    plan.patterns.append(Replace(" ", char))
+    if scheme:
+        plan.patterns.append(prefix_if_missing(char))
+    if field(step, "split", bool, True):
+        _add_split(plan, Split(escape(char), Behavior.MERGED_WITH_NEXT))
+
+
+def _scheme(step: Step) -> Prefix:
     scheme = field(step, "prepend_scheme", str, "always")
-    if field(step, "replacement", str) != SPACE or scheme not in SCHEMES:
-        raise _unsupported("step", step, f" as {step!r:.120}")
+    if scheme not in SCHEMES:
+        raise _unsupported("step", step, f" with prepend_scheme {scheme!r:.40}")
     return SCHEMES[scheme] if field(step, "add_prefix_space", bool, True) else Prefix.SPEC
 
 
-def _split(step: dict[str, Any], plan: Preparation) -> tuple[str, ...]:
-    source = field(step, "pattern", dict)
-    behavior, invert = field(step, "behavior", str), field(step, "invert", bool, False)
-    if plan.escaped_by and source == {"String": " "} and not invert:
-        return ()  # no space is left to split at
-    pattern = field(source, "Regex", str, None)
-    if pattern is None or re.search(r"\d\}\+", pattern) or not scanner_for([pattern]):
-        pattern = _oniguruma.from_oniguruma(
-            _oniguruma.escape(field(source, "String", str)) if pattern is None else pattern
-        )
-        encode(pattern)
-        try:
-            _splitting.compile_pattern(pattern)
-        except ValueError as error:
-            raise ModelError(str(error)) from None
-    # A named pattern leaves no gaps, so keeping only its matches removes nothing.
-    if behavior != "Isolated" and not (behavior == "Removed" and invert and scanner_for([pattern])):
+def _split(step: Step) -> Split:
+    behavior = field(step, "behavior", str, "Isolated")
+    if behavior not in BEHAVIORS:
         raise _unsupported("pre-tokenizer", step, f" with behavior {behavior!r:.40}")
-    return (pattern,)
+    if step["type"] == "Split":
+        return Split(_regex(step), BEHAVIORS[behavior], field(step, "invert", bool, False))
+    for split, settings in NAMED_SPLITS.items():
+        if settings.items() <= (step | {"behavior": behavior}).items():
+            return split
+    raise _unsupported("pre-tokenizer", step)
 
 
-def stripping(content: dict[str, Any], plan: Preparation, byte_fallback: bool) -> Strip:
-    """Check that the decoder undoes the preparation, and say which spaces it removes."""
-    steps = [step for _, step in _steps("decoder", content.get("decoder"))]
+def _add_split(plan: Preparation, split: Split) -> None:
+    """Add a split, as a plain regex if it comes to that, since only those can have a scanner."""
+    # A scanner's pattern leaves no gaps, so keeping only its matches removes nothing.
+    keeps_matches = split.behavior == Behavior.REMOVED and split.invert
+    if split.behavior == Behavior.ISOLATED or (keeps_matches and scanner_for([split.pattern])):
+        split = Split(split.pattern, view=split.view)
+    is_plain = split == as_split(split.pattern, plan.byte_level)
+    plan.patterns.append(split.pattern if is_plain else split)
+
+
+# ---- After merging ----
+
+
+def decoding(
+    content: dict[str, Any], plan: Preparation, *, byte_fallback: bool, suffix: str
+) -> tuple[Joining, Strip]:
+    """Return how the decoder joins tokens, and which spaces it takes off the start."""
+    steps = list(_steps("decoder", content.get("decoder")))
     names = [step["type"] for step in steps]
+    refusal = ModelError(f"the decoder {' + '.join(names)!r:.120} is not supported for this model")
+    if not steps and plan.byte_level:
+        return Joining.PLAIN, Strip.SPEC
+    if not steps and plan.escaped_by:
+        return Joining.PLAIN, Strip.ONE_SPACE if plan.prefix else Strip.NONE
+
+    strip = Strip.SPEC if plan.byte_level else Strip.NONE
+    # Each step works on each token, until one of these joins them all.
+    joined_at = next((i for i, n in enumerate(names) if n in ("Fuse", "ByteLevel")), len(names))
+    if steps[-1:] == [STRIP_A_SPACE] and joined_at < len(steps):
+        strip = Strip.ONE_SPACE
+        steps.pop()
+    if any(step["type"] != "Fuse" and step != RESTORE_SPACES for step in steps[joined_at + 1 :]):
+        raise refusal
+    steps = [step for step in steps if step["type"] not in ("Fuse", "ByteFallback")]
     if plan.byte_level:
-        if names in ([], ["ByteLevel"]):
-            return Strip.SPEC
-    elif not steps:
-        return Strip.ONE_SPACE if plan.prefix else Strip.NONE
-    else:
-        rest = [name for name in names[1:] if name != "ByteFallback"]
-        if names[1:2] == ["ByteFallback"] or "ByteFallback" not in names:
-            if byte_fallback and "ByteFallback" not in names:
-                warn(
-                    "the file's decoder lacks ByteFallback: Hugging Face spells out byte tokens, "
-                    "as <0x0A>, where bpecore decodes them"
-                )
-            if names[0] == "Metaspace" and rest in ([], ["Fuse"]):
-                return Strip.FIRST_TOKEN if _scheme(steps[0]) else Strip.NONE
-            if steps[0] == RESTORE_SPACES and rest in ([], ["Fuse"]):
-                return Strip.NONE
-            if steps[0] == RESTORE_SPACES and rest[:-1] == ["Fuse"] and steps[-1] == STRIP_A_SPACE:
-                return Strip.ONE_SPACE
-    raise ModelError(f"the decoder {' + '.join(names)!r:.120} is not supported for this model")
+        if names[0] == "ByteLevel" and len(steps) == 1:
+            return Joining.PLAIN, strip
+        raise refusal
+
+    if byte_fallback and "ByteFallback" not in names:
+        warn(
+            "the file's decoder lacks ByteFallback: Hugging Face spells out byte tokens, "
+            "as <0x0A>, where bpecore decodes them"
+        )
+    if not steps:
+        return Joining.SPACES if content.get("decoder") is None else Joining.VERBATIM, strip
+    if steps == [RESTORE_SPACES]:
+        return Joining.PLAIN, strip
+    if len(steps) == 1 and steps[0]["type"] == "BPEDecoder" and steps[0].get("suffix") == suffix:
+        return Joining.SUFFIX, strip
+    if len(steps) == 1 and steps[0]["type"] == "Metaspace" and steps[0].get("replacement") == SPACE:
+        if not _scheme(steps[0]):
+            return Joining.PLAIN, strip
+        if strip == Strip.NONE:
+            return Joining.PLAIN, Strip.FIRST_TOKEN
+    raise refusal
 
 
 def template_markers(content: dict[str, Any]) -> tuple[int | None, int | None]:
     """Return the ids that the post-processor puts before and after a text."""
     before: list[Any] = []
     after: list[Any] = []
-    for name, step in _steps("post_processor", content.get("post_processor")):
+    for step in _steps("post_processor", content.get("post_processor")):
+        name = step["type"]
         if name in ("RobertaProcessing", "BertProcessing"):
             before[:0] = field(step, "cls", list)[1:]
             after += field(step, "sep", list)[1:]

@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-from binascii import b2a_base64
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..._util._warn import warn
 from ...errors import ModelError
-from ...model import Added, Kind, Model, Prefix, Strip, plain_patterns
+from ...model import Added, Kind, Model, Prefix
 from ...model._alphabet import spell
-from ...model._scanners import EACH_DIGIT, patterns_of, scanner_for
-from ...steps._oniguruma import escape, to_oniguruma
+from ...model._steps import escape
 from .._reading import decode
-from . import steps
+from . import step_writer, steps
 from .steps import SPACE
-
-_Steps = list[dict[str, Any]]
-_EXTRA_SPACES = r"\A +| (?= )"
-_TRAILING_SPACES = r"(?<!▁)▁+\z"
 
 
 def token_names(model: Model) -> list[str]:
@@ -42,15 +36,18 @@ def tokenizer_json(model: Model) -> dict[str, Any]:
     """Return the file's content. What happens after encoding is left to the caller."""
     names = token_names(model)
     added = _added(model)
-    has_plain_steps = plain_patterns([*model.normalizers, *model.patterns]) is not None  # type: ignore[list-item]
-    if not has_plain_steps or model.word_suffix or model.joining:
-        raise ModelError("the export cannot write one of this model's steps")
-    normalizers: _Steps = [{"type": name} for name in model.normalizers]
     bpe: dict[str, Any] = {"type": "BPE", "ignore_merges": model.whole_words}
-    if model.mode == "byte":
-        splits, decoders = _byte_steps(model)
-    else:
-        splits, decoders = _codepoint_steps(model, names, normalizers, bpe)
+    normalizers, patterns = step_writer.normalizers(model), list(model.patterns)
+    if symbols := _user_defined_symbols(model, names):
+        patterns.append(symbols)
+        bpe["ignore_merges"] = True
+    if model.mode == "codepoint" or Kind.UNKNOWN in model.kinds:
+        unknown = model.kinds.find(Kind.UNKNOWN)
+        bpe["unk_token"] = names[unknown] if unknown >= 0 else None
+        bpe["fuse_unk"] = not model.separate_unknowns
+        bpe["byte_fallback"] = model.option("byte_fallback")
+    if model.word_suffix:
+        bpe["end_of_word_suffix"] = model.word_suffix
     # Hugging Face numbers the added tokens that `vocab` lacks from its size on, whatever they say.
     size, last_in_vocab = len(names), model.export_settings.get("last_in_vocab")
     while size - 1 != last_in_vocab and size - 1 in added and _only_added(model, size - 1):
@@ -70,9 +67,11 @@ def tokenizer_json(model: Model) -> dict[str, Any]:
             for i, flags in sorted(added.items())
         ],
         "normalizer": steps.sequence("normalizer", normalizers),
-        "pre_tokenizer": steps.sequence("pre_tokenizer", splits),
+        "pre_tokenizer": steps.sequence(
+            "pre_tokenizer", step_writer.pre_tokenizers(model, patterns)
+        ),
         "post_processor": None,
-        "decoder": steps.sequence("decoder", decoders),
+        "decoder": step_writer.decoder(model),
         "model": bpe,
     }
 
@@ -91,85 +90,23 @@ def _added(model: Model) -> dict[int, Added]:
     return {**added, **{i: added.get(i, Added(0)) | flags for i, flags in model.added.items()}}
 
 
-def _split(pattern: str) -> dict[str, Any]:
-    if usual := patterns_of(scanner_for([pattern])):
-        # The last repeat of an alternative never gives anything back, possessive or not.
-        pattern = usual[0].replace("{1,3}+", "{1,3}")
-    else:
-        pattern = to_oniguruma(pattern)
-    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+def _user_defined_symbols(model: Model, names: list[str]) -> str:
+    """Return a regex that makes a word of each of SentencePiece's user-defined symbols.
 
-
-def _byte_steps(model: Model) -> tuple[_Steps, _Steps]:
-    patterns = list(plain_patterns(model.patterns) or ())
-    use_regex = scanner_for(patterns[-1:]) == "gpt2"
-    if use_regex:
-        patterns.pop()
-    prefixed = model.prefix == Prefix.EVERY_IF_MISSING and not patterns
-    if (model.prefix and not prefixed) or model.strip not in (Strip.SPEC, Strip.NONE):
-        raise ModelError("ByteLevel cannot add or remove a space as this model does")
-    level = {
-        "type": "ByteLevel",
-        "add_prefix_space": prefixed,
-        "trim_offsets": False,
-        "use_regex": use_regex,
-    }
-    digits = {"type": "Digits", "individual_digits": True}
-    return [*(digits if p == EACH_DIGIT else _split(p) for p in patterns), level], [level]
-
-
-def _codepoint_steps(
-    model: Model, names: list[str], normalizers: _Steps, bpe: dict[str, Any]
-) -> tuple[_Steps, _Steps]:
-    """Return the pre-tokenizers and decoders, and fill in `normalizers` and `bpe`."""
-    if model.option("treat_whitespace_as_suffix") or not model.option("escape_whitespaces"):
-        raise ModelError("it needs escape_whitespaces, and no treat_whitespace_as_suffix")
-    if charsmap := model.option("precompiled_charsmap"):
-        warn(
-            "Hugging Face normalizes a character with its combining marks as one unit, so ids "
-            "can differ on text with such marks, decomposed Hangul or half-width voiced kana"
-        )
-        table = b2a_base64(charsmap, newline=False).decode()
-        normalizers.append({"type": "Precompiled", "precompiled_charsmap": table})
-    if (model.denormalizer_spec or {}).get("precompiled_charsmap"):
-        warn("Hugging Face has no denormalizer: ids are the same, but decoded text is not")
-    trim, dummy = model.option("remove_extra_whitespaces"), model.option("add_dummy_prefix")
-    if trim:
-        normalizers.append({"type": "Replace", "pattern": {"Regex": _EXTRA_SPACES}, "content": ""})
-    splits = list(map(_split, plain_patterns(model.patterns) or ()))
-    metaspace = {"type": "Metaspace", "replacement": SPACE, "split": False}
-    if model.prefix in (Prefix.START_IF_MISSING, Prefix.EVERY_IF_MISSING):
-        scheme = next(name for name, prefix in steps.SCHEMES.items() if prefix == model.prefix)
-        splits.insert(0, metaspace | {"prepend_scheme": scheme})
-    else:
-        normalizers += [{"type": "Prepend", "prepend": SPACE}] * bool(dummy or model.prefix)
-        normalizers.append(steps.ESCAPE_SPACES)
-    if trim:
-        normalizers.append(
-            {"type": "Replace", "pattern": {"Regex": _TRAILING_SPACES}, "content": ""}
-        )
+    As added tokens, they would give the text after them a `▁` of its own.
+    """
     symbols = [
-        n
-        for i, n in enumerate(names)
+        name
+        for i, name in enumerate(names)
         if model.kinds[i] == Kind.USER_DEFINED and i not in model.added
     ]
-    if symbols:
-        # As added tokens, they would give the text after them a `▁` of its own.
-        splits.append(_split("|".join(map(escape, sorted(symbols, key=len, reverse=True)))))
-        bpe["ignore_merges"] = True
-        warn(
-            "user-defined symbols need ignore_merges, so ids differ where all the text between "
-            "two of them, or between one and an end, spells a token that merging does not build"
-        )
-    unknown = model.kinds.find(Kind.UNKNOWN)
-    bpe["unk_token"] = names[unknown] if unknown >= 0 else None
-    bpe |= {"fuse_unk": True, "byte_fallback": model.option("byte_fallback")}
-    decoders: _Steps = [steps.RESTORE_SPACES, {"type": "ByteFallback"}, {"type": "Fuse"}]
-    if model.strip == Strip.FIRST_TOKEN:
-        decoders[0] = metaspace | {"prepend_scheme": "always"}
-    elif model.strip == Strip.ONE_SPACE or (model.strip == Strip.SPEC and (dummy or trim)):
-        decoders.append(steps.STRIP_A_SPACE)
-    return splits, decoders
+    if model.mode == "byte" or not symbols:
+        return ""
+    warn(
+        "user-defined symbols need ignore_merges, so ids differ where all the text between "
+        "two of them, or between one and an end, spells a token that merging does not build"
+    )
+    return "|".join(map(escape, sorted(symbols, key=len, reverse=True)))
 
 
 def _all_splits(model: Model, names: list[str]) -> list[tuple[int, int]]:
