@@ -73,7 +73,9 @@ static bool merge_shortest_first(bpe_model *m, token_scratch *scratch, findings 
     size_t count = 0;
     for (uint32_t id = 0; id < m->vocab_size; id++) {
         sizes[id] = (uint32_t)bpe_token_text(m, id).size;
-        if ((BPE_KIND(m->kinds[id]) & BPE_MERGEABLE) && sizes[id] > 1) order[count++] = id;
+        /* A lone byte is its own token, unless it gets a word suffix. */
+        bool may_change = sizes[id] > (m->word_suffix.size ? 0 : 1);
+        if ((BPE_KIND(m->kinds[id]) & BPE_MERGEABLE) && may_change) order[count++] = id;
     }
     if (!bpe_sort(order, count, sizes)) return false;
     for (size_t start = 0; start < count;) {

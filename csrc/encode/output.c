@@ -27,10 +27,14 @@ static size_t room_for(bpe_encoder *e, size_t count) {
 void bpe_put_token(bpe_encoder *e, uint32_t id, size_t start, size_t end) {
     bpe_writer *writer = &e->writer;
     if (room_for(e, 1)) {
-        if (writer->output.tokens)
-            writer->output.tokens[writer->count] = (bpe_token){id, start, end};
-        else
+        if (writer->output.tokens) {
+            /* A token may be found in the whitespace that the one before has taken. */
+            size_t taken = writer->count ? writer->output.tokens[writer->count - 1].end : 0;
+            writer->output.tokens[writer->count] =
+                (bpe_token){id, BPE_MAX(start, taken), BPE_MAX(end, taken)};
+        } else {
             writer->output.ids[writer->count] = id;
+        }
     }
     writer->count++;
     writer->after_unknown = false;
@@ -88,8 +92,10 @@ static void put_unknown(bpe_encoder *e, uint32_t c) {
             put_id(e, m->byte_symbols[bytes[i]], i + 1 == count ? size : 0);
     } else if (writer->after_unknown) {
         size_t end = advance(e, size).end;
-        if (writer->output.tokens && writer->count <= writer->output.capacity)
-            writer->output.tokens[writer->count - 1].end = end;
+        if (writer->output.tokens && writer->count <= writer->output.capacity) {
+            bpe_token *unknown = &writer->output.tokens[writer->count - 1];
+            unknown->end = BPE_MAX(unknown->end, end);
+        }
     } else {
         put_id(e, (uint32_t)m->unk_id, size);
         writer->after_unknown = m->unknown_runs;

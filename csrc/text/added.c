@@ -1,7 +1,7 @@
 /* Loads the added tokens, and applies their flags to what the matcher finds. */
 #include "added.h"
 
-enum { IS_ADDED = 0x80, ALL_FLAGS = 2 * BPE_NORMALIZED - 1, ENTRY_SIZE = 8 };
+enum { IS_ADDED = 0x80, ALL_FLAGS = 2 * BPE_NORMALIZED - 1, ADDED_SIZE = 8 };
 
 /* ---- Finding ---- */
 
@@ -82,8 +82,8 @@ static int kind_of(const bpe_model *m, uint32_t id) { return m->kinds[id] & ~BPE
 /* Fills `flags` by id, with IS_ADDED for each added token. */
 static bool read_flags(const bpe_model *m, bpe_slice list, uint8_t *flags, bpe_error *error) {
     const char *damaged = "the model's list of added tokens is damaged";
-    if (list.size % ENTRY_SIZE) return bpe_fail(error, BPE_ERROR_MODEL, damaged, -1);
-    for (size_t at = 0; at < list.size; at += ENTRY_SIZE) {
+    if (list.size % ADDED_SIZE) return bpe_fail(error, BPE_ERROR_MODEL, damaged, -1);
+    for (size_t at = 0; at < list.size; at += ADDED_SIZE) {
         uint32_t id = bpe_load32(list.data + at), given = bpe_load32(list.data + at + 4);
         if (id >= m->vocab_size || !bpe_token_text(m, id).size || given > ALL_FLAGS)
             return bpe_fail(error, BPE_ERROR_MODEL, damaged, id);

@@ -3,7 +3,7 @@
  * composed, as Unicode Standard Annex 15 describes. A byte that is not UTF-8 counts as stable. */
 #include "forms.h"
 
-enum { HEADER_SIZE = 12, ENTRY_SIZE = 8, PAIR_SIZE = 12 };
+enum { FORM_HEADER_SIZE = 12, ENTRY_SIZE = 8, PAIR_SIZE = 12 };
 enum { POOL_START_AT = 4, ORDER_AT = 6, CHANGES_AT = 7 }; /* within an entry */
 enum { MOST_PARTS = 18 };                                 /* of one character: U+FDFA has these */
 enum { CHECKED_CHARS = 0x30000 };                         /* no later character takes part */
@@ -48,10 +48,10 @@ static bool read_entries(bpe_form *form) {
 }
 
 int bpe_form_read(bpe_form *form, bpe_slice table) {
-    if (table.size < HEADER_SIZE) return BPE_ERROR_MODEL;
+    if (table.size < FORM_HEADER_SIZE) return BPE_ERROR_MODEL;
     uint64_t entries = bpe_load32(table.data), pairs = bpe_load32(table.data + 4);
     uint64_t pool = bpe_load32(table.data + 8);
-    if (table.size != HEADER_SIZE + entries * ENTRY_SIZE + pairs * PAIR_SIZE + pool * 4)
+    if (table.size != FORM_HEADER_SIZE + entries * ENTRY_SIZE + pairs * PAIR_SIZE + pool * 4)
         return BPE_ERROR_MODEL;
     form->table = malloc(table.size);
     form->checks = calloc(CHECKED_CHARS, 1);
@@ -60,7 +60,7 @@ int bpe_form_read(bpe_form *form, bpe_slice table) {
     form->entry_count = (size_t)entries;
     form->pair_count = (size_t)pairs;
     form->pool_count = (size_t)pool;
-    form->entries = form->table + HEADER_SIZE;
+    form->entries = form->table + FORM_HEADER_SIZE;
     form->pairs = form->entries + form->entry_count * ENTRY_SIZE;
     form->pool = form->pairs + form->pair_count * PAIR_SIZE;
     return read_entries(form) ? BPE_OK : BPE_ERROR_MODEL;
@@ -180,8 +180,8 @@ static size_t compose_all(const bpe_form *form, form_char *chars, size_t count) 
 }
 
 /* Normalizes valid UTF-8 from `start` to `end`. False if memory runs out. */
-static bool normalize_stretch(const bpe_form *form, bpe_rewriter *r, size_t start, size_t end,
-                              bpe_buffer *scratch) {
+static bool normalize_run(const bpe_form *form, bpe_rewriter *r, size_t start, size_t end,
+                          bpe_buffer *scratch) {
     scratch->size = 0;
     for (size_t at = start; at < end;) {
         uint32_t c, parts[MOST_PARTS];
@@ -252,7 +252,7 @@ void bpe_apply_form(const bpe_form *form, bpe_rewriter *r, bpe_buffer *scratch) 
             /* The stable character before the run may take part. */
             width = start ? bpe_read_char_before(text.data, start, &c) : 0;
             if (c != BPE_INVALID) start -= width;
-            if (!normalize_stretch(form, r, start, at, scratch)) r->error = BPE_ERROR_MEMORY;
+            if (!normalize_run(form, r, start, at, scratch)) r->error = BPE_ERROR_MEMORY;
         }
         if (at < text.size && !form->doubtful_leads[text.data[at]]) at = next_doubt(form, text, at);
     }

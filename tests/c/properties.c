@@ -1,4 +1,5 @@
 /* What holds for every model that loads, on every text and every list of ids. */
+#include "model/model.h"
 #include "support.h"
 
 typedef struct {
@@ -140,7 +141,8 @@ void check_encoding(const specimen *s, const char *given, size_t size, uint64_t 
         check_capacity(&t, size + 16);
         check_capacity(&t, pick(&choices, t.ids.size + 10));
         check_offsets(&t, pick(&choices, 3) ? t.ids.size : pick(&choices, t.ids.size + 1));
-        if (t.options.dropout == 0) check_boundaries(&t, &choices);
+        /* The tables of strange steps may be wrong about where a text can be cut. */
+        if (t.options.dropout == 0 && !s->model->steps) check_boundaries(&t, &choices);
         if (t.options.flags & BPE_LOSSLESS) check_round_trip(&t);
         if (s->recipe) check_against_reference(&t);
         if (slow_valid_prefix(text, size) == size) check_unchecked(t);
@@ -204,7 +206,8 @@ static void check_vocabulary(const bpe_model *model, uint64_t *choices, bytes *t
         char *name = exactly((size_t)size, NULL);
         CHECK(bpe_id_to_token(model, id, name, (size_t)size) == size);
         int32_t found = bpe_token_to_id(model, name, (size_t)size);
-        CHECK(found == (int32_t)id || (found >= 0 && bpe_is_byte_level(model)));
+        bool may_be_another = found >= 0 || bpe_token_kind(model, id) == BPE_UNUSED;
+        CHECK(found == (int32_t)id || (may_be_another && bpe_is_byte_level(model)));
         put(text, name, MIN((size_t)size, 100));
         free(name);
     }

@@ -151,10 +151,21 @@ typedef struct {
 } fuzz_target;
 
 extern const fuzz_target fuzz_automaton, fuzz_model, fuzz_charsmap, fuzz_encode, fuzz_decode,
-    fuzz_train;
+    fuzz_train, fuzz_steps;
 
 /* A table from the moves of each state. */
 enum { AUTOMATON_CLASSES = 5 };
 bytes write_automaton(const uint16_t (*rows)[AUTOMATON_CLASSES], size_t count);
+
+typedef struct {
+    bool is_split, invert; /* `is_split` puts it among the splits, whatever its kind */
+    unsigned kind, behavior, view;
+    const char *content;
+    bytes table, automaton;
+} step_recipe;
+
+void put_step(bytes *file, step_recipe step); /* frees the step's tables */
+bytes write_form(bool composes);              /* a normal form that knows a few characters */
+extern const char text_for_steps[];
 
 #endif

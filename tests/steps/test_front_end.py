@@ -100,8 +100,7 @@ def test_offsets_lie_in_the_text_in_order(model, data):
     tokens = tok.tokenize(data, allowed_special="all")
     assert [token.id for token in tokens] == tok.encode(data, allowed_special="all")
     assert all(0 <= token.start <= token.end <= len(data) for token in tokens)
-    if not any(flags & Added.RSTRIP for flags in model.added.values()):  # those spans may overlap
-        assert all(first.end <= second.start for first, second in pairwise(tokens))
+    assert all(first.end <= second.start for first, second in pairwise(tokens))
 
 
 @MANY

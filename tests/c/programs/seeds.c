@@ -2,8 +2,8 @@
 #include "../support.h"
 
 int main(int argc, char **argv) {
-    const fuzz_target *targets[] = {&fuzz_model,  &fuzz_charsmap, &fuzz_automaton,
-                                    &fuzz_encode, &fuzz_decode,   &fuzz_train};
+    const fuzz_target *targets[] = {&fuzz_model,  &fuzz_charsmap, &fuzz_automaton, &fuzz_encode,
+                                    &fuzz_decode, &fuzz_train,    &fuzz_steps};
     size_t which = 0;
     CHECK(argc == 3);
     while (strcmp(targets[which]->name, argv[1])) CHECK(++which < LENGTH(targets));

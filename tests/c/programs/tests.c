@@ -27,9 +27,9 @@ bool decodes_as(const bpe_model *model, id_list ids, uint32_t flags, const char 
 }
 
 int main(int argc, char **argv) {
-    const test *tables[] = {load_tests,   encode_tests,    cache_tests,
-                            batch_tests,  decode_tests,    train_tests,
-                            memory_tests, automaton_tests, generated_tests};
+    const test *tables[] = {load_tests,   encode_tests,   cache_tests,  batch_tests,
+                            decode_tests, train_tests,    memory_tests, automaton_tests,
+                            step_tests,   generated_tests};
     size_t passed = 0;
     if (argc > 1) CHECK(effort = strtoul(argv[1], NULL, 10));
     for (size_t i = 0; i < LENGTH(tables); i++) {
