@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._native import to_utf8
@@ -52,15 +53,39 @@ class _Cutter:
                 break
             self._window *= 2
         data = to_utf8(window)
-        spans = self._encoding.spans(data)[: budget + _LOOK_AHEAD + 1]
+        every_span = self._encoding.spans(data)
+        spans = every_span[: budget + _LOOK_AHEAD + 1]
         at, allowed = character_offsets(window, data), self._encoding.allowed
         self._window = at[spans[-1][2]] * 5 // 4 + _LOOK_AHEAD
         edges = [start + at[first] for _, first, _ in spans[: budget + 1]]
-        specials = [range(start + at[a] + 1, start + at[b]) for i, a, b in spans if i in allowed]
+        specials = [
+            range(start + at[a] + 1, start + at[b]) for i, a, b in every_span if i in allowed
+        ]
         one = _CHARACTER.match(text, start)
-        ends = [*dict.fromkeys(reversed(edges)), one.end() if one else start]
+        ends = [
+            *islice(dict.fromkeys(reversed(edges)), _LOOK_AHEAD + 1),
+            one.end() if one else start,
+        ]
         end = next((end for end in ends if end > start and self._fits(start, end, budget)), start)
+        if self._fits(start, end, budget - _LOOK_AHEAD - 1):
+            further = self._furthest_fit(start, end, start + len(window))
+            further = next((inside.start - 1 for inside in specials if further in inside), further)
+            end = max(end, further)
+            edges = [edge for edge in edges if edge <= end]
         return _Reach(end, edges, specials)
+
+    def _furthest_fit(self, start: int, fitting: int, too_far: int) -> int:
+        """Search by halves, for text whose tokens are a poor guide to where its parts can end.
+
+        A normal form sorts a run of marks, so a token of the whole run may have come from anywhere.
+        """
+
+        def is_too_far(end: int) -> bool:
+            return not self._fits(start, end, self._budget)
+
+        end = fitting + bisect_left(range(fitting + 1, too_far), True, key=is_too_far)
+        pair = _CHARACTER.match(self._text, end - 1) if end > fitting else None
+        return end - 1 if pair and pair.end() > end else end
 
     def _at_space(self, at: int) -> bool:
         return bool(_SPACE.search(self._text, at - 1, at + 1)) or at == len(self._text)

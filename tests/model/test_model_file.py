@@ -48,14 +48,17 @@ def small_files():
     return {name: bpecore.load(model.to_bytes()).to_bytes() for name, model in models.items()}
 
 
-@pytest.mark.parametrize("mode", ["byte", "codepoint", "ranks"])
-def test_saved_files_keep_their_ids(mode):
+@pytest.mark.parametrize("name", ["byte-v1", "codepoint-v1", "ranks-v1", "steps-v2"])
+def test_saved_files_keep_their_ids(name):
     """These files are never rewritten: a new format version adds its own."""
-    path = DATA / f"{mode}-v1.model"
+    path = DATA / f"{name}.model"
     tok, expected = bpecore.load(path), json.loads(path.with_suffix(".json").read_text())
     assert tok.encode(expected["text"], bos=True, allowed_special="all") == expected["ids"]
-    assert tok.decode(expected["ids"][1:]) == expected["text"]
-    assert bpecore.load(tok._model.to_bytes()).to_bytes() == path.read_bytes()
+    assert tok.decode(expected["ids"][1:]) == expected.get("decoded", expected["text"])
+    rewritten = bpecore.load(tok._model.to_bytes())
+    assert rewritten._model == tok._model
+    if name.endswith("v1"):  # a later compiler may lay the same automaton out another way
+        assert rewritten.to_bytes() == path.read_bytes()
 
 
 def assert_last_merges_change_nothing(tok):

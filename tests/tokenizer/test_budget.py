@@ -8,6 +8,7 @@ import zoo
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import bpecore
 from bpecore.tokenizer._encoding import Encoding
 
 few = settings(max_examples=settings().max_examples // 3)
@@ -140,3 +141,12 @@ def test_bad_budgets(name):
         tok.truncate("text", -1)
     with pytest.raises(TypeError, match="must be str, not bytes"):
         tok.truncate(b"text", 1)
+
+
+@pytest.mark.parametrize("marks", ["\u0301\u0316", "\u0316\u0301\u0300"])
+def test_parts_of_a_run_of_marks_nearly_fill_the_budget(marks, family_folder):
+    """Qwen 3 sorts the marks, and spends one token on some and two on others."""
+    tok, text = bpecore.load(family_folder("qwen3")), "a" + marks * 2000
+    parts = tok.chunk(text, 512)
+    assert "".join(parts) == text
+    assert all(490 <= tok.count(part) <= 512 for part in parts[:-1])
