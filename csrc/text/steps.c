@@ -135,9 +135,11 @@ static void map_graphemes(const bpe_step *step, bpe_rewriter *r) {
     bpe_search_state search;
     bpe_search_start(&search, &step->automaton, r->input.bytes.data, r->input.bytes.size);
     size_t start = 0, ends[ENDS_AT_ONCE];
+    bool dropped_start = r->dropped_start;
     for (size_t count; (count = bpe_search_words(&search, ends, ENDS_AT_ONCE));)
         for (size_t i = 0; i < count; start = ends[i++]) map_grapheme(step, r, start, ends[i]);
     if (search.failed) r->error = BPE_ERROR_MEMORY;
+    r->dropped_start = dropped_start; /* in Hugging Face, what is left here still starts the text */
 }
 
 bpe_text bpe_run_normalizers(const bpe_steps *steps, bpe_step_memory *memory, bpe_text text) {

@@ -38,7 +38,7 @@ PARTS = [
         "-",
     ],
     *[" ", " ", " ", "  ", "\n", "\t", "\u3000", "▁", "_", "é", "e\u0301", "ﬁ", "İ", "Σ", "你好"],
-    *["👍🏽", "\x01", "ᚠ", "<s>", "<new>"],
+    *["👍🏽", "\x01", "ᚠ", "<s>", "<New>"],
 ]
 REGEXES = [r"\s+", r"\d", r"[a-e]+", r"\p{L}+|\d{1,2}", r"^.", r"\s$", "a(?=bc?)", "Ġ"]
 MAY_BE_EMPTY = ["a*", r"\b"]  # Hugging Face can panic after it has replaced an empty match
@@ -97,7 +97,7 @@ def trained(in_bytes, suffix):
     if in_bytes:
         tok.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
     random = Random(0)
-    known = [part for part in PARTS if part not in ("ᚠ", "<s>", "<new>")]
+    known = [part for part in PARTS if part not in ("ᚠ", "<s>", "<New>")]
     lines = ["".join(random.choices(known, k=random.randint(1, 4))) for _ in range(3000)]
     trainer = trainers.BpeTrainer(
         vocab_size=400, special_tokens=["<unk>"], show_progress=False, **options
@@ -122,8 +122,6 @@ def random_file(random):
     else:
         scheme = random.choice(["always", "never", "first"])
         normalizers += random.choice([[], [], [hf.REPLACE], [hf.PREPEND, hf.REPLACE]])
-        if random.random() < 0.4:
-            splitters.insert(place, hf.metaspace(scheme, split=random.random() < 0.5))
         decoder = random.choice(
             [
                 hf.RESTORE,
@@ -132,9 +130,14 @@ def random_file(random):
                 hf.in_turn(*hf.UNDO, hf.STRIP, key="decoders"),
             ]
         )
+        if random.random() < 0.4:
+            metaspace = hf.metaspace(scheme, split=random.random() < 0.5)
+            splitters.insert(random.choice([0, place]), metaspace)
+            decoder = random.choice([decoder, metaspace])
     added = []
-    for name, special in (("<s>", True), ("<new>", False)):
+    for name, special in (("<s>", True), ("<New>", False)):
         flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+        flags["normalized"] = random.random() < 0.2
         added.append(
             {"id": len(model["vocab"]) + len(added), "content": name, "special": special} | flags
         )
@@ -164,9 +167,11 @@ def test_generated_files(seed):
             continue
         saved = bpecore.load(ours.to_bytes())
         exported = tokenizers.Tokenizer.from_str(json.dumps(writer.tokenizer_json(saved._model)))
+        # Hugging Face decodes such a token as it was normalized.
+        decoded = not any(token["normalized"] for token in content["added_tokens"])
         for text in random_texts(random):
-            hf.assert_same(saved, theirs, text)
-            hf.assert_same(saved, exported, text)
+            hf.assert_same(saved, theirs, text, decoded)
+            hf.assert_same(saved, exported, text, decoded)
     assert refused < rounds / 4
 
 
@@ -203,3 +208,8 @@ def test_our_export_of_a_normalizing_model_loads(tmp_path):
     theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     for text in [*hf.AWKWARD, "ｶﾞ ﬁ e\u0301\u0301 ", *random_texts(Random(0))]:
         hf.assert_same(ours, theirs, text)
+
+
+def test_what_precompiled_leaves_still_starts_the_text():
+    precompiled = {"type": "Precompiled", "precompiled_charsmap": nmt_nfkc()}
+    hf.assert_same(*hf.both(hf.build("first", normalizer=precompiled)), "\x01the")

@@ -9,9 +9,9 @@ from front_end import character_ends
 from hypothesis import settings
 
 from bpecore import ModelError
+from bpecore.model._scanners import PATTERNS
 from bpecore.steps import _characters as characters
 from bpecore.steps._automaton import compile_regex, table_of
-from bpecore.steps._patterns import PATTERNS
 from bpecore.steps._regex import parse
 
 ROUNDS = settings().max_examples * 3

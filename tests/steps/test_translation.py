@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from tokenizers import Regex, normalizers
 
 from bpecore import ModelError
+from bpecore.model._scanners import PATTERNS
 from bpecore.model._steps import escape
 from bpecore.steps._automaton import table_of
 from bpecore.steps._characters import contains, named
 from bpecore.steps._dialects import ONIGURUMA, TIKTOKEN
-from bpecore.steps._patterns import PATTERNS
 from bpecore.steps._regex import can_be_empty, parse
 from bpecore.steps._translation import (
     from_oniguruma,

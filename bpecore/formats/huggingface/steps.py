@@ -163,23 +163,26 @@ def preparation(content: dict[str, Any]) -> Preparation:
 
 
 def _take_escaping(plan: Preparation, normalizers: list[Step], splitters: list[Step]) -> None:
-    """Take out the steps between normalizing and splitting that turn spaces into `▁`."""
-    metaspace = splitters[0] if splitters and splitters[0]["type"] == "Metaspace" else None
-    scheme = Prefix.SPEC
-    if metaspace and field(metaspace, "replacement", str) == SPACE:
-        plan.escaped_by = "Metaspace"
-        scheme = _scheme(metaspace)
-        del splitters[0]
-        plan.patterns += [AT_EACH_SPACE] * field(metaspace, "split", bool, True)
+    """Take out the steps between normalizing and splitting that turn spaces into `▁`.
+
+    They stay where the model would then find `normalized` added tokens in other places: it seeks
+    them after its escaping, unless it has Metaspace's prefix.
+    """
     if normalizers[-2:] == [ESCAPE_SPACES, PREPEND_A_SPACE]:
         normalizers[-2:] = [PREPEND_A_SPACE, ESCAPE_SPACES]
-    if normalizers[-1:] == [ESCAPE_SPACES] and not scheme:
+    ends_by_escaping = normalizers[-1:] == [ESCAPE_SPACES]
+    first = splitters[0] if splitters else {}
+    is_metaspace = first.get("type") == "Metaspace" and field(first, "replacement", str) == SPACE
+    if is_metaspace and (_scheme(first) or ends_by_escaping or not normalizers):
+        plan.escaped_by, plan.prefix = "Metaspace", _scheme(first)
+        plan.patterns += [AT_EACH_SPACE] * field(splitters.pop(0), "split", bool, True)
+    if ends_by_escaping and not plan.prefix:
         plan.escaped_by = "Replace"
         normalizers.pop()
-    if normalizers[-1:] == [PREPEND_A_SPACE] and plan.escaped_by == "Replace":
-        scheme = Prefix.EVERY
-        normalizers.pop()
-    plan.prefix = scheme
+        only_maps = all(step["type"] in (*NORMAL_FORMS, LOWERCASE) for step in normalizers[:-1])
+        if normalizers[-1:] == [PREPEND_A_SPACE] and only_maps:
+            plan.prefix = Prefix.EVERY
+            normalizers.pop()
 
 
 def _normalizer(step: Step) -> list[Normalizer]:
