@@ -154,6 +154,15 @@ def from_array(path: str, corpus: str) -> Measurement:
     return cost | digest(len(ids))
 
 
+def stage(corpus: str, output: str, base: str | None = None, **options: Any) -> Measurement:
+    from bpecore import train
+
+    options |= {"mode": "byte", "document": "line", "base": base and load(base)}
+    tok, cost = timed(lambda: train(corpus, threads=THREADS, **options))
+    tok.save(output)
+    return cost | digest(tok.merges)
+
+
 def copy(corpus: str, fresh: bool) -> Measurement:
     data = Path(corpus).read_bytes()
     used = memoryview(bytearray(data))

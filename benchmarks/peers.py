@@ -73,11 +73,12 @@ def training(mode: str, corpus: Path, size: int, peers: list[str], cores: int) -
     return dict.fromkeys([*peers, "bpecore"], task)
 
 
-def train(bench: Bench) -> str:
-    def cost(result: Result) -> str:
-        peak = "" if result.fault else f", {result['peak']:,.0f} MB"
-        return f"{page.seconds(result)} s{peak}"
+def training_cost(result: Result) -> str:
+    peak = "" if result.fault else f", {result['peak']:,.0f} MB"
+    return f"{page.seconds(result)} s{peak}"
 
+
+def train(bench: Bench) -> str:
     tables, memory = [], []
     for mode, peers in TRAINERS.items():
         races, shares = {}, []
@@ -85,7 +86,7 @@ def train(bench: Bench) -> str:
             entries = training(mode, bench.corpus(corpus), bench.vocab_size, peers, cores=2)
             race = races[corpus] = bench.race(f"{mode}, {corpus}", entries)
             shares.append(race.results["bpecore"]["peak"] / race.results[race.best]["peak"])
-        tables.append(page.race_table(f"{mode.title()} mode", races, cost))
+        tables.append(page.race_table(f"{mode.title()} mode", races, training_cost))
         memory.append([f"{mode.title()} mode", *(f"{share:.0%}" for share in shares)])
     head = ["Our peak memory, as a share of the fastest peer's", *corpora.NAMES]
     return "\n\n".join([*tables, page.table(head, memory)])

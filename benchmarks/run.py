@@ -22,6 +22,7 @@ import machine
 import models
 import page
 import peers
+import pretraining
 import scaling
 from bench import CORES, Bench, Failure
 
@@ -34,6 +35,7 @@ SECTIONS = {
     "decode": peers.decode,
     "start": peers.start,
     "train": peers.train,
+    "pretraining": pretraining.pretraining,
     "scaling": scaling.scaling,
     "copy": scaling.copy,
     "hard": hard.hard,

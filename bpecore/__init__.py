@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .tokenizer._healing import Healing
     from .tokenizer._offsets import Token
     from .tokenizer._stream import StreamDecoder
-    from .trainer import Merge, train
+    from .trainer import Merge, Source, train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "Healing",
     "Merge",
     "ModelError",
+    "Source",
     "StreamDecoder",
     "Token",
     "TokenFiles",
@@ -39,6 +40,7 @@ _LAZY = {
     "Batch": "tokenizer._batch",
     "Healing": "tokenizer._healing",
     "Merge": "trainer",
+    "Source": "trainer",
     "StreamDecoder": "tokenizer._stream",
     "Token": "tokenizer._offsets",
     "TokenFiles": "tokenfile",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Generator, Mapping
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _native
 from .._util._cached import cached_property
@@ -21,15 +21,28 @@ PIECE_OPTIONS = tuple(name for name, _ in ffi.typeof("bpe_piece_options").fields
 Step = tuple[int, int, int, int]
 _STEP_LAYOUT = struct.Struct("IIQQ")  # many times as fast as reading fields through cffi
 _STEP = 512
+_MOST_COUNT = 2**64 - 1
+_SAMPLING = "pass max_bytes=N to count only an even sample of N bytes from each source"
 
 
 def _checked(result: int) -> int:
     if result == lib.BPE_ERROR_LIMIT:
         raise ValueError(
             "training is past a limit: 2**64 bytes of text by weight, 4 GiB of distinct words, or "
-            "128 MiB of tokens; use smaller weights, less text, or a pattern that splits"
+            f"128 MiB of tokens. Use smaller weights or a pattern that splits, or {_SAMPLING}"
+        )
+    if result == lib.BPE_ERROR_MEMORY:
+        raise MemoryError(
+            f"training is out of memory, which follows the distinct words: {_SAMPLING}"
         )
     return _native.check(result)
+
+
+class Limits(NamedTuple):
+    """Which pairs may merge."""
+
+    least_count: int = 1  # with 0, pairs that no longer occur follow the others
+    longest_token: int = 0  # in bytes, and only in byte mode; 0 is no limit
 
 
 class CountSpec:
@@ -80,6 +93,8 @@ class WordCounter:
 
     def add(self, block: Block, order: int, weight: int = 1) -> None:
         """Count a block, whose rank in the corpus is `order`, `weight` times."""
+        if weight > _MOST_COUNT:
+            _checked(lib.BPE_ERROR_LIMIT)
         self.size += len(block.data)
         text, ends = ffi.from_buffer(block.data), ffi.NULL
         if isinstance(block.ends, list):
@@ -110,31 +125,32 @@ class WordCounter:
         return {chr(c): counts[c] for c in ffi.unpack(found, size)}
 
     def merges(
-        self, core: _native.Core, wanted: int, *, past_zero: bool
+        self, core: _native.Core, wanted: int, limits: Limits
     ) -> Generator[Step, None, None]:
-        """Yield merges in order, starting from the tokens of `core`.
+        """Yield merges in order, starting from the tokens of the model `core`.
 
-        Each new token takes the next id. `wanted` is a hint. With `past_zero`, pairs that no longer
-        occur follow the others.
+        Each new token takes the next id. `wanted` is a hint.
         """
         lib.bpe_counter_rest(self._handle)
         totals = lib.bpe_counter_totals(self._handle)
         # Most pairs are too rare ever to merge, and leaving them out saves most of the memory.
         # If the guess proves too high, learning starts over with a lower one.
-        floors = [0 if past_zero else 1]
+        guesses = []
         if totals.distinct_bytes > 16 * wanted > 0:
             guess = 2 + totals.bytes // (200 * wanted)  # about a fifth of the last count
-            floors[:0] = [guess, guess // 8] if guess >= 16 else [guess]
+            guesses = [guess, guess // 8] if guess >= 16 else [guess]
+        least = min(limits.least_count, _MOST_COUNT)
+        longest = min(limits.longest_token or lib.BPE_MAX_TOKEN_SIZE, lib.BPE_MAX_TOKEN_SIZE)
         given = 0
-        for floor in floors:
-            for step in islice(self._learn(core, floor), given, None):
+        for floor in [*(guess for guess in guesses if guess > least), least]:
+            for step in islice(self._learn(core, floor, longest), given, None):
                 given += 1
                 yield step
 
-    def _learn(self, core: _native.Core, floor: int) -> Generator[Step, None, None]:
+    def _learn(self, core: _native.Core, floor: int, longest: int) -> Generator[Step, None, None]:
         def start() -> Any:
             made = ffi.new("bpe_learner **")
-            _checked(lib.bpe_learner_new(core.model, self._handle, floor, made))
+            _checked(lib.bpe_learner_new(core.model, self._handle, floor, longest, made))
             return ffi.gc(made[0], lib.bpe_learner_free)
 
         learner, steps = interruptibly(start), ffi.new("bpe_merge[]", _STEP)

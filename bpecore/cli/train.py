@@ -11,6 +11,7 @@ import errno
 import os
 import re
 import sys
+from collections import Counter
 
 from .. import corpus, load, trainer
 from .._util._stores import is_url, location, store_of
@@ -18,8 +19,11 @@ from .._util._text import counted, printable
 from .._util._warn import warn
 from ..formats import vocab
 from ..model import _schema
+from ..model._steps import NORMAL_FORMS
 from ..tokenizer._internal import model_of
+from ..trainer._options import BYTE_OPTIONS, ROLES
 from . import _options
+from ._table import table
 
 _FIELDS = _schema.TRAINER | _schema.NORMALIZER
 _METAVARS = {int: "N", float: "X", str: "TEXT"}
@@ -32,13 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="MODEL", help="the .model file to write")
     add("--vocab-size", required=True, type=int, metavar="N", help="counting every token")
     add("--mode", choices=("codepoint", "byte"), help="default: codepoint, or the base's")
-    add(
-        "--pattern",
-        action="append",
-        help="in byte mode: a name such as gpt2, a regex or 'none' (default: cl100k); "
-        "several split in turn",
-    )
     add("--special-tokens", nargs="+", action="extend", metavar="TOKEN", help="such as '<|end|>'")
+    for role in ROLES:
+        name = role.removesuffix("_token").upper()
+        add(f"--{role.replace('_', '-')}", metavar="TOKEN", help=f"the special token for {name}")
+    add("--min-frequency", type=int, metavar="N", help="stop at the first pair rarer than this")
     add("--base", metavar="MODEL", help="a tokenizer to add tokens to")
     add(
         "--hard-vocab-limit",
@@ -47,11 +49,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--vocab", action="store_true", help="also write SentencePiece's .vocab beside the model")
     add("--trace", action="store_true", help="print each merge, its count and the corpus length")
+    _add_mix_arguments(parser.add_argument_group("mixing sources; each FILE is one"))
     _options.add_reading_arguments(parser)
     _options.add_work_arguments(parser)
+    _add_byte_arguments(parser.add_argument_group("byte options"))
     group = parser.add_argument_group("codepoint options, named as in SentencePiece")
     for name in trainer.CODEPOINT_OPTIONS:
         _add_codepoint_option(group, name)
+
+
+def _add_mix_arguments(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--weights",
+        nargs="+",
+        action="extend",
+        type=float,
+        metavar="X",
+        help="one for each FILE, by which its counts are multiplied",
+    )
+    group.add_argument(
+        "--balance",
+        action="store_true",
+        default=None,
+        help="take the weights as shares of the text, whatever the sources' sizes",
+    )
+    group.add_argument(
+        "--max-bytes", type=int, metavar="N", help="take an even sample of each larger source"
+    )
+
+
+def _add_byte_arguments(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--pattern",
+        action="append",
+        help="a name such as gpt2, a regex or 'none' (default: cl100k, or the base's); "
+        "several split in turn",
+    )
+    group.add_argument("--normalization", choices=NORMAL_FORMS, help="default: none")
+    group.add_argument("--max-token-length", type=int, metavar="N", help="in bytes")
 
 
 def _add_codepoint_option(group: argparse._ArgumentGroup, name: str) -> None:
@@ -62,7 +97,8 @@ def _add_codepoint_option(group: argparse._ArgumentGroup, name: str) -> None:
         shown = f"default: {'yes' if default else 'no'}"
         group.add_argument(flag, action=argparse.BooleanOptionalAction, help=shown)
     elif field and field.repeated:
-        group.add_argument(flag, nargs="+", action="extend", metavar="TOKEN")
+        shown = "in byte mode too" if name in BYTE_OPTIONS else ""
+        group.add_argument(flag, nargs="+", action="extend", metavar="TOKEN", help=shown)
     else:
         kind = field.type if field else str
         metavar = "FILE" if name.endswith("_tsv") else _METAVARS[kind]
@@ -73,9 +109,9 @@ def _add_codepoint_option(group: argparse._ArgumentGroup, name: str) -> None:
 def run(args: argparse.Namespace) -> int:
     options = _options.given(args, "mode", "special_tokens", "hard_vocab_limit", "threads")
     options |= _options.given(args, *trainer.CODEPOINT_OPTIONS) | _options.reading_options(args)
-    if args.base is None:
-        options |= _options.pattern_option(args)
-    else:  # the base settles the pattern, and a rank file has to be told its own
+    options |= _options.given(args, "balance", "max_bytes", "min_frequency", *ROLES)
+    options |= _options.given(args, *BYTE_OPTIONS) | _options.pattern_option(args)
+    if args.base is not None:  # a rank file cannot be loaded without a pattern
         options["base"] = load(args.base, **_options.pattern_option(args))
     for name in ("special_tokens", "control_symbols", "user_defined_symbols"):
         for token in options.get(name, ()):
@@ -89,9 +125,13 @@ def run(args: argparse.Namespace) -> int:
         _check_output(path, args.files)
 
     merges: list[trainer.Merge] = []
+    sources: list[trainer.Source] = []
+    if _options.given(args, "weights", "balance", "max_bytes"):
+        options["on_source"] = sources.append
+    files = args.files if args.weights is None else _weighted(args.files, args.weights)
     with _options.connect(args) as executor:
         tok = trainer.train(
-            args.files,
+            files,
             vocab_size=args.vocab_size,
             executor=executor,
             progress=_options.wants_progress(args),
@@ -105,12 +145,33 @@ def run(args: argparse.Namespace) -> int:
     if tok.vocab_size < args.vocab_size:
         summary += ", which is all that this corpus gives"
     print(printable(f"wrote {' and '.join(outputs)}: {summary}"), file=sys.stderr)
+    if sources:  # standard output is for the trace, if there is one
+        print(_mix_table(sources), file=sys.stderr if args.trace else sys.stdout)
     if args.trace:
         print("id\tleft\tright\ttoken\tcount\tlength")
         for merge in merges:
             texts = tok.id_to_token(merge.left), tok.id_to_token(merge.right), merge.token
             print(merge.id, *map(printable, texts), merge.count, merge.length, sep="\t")
     return 0
+
+
+def _weighted(files: list[str], weights: list[float]) -> dict[str, float]:
+    if len(weights) != len(files):
+        raise ValueError(
+            f"--weights has {counted(len(weights), 'number')} for {counted(len(files), 'source')}: "
+            "give one for each FILE, and put a glob in quotes to make it one source"
+        )
+    for name, times in Counter(files).items():
+        if times > 1:
+            raise ValueError(f"{name} is named {times} times: name it once, with all its weight")
+    return dict(zip(files, weights, strict=True))
+
+
+def _mix_table(sources: list[trainer.Source]) -> str:
+    rows = [["source", "bytes", "sampled", "share", "bytes/token"]]
+    for name, size, sampled, share, bytes_per_token in sources:
+        rows.append([name, f"{size:,}", f"{sampled:,}", f"{share:.1%}", f"{bytes_per_token:.2f}"])
+    return table(rows, labels=1)
 
 
 def _warn_if_no_token(flag: str, token: str) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Generator
 
 from .._util import _bom, _progress
 from ._blocks import Boundary, from_counts, from_texts
-from ._files import Files, Part, find, open_part, total_size
+from ._files import Files, Part, find, names_in, open_part, total_size
 from ._plan import plan
 from ._reader import Reader
 from ._reading import OPTIONS, Reading, Skipped, default_document
@@ -35,6 +35,7 @@ __all__ = [
     "from_counts",
     "from_texts",
     "local_tasks",
+    "names_in",
     "plan",
     "run_tasks",
     "select",

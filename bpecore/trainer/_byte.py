@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from .._native import lib
-from .._native._words import CountSpec, WordCounter
+from .._native._words import CountSpec, Limits, WordCounter
 from ..model import Kind, Model, Prefix
 from ..model._draft import resized
+from ..model._edit import add_tokens
 from ..model._specials import add_special_tokens, special_tokens
 from ..steps._compile import open_core
 from ..tokenizer import Tokenizer
@@ -25,39 +26,53 @@ def bytes_alone(patterns: Sequence[str]) -> Model:
 
 
 class GrowthRecipe:
-    """New tokens take the ids after the base's and merge after its own. New specials come last."""
+    """New tokens take the ids after the base's, and merge after its own.
+
+    They are followed by the new user-defined `symbols`, and then by the new `specials`.
+    """
 
     def __init__(
         self,
         base: Model,
         vocab_size: int,
         specials: Sequence[str],
+        symbols: Sequence[str],
         hard_vocab_limit: bool,
         options: Mapping[str, Any],
     ) -> None:
         self._base, self._size, self._hard = base, vocab_size, hard_vocab_limit
-        self._options = options
+        self._options, self._symbols = options, symbols
         known = special_tokens(base)
         self._specials = [name for name in specials if name not in known]
         first_special = vocab_size - len(self._specials)
         self.special_ids = known | {name: i for i, name in enumerate(self._specials, first_special)}
-        marked = add_special_tokens(base, self._specials)
+        marked = self._marked = self._with_reserved(base)
         self._budget = vocab_size - len(marked.tokens)
         most = lib.BPE_MAX_TOKENS if base.mode == "byte" else lib.BPE_MAX_PIECES
         if vocab_size > most:
             raise ValueError(f"vocab_size must be at most {most}, not {vocab_size}")
         what = f"the first {len(base.tokens)} tokens"
+        if symbols:
+            what += ", the user_defined_symbols"
         if self._specials:
             what += " and the specials"
         _learning.check_room(vocab_size, len(marked.tokens), what)
         self.count_spec = self._count_spec(marked)
         self.merges: Sequence[Learned] = ()  # once it has learned
 
+    def _with_reserved(self, model: Model) -> Model:
+        if self._symbols:
+            model = add_tokens(model, self._symbols)
+        return add_special_tokens(model, self._specials)
+
     def _count_spec(self, marked: Model) -> CountSpec:
         if marked.mode == "byte":
             return CountSpec(open_core(marked.to_bytes()), {})
-        if not marked.option("escape_whitespaces"):
-            raise ValueError("a base model must have escape_whitespaces=True")
+        if marked.word_suffix:
+            raise ValueError(
+                f"base ends its words with the suffix {marked.word_suffix!r}, which codepoint "
+                "training cannot learn: add tokens to it with with_tokens"
+            )
         _codepoint.check_ranges(self._options)
         dummy = marked.option("add_dummy_prefix") or marked.prefix != Prefix.SPEC
         settings = replace(
@@ -65,35 +80,41 @@ class GrowthRecipe:
             trainer_spec={**marked.trainer_spec, **self._options},
             normalizer_spec={**marked.normalizer_spec, "add_dummy_prefix": dummy},
         )
+        if marked.normalizers or marked.patterns:
+            return _codepoint.count_spec_of(marked, settings)
+        space = _codepoint.space_of(marked).encode()
         reserved = (
-            token
+            token.replace(b" ", space)
             for i, (token, kind) in enumerate(zip(marked.tokens, marked.kinds, strict=True))
             if kind not in (Kind.NORMAL, Kind.UNUSED) or i in marked.added
         )
-        return _codepoint.count_spec(settings, (t.replace(b" ", "▁".encode()) for t in reserved))
+        return _codepoint.count_spec(settings, reserved)
 
-    def learn(self, counter: WordCounter, *, progress: bool = False) -> Model:
+    def _new_characters(self, counter: WordCounter) -> list[bytes]:
+        known = set(self._marked.tokens)
+        if self._base.option("byte_fallback"):  # <0x0A> spells a line feed, and is trained to
+            known.update(bytes([byte]) for byte in range(128))
+        space = _codepoint.space_of(self._base)
+        required = self._options["required_chars"].replace(" ", space)
+        coverage = self._options["character_coverage"]
+        alphabet = _codepoint.covering(counter, coverage, required, rounded=False, space=space)
+        characters = [c.encode() for c in alphabet if c.encode() not in known]
+        needed = len(self._marked.tokens) + len(characters)
+        what = f"the base and {len(characters)} new characters"
+        _learning.check_room(self._size, needed, what, ", or lower character_coverage")
+        return characters
+
+    def learn(self, counter: WordCounter, *, least_count: int = 0, progress: bool = False) -> Model:
         _learning.check_corpus(counter)
-        base, characters = self._base, []
-        if base.mode == "codepoint":
-            coverage, required = (
-                self._options["character_coverage"],
-                self._options["required_chars"],
-            )
-            known = set(base.tokens)
-            if base.option("byte_fallback"):  # <0x0A> spells a line feed, and is trained to
-                known.update(bytes([byte]) for byte in range(128))
-            alphabet = _codepoint.covering(
-                counter, coverage, required.replace(" ", "▁"), rounded=False
-            )
-            characters = [c.encode() for c in alphabet if c.encode() not in known]
-            needed = self._size - self._budget + len(characters)
-            what = f"the base and {len(characters)} new characters"
-            _learning.check_room(self._size, needed, what, ", or lower character_coverage")
+        base = self._base
+        characters = self._new_characters(counter) if base.mode == "codepoint" else []
+        limits = Limits(max(least_count, 1), self._options.get("max_token_length", 0))
         budget, self.merges = self._budget - len(characters), []
         while len(self.merges) < budget:
-            first = _appended(base, self.merges, characters)
-            more = _learning.learn(counter, first, budget - len(self.merges), progress=progress)
+            # With the reserved tokens in it, none is learned from what a normalizer makes.
+            first = _appended(self._marked, self.merges, characters)
+            wanted = budget - len(self.merges)
+            more = _learning.learn(counter, first, wanted, limits, progress=progress)
             kept = _reachable(base, [*self.merges, *more], characters)
             lost, gained = len(self.merges) + len(more) - len(kept), len(kept) - len(self.merges)
             self.merges = kept
@@ -102,7 +123,7 @@ class GrowthRecipe:
         if self._hard and len(self.merges) < budget:
             reachable = self._size - budget + len(self.merges)
             raise _learning.UnreachableSizeError(self._size, reachable)
-        return resized(add_special_tokens(_appended(base, self.merges, characters), self._specials))
+        return resized(self._with_reserved(_appended(base, self.merges, characters)))
 
 
 def _reachable(base: Model, merges: list[Learned], characters: list[bytes]) -> list[Learned]:

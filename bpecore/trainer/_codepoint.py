@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._native import lib
-from .._native._words import PIECE_OPTIONS, CountSpec, WordCounter
+from .._native._words import PIECE_OPTIONS, CountSpec, Limits, WordCounter
 from ..model import Kind, Model
 from ..steps._compile import open_core
 from . import _learning
@@ -51,19 +51,32 @@ def count_spec(settings: Model, barriers: Iterable[bytes]) -> CountSpec:
         trainer_spec={"model_type": 2, "treat_whitespace_as_suffix": suffix},
         normalizer_spec=settings.normalizer_spec,
     )
-    exchanged = {ord(" "): _SPACE, ord(_SPACE): " "}  # as the core spells normalized text
+    return count_spec_of(model, settings)
+
+
+def count_spec_of(model: Model, settings: Model) -> CountSpec:
+    """Count the text as `model` prepares it, with the split rules of `settings`."""
+    space = space_of(model)
+    exchanged = {ord(" "): space, ord(space): " "}  # as the core spells normalized text
     delimiter = settings.option("pretokenization_delimiter").translate(exchanged).encode()
     options = {name: settings.option(name) for name in PIECE_OPTIONS}
     return CountSpec(open_core(model.to_bytes()), options, delimiter)
 
 
-def character_counts(counter: WordCounter) -> dict[str, int]:
-    return {c.replace(" ", _SPACE): n for c, n in counter.characters().items() if c != "\0"}
+def space_of(model: Model) -> str:
+    """Return how the model's tokens spell a space."""
+    return _SPACE if model.option("escape_whitespaces") else " "
 
 
-def covering(counter: WordCounter, coverage: float, required: str, *, rounded: bool) -> list[str]:
+def character_counts(counter: WordCounter, space: str = _SPACE) -> dict[str, int]:
+    return {c.replace(" ", space): n for c, n in counter.characters().items() if c != "\0"}
+
+
+def covering(
+    counter: WordCounter, coverage: float, required: str, *, rounded: bool, space: str = _SPACE
+) -> list[str]:
     """Return the alphabet, commonest first. With `rounded`, even 1.0 may leave characters out."""
-    counts = dict.fromkeys(required.replace("\0", ""), 0) | character_counts(counter)
+    counts = dict.fromkeys(required.replace("\0", ""), 0) | character_counts(counter, space)
     kept = list(counts)
     if rounded or coverage < 1:
         counts[_BARRIER] = counts.get(_BARRIER, 0) + counter.barriers
@@ -210,7 +223,8 @@ class CodepointRecipe:
             trainer_spec={"model_type": 2, "byte_fallback": fallback},
         )
 
-    def learn(self, counter: WordCounter, *, progress: bool = False) -> Model:
+    def learn(self, counter: WordCounter, *, least_count: int = 0, progress: bool = False) -> Model:
+        limits = Limits(least_count)
         option, size = self._option, self._option("vocab_size")
         if not (self._as_sentencepiece and counter.barriers):
             _learning.check_corpus(counter)
@@ -219,7 +233,7 @@ class CodepointRecipe:
             counts = character_counts(counter)
             counts.pop(_BARRIER, None)
             first = self._first_model(list(counts))
-            merges = _learning.learn(counter, first, budget, progress=progress, past_zero=True)
+            merges = _learning.learn(counter, first, budget, limits, progress=progress)
             kept, alphabet = _best_share(merges, counts, budget)
             self.merges = merges[:kept]
         else:
@@ -232,7 +246,7 @@ class CodepointRecipe:
             needed = len(self._reserved) + len(alphabet)
             _learning.check_room(size, needed, what, ", or lower character_coverage")
             first, budget = self._first_model(alphabet), size - needed
-            self.merges = _learning.learn(counter, first, budget, progress=progress, past_zero=True)
+            self.merges = _learning.learn(counter, first, budget, limits, progress=progress)
         return self._assemble([m.token for m in self.merges] + [c.encode() for c in alphabet])
 
     def _assemble(self, pieces: list[bytes]) -> Model:

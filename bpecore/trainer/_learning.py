@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from .._native._words import WordCounter
+from .._native._words import Limits, WordCounter
 from .._util import _progress
 from ..errors import CorpusError
 from ..model import Model
@@ -32,11 +32,14 @@ class UnreachableSizeError(ValueError):
     def __init__(self, wanted: int, reachable: int) -> None:
         super().__init__(wanted, reachable)
         self.wanted, self.reachable = wanted, reachable
+        self.min_frequency = 0
 
     def __str__(self) -> str:
+        remedy = "lower min_frequency" if self.min_frequency else "add text"
         return (
             f"vocab_size {self.wanted} cannot be reached: this corpus gives at most "
-            f"{self.reachable} tokens. Ask for that many, add text, or pass hard_vocab_limit=False"
+            f"{self.reachable} tokens. Ask for that many, {remedy}, or pass "
+            "hard_vocab_limit=False"
         )
 
 
@@ -54,7 +57,7 @@ def check_room(vocab_size: int, needed: int, what: str, advice: str = "") -> Non
 
 
 def learn(
-    counter: WordCounter, first: Model, budget: int, *, progress: bool, past_zero: bool = False
+    counter: WordCounter, first: Model, budget: int, limits: Limits, *, progress: bool
 ) -> Sequence[Learned]:
     """Return up to `budget` merges that each make a new token."""
     tokens, made = list(first.tokens), dict[bytes, Learned]()
@@ -62,7 +65,7 @@ def learn(
         return []
     with (
         _progress.bar(progress, budget, " merges", "merging") as bar,
-        closing(counter.merges(open_core(first.to_bytes()), budget, past_zero=past_zero)) as steps,
+        closing(counter.merges(open_core(first.to_bytes()), budget, limits)) as steps,
     ):
         for left, right, occurrences, length in steps:
             tokens.append(token := tokens[left] + tokens[right])

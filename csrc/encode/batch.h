@@ -22,4 +22,8 @@ int bpe_batch_add(bpe_encoder *encoder, const char *text, size_t size, const bpe
  * appended is of no use. */
 int bpe_batch_end(bpe_encoder *encoder);
 
+/* For training: encodes one word that is not empty, with no steps and no added tokens. The model
+ * has a token for every byte, and `ids` has room for one a byte. Returns as bpe_encode() does. */
+ptrdiff_t bpe_encode_word(bpe_encoder *encoder, bpe_slice word, uint32_t *ids);
+
 #endif

@@ -164,6 +164,12 @@ ptrdiff_t bpe_tokenize(bpe_encoder *e, const char *text, size_t size, const bpe_
     return encode_to(e, text, size, options, (bpe_output){NULL, tokens, capacity});
 }
 
+ptrdiff_t bpe_encode_word(bpe_encoder *e, bpe_slice word, uint32_t *ids) {
+    begin_call(e, (bpe_output){ids, NULL, word.size});
+    take_stretch(e, &(bpe_stretch){{.bytes = word}, &word.size, 1});
+    return end_call(e);
+}
+
 /* ---- Batches ---- */
 
 void bpe_batch_begin(bpe_encoder *e, bpe_buffer *ids, bpe_buffer *ends, int32_t bos, int32_t eos) {

@@ -1,6 +1,8 @@
 /* Starts a learner: lays the counted words out as cells, and finds their first pairs. */
 #include "learner.h"
 
+#include "../encode/batch.h"
+
 static bool copy_tokens(bpe_learner *l) {
     const bpe_model *m = l->model;
     if (!bpe_append(&l->text, m->text, m->starts[m->vocab_size])) return false;
@@ -15,12 +17,36 @@ static bool copy_tokens(bpe_learner *l) {
 
 /* ---- Laying out the words ---- */
 
+/* A second stage's words are long and distinct, but their fragments are not. An encoder caches
+ * those, and gives such words their tokens ten times as fast as a merger. */
+enum { LONG_WORD_SIZE = 32, CACHE_SIZE = 24 << 20 };
+
+typedef struct {
+    bpe_merger merger;
+    bpe_encoder *encoder; /* NULL until a word needs it */
+} speller;
+
+/* Leaves the word's symbols in the merger, and returns an error code. */
+static int spell_word(const bpe_model *m, speller *s, bpe_slice word) {
+    bool ids_are_symbols = m->byte_mode && !m->irregular && !m->missing_bytes;
+    if (word.size < LONG_WORD_SIZE || !m->pairs.count || !ids_are_symbols)
+        return bpe_merge_word(m, &s->merger, word, true);
+    bpe_buffer *merged = &s->merger.merged;
+    merged->size = 0;
+    if (!s->encoder) s->encoder = bpe_encoder_new(m, CACHE_SIZE);
+    if (!s->encoder || !bpe_reserve(merged, word.size, sizeof(uint32_t))) return BPE_ERROR_MEMORY;
+    ptrdiff_t count = bpe_encode_word(s->encoder, word, BPE_ITEMS(uint32_t, *merged));
+    if (count < 0) return (int)count;
+    merged->size = (size_t)count * sizeof(uint32_t);
+    return BPE_OK;
+}
+
 /* Appends a cell for each token that the model gives the word, and a gap. Returns an error code. */
-static int lay_word(bpe_learner *l, bpe_merger *merger, const bpe_counted *word) {
-    int status = bpe_merge_word(l->model, merger, (bpe_slice){word->text, word->size}, true);
+static int lay_word(bpe_learner *l, speller *s, const bpe_counted *word) {
+    int status = spell_word(l->model, s, (bpe_slice){word->text, word->size});
     if (status != BPE_OK) return status;
-    const uint32_t *symbols = BPE_ITEMS(uint32_t, merger->merged);
-    size_t count = BPE_COUNT(uint32_t, merger->merged);
+    const uint32_t *symbols = BPE_ITEMS(uint32_t, s->merger.merged);
+    size_t count = BPE_COUNT(uint32_t, s->merger.merged);
     l->length += count * word->count;
     if (count < 2 || !word->count) return BPE_OK; /* it has no pair to count */
 
@@ -64,11 +90,12 @@ static int lay_in_order(bpe_learner *l, const bpe_counter *c, uint32_t *records,
         count++;
     }
     if (!l->rules && !sort_by_first_place(c, order)) return BPE_ERROR_MEMORY;
-    bpe_merger merger = {0};
+    speller s = {0};
     int status = BPE_OK;
     for (size_t i = 0; i < count && status == BPE_OK; i++)
-        status = lay_word(l, &merger, bpe_counted_at(c, records[order[i]]));
-    bpe_merger_release(&merger);
+        status = lay_word(l, &s, bpe_counted_at(c, records[order[i]]));
+    bpe_merger_release(&s.merger);
+    bpe_encoder_free(s.encoder);
     return status;
 }
 
@@ -88,54 +115,43 @@ static int lay_words(bpe_learner *l, const bpe_counter *c) {
 
 /* ---- The first pairs ---- */
 
-/* An alphabet of thousands of characters has more pairs than the processor's cache holds. */
-static void prefetch_later_pairs(const bpe_learner *l, uint32_t at) {
-    enum { LARGE_INDEX = 1 << 16 };
-    if (l->index.size < LARGE_INDEX) return;
-    if (BPE_COUNT(uint32_t, l->cells) - at < 2 * BPE_AHEAD + 2) return;
-    const uint32_t *soon = BPE_ITEMS(uint32_t, l->cells) + at + BPE_AHEAD;
-    const uint32_t *later = soon + BPE_AHEAD;
-    bpe_prefetch_pair_slot(l, bpe_cell_token(later[0]), bpe_cell_token(later[1]));
-    bpe_prefetch_pair(l, bpe_cell_token(soon[0]), bpe_cell_token(soon[1]));
+BPE_INLINE bool starts_pair(const uint32_t *cell) {
+    return bpe_cell_token(cell[0]) != BPE_GAP && bpe_cell_token(cell[1]) != BPE_GAP;
 }
 
-static void count_first_pairs(bpe_learner *l) {
+/* Sorts the places of all pairs by their left tokens. `ends` starts as zeros, and is left with the
+ * end of each token's places. Returns NULL if memory runs out. */
+static uint32_t *sort_places(const bpe_learner *l, uint32_t *ends) {
     const uint32_t *cells = BPE_ITEMS(uint32_t, l->cells);
     uint32_t last = (uint32_t)BPE_COUNT(uint32_t, l->cells) - 1;
-    for (uint32_t at = 0; at < last; at++) {
-        prefetch_later_pairs(l, at);
-        uint32_t left = bpe_cell_token(cells[at]), right = bpe_cell_token(cells[at + 1]);
-        if (left == BPE_GAP || right == BPE_GAP) continue;
-        bpe_pair *pair = bpe_find_pair(l, left, right);
-        if (!pair) pair = bpe_add_pair(l, left, right);
-        if (!pair) return;
-        pair->count += bpe_cell_weight(l, at);
-        pair->place_count++;
+    for (uint32_t at = 0; at < last; at++)
+        if (starts_pair(&cells[at])) ends[bpe_cell_token(cells[at])]++;
+    uint32_t total = 0;
+    for (uint32_t id = 0; id < l->model->vocab_size; id++) {
+        uint32_t count = ends[id];
+        ends[id] = total;
+        total += count;
     }
+    uint32_t *places = bpe_aligned(((size_t)total + 1) * sizeof *places);
+    if (!places) return NULL;
+    for (uint32_t at = 0; at < last; at++)
+        if (starts_pair(&cells[at])) places[ends[bpe_cell_token(cells[at])]++] = at;
+    return places;
 }
 
-/* Gives each pair that may merge an empty list with room for its places, and retires the others. */
-static void allocate_places(bpe_learner *l) {
-    for (size_t i = 0; i < BPE_COUNT(bpe_pair, l->pairs); i++) {
-        bpe_pair *pair = BPE_ITEMS(bpe_pair, l->pairs) + i;
-        if (pair->count < l->floor || !bpe_may_merge(l, pair->left, pair->right)) {
-            pair->retired = true;
-        } else {
-            pair->places = calloc(pair->place_count, sizeof *pair->places);
-            if (!pair->places) l->error = BPE_ERROR_MEMORY;
-        }
-        pair->place_count = 0;
+/* Taking one left token at a time needs no search for a pair, and leaves the rare ones out of the
+ * table. In a second stage, those are most of them. */
+static void find_first_pairs(bpe_learner *l) {
+    uint32_t *ends = calloc(l->model->vocab_size, sizeof *ends);
+    uint32_t *places = ends ? sort_places(l, ends) : NULL;
+    if (!places) l->error = BPE_ERROR_MEMORY;
+    uint32_t start = 0;
+    for (uint32_t id = 0; id < l->model->vocab_size && !l->error; id++) {
+        if (ends[id] > start) bpe_add_first_pairs(l, id, places + start, ends[id] - start);
+        start = ends[id];
     }
-}
-
-static void list_places(bpe_learner *l) {
-    const uint32_t *cells = BPE_ITEMS(uint32_t, l->cells);
-    uint32_t last = (uint32_t)BPE_COUNT(uint32_t, l->cells) - 1;
-    for (uint32_t at = 0; at < last; at++) {
-        prefetch_later_pairs(l, at);
-        bpe_pair *pair = bpe_find_pair(l, bpe_cell_token(cells[at]), bpe_cell_token(cells[at + 1]));
-        if (pair && pair->places) pair->places[pair->place_count++] = at;
-    }
+    free(places);
+    free(ends);
 }
 
 /* The heap starts with the commonest pairs only. */
@@ -148,7 +164,7 @@ static void start_heap(bpe_learner *l) {
 }
 
 int bpe_learner_new(const bpe_model *model, const bpe_counter *counter, uint64_t floor,
-                    bpe_learner **learner) {
+                    size_t longest_token, bpe_learner **learner) {
     *learner = NULL;
     if (model->byte_mode != counter->model->byte_mode) return BPE_ERROR_ARGUMENT;
     bpe_learner *l = calloc(1, sizeof *l);
@@ -157,12 +173,11 @@ int bpe_learner_new(const bpe_model *model, const bpe_counter *counter, uint64_t
     l->rules = counter->rules;
     /* Byte mode breaks ties by a pair's first place, so the pair has to occur somewhere. */
     l->floor = model->byte_mode ? BPE_MAX(floor, 1) : floor;
+    l->longest_token = BPE_MIN(longest_token, BPE_MAX_TOKEN_SIZE);
     l->seed = bpe_seed(l);
 
     l->error = copy_tokens(l) ? lay_words(l, counter) : BPE_ERROR_MEMORY;
-    if (!l->error) count_first_pairs(l);
-    if (!l->error) allocate_places(l);
-    if (!l->error) list_places(l);
+    if (!l->error) find_first_pairs(l);
     if (!l->error) start_heap(l);
     int status = l->error;
     if (status == BPE_OK)

@@ -26,15 +26,21 @@ typedef struct {
     uint32_t left, right;
 } token_pair;
 
-/* Makes room for the tally of a merge. */
-static bool reserve_tally(bpe_learner *l, const bpe_pair *pair) {
+/* Makes room for a tally of the neighbours at so many places. */
+static bool reserve_tally(bpe_learner *l, size_t places) {
     size_t neighbours = SIDES * BPE_COUNT(bpe_learned, l->tokens);
     size_t more_bytes = neighbours * sizeof(bpe_neighbour) - l->neighbours.size;
     if (!bpe_reserve(&l->neighbours, more_bytes, 1)) return false;
     memset(l->neighbours.data + l->neighbours.size, 0, more_bytes);
     l->neighbours.size += more_bytes;
     return bpe_reserve(&l->distinct_neighbours, neighbours, sizeof(uint32_t)) &&
-           bpe_reserve(&l->new_places, pair->place_count, SIDES * sizeof(new_place));
+           bpe_reserve(&l->new_places, places, SIDES * sizeof(new_place));
+}
+
+static neighbour_tally empty_tally(const bpe_learner *l) {
+    return (neighbour_tally){.neighbours = BPE_ITEMS(bpe_neighbour, l->neighbours),
+                             .distinct = BPE_ITEMS(uint32_t, l->distinct_neighbours),
+                             .places = BPE_ITEMS(new_place, l->new_places)};
 }
 
 /* Adds the token whose text, of `size` bytes, bpe_pair_text() has just written. Returns an error
@@ -47,7 +53,7 @@ static int add_token(bpe_learner *l, const bpe_pair *pair, size_t size) {
     if (l->text.size + size > MOST_TOKEN_BYTES) return BPE_ERROR_LIMIT;
     l->text.size += size;
     if (!bpe_append(&l->tokens, &token, sizeof token)) return BPE_ERROR_MEMORY;
-    return reserve_tally(l, pair) ? BPE_OK : BPE_ERROR_MEMORY;
+    return reserve_tally(l, pair->place_count) ? BPE_OK : BPE_ERROR_MEMORY;
 }
 
 BPE_INLINE void note_neighbour(neighbour_tally *tally, uint32_t token, unsigned side,
@@ -123,6 +129,23 @@ static void add_new_pairs(bpe_learner *l, uint32_t id, const neighbour_tally *ta
     }
 }
 
+void bpe_add_first_pairs(bpe_learner *l, uint32_t left, const uint32_t *places, size_t count) {
+    if (!reserve_tally(l, count)) {
+        l->error = BPE_ERROR_MEMORY;
+        return;
+    }
+    const uint32_t *cells = BPE_ITEMS(uint32_t, l->cells);
+    neighbour_tally tally = empty_tally(l);
+    for (size_t i = 0; i < count; i++) {
+        if (i + BPE_AHEAD < count) BPE_PREFETCH(&cells[places[i + BPE_AHEAD]]);
+        uint32_t at = places[i];
+        note_neighbour(&tally, bpe_cell_token(cells[at + 1]), AFTER, at, bpe_cell_weight(l, at));
+    }
+    add_new_pairs(l, left, &tally);
+    for (size_t i = 0; i < tally.distinct_count; i++)
+        tally.neighbours[tally.distinct[i]] = (bpe_neighbour){0};
+}
+
 /* A pair that becomes too rare ever to merge, or occurs nowhere, gives up its list of places. */
 static void lower_count(bpe_learner *l, token_pair tokens, uint64_t weight) {
     bpe_pair *pair = bpe_find_pair(l, tokens.left, tokens.right);
@@ -160,9 +183,7 @@ static void lower_old_pairs(bpe_learner *l, token_pair merged, const neighbour_t
 static void merge_pair(bpe_learner *l, const bpe_pair *pair) {
     uint32_t id = (uint32_t)BPE_COUNT(bpe_learned, l->tokens) - 1;
     size_t first_new_pair = BPE_COUNT(bpe_pair, l->pairs);
-    neighbour_tally tally = {.neighbours = BPE_ITEMS(bpe_neighbour, l->neighbours),
-                             .distinct = BPE_ITEMS(uint32_t, l->distinct_neighbours),
-                             .places = BPE_ITEMS(new_place, l->new_places)};
+    neighbour_tally tally = empty_tally(l);
     rewrite_places(l, pair, id, &tally);
     /* The new pairs come first: in "abab" the first place makes (ab, a), and the second ends it. */
     add_new_pairs(l, id, &tally);

@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     uint32_t left;
     unsigned right : BPE_SYMBOL_BITS;
-    unsigned retired : 1; /* it has been merged, or may never be */
+    unsigned retired : 1; /* it has been merged, or passed over */
     uint64_t count;
     uint32_t *places; /* first cells of `left`, or NULL. The pair may have left some of them */
     uint32_t place_count;
@@ -58,6 +58,7 @@ struct bpe_learner {
     const bpe_model *model;
     bpe_piece_rules *rules; /* NULL in byte mode */
     uint64_t floor;         /* pairs with a lower count are not kept */
+    size_t longest_token;   /* in bytes, in byte mode */
     uint64_t length;        /* of the corpus, in tokens */
     uint64_t seed;
 
@@ -109,6 +110,11 @@ void bpe_prefetch_pair(const bpe_learner *l, uint32_t left, uint32_t right);
 /* Writes the text of a pair after that of the last token, without keeping it. */
 bpe_slice bpe_pair_text(bpe_learner *l, uint32_t left, uint32_t right);
 bool bpe_may_merge(bpe_learner *l, uint32_t left, uint32_t right);
+
+/* ---- learn.c ---- */
+
+/* Adds the pairs that start with `left`, a token of the model, given all of their places. */
+void bpe_add_first_pairs(bpe_learner *l, uint32_t left, const uint32_t *places, size_t count);
 
 /* ---- candidates.c ---- */
 

@@ -77,7 +77,7 @@ bpe_slice bpe_pair_text(bpe_learner *l, uint32_t left, uint32_t right) {
 
 bool bpe_may_merge(bpe_learner *l, uint32_t left, uint32_t right) {
     const bpe_learned *tokens = BPE_ITEMS(bpe_learned, l->tokens);
-    if (!l->rules) return tokens[left].size + tokens[right].size <= BPE_MAX_TOKEN_SIZE;
+    if (!l->rules) return tokens[left].size + tokens[right].size <= l->longest_token;
     bpe_slice text = bpe_pair_text(l, left, right);
     return bpe_piece_is_valid(l->rules, text.data, text.size);
 }

@@ -73,9 +73,10 @@ typedef struct {
 
 /* The model and the counter must outlive the learner.
  * Pairs seen fewer than `floor` times are not kept, and learning ends when only such are left.
- * A floor of 0 goes on to pairs that no longer occur, as sentencepiece does. */
+ * A floor of 0 goes on to pairs that no longer occur, as sentencepiece does.
+ * In byte mode, no new token has more than `longest_token` bytes. */
 int bpe_learner_new(const bpe_model *model, const bpe_counter *counter, uint64_t floor,
-                    bpe_learner **learner);
+                    size_t longest_token, bpe_learner **learner);
 void bpe_learner_free(bpe_learner *learner);
 
 /* Makes up to `most` merges, fewer if they take long. Returns how many: 0 when none is left. */

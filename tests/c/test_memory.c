@@ -102,7 +102,7 @@ static int train(const job *j) {
         const char *dump = bpe_counter_dump(first, &size);
         status = bpe_counter_absorb(second, dump, size);
     }
-    if (!status) status = bpe_learner_new(model, second, 1, &learner);
+    if (!status) status = bpe_learner_new(model, second, 1, SIZE_MAX, &learner);
     if (!status && (status = bpe_learner_step(learner, merges, LENGTH(merges))) < 0)
         CHECK(bpe_learner_step(learner, merges, 1) == status); /* it cannot go on with less */
     bpe_learner_free(learner);

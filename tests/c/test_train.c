@@ -11,7 +11,7 @@ static int add(bpe_counter *counter, const char *lines, uint64_t order, uint64_t
 static size_t learn(const bpe_model *model, bpe_counter *counter, bpe_merge *merges, size_t most) {
     bpe_learner *learner;
     size_t count = 0;
-    CHECK(bpe_learner_new(model, counter, 1, &learner) == BPE_OK);
+    CHECK(bpe_learner_new(model, counter, 1, SIZE_MAX, &learner) == BPE_OK);
     for (ptrdiff_t made = 1; made && count < most; count += (size_t)made)
         CHECK((made = bpe_learner_step(learner, merges + count, most - count)) >= 0);
     bpe_learner_free(learner);
@@ -64,7 +64,8 @@ static void learning_ends_when_no_pair_is_left(void) {
     }
     bpe_learner *learner;
     bpe_counter *counter = bpe_counter_new(models[0], NULL, NULL, 0);
-    CHECK(bpe_learner_new(models[1], counter, 1, &learner) == BPE_ERROR_ARGUMENT && !learner);
+    CHECK(bpe_learner_new(models[1], counter, 1, SIZE_MAX, &learner) == BPE_ERROR_ARGUMENT &&
+          !learner);
     bpe_counter_free(counter);
     bpe_model_free(models[0]), bpe_model_free(models[1]);
 }

@@ -30,6 +30,16 @@ def train(*flags):
         ("--character-coverage 0.98", {"character_coverage": 0.98}),
         ("--user-defined-symbols the", {"user_defined_symbols": ["the"]}),
         ("--normalization-rule-name nfkc_cf", {"normalization_rule_name": "nfkc_cf"}),
+        ("--mode byte --normalization NFKD", {"mode": "byte", "normalization": "NFKD"}),
+        ("--mode byte --max-token-length 3", {"mode": "byte", "max_token_length": 3}),
+        (
+            "--mode byte --user-defined-symbols the",
+            {"mode": "byte", "user_defined_symbols": ["the"]},
+        ),
+        (
+            "--mode byte --bos-token <a> --eos-token <b> --pad-token <c>",
+            {"mode": "byte", "bos_token": "<a>", "eos_token": "<b>", "pad_token": "<c>"},
+        ),
         ("--document file --threads 3", {"document": "file"}),
     ],
 )
@@ -59,6 +69,30 @@ def test_a_base_is_continued():
     base.save("base.model")
     assert train("--base", "base.model") == 0
     assert bpecore.load("my.model") == bpecore.train("a.txt", vocab_size=500, base=base)
+
+
+def test_a_second_stage():
+    base = bpecore.train("a.txt", vocab_size=300, mode="byte")
+    base.save("base.model")
+    assert train("--base", "base.model", "--pattern", r"\n") == 0
+    expected = bpecore.train("a.txt", vocab_size=500, base=base, pattern=r"\n")
+    assert bpecore.load("my.model") == expected
+
+
+def test_a_mix_is_shown(capsys):
+    Path("b\x1b.txt").write_text("zqzq zqzq\n" * 100)
+    flags = "--weights", "3", "1", "--balance", "--max-bytes", "20000"
+    assert train("b\x1b.txt", *flags) == 0
+    tok = bpecore.load("my.model")
+    mix = {"a.txt": 3, "b\x1b.txt": 1}
+    assert tok == bpecore.train(mix, balance=True, max_bytes=20_000, vocab_size=500)
+    lines = Path("a.txt").read_bytes().splitlines()
+    size, tokens = sum(map(len, lines)), len(tok.encode_batch(lines).ids)
+    assert [line.split() for line in capsys.readouterr().out.splitlines()] == [
+        ["source", "bytes", "sampled", "share", "bytes/token"],
+        ["a.txt", f"{size:,}", "20,000", "75.0%", f"{size / tokens:.2f}"],
+        ["b\\x1b.txt", "900", "900", "25.0%", "4.50"],
+    ]
 
 
 def test_trace(capsys):
@@ -92,6 +126,11 @@ def test_vocab_and_progress(capsys):
     [
         ("--vocab-size=99999", "pass --no-hard-vocab-limit"),
         ("--vocab --mode=byte", "--vocab is for codepoint"),
+        ("--min-frequency=999", "lower min_frequency"),
+        ("--normalization=NFC", "--mode byte"),
+        ("--weights 1 2", "2 numbers for 1 source"),
+        ("--weights -1", "the weight of a.txt"),
+        ("a.txt --weights 1 2", "named 2 times"),
         ("--pattern=gpt2", "--mode byte"),
         ("-o missing/my.model", "missing: No such folder"),
         ("-o .", "name of a file"),

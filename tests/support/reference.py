@@ -4,7 +4,8 @@ import io
 import os
 from collections import Counter
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, repeat
+from math import inf
 from unittest import mock
 
 import regex
@@ -118,20 +119,36 @@ def _replace(symbols, pair, new):
     return out
 
 
-def train_bytes(documents, count, pattern):
-    """Up to `count` merges, each with how often it occurs. Ties go to the pair met first."""
-    words = Counter(word for text in documents for word in split(pattern, text))
+def train_bytes(documents, count, pattern, *, weights=None, longest=inf, least=0, earlier=()):
+    """Up to `count` merges, each with how often it occurs. Ties go to the pair met first.
+
+    `weights` has one for each document, and `earlier` are the merges of a base.
+    """
+    words = Counter()
+    for text, weight in zip(documents, weights or repeat(1), strict=False):
+        for word in split(pattern, text):
+            words[word] += weight
     spelled, learned = {word: list(word) for word in words}, {}
-    for new in range(256, 256 + count):
+    tokens = _bytes(range(256))
+
+    def apply(pair):
+        for word, symbols in spelled.items():
+            spelled[word] = _replace(symbols, pair, len(tokens))
+        tokens.append(tokens[pair[0]] + tokens[pair[1]])
+
+    for pair in earlier:
+        apply(pair)
+    for _ in range(count):
         pairs = Counter()
         for word, weight in words.items():
             for pair in pairwise(spelled[word]):
                 pairs[pair] += weight
-        if not pairs:
+        allowed = [(a, b) for a, b in pairs if len(tokens[a]) + len(tokens[b]) <= longest]
+        best = max(allowed, key=pairs.get, default=None)
+        if best is None or pairs[best] < least:
             break
-        best = max(pairs, key=pairs.get)
         learned[best] = pairs[best]
-        spelled = {word: _replace(symbols, best, new) for word, symbols in spelled.items()}
+        apply(best)
     return learned
 
 

@@ -31,17 +31,18 @@ letters = bytes(97 + b % 26 if b > 8 else 32 for b in range(256))
 try:
     texts = iter(lambda: random.randbytes(100_000).translate(letters), None)
     bpecore.train(texts=texts, vocab_size=500, mode=sys.argv[1], threads=1)
-except MemoryError:
-    print(0)
+except MemoryError as error:
+    print(int("max_bytes" in str(error)))
 """
-    short, long, _ = map(int, run_python(code, mode))
+    short, long, names_the_way_on = map(int, run_python(code, mode))
     assert long < short + 30
+    assert names_the_way_on
 
 
 def test_the_limit_on_learned_tokens():
     """Once every pair is rare, each merge lengthens the first token, so their sizes add up fast."""
     text = random.Random(0).randbytes(30_000)
-    with pytest.raises(ValueError, match="limit"):
+    with pytest.raises(ValueError, match=r"limit.*max_bytes"):
         train("byte", texts=[text], size=30_000, pattern=None)
 
 

@@ -86,9 +86,9 @@ def test_leaving_rare_pairs_out_changes_nothing(mode, restarts, monkeypatch):
     options = {"counts": counts, "vocab_size": 330, "mode": mode}
     options |= {"character_coverage": 1.0} if mode == "codepoint" else {}
 
-    def watched(self, core, floor):
+    def watched(self, core, floor, longest):
         floors.append(floor)
-        return learn(self, core, floor)
+        return learn(self, core, floor, longest)
 
     monkeypatch.setattr(WordCounter, "_learn", watched)
     tok = bpecore.train(**options)
@@ -96,7 +96,7 @@ def test_leaving_rare_pairs_out_changes_nothing(mode, restarts, monkeypatch):
     assert (len(floors) > 1) == restarts
     merges = WordCounter.merges
     monkeypatch.setattr(
-        WordCounter, "merges", lambda self, first, _, **o: merges(self, first, 0, **o)
+        WordCounter, "merges", lambda self, first, _, limits: merges(self, first, 0, limits)
     )
     assert bpecore.train(**options) == tok
     assert floors[-1] <= 1

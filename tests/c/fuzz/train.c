@@ -111,7 +111,7 @@ static bpe_counter *count_lines(const setup *s, const char *text, size_t size, u
 static size_t learn(const setup *s, bpe_counter *counter, bpe_merge *merges, size_t step) {
     bpe_learner *learner;
     size_t count = 0;
-    CHECK(bpe_learner_new(s->model, counter, s->floor, &learner) == BPE_OK);
+    CHECK(bpe_learner_new(s->model, counter, s->floor, SIZE_MAX, &learner) == BPE_OK);
     for (ptrdiff_t made = 1; made && count < MOST_MERGES; count += (size_t)made)
         CHECK((made = bpe_learner_step(learner, merges + count, MIN(step, MOST_MERGES - count))) >=
               0);
