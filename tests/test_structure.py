@@ -170,6 +170,17 @@ def places_where(holds):
     ]
 
 
+def test_only_its_own_folder_touches_a_tokenizers_private_attributes():
+    private = {"_cache", "_core", "_encoding", "_model", "_vocabulary"}
+
+    def reaches_in(path, node):
+        if not isinstance(node, ast.Attribute) or room(path, PACKAGE) == "tokenizer":
+            return False
+        return node.attr in private and ast.unparse(node.value) != "self"
+
+    assert places_where(reaches_in) == []
+
+
 def test_only_the_native_folder_touches_cffi():
     def uses_ffi(path, node):
         return isinstance(node, ast.Name) and node.id == "ffi" and room(path, PACKAGE) != "_native"

@@ -19,11 +19,6 @@ def shown(token: bytes) -> str:
     return repr(token.decode(errors="backslashreplace")[:40])
 
 
-def normal_ids(model: Model) -> dict[bytes, int]:
-    kinds, normal = model.kinds, Kind.NORMAL
-    return {token: i for i, token in enumerate(model.tokens) if kinds[i] == normal}
-
-
 def require_plain_bytes(model: Model) -> None:
     """Refuse what only tokenizer.json can say besides bytes, merges and one pattern."""
     ordinary = [i for i, flags in model.added.items() if flags != Added.SPECIAL]
@@ -44,7 +39,7 @@ def require_plain_bytes(model: Model) -> None:
         reason = "splits with several patterns in turn"
     elif ordinary:
         reason = f"has its own rule for matching the token {shown(model.tokens[ordinary[0]])}"
-    elif missing := {bytes([b]) for b in range(256)}.difference(normal_ids(model)):
+    elif missing := {bytes([b]) for b in range(256)}.difference(model.normal_ids()):
         reason = f"has no token for the byte 0x{min(missing).hex()}"
     else:
         return
@@ -67,7 +62,7 @@ def warn_of_gaps(model: Model, library: str) -> None:
 
 def merges_by_rank(model: Model) -> dict[int, tuple[int, int] | None]:
     """Map each token of several bytes to its last merge when ids are ranks."""
-    ranks = normal_ids(model)
+    ranks = model.normal_ids()
 
     def last_merge(token: bytes) -> tuple[int, int] | None:
         cut = last_cut(token, lambda left, right: ranks.get(left + right))

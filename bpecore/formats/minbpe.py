@@ -51,7 +51,7 @@ def read(data: bytes) -> Model:
             "be a count, a special token and its id, or a merge of two earlier ids"
         ) from None
     if total > _MAX_TOKEN_BYTES:
-        raise ModelError(f"its tokens take more than {_MAX_TOKEN_BYTES >> 20} MB")
+        raise ModelError(f"its tokens take more than {_MAX_TOKEN_BYTES >> 20} MiB")
     model = Model(
         mode="byte",
         tokens=tokens,
@@ -73,7 +73,7 @@ def write(model: Model, path: str) -> dict[str, bytes]:
     tokens, merges, specials = model.tokens, _writing.merge_list(model), special_tokens(model)
     made = _BYTES + [tokens[left] + tokens[right] for left, right in merges]
     in_order = all(max(pair) < i for i, pair in enumerate(merges, 256))
-    if not in_order or _writing.normal_ids(model) != {token: i for i, token in enumerate(made)}:
+    if not in_order or model.normal_ids() != {token: i for i, token in enumerate(made)}:
         raise ModelError(
             'minbpe needs id = byte, then an id for each merge in order: use "huggingface"'
         )

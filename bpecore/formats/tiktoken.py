@@ -157,4 +157,4 @@ def write(model: Model, path: str) -> dict[str, bytes]:
     if model.patterns and pattern_of(model) != _writing.only_pattern(model):
         warn(f"tiktoken reads the model's pattern differently: give it {pattern_of(model)!r}")
     _writing.warn_of_gaps(model, "tiktoken")
-    return {path: _lines(_writing.normal_ids(model).items())}
+    return {path: _lines(model.normal_ids().items())}

@@ -67,7 +67,7 @@ def _hugging_face(original: bytes, tokenizer: Tokenizer) -> Reference:
     library = require("tokenizers", "verify", "the comparison")
     name = f"tokenizers {library.__version__}"
     with warnings.catch_warnings(action="ignore"):
-        alone = load(original)._model
+        alone = model_of(load(original))
     if any(getattr(alone, part) != getattr(model_of(tokenizer), part) for part in _MAY_BE_CHANGED):
         raise ValueError(
             f"{name} reads only tokenizer.json, and the options or the files beside it change "

@@ -41,7 +41,7 @@ def test_a_trained_model_comes_back(tmp_path, pattern):
         (FILE.replace(b"\n1\n", b"\n9\n"), "line 9"),
         (FILE.replace(b"300", b"256"), "taken"),
         (FILE.replace(b"v1\n", b"v1\n("), "not a valid regex"),
-        (b"minbpe v1\n\n0\n" + b"".join(b"%d %d\n" % (i, i) for i in range(255, 320)), "64 MB"),
+        (b"minbpe v1\n\n0\n" + b"".join(b"%d %d\n" % (i, i) for i in range(255, 320)), "64 MiB"),
     ],
     ids=range(9),
 )
