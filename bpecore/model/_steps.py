@@ -147,12 +147,12 @@ def read_splits(message: Mapping[str, Any]) -> tuple[Pattern, ...]:
         if fields.get("kind") == StepKind.REPLACE:
             found.append(_replace(fields))
             continue
-        split = Split(
-            fields.get("pattern", ""),
-            Behavior(fields.get("behavior", Behavior.ISOLATED)),
-            fields.get("invert", False),
-            View(fields.get("view", View.TEXT)),
-        )
+        behavior, view = fields.get("behavior", 0), fields.get("view", 0)
+        is_known = behavior in set(Behavior) and view in set(View)
+        if fields.get("kind") != StepKind.SPLIT or not is_known:
+            raise ModelError("a split of the model is damaged")
+        invert = fields.get("invert", False)
+        split = Split(fields.get("pattern", ""), Behavior(behavior), invert, View(view))
         is_plain = split == as_split(split.pattern, message.get("byte_mode", False))
         found.append(split.pattern if is_plain else split)
     return tuple(found)

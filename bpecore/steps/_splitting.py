@@ -6,6 +6,7 @@ Matching has a time limit, and sees the same Unicode version as the scanners and
 from __future__ import annotations
 
 import re
+import threading
 import time
 from functools import lru_cache
 from itertools import accumulate, pairwise
@@ -18,6 +19,10 @@ from .._util._imports import fork_waits
 _MAX_SIZE = 200_000  # of a pattern with its counted repeats written out, as `regex` compiles it
 _SECONDS = 2.0
 _SECONDS_PER_CHARACTER = 2e-5  # about fifty times what the named patterns take
+
+# The seconds that each thread has overdrawn. They carry over, since a pattern after the first is
+# run on one word at a time, and a text may have many words that each take a little too long.
+_overdrawn = threading.local()
 
 _PART = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\\\]])*+\]?|\{\s*(\d+)[\d\s,]*\}|.", re.DOTALL)
 _USES_UNICODE_DATA = re.compile(r"\\[pPwWdDbBX]|\[:")
@@ -96,22 +101,25 @@ def find_matches(pattern: str, data: bytes) -> list[int]:
     """Return the start and the end of each match, as offsets in `data`."""
     text = data.decode("utf-8", "surrogateescape")
     subject = pin_unicode(text) if _USES_UNICODE_DATA.search(pattern) else text
+    compiled = compile_pattern(pattern)
+    debt = vars(_overdrawn).pop("seconds", 0.0) - _SECONDS_PER_CHARACTER * (len(text) + 1)
+    started = time.thread_time()
     try:
-        offsets = _character_offsets(compile_pattern(pattern), subject)
+        offsets = _character_offsets(compiled, subject, started + _SECONDS - debt)
     except (TimeoutError, MemoryError, RuntimeError):
         raise ValueError(
             f"the pattern {pattern[:80]!r} takes too long on a text of {len(text):,} "
             "characters: rewrite it so that it backtracks less, or use a named pattern"
         ) from None
+    _overdrawn.seconds = max(0.0, debt + time.thread_time() - started)
     if len(text) == len(data):
         return offsets
     parts = (text[start:end] for start, end in pairwise([0, *offsets]))
     return list(accumulate(len(part.encode("utf-8", "surrogateescape")) for part in parts))
 
 
-def _character_offsets(compiled: regex.Pattern[str], text: str) -> list[int]:
+def _character_offsets(compiled: regex.Pattern[str], text: str, deadline: float) -> list[int]:
     """Search as Rust and Oniguruma do, which move on by a character after an empty match."""
-    deadline = time.thread_time() + _SECONDS + _SECONDS_PER_CHARACTER * len(text)
     offsets: list[int] = []
     at = 0
     while at <= len(text):

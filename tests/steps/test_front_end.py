@@ -22,6 +22,7 @@ REGEXES = [r"\s+", r"\w+|[^\w\s]+", r"\d", "a*", "ab", " ?[a-z]+", "▁[^▁]*",
 REGEXES += [r"\A\s+|\s+\Z", r"\A(?! )", PATTERNS["gpt2"], LOOKS_FAR]
 NAMES = ["<s>", "<s>>", "ab", "  ", "\t", "É", "e\u0301", "a b", "_"]
 PIECES = [*NAMES, *"aabbA1122 \n,é\u0301\u0323ﬁ中▁<>", "İ", "ᄀ", "ᅡ"]
+STEP_TAGS = [b"\xe2\x0d", b"\xea\x0d"]  # of the fields `normalizers` and `splits`
 MANY = settings(max_examples=3 * settings().max_examples)
 
 regexes = st.sampled_from(REGEXES)
@@ -233,6 +234,19 @@ def test_steps_that_each_lengthen_a_text_are_stopped():
 def test_bad_steps_are_refused_on_loading(changes):
     with pytest.raises(ModelError):
         bpecore.load(bytes_model(**changes).to_bytes())
+
+
+@MANY
+@given(models(), st.booleans(), st.integers(0, 400), st.integers(1, 255))
+def test_a_damaged_step_is_refused_or_works(model, with_tables, place, flipped):
+    data = bytearray(opened(model).to_bytes() if with_tables else model.to_bytes())
+    first_step = min((at for tag in STEP_TAGS if (at := data.rfind(tag)) >= 0), default=0)
+    data[(first_step + place) % len(data)] ^= flipped
+    try:
+        tok = Tokenizer(bytes(data))
+    except ModelError:
+        return
+    assert all(0 <= i < tok.vocab_size for i in tok.encode("ab 12"))
 
 
 def test_a_published_layout_in_batches_on_threads():

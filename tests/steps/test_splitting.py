@@ -48,6 +48,8 @@ def test_backtracking_runs_out_of_time(monkeypatch):
     monkeypatch.setattr(_splitting, "_SECONDS", 0.05)
     with pytest.raises(ValueError, match="takes too long"):
         words([r"(a|aa)+(?=cc)"], b"a" * 200 + b"b")
+    with pytest.raises(ValueError, match="takes too long"):  # each word alone is quick
+        words([" ", r"(a|aa)+(?=cc)"], (b"a" * 18 + b"b ") * 500)
     assert words([r"(a|aa)+$"], b"a" * 200 + b"b") == [b"a" * 200 + b"b"]  # an automaton runs this
 
 
