@@ -34,7 +34,7 @@ _NOT_OFFERED = {"converttoflatbuffer", "setdatadir", "setnbesttimeout"}
 
 def __getattr__(name: str) -> NoReturn:
     refusal = f"{__name__} does not offer {name}; take it from sentencepiece itself"
-    if name in ("sentencepiece_model_pb2", "sentencepiece_pb2"):
+    if name == "sentencepiece_pb2":
         raise ImportError(refusal)  # `from ... import` would hide an AttributeError's message
     if name.replace("_", "").lower() in _NOT_OFFERED:
         raise AttributeError(refusal)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import cache
 from typing import Any, NamedTuple
 
-from .._util._imports import import_module
 from ..model import _protobuf
 from ..model._protobuf import Field
+from . import _messages
 from ._conventions import character_offsets
 
 SPAN_TYPES = ("proto", "serialized_proto", "offset_mapping")
@@ -49,17 +49,7 @@ def present(text: bytes, spans: list[Span], return_type: str, as_bytes: bool) ->
 
 @cache
 def _message_class() -> Any:
-    """Define the message in a pool of its own, where sentencepiece's cannot clash with it."""
-    try:
-        descriptors, pools, factory = (
-            import_module(f"google.protobuf.{name}")
-            for name in ("descriptor_pb2", "descriptor_pool", "message_factory")
-        )
-    except ImportError as error:
-        raise ImportError(
-            "return_type='proto' needs protobuf: run `pip install protobuf`"
-        ) from error
-    file = descriptors.FileDescriptorProto(name="sentencepiece.proto", package="sentencepiece")
+    file = _messages.new_file("sentencepiece.proto", "return_type='proto'")
     text = file.message_type.add(name="SentencePieceText")
     text.field.add(name="text", number=1, type="TYPE_STRING")
     text.field.add(name="pieces", number=2, label="LABEL_REPEATED", type_name="SentencePiece")
@@ -68,6 +58,4 @@ def _message_class() -> Any:
     for name, field in _PIECE.items():
         kind = "TYPE_UINT32" if field.type is int else "TYPE_STRING"
         piece.field.add(name=name, number=field.number, type=kind)
-    pool = pools.DescriptorPool()
-    pool.Add(file)
-    return factory.GetMessageClass(pool.FindMessageTypeByName("sentencepiece.SentencePieceText"))
+    return _messages.classes_of(file)["SentencePieceText"]

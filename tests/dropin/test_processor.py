@@ -178,7 +178,7 @@ def test_odd_models_that_sentencepiece_loads_are_refused_by_name(model):
 
 def test_what_is_not_offered_says_so():
     with pytest.raises(ImportError, match="does not offer"):
-        from bpecore.sentencepiece import sentencepiece_model_pb2  # noqa: F401
+        from bpecore.sentencepiece import sentencepiece_pb2  # noqa: F401
     with pytest.raises(AttributeError, match="does not offer"):
         dropin.convert_to_flatbuffer("m.model")
     byte_model = bpecore.train(texts=["aaa"], vocab_size=257, mode="byte").to_bytes()
