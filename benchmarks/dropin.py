@@ -1,8 +1,10 @@
-"""The drop-in's `encode` against sentencepiece's, with a default (nmt_nfkc) BPE model."""
+"""Each drop-in's `encode` against that of the library which it replaces."""
 
+import models
 import page
 from bench import Bench
 
+from bpecore.model._scanners import PATTERNS
 from bpecore.sentencepiece import SentencePieceTrainer
 
 WAYS = {
@@ -21,3 +23,13 @@ def dropin(bench: Bench) -> str:
     for label, way in WAYS.items():
         bench.race(label, dict.fromkeys(("sentencepiece", "bpecore"), task | way))
     return page.race_table("MB/s", bench.races, page.rate)
+
+
+def tiktoken(bench: Bench) -> str:
+    corpus = bench.corpus("english", 8e6)
+    for model in ("cl100k", "o200k"):
+        task = {"job": "tiktoken_dropin", "path": models.path(model), "pattern": PATTERNS[model]}
+        for size in (12, 100):
+            tasks = dict.fromkeys(("tiktoken", "bpecore"), task | {"corpus": corpus, "size": size})
+            bench.race(f"{model}, up to {size} characters", tasks)
+    return page.race_table("µs a call", bench.races, page.microseconds)

@@ -119,6 +119,21 @@ def dropin(library: str, path: str, corpus: str, unit: str, batched: bool) -> Me
     return cost | digest(sample)
 
 
+def tiktoken_dropin(library: str, path: str, pattern: str, corpus: str, size: int) -> Measurement:
+    module = import_module("bpecore.tiktoken" if library == "bpecore" else library)
+    encode = module.Encoding(
+        "local",
+        pat_str=pattern,
+        mergeable_ranks=import_module("bpecore.tiktoken.load").load_tiktoken_bpe(path),
+        special_tokens=load(path).special_tokens,
+    ).encode
+    lines = Path(corpus).read_text("utf-8").split("\n")
+    lines = [line[:size] for line in lines if len(line) > 20][:100_000]
+    encode("lazy imports")
+    _, cost = timed(lambda: sum(map(len, map(encode, lines))), len(lines))
+    return cost | digest(list(map(encode, lines[::50])))
+
+
 # The jobs below have no peer.
 
 

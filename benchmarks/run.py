@@ -40,6 +40,7 @@ SECTIONS = {
     "copy": scaling.copy,
     "hard": hard.hard,
     "dropin": dropin.dropin,
+    "tiktoken": dropin.tiktoken,
     "report": large.report,
     "large": large.large,
     "serial": cores.serial,
