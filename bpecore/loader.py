@@ -49,7 +49,8 @@ def load(
     [15339, 1917]
     """
     if isinstance(source, bytes | bytearray | memoryview):
-        return _open(bytes(source), "", lambda name: None, False, pattern, special_tokens, sha256)
+        data = _checked(bytes(source), sha256)
+        return _open(data, "", lambda name: None, False, pattern, special_tokens)
     path = os.fsdecode(source)
     whole_folder = os.path.isdir(path)
     if whole_folder:
@@ -60,7 +61,7 @@ def load(
         return _files.read_if_there(folder, name)
 
     try:
-        return _open(_files.read(path), name, beside, whole_folder, pattern, special_tokens, sha256)
+        return _open(_read(path, sha256), name, beside, whole_folder, pattern, special_tokens)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
 
@@ -97,9 +98,28 @@ def from_hub(
         return None if found is None else _files.read(found)
 
     try:
-        return _open(_files.read(path), name, beside, True, pattern, special_tokens, sha256)
+        return _open(_read(path, sha256), name, beside, True, pattern, special_tokens)
     except ModelError as error:
         raise ModelError(f"{repo_id}/{main}: {error}") from None
+
+
+def _read(path: str, sha256: str | None) -> bytes:
+    """Read a main file, or the head of a GGUF file. Only its digest needs the weights."""
+    with open(path, "rb") as file:
+        if not (file.seekable() and file.peek().startswith(_files.GGUF_MAGIC)):
+            return _checked(_files.read_whole(file), sha256)
+        if sha256 is not None:
+            _check_digest(hashlib.file_digest(file, "sha256").hexdigest(), sha256)
+            file.seek(0)
+        return formats.gguf.read_head(file)
+
+
+def _checked(data: bytes, sha256: str | None) -> bytes:
+    if not data.startswith(_files.GGUF_MAGIC):
+        _files.check_size(len(data))
+    if sha256 is not None:
+        _check_digest(hashlib.sha256(data).hexdigest(), sha256)
+    return data
 
 
 def _open(
@@ -109,12 +129,10 @@ def _open(
     whole_folder: bool,
     pattern: str | abc.Sequence[str] | types.EllipsisType | None,
     special_tokens: abc.Mapping[str, int] | abc.Iterable[str] | None,
-    sha256: str | None,
 ) -> Tokenizer:
     """Open a main file's content. The arguments after `data` are those of `formats.Request`."""
-    _files.check_size(len(data))
-    if sha256 is not None:
-        _check_digest(data, sha256)
+    if data.startswith(_files.GGUF_MAGIC):
+        whole_folder = False  # llama.cpp reads no side files
     native = Tokenizer(data) if _is_protobuf(data) else None
     if native is not None and not whole_folder and pattern is ... and special_tokens is None:
         return native
@@ -124,11 +142,10 @@ def _open(
     return native if native is not None and completed is model else Tokenizer(completed.to_bytes())
 
 
-def _check_digest(data: bytes, expected: str) -> None:
+def _check_digest(digest: str, expected: str) -> None:
     wanted = expected.strip().lower() if isinstance(expected, str) else ""
     if len(wanted) != 64 or wanted.strip("0123456789abcdef"):
         raise ValueError(f"sha256 must be 64 hexadecimal digits, not {expected!r}")
-    digest = hashlib.sha256(data).hexdigest()
     if digest != wanted:
         raise ModelError(f"its sha256 is {digest}, not {wanted}: download the file again")
 

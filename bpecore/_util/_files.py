@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import os
 
 from ..errors import ModelError
 
 MAX_FILE_SIZE = 256 << 20
+GGUF_MAGIC = b"GGUF"
 # The files that may be a folder's tokenizer, best first.
 USUAL_NAMES = ("tokenizer.json", "tekken.json", "tokenizer.model", "vocab.json", "encoder.json")
 
@@ -18,10 +20,11 @@ def find_in(folder: str) -> str:
     found = [name for name in USUAL_NAMES if name in names][:1] or [
         name for name in names if name.endswith(endings) or ".model.v" in name
     ]
+    found = found or [name for name in names if name.endswith(".gguf")]
     if not found:
         raise ModelError(
-            f"{folder}: this folder holds no {', '.join(USUAL_NAMES)}, *.model or *.tiktoken; "
-            "name the tokenizer's file"
+            f"{folder}: this folder holds no {', '.join(USUAL_NAMES)}, *.model, *.tiktoken or "
+            "*.gguf; name the tokenizer's file"
         )
     if len(found) > 1:
         raise ModelError(f"{folder}: name one of this folder's tokenizers: {', '.join(found)}")
@@ -30,9 +33,13 @@ def find_in(folder: str) -> str:
 
 def read(path: str) -> bytes:
     with open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        check_size(size)
-        data = file.read(size or MAX_FILE_SIZE + 1)  # a pipe has no size, and may never end
+        return read_whole(file)
+
+
+def read_whole(file: io.BufferedReader) -> bytes:
+    size = os.fstat(file.fileno()).st_size
+    check_size(size)
+    data = file.read(size or MAX_FILE_SIZE + 1)  # a pipe has no size, and may never end
     check_size(len(data))
     return data
 

@@ -1,7 +1,8 @@
 """Convert a tokenizer to another format.
 
-Without --to, a TARGET that ends in .model gets bpecore's own format, and one that ends in
-.tiktoken a rank file. "huggingface" and "gpt2" write a folder.
+Without --to, a TARGET that ends in .model gets bpecore's own format, one that ends in
+.tiktoken a rank file, and one that ends in .gguf a vocabulary for llama.cpp. "huggingface" and
+"gpt2" write a folder.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from ..tokenizer import Tokenizer
 from ..tokenizer._internal import model_of, uses_regex_package
 from ._options import add_model_argument, load_model
 
-_BY_SUFFIX = {".model": "model", ".tiktoken": "tiktoken"}
+_BY_SUFFIX = {".model": "model", ".tiktoken": "tiktoken", ".gguf": "gguf"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

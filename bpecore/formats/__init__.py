@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .._util._files import GGUF_MAGIC
 from .._util._imports import import_on_use
 from ..errors import ModelError
 from ..model import Model
@@ -23,12 +24,12 @@ from ._side_files import SideFiles
 
 if TYPE_CHECKING:
     from .._util import _atomic, _publish
-    from . import gpt2, huggingface, minbpe, tekken, tiktoken
+    from . import gguf, gpt2, huggingface, minbpe, tekken, tiktoken
 else:
     import_on_use(globals(), ".._util._atomic", ".._util._publish")
-    import_on_use(globals(), ".gpt2", ".huggingface", ".minbpe", ".tekken", ".tiktoken")
+    import_on_use(globals(), ".gguf", ".gpt2", ".huggingface", ".minbpe", ".tekken", ".tiktoken")
 
-__all__ = ["FORMATS", "Request", "complete", "export", "read"]
+__all__ = ["FORMATS", "Request", "complete", "export", "gguf", "read"]
 
 
 class _File(NamedTuple):
@@ -55,6 +56,11 @@ def _is_half_of_a_pair(file: _File) -> bool:
 
 # A file has the first format that knows it. Each module is imported when it is first needed.
 _FORMATS = {
+    "gguf": _Format(
+        sniff=lambda file: file.data.startswith(GGUF_MAGIC),
+        read=lambda file: gguf.read(file.data, file.request),
+        write=lambda model, path: gguf.write(model, path),
+    ),
     "huggingface": _Format(
         sniff=lambda file: isinstance(file.json.get("model"), dict),
         read=lambda file: huggingface.read(file.json),
@@ -89,7 +95,6 @@ _OTHER_FILES = {
     b"\x1f\x8b": "a gzip file: unpack it first",
     b"\x28\xb5\x2f\xfd": "a Zstandard file: unpack it first",
     b"PK\x03\x04": "a zip archive: unpack it first",
-    b"GGUF": "a GGUF model: use the tokenizer file of the model that it was made from",
     b"[PAD]": "a WordPiece vocabulary, and bpecore runs only BPE",
 }
 
@@ -111,7 +116,7 @@ def read(data: bytes, request: Request) -> Model:
         raise ModelError(f"this is {what}")
     raise ModelError(
         f"this is not a tokenizer in a known format (it starts with {start[:24]!r}): expected a "
-        ".model, a rank file, tokenizer.json, tekken.json, or vocab.json with merges.txt"
+        ".model, a rank file, tokenizer.json, tekken.json, GGUF, or vocab.json with merges.txt"
     )
 
 

@@ -268,7 +268,7 @@ class Tokenizer(_native.TokenizerBase):
         _atomic.write_atomically(path, self.to_bytes())
 
     def export(self, path: str | os.PathLike[str], format: str) -> None:
-        """Write a folder ("huggingface", "gpt2") or a file ("tiktoken", "minbpe"), atomically."""
+        """Write a folder ("huggingface", "gpt2") or a file ("gguf", "tiktoken", "minbpe")."""
         formats.export(self._model, path, format)
 
     def with_special_tokens(self, names: abc.Iterable[str] | abc.Mapping[str, int]) -> Tokenizer:

@@ -242,3 +242,12 @@ def test_a_class_whose_code_is_not_in_the_folder_gives_way(tmp_path):
     assert read(tmp_path / "in")["auto_map"] == config["auto_map"]
     assert auto(tmp_path / "out").encode("<|stop|>") == [802]
     assert "own.Own" not in json.dumps(read(tmp_path / "out"))
+
+
+def test_the_export_tells_llama_cpps_converter_what_not_to_add(tmp_path):
+    """The converter reads these two keys, and llama.cpp takes a missing one for true."""
+    tok = bpecore.train(texts=["ab ab"], vocab_size=263, add_dummy_prefix=False)
+    tok.export(tmp_path, "huggingface")
+    config = json.loads((tmp_path / "tokenizer_config.json").read_bytes())
+    assert (config["add_bos_token"], config["add_prefix_space"]) == (False, False)
+    assert folders.auto(tmp_path).encode("ab ab") == tok.encode("ab ab")

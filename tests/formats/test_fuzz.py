@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 
 import bpecore
 from bpecore import ModelError
+from bpecore.formats.gguf import container
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 FOLDERS = small_files.folders()
+FOLDERS |= {"gguf bytes": small_files.gguf("gpt2"), "gguf codepoints": small_files.gguf("first")}
 CONFIG = {
     "tokenizer_class": "GPT2Tokenizer",
     "bos_token": {"content": "<s>"},
@@ -57,6 +59,8 @@ def loads_or_is_refused(source, folder, **options):
     assert bpecore.load(tok.to_bytes()).encode(text, allowed_special="all") == ids
     with suppress(ModelError):
         tok.export(folder / "out", "huggingface")
+    with suppress(ModelError):
+        tok.export(folder / "out.gguf", "gguf")
 
 
 def replace_a_value(content, draw):
@@ -87,6 +91,26 @@ def folder(tmp_path_factory):
 @given(st.sampled_from(list(DOCUMENTS)), st.data())
 def test_ill_typed_json(folder, name, data):
     loads_or_is_refused(replace_a_value(json.loads(DOCUMENTS[name]), data.draw), folder)
+
+
+@settings(max_examples=settings().max_examples * 3)
+@given(st.sampled_from(["gguf bytes", "gguf codepoints"]), st.data())
+def test_ill_typed_gguf(folder, name, data):
+    metadata = container.parse(FOLDERS[name]["f"])
+    numbers = st.sampled_from([0, 1, 2, 3, 4, 5, 6, 7, 97, 258, 300, 2**31 - 1])
+    texts = st.sampled_from([*WORDS, "gemma4", "llama", "gpt2", "[PAD1]", "phi3"])
+    texts = texts.map(lambda text: text.encode(errors="surrogatepass"))
+    items = {int: numbers, bytes: texts, float: st.floats(width=32)}
+    values = st.one_of(numbers, texts, st.booleans(), *(st.lists(s) for s in items.values()))
+    for key in data.draw(st.sets(st.sampled_from([*metadata, "general.name"]), max_size=2)):
+        old = metadata.pop(key, None)
+        if isinstance(old, list) and data.draw(st.integers(0, 3)):
+            at = data.draw(st.integers(-3, 1) | st.integers(0, 300)) % len(old)
+            old[at] = data.draw(items[type(old[0])])
+            metadata[key] = old
+        elif data.draw(st.integers(0, 3)):
+            metadata[key] = data.draw(items.get(type(old), values) | values)
+    loads_or_is_refused(container.serialize(metadata), folder)
 
 
 @given(st.sampled_from(list(MAIN_FILES)), st.booleans(), st.data())

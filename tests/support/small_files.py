@@ -1,12 +1,16 @@
-"""A tiny file of each text format."""
+"""A tiny file of each format but `.model`."""
 
 import json
+import warnings
 from base64 import b64encode
 
 import hf_files as hf
 
+import bpecore
+from bpecore import formats
 from bpecore.model._alphabet import spell
 from bpecore.model._scanners import PATTERNS
+from bpecore.tokenizer._internal import model_of
 
 TOKENS = [*(bytes([b]) for b in range(256)), b"ab", b"abc"]
 VOCAB = {spell(token): i for i, token in enumerate(TOKENS)}
@@ -36,8 +40,15 @@ def tokenizer_json(family):
     return hf.build(family, added, model=model, post_processor=template)
 
 
+def gguf(family):
+    """Export a tokenizer.json's model as GGUF."""
+    tok = bpecore.load(json.dumps(tokenizer_json(family)).encode())
+    with warnings.catch_warnings(action="ignore"):
+        return formats.gguf.write(model_of(tok.with_config(chat_template="x")), "f")
+
+
 def folders():
-    """For each format, its files by name. The first is the one to load."""
+    """For each text format, its files by name. The first is the one to load."""
     as_json = lambda content: json.dumps(content, indent=1, ensure_ascii=False).encode()  # noqa: E731
     return {
         "ranks": {"f": b"".join(b"%b %d\n" % (b64encode(t), i) for i, t in enumerate(TOKENS))},

@@ -54,6 +54,7 @@ def _configuration(model: Model, folder: Request, path: str) -> _Json:
     config: _Json = {}
     if "tokenizer_class" not in model.config:
         config["clean_up_tokenization_spaces"] = False
+        config |= _said_for_llama_cpp(model)
     # What transformers configured for a tokenizer.json names every token that has a role.
     if "tokenizer_class" not in model.config or model.merges is None:
         for key in _ROLES:
@@ -81,6 +82,17 @@ def _configuration(model: Model, folder: Request, path: str) -> _Json:
         config["tokenizer_class"] = _config.PLAIN_CLASS
         config.pop("auto_map", None)
     return config
+
+
+def _said_for_llama_cpp(model: Model) -> _Json:
+    """llama.cpp adds BOS and a `▁` to a SentencePiece model's text, unless these keys say no."""
+    keys: _Json = {}
+    if _is_sentencepiece(model):
+        if "post_processor" not in model.export_settings:
+            keys["add_bos_token"] = False
+        if not model.prefix and not model.option("add_dummy_prefix"):
+            keys["add_prefix_space"] = False
+    return keys
 
 
 def _has_its_code(config: _Json, path: str) -> bool:

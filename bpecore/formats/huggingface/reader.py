@@ -22,6 +22,8 @@ from .steps import SPACE, Preparation
 _ALPHABET = spell(bytes(range(256)))
 # A codec's table is five times as fast as `str.translate`, but must map NUL to NUL.
 _UNSPELL = codecs.charmap_build("\0" + _ALPHABET[1:])
+# No text has these bytes, so DeepSeek Coder could give their spellings to added tokens.
+_NOT_IN_UTF8 = spell(bytes([0xC0, 0xC1, *range(0xF5, 0x100)]))
 _NOT_GAPS = bytes(set(range(256)).difference(b" \n"))
 _Added = dict[int, tuple[str, Added]]
 
@@ -178,7 +180,7 @@ def _used_in_merging(
     inside = {i: name for i, (name, _) in added.items() if name in vocab}
     used = {i for i, name in inside.items() if len(name) == 1}
     if plan.byte_level:
-        used = {i for i in used if inside[i] in _ALPHABET}
+        used = {i for i in used if inside[i] in _ALPHABET and inside[i] not in _NOT_IN_UTF8}
     splits = {
         (vocab[name[:n]], vocab[name[n:]]): i
         for i, name in inside.items()

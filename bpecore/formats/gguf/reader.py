@@ -1,0 +1,235 @@
+"""Reading the tokenizer of a GGUF file, as llama.cpp runs it.
+
+llama.cpp has three kinds of BPE. "llama" merges characters by score, as SentencePiece does. "gpt2"
+and "gemma4" hold the vocabulary and the merges of a tokenizer.json, and are read as one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from ..._util._warn import warn
+from ...errors import ModelError
+from ...model import Added, Kind, Model, Prefix, Strip
+from ...model._draft import SPACE, Draft, ids_of_kind, text_of
+from ...model._schema import MODEL_TYPES
+from .. import huggingface
+from .._reading import Request, check_id
+from . import container, names
+from .container import Metadata
+
+_OTHER_KINDS = {"bert": "WordPiece", "t5": "Unigram"}
+_TYPE_NAMES = {bytes: "string", int: "integer", float: "number", bool: "bool"}
+_MATCHED = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED)
+_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
+_ESCAPE_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE}
+_RESTORE_SPACES = {"type": "Replace", "pattern": {"String": SPACE}, "content": " "}
+
+
+def read(data: bytes, request: Request) -> Model:
+    metadata = container.parse(data)
+    kind = _text(metadata, names.PREFIX + "model")
+    if kind in (None, "none", "no_vocab"):
+        raise ModelError(
+            "this GGUF file holds no tokenizer: load the language model's own file, or its first "
+            "part if it has several"
+        )
+    if kind not in ("llama", "gpt2", "gemma4"):
+        raise ModelError(
+            f"this is a {_OTHER_KINDS.get(str(kind), kind)!r:.40} model, and bpecore runs only BPE"
+        )
+    tokens, kinds = _vocabulary(metadata)
+    if kind == "llama":
+        model, adds_bos = _by_score(metadata, tokens, kinds), True
+    elif kind == "gemma4":
+        model, adds_bos = _characters_by_merges(metadata, tokens, kinds), True
+    else:
+        pre = _pre_tokenizer(metadata, request)
+        model, adds_bos = _bytes_by_merges(metadata, tokens, kinds, pre), pre.adds_bos
+    return _configured(_with_phi3_stripping(model, metadata), metadata, adds_bos)
+
+
+def _value(metadata: Metadata, key: str, kind: type, default: Any = None) -> Any:
+    if key in metadata and type(metadata[key]) is not kind:
+        raise ModelError(f"{key} must be one {_TYPE_NAMES[kind]}, not {metadata[key]!r:.60}")
+    return metadata.get(key, default)
+
+
+def _text(metadata: Metadata, key: str) -> str | None:
+    value = _value(metadata, key, bytes)
+    return None if value is None else _decoded([value], key)[0]
+
+
+def _decoded(values: list[bytes], key: str) -> list[str]:
+    try:
+        return list(map(bytes.decode, values))
+    except UnicodeDecodeError as error:
+        raise ModelError(f"{key} holds {error.object!r:.60}, which is not UTF-8") from None
+
+
+def _array(metadata: Metadata, name: str, *kinds: type, size: int | None = None) -> list[Any]:
+    key = names.PREFIX + name
+    if key not in metadata:
+        raise ModelError(f"the key {key} is missing")
+    items = metadata[key]
+    if not isinstance(items, list) or (items and type(items[0]) not in kinds):
+        raise ModelError(f"{key} must be an array of {_TYPE_NAMES[kinds[0]]}s, not {items!r:.60}")
+    if size is not None and len(items) < size:
+        raise ModelError(f"{key} has {len(items):,} items for {size:,} tokens")
+    return items[:size]
+
+
+def _vocabulary(metadata: Metadata) -> tuple[list[bytes], bytearray]:
+    """Return the tokens and their kinds, which GGUF numbers as SentencePiece does."""
+    tokens = _array(metadata, "tokens", bytes)
+    if not tokens:
+        raise ModelError("the vocabulary is empty")
+    check_id(len(tokens) - 1)
+    types = [Kind.NORMAL] * len(tokens)
+    if names.PREFIX + "token_type" in metadata:
+        types = _array(metadata, "token_type", int, size=len(tokens))
+    if strange := set(types).difference(Kind):
+        raise ModelError(f"the file is damaged: {min(strange)} is not a type of token")
+    kinds = bytearray(types)
+    for i, token in enumerate(tokens):
+        # Older converters gave their padding other types.
+        if not token or (kinds[i] != Kind.NORMAL and token == names.padding(i)):
+            tokens[i], kinds[i] = names.padding(i), Kind.UNUSED
+    if len(set(tokens)) < len(tokens):
+        last = {token: i for i, token in enumerate(tokens)}
+        first = next(i for i, token in enumerate(tokens) if last[token] != i)
+        raise ModelError(f"ids {first} and {last[tokens[first]]} are both {tokens[first]!r:.60}")
+    return tokens, kinds
+
+
+def _pre_tokenizer(metadata: Metadata, request: Request) -> names.PreTokenizer:
+    name = _text(metadata, names.PREFIX + "pre")
+    if name in names.PRE_TOKENIZERS:
+        return names.PRE_TOKENIZERS[name]
+    if request.pattern is not ...:
+        return names.PreTokenizer(())
+    cause = f"the pre-tokenizer {name!r:.60} is unknown"
+    if name in (None, "default"):
+        cause = "the file names no pre-tokenizer"
+    raise ModelError(
+        f"{cause}, and a GGUF file holds no split pattern: pass the one in the model's "
+        'tokenizer.json, as in pattern="llama3"'
+    )
+
+
+def _as_tokenizer_json(
+    metadata: Metadata, tokens: list[bytes], kinds: bytearray, **bpe: Any
+) -> dict[str, Any]:
+    texts = _decoded(tokens, names.PREFIX + "tokens")
+    merges = _decoded(_array(metadata, "merges", bytes), names.PREFIX + "merges")
+    added = [
+        {"id": i, "content": texts[i], "special": kind != Kind.USER_DEFINED}
+        for kind in _MATCHED
+        for i in ids_of_kind(kinds, kind)
+    ]
+    vocab = {text: i for i, text in enumerate(texts)}
+    return {"model": {"vocab": vocab, "merges": merges, **bpe}, "added_tokens": added}
+
+
+def _bytes_by_merges(
+    metadata: Metadata, tokens: list[bytes], kinds: bytearray, pre: names.PreTokenizer
+) -> Model:
+    content = _as_tokenizer_json(metadata, tokens, kinds, ignore_merges=pre.whole_words)
+    draft = Draft(huggingface.read(content | {"pre_tokenizer": _BYTE_LEVEL}))
+    for i in ids_of_kind(kinds, Kind.UNUSED):
+        if tokens[i] == names.padding(i):
+            draft.tokens[i], draft.kinds[i] = b"", Kind.UNUSED
+    return replace(draft.finish(), patterns=pre.patterns, export_settings={})
+
+
+def _characters_by_merges(metadata: Metadata, tokens: list[bytes], kinds: bytearray) -> Model:
+    content = _as_tokenizer_json(metadata, tokens, kinds, byte_fallback=True)
+    decoders = [_RESTORE_SPACES, {"type": "ByteFallback"}, {"type": "Fuse"}]
+    content |= {"normalizer": _ESCAPE_SPACES, "decoder": {"type": "Sequence", "decoders": decoders}}
+    return huggingface.read(content)
+
+
+def _by_score(metadata: Metadata, tokens: list[bytes], kinds: bytearray) -> Model:
+    texts = _decoded(tokens, names.PREFIX + "tokens")
+    scores = _array(metadata, "scores", float, int, size=len(tokens))
+    learned = [scores[i] for i in ids_of_kind(kinds, Kind.NORMAL)]
+    if len(learned) > 1 and min(learned) == max(learned):
+        warn(
+            "every token of this file has the same score, so neither llama.cpp nor bpecore gives "
+            "the original model's ids: convert it again, from a folder that has a tokenizer.model"
+        )
+    added = {}
+    for i in ids_of_kind(kinds, Kind.USER_DEFINED):
+        added[i] = Added(0)
+        if SPACE in texts[i]:  # only a typed `▁` matches it, so spaces reach it by merging
+            kinds[i] = Kind.NORMAL
+    trainer_spec: dict[str, Any] = {"model_type": MODEL_TYPES["bpe"], "vocab_size": len(tokens)}
+    trainer_spec["byte_fallback"] = Kind.BYTE in kinds
+    unknown = _role(metadata, "unk_token", len(tokens), default=kinds.find(Kind.UNKNOWN))
+    kinds = kinds.replace(bytes([Kind.UNKNOWN]), bytes([Kind.CONTROL]))
+    if unknown is not None and kinds[unknown] == Kind.CONTROL:
+        kinds[unknown], added[unknown] = Kind.UNKNOWN, Added.SPECIAL
+        trainer_spec |= {"unk_piece": texts[unknown], "unk_surface": texts[unknown]}
+    has_prefix = _value(metadata, names.PREFIX + "add_space_prefix", bool, True)
+    return Model(
+        mode="codepoint",
+        tokens=tokens,
+        kinds=bytes(kinds),
+        scores=scores,
+        added=added,
+        prefix=Prefix.EVERY if has_prefix else Prefix.SPEC,
+        strip=Strip.ONE_SPACE if has_prefix else Strip.NONE,
+        trainer_spec=trainer_spec,
+        normalizer_spec={
+            "name": "identity",
+            "add_dummy_prefix": has_prefix,
+            "remove_extra_whitespaces": False,
+        },
+    )
+
+
+def _with_phi3_stripping(model: Model, metadata: Metadata) -> Model:
+    """GGUF cannot say that a token takes the whitespace after it. llama.cpp goes by the name."""
+    name = _value(metadata, "general.name", bytes, b"").lower()
+    if b"phi-3" not in name and b"phi3" not in name:
+        return model
+    draft = Draft(model)
+    for text, i in draft.matched.items():
+        if text not in ("<unk>", "<s>", "<|endoftext|>"):
+            draft.match(i, Added.RSTRIP | (draft.flags(i) or 0))
+    return draft.finish()
+
+
+def _role(metadata: Metadata, role: str, size: int, default: int = -1) -> int | None:
+    """Return a role's id. Converters write -1, signed or not, for a role that no token has."""
+    i: int = _value(metadata, names.PREFIX + names.ROLES[role], int, default)
+    if i in (-1, 2**32 - 1):
+        return None
+    if not 0 <= i < size:
+        raise ModelError(f"{names.PREFIX}{names.ROLES[role]} is {i}, but there are {size:,} tokens")
+    return i
+
+
+def _configured(model: Model, metadata: Metadata, adds_bos: bool) -> Model:
+    """Enter the special ids and the chat templates under tokenizer_config.json's keys."""
+    ids = {role: _role(metadata, role, len(model.tokens)) for role in names.ROLES}
+    ids = {role: i for role, i in ids.items() if i is not None and model.tokens[i]}
+    # To name an ordinary token would make it a special one in an export.
+    matched = set(Draft(model).matched.values())
+    config: dict[str, Any] = {role: text_of(model, i) for role, i in ids.items() if i in matched}
+    model = replace(
+        model, bos_id=ids.get("bos_token", model.bos_id), eos_id=ids.get("eos_token", model.eos_id)
+    )
+    for key, default in (("add_bos_token", adds_bos), ("add_eos_token", False)):
+        config[key] = _value(metadata, names.PREFIX + key, bool, default)
+    templates = {
+        key.removeprefix(names.CHAT_TEMPLATE)[1:] or names.DEFAULT_TEMPLATE: _text(metadata, key)
+        for key in metadata
+        if f"{key}.".startswith(f"{names.CHAT_TEMPLATE}.")
+    }
+    if list(templates) == [names.DEFAULT_TEMPLATE]:
+        config["chat_template"] = templates[names.DEFAULT_TEMPLATE]
+    elif templates:
+        config["chat_template"] = [{"name": n, "template": text} for n, text in templates.items()]
+    return replace(model, config=config)
