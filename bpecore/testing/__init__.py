@@ -112,15 +112,17 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
     model = model_of(tokenizer)
     respaced = _moves_spaces(model)
 
-    def bare(text: str) -> str:
+    def bare(part: str) -> str:
         """Leave out the spaces that the model may add or drop."""
         if model.word_suffix:
-            text = text.replace(model.word_suffix, " ")
+            part = part.replace(model.word_suffix, " ")
+            if model.word_suffix in text:  # then the text's own cannot be told from the model's
+                part = part.translate(dict.fromkeys(map(ord, model.word_suffix)))
         if model.mode == "codepoint":
-            text = text.replace("▁", " ")
+            part = part.replace("▁", " ")
         if respaced:
-            return "".join(text.split())
-        return text.lstrip(" ") if model.mode == "codepoint" else text
+            return "".join(part.split())
+        return part.lstrip(" ") if model.mode == "codepoint" else part
 
     repaired = _native.to_utf8(text).decode()
     causes = {"a surrogate": text != repaired}

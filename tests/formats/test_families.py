@@ -15,7 +15,7 @@ from hypothesis import given
 import bpecore
 from bpecore.formats.huggingface import writer
 from bpecore.model._scanners import KIMI_AS_PUBLISHED, PATTERNS
-from bpecore.testing import texts
+from bpecore.testing import check_round_trip, texts
 
 TOKENIZER_JSON = """
     chatglm3 clip command-r deepseek falcon gemma3 gpt-oss llama2-json llama3.1 neox phi-2
@@ -33,7 +33,14 @@ KNOWN_IDS = {
 def check(name, ours, same):
     for text in [hf.TEXT[-20_000:], *hf.AWKWARD]:
         same(text)
-    given(texts(ours))(lambda text: same(text))()
+    check_round_trip(ours, "a</w> </W>")  # the text of CLIP's suffix
+
+    @given(texts(ours))
+    def on_generated_text(text):
+        same(text)
+        check_round_trip(ours, text)
+
+    on_generated_text()
     if name in KNOWN_IDS:
         text, ids = KNOWN_IDS[name]
         assert ours.encode(text) == ids
