@@ -39,11 +39,17 @@ def require_plain_bytes(model: Model) -> None:
         reason = "splits with several patterns in turn"
     elif ordinary:
         reason = f"has its own rule for matching the token {shown(model.tokens[ordinary[0]])}"
+    elif unused := [token for i, token in enumerate(model.tokens) if _only_decodes(model, i)]:
+        reason = f"has the token {shown(unused[0])} only for decoding"
     elif missing := {bytes([b]) for b in range(256)}.difference(model.normal_ids()):
         reason = f"has no token for the byte 0x{min(missing).hex()}"
     else:
         return
     raise ModelError(f'this model {reason}, which the format cannot say: use "huggingface"')
+
+
+def _only_decodes(model: Model, i: int) -> bool:
+    return model.kinds[i] == Kind.UNUSED and bool(model.tokens[i])
 
 
 def _keeps_only_matches(step: Pattern) -> bool:

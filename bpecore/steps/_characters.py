@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import json
 import lzma
+import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import accumulate
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._util._imports import import_on_use
@@ -105,7 +105,8 @@ def complement(chars: CharSet) -> CharSet:
 @cache
 def _unicode_data() -> Any:
     """Read the file that tools/make_properties.py writes."""
-    return json.loads(lzma.decompress(Path(__file__).with_name("properties.xz").read_bytes()))
+    with lzma.open(os.path.join(os.path.dirname(__file__), "properties.xz")) as file:
+        return json.load(file)
 
 
 @lru_cache(maxsize=256)

@@ -224,7 +224,7 @@ bool bpe_search_next(bpe_search_state *s, size_t *start, size_t *end) {
 }
 
 /* Gives the words that follow each other with no gap, and whose ends show in the next character.
- * That is nearly all, and it takes no branch on where they end, which makes it three times as fast
+ * That is nearly all, and it takes no branch on where they end, which makes it 2.6 times as fast
  * as one attempt after another. */
 static size_t plain_words(bpe_search_state *s, size_t *ends, size_t capacity) {
     const bpe_automaton *a = s->automaton;

@@ -196,3 +196,17 @@ def test_an_export_translates_the_pattern_or_refuses(tmp_path):
         tok.export(tmp_path / "ranks", "tiktoken")
     with pytest.raises(ModelError, match="cannot be translated"):
         bpecore.load(rank_file(BYTES), pattern=[r"\X"]).export(tmp_path / "other", "tiktoken")
+
+
+@pytest.mark.parametrize("format", ["tiktoken", "gpt2", "minbpe"])
+def test_a_token_that_only_decodes_is_not_lost(tmp_path, format):
+    content = hf.build("gpt2", added=())
+    content["model"]["vocab"]["™"] = 800
+    with pytest.raises(ModelError, match="'™' only for decoding"):
+        hf.load(content).export(tmp_path / "out", format)
+
+
+def test_a_pair_cannot_drop_text(tmp_path):
+    tok = hf.load(hf.build("gpt2", **hf.after_splits(hf.split("a", "Removed", invert=True))))
+    with pytest.raises(ModelError, match="implies the gpt2 pattern"):
+        tok.export(tmp_path / "out", "gpt2")
