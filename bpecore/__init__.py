@@ -5,6 +5,7 @@ The public API is what `__all__` lists here and in `bpecore.sentencepiece`, `bpe
 """
 
 from ._util import _imports, _public
+from ._util._version import __version__ as __version__
 from .errors import CorpusError, ModelError
 from .loader import from_hub, load
 from .tokenizer import Tokenizer
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from .tokenizer._stream import StreamDecoder
     from .trainer import Merge, Source, train
 
-__version__ = "0.1.0"
 __all__ = [
     "Batch",
     "CorpusError",

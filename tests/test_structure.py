@@ -33,7 +33,6 @@ PYTHON_LAYERS = [
 # The imports that point up.
 UPWARD = {
     "tokenizer/__init__.py": "analysis/_shrinking.py",  # `shrink(on=files)` reads a corpus
-    "tokenfile/_shards.py": "__init__.py",  # a receipt names the version
 }
 C_LAYERS = [
     {"python", "wasm"},

@@ -16,11 +16,12 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, NamedTuple
 
-from .. import __version__, corpus
+from .. import corpus
 from .._util._imports import import_on_use
 from .._util._progress import Bar
 from .._util._publish import Output
 from .._util._stores import is_url, store_of
+from .._util._version import __version__
 from ..tokenizer import Tokenizer
 from ..tokenizer._internal import Encoding, encoding_of
 from ._encoding import Encoded, Job, encode_parts

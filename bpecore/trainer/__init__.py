@@ -10,7 +10,7 @@ from .. import corpus
 from .._util._arguments import switch, whole_number
 from .._util._imports import import_on_use
 from .._util._public import public
-from ..model import Kind, Model
+from ..model import Model
 from ..model._config import role_id, with_config
 from ..tokenizer import Tokenizer
 from ..tokenizer._internal import model_of
@@ -163,7 +163,7 @@ def _finished(model: Model, base: Model | None, roles: Mapping[str, str]) -> Mod
 def _merges(
     tokenizer: Tokenizer, model: Model, merges: Sequence[Learned], unit: int
 ) -> Iterable[Merge]:
-    ids = {token: i for i, token in enumerate(model.tokens) if model.kinds[i] == Kind.NORMAL}
+    ids = model.normal_ids()
     for merge in merges:
         made, left, right = ids[merge.token], ids[merge.left], ids[merge.right]
         count, length = merge.occurrences // unit, merge.length // unit
