@@ -25,9 +25,6 @@ class Tally:
         )
         self.documents = current - 1
 
-    def end_document(self) -> None:
-        self.documents += 1
-
     def counts(self) -> list[int]:
         return [use.count for use in self._uses]
 

@@ -51,14 +51,17 @@ def _unreachable(merges: Merges) -> list[int]:
 def findings(
     merges: Merges, found: Survey, rare_below: int = RARE_BELOW, few_documents: int = FEW_DOCUMENTS
 ) -> Data:
-    model, counts, specials = merges.model, found.counts, {*merges.tok.special_tokens.values()}
+    model = merges.model
+    counts = found.tally.counts()
+    specials = set(merges.tok.special_tokens.values())
+    suffix = model.word_suffix.encode()
     # Single bytes and special tokens are there by design, whether or not a corpus needs them.
     audited = [
         i
         for i, kind in enumerate(model.kinds)
         if kind in (Kind.NORMAL, Kind.USER_DEFINED)
         and i not in specials
-        and (model.mode == "codepoint" or len(model.tokens[i]) > 1)
+        and (model.mode == "codepoint" or len(model.tokens[i].removesuffix(suffix)) != 1)
     ]
     steps = merges.ancestors(i for i, count in enumerate(counts) if count)
 
@@ -73,10 +76,10 @@ def findings(
 
     rare = sorted((i for i in audited if 0 < counts[i] < rare_below), key=counts.__getitem__)
     common = sorted((i for i in audited if counts[i] >= rare_below), key=lambda i: -counts[i])
-    can_tell = found.tally.documents >= ENOUGH_DOCUMENTS
+    can_tell = found.units >= ENOUGH_DOCUMENTS
     return {
         "audited": len(audited),
-        "documents": found.tally.documents,
+        "documents": found.units,
         "document": found.unit,
         "rare_below": rare_below,
         "few_documents": few_documents,

@@ -48,7 +48,7 @@ def compare(
     names = [files] if isinstance(files, str | bytes | os.PathLike) else list(files)
     if not models or not names:
         raise ValueError("compare needs at least one model and one file")
-    options, threads = reading_for(reading, "file"), thread_count(threads)
+    options, threads = reading_for(reading), thread_count(threads)
     sources = list(zip(map(os.fsdecode, names), corpus.select_each(names, options), strict=True))
     total = corpus.total_size([part for _, parts in sources for part in parts])
     boundary = partial(_common_boundary, [encoding_of(tok) for tok in models.values()])
@@ -116,7 +116,12 @@ def _round_trips(tok: Tokenizer, block: Block, ids: memoryview, ends: memoryview
 
 def _row(tok: Tokenizer, counts: Sequence[int], size: int, words: int) -> Data:
     model, tokens = model_of(tok), sum(counts)
-    used = [(model.tokens[i], model.kinds[i], count) for i, count in enumerate(counts) if count]
+    suffix = model.word_suffix.encode()
+    used = [
+        (model.tokens[i].removesuffix(suffix), model.kinds[i], count)
+        for i, count in enumerate(counts)
+        if count
+    ]
     # In byte mode the like of a fallback is one byte of a longer character.
     lone = sum(n for t, kind, n in used if kind == Kind.BYTE or (len(t) == 1 and t[0] > 127))
     unknown = sum(n for _, kind, n in used if kind == Kind.UNKNOWN)

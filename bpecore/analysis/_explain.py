@@ -13,7 +13,7 @@ from .._util._arguments import switch
 from .._util._text import counted
 from ..model import Kind
 from ..tokenizer import Tokenizer
-from ..tokenizer._internal import encoding_of, model_of
+from ..tokenizer._internal import encoding_of
 from ._merges import Data, Merges
 
 _LONGEST_REPLAY = 500  # symbols; each step lists the whole word, so the result grows as the square
@@ -33,13 +33,16 @@ def explain(
     """
     merges = Merges(tok)
     ids = tok.encode(text, allowed_special=allowed_special)
-    result = {"tokens": merges.describe_all(ids), "warnings": [*_warnings(tok, to_utf8(text), ids)]}
+    warnings = warnings_about(merges, to_utf8(text), ids, 'pass allowed_special="all"')
+    result: Data = {"tokens": merges.describe_all(ids), "warnings": list(warnings)}
     if switch("steps", steps):
-        result["words"] = [_steps(merges, word) for word in words(merges, text, allowed_special)]
+        result["words"] = [steps_of(merges, word) for word in words(merges, text, allowed_special)]
     return result
 
 
-def _warnings(tok: Tokenizer, data: bytes, ids: Sequence[int]) -> Iterator[str]:
+def warnings_about(merges: Merges, data: bytes, ids: Sequence[int], allow: str) -> Iterator[str]:
+    """Say what may surprise a text's author. `allow` tells how to let special tokens match."""
+    tok = merges.tok
     if data.endswith(b" ") and ids and tok.token_bytes(ids[-1]).isspace():
         yield (
             "the text ends in a space. A space usually starts the next word's token, so a model "
@@ -52,23 +55,29 @@ def _warnings(tok: Tokenizer, data: bytes, ids: Sequence[int]) -> Iterator[str]:
         if i not in used and to_utf8(name) in data:
             yield (
                 f"{name!r} spells special token {i}, but is encoded as ordinary text: "
-                'pass allowed_special="all" to match it'
+                f"{allow} to match it"
             )
-    if unknown := sum(model_of(tok).kinds[i] == Kind.UNKNOWN for i in ids):
+    if unknown := sum(merges.model.kinds[i] == Kind.UNKNOWN for i in ids):
         yield f"the model lacks some of these characters: {counted(unknown, 'unknown token')}"
 
 
 def words(
     merges: Merges, text: str | bytes, allowed_special: str | Collection[str] = ()
 ) -> Iterator[list[int]]:
-    """Group a text's tokens into the model's words. Where it has no pattern, spaces part them."""
+    """Group a text's tokens into the model's words.
+
+    Spaces also part the words of a model that has no pattern, or that merges across spaces as
+    SentencePiece does. No merge crosses a token's end, so each group still merges on its own.
+    """
+    model = merges.model
     encoding, data = encoding_of(merges.tok, allowed_special=allowed_special), to_utf8(text)
-    if not merges.model.patterns:
-        yield from _between_spaces(merges, encoding.ids(data))
-        return
     starts = [word.start for word in encoding.words(data)]
     for _, spans in groupby(encoding.spans(data), lambda span: bisect_right(starts, span[1])):
-        yield [i for i, _, _ in spans]
+        word = [i for i, _, _ in spans]
+        if model.patterns and model.mode == "byte":
+            yield word
+        else:
+            yield from _between_spaces(merges, word)
 
 
 def _between_spaces(merges: Merges, ids: Sequence[int]) -> Iterator[list[int]]:
@@ -94,7 +103,8 @@ def _between_spaces(merges: Merges, ids: Sequence[int]) -> Iterator[list[int]]:
                 start = end
 
 
-def _steps(merges: Merges, word: list[int]) -> Data:
+def steps_of(merges: Merges, word: list[int]) -> Data:
+    """Replay the merges that end in these tokens."""
     symbols, final = merges.symbols(word), merges.describe_all(word)
     replay = merges.replay(symbols) if len(symbols) <= _LONGEST_REPLAY else iter(())
     start = merges.describe_all(symbols)

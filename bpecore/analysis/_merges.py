@@ -20,12 +20,15 @@ class Merges:
     def __init__(self, tok: Tokenizer) -> None:
         self.tok = tok
         self.model = model_of(tok)
+        self._escapes_spaces = tok.mode == "codepoint" and self.model.option("escape_whitespaces")
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
         """The tokens that take part in merging, by their spelling."""
         tokens, kinds = self.model.tokens, self.model.kinds
-        return {t: i for i, t in enumerate(tokens) if t and kinds[i] in (Kind.NORMAL, Kind.UNUSED)}
+        # sentencepiece merges through unused tokens. Those of a byte model only decode.
+        merging = (Kind.NORMAL,) if self.model.mode == "byte" else (Kind.NORMAL, Kind.UNUSED)
+        return {token: i for i, token in enumerate(tokens) if token and kinds[i] in merging}
 
     @cached_property
     def parts(self) -> dict[int, tuple[int, int]]:
@@ -63,10 +66,8 @@ class Merges:
             token = self.model.tokens[i]
             if self.model.kinds[i] != Kind.NORMAL or i in self.model.added:
                 pieces.append(i)
-            elif self.model.mode == "byte":
-                pieces += (bytes([byte]) for byte in token)
             else:
-                pieces += map(str.encode, token.decode())
+                pieces += self.model.symbols_of(token)
         return pieces
 
     def replay(
@@ -107,10 +108,16 @@ class Merges:
             data = self.tok.token_bytes(i)
         else:
             data = self.model.tokens[piece] if isinstance(piece, int) else piece
-            if self.model.mode == "codepoint":
+            if self._escapes_spaces:
                 data = data.replace("▁".encode(), b" ")
         text = data.decode(errors="backslashreplace")
         return {"id": i, "text": text, "partial": text.encode() != data}
+
+    def spelling(self, ids: Iterable[int]) -> bytes:
+        """Return the text that a word's tokens stand for, which has no word suffix."""
+        return b"".join(map(self.tok.token_bytes, ids)).removesuffix(
+            self.model.word_suffix.encode()
+        )
 
     def describe_all(self, pieces: Iterable[Piece]) -> list[Data]:
         return [self.describe(piece) for piece in pieces]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import accumulate, combinations, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, combinations, islice, takewhile
+from pathlib import PurePath
 from typing import Any
 
 from .. import corpus
+from .._util._text import printable
 from ..model._scanners import scanner_for
 from ..tokenizer import Tokenizer
 from ._audit import findings
@@ -20,6 +23,8 @@ from ._survey import Texts, survey
 _NUMBERS = ("7", "42", "127", "677", "2024", "12345", "1234567890", "3.14159", "1,000,000")
 _INDENTS = (" " * 2, " " * 4, " " * 8, " " * 12, " " * 16, " " * 32, "\t", "\t\t")
 _FIRST_MERGES, _WORDS, _WORD_BYTES, _PASSAGES, _PASSAGE_BYTES = 60, 12, 24, 3, 480
+_SMALL_MODEL = 4096  # merges, up to which the slider stops at each
+_NAMED_FILES = 3
 
 
 def report(
@@ -36,17 +41,15 @@ def report(
     curve = Curve(merges)
     found = survey(tok, files, texts, reading, threads, progress, curve.smaller)
     windows = [window for window in found.sample.windows if window]
-    patterns, made = merges.model.patterns, (i for i in merges.learned if i in merges.parts)
+    made = (i for i in merges.learned if i in merges.parts)
+    sample_words = _sample_words(merges, windows)
+    stages = [_stages(merges, word) for word in sample_words]
+    changes = (stage["vocab_size"] for word in stages for stage in word)
     return {
-        "model": {
-            "mode": tok.mode,
-            "vocab_size": tok.vocab_size,
-            "pattern": (scanner_for(patterns) or "custom") if patterns else None,
-            "special_tokens": len(tok.special_tokens),
-            "whole_words": merges.model.whole_words,
-        },
+        "model": describe_model(merges),
         "corpus": {
-            "files": found.files,
+            "name": _corpus_name(found.files),
+            "files": len(found.files),
             "documents": found.documents,
             "bytes": found.size,
             "tokens": sum(found.counts),
@@ -55,14 +58,44 @@ def report(
         "curve": curve.points(found),
         "round_sizes": round_sizes(merges),
         "first_merges": [_merge(merges, i) for i in islice(made, _FIRST_MERGES)],
-        "stops": [_stop(merges, size) for size in dense_sizes(merges)],
-        "words": [_stages(merges, word) for word in _sample_words(merges, windows)],
+        "stops": [_stop(merges, size) for size in _slider_sizes(merges, changes)],
+        "words": stages,
+        "spellings": [merges.spelling(word).decode(errors="replace") for word in sample_words],
         "passages": [_passage(merges, window) for window in _spaced(windows, _PASSAGES)],
         "scripts": script_costs(tok, (text for window in windows for text in window)),
         "numbers": [*_probes(merges, _NUMBERS)],
         "indentation": [*_probes(merges, [f"if x:\n{indent}return" for indent in _INDENTS])],
         "audit": findings(merges, found),
     }
+
+
+def describe_model(merges: Merges) -> Data:
+    tok, patterns = merges.tok, merges.model.patterns
+    return {
+        "mode": tok.mode,
+        "vocab_size": tok.vocab_size,
+        "pattern": (scanner_for(patterns) or "custom") if patterns else None,
+        "special_tokens": len(tok.special_tokens),
+        "whole_words": merges.model.whole_words,
+    }
+
+
+def _corpus_name(files: Sequence[str]) -> str | None:
+    """Name a few files, or the folder of many. A page gets shared, so it holds no full path."""
+    name = ", ".join(map(os.path.basename, files[:_NAMED_FILES]))
+    if len(files) > _NAMED_FILES:
+        ancestries = zip(*(PurePath(file).parent.parts for file in files), strict=False)
+        shared = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, ancestries)]
+        folder = PurePath(*shared).name
+        name = f"{folder}/" if folder.strip(".") else f"{name}, …"
+    return printable(name) or None
+
+
+def _slider_sizes(merges: Merges, changes: Iterable[int]) -> Iterable[int]:
+    """Stop at every merge of a small model, and in a large one wherever a sample word changes."""
+    if len(merges.learned) <= _SMALL_MODEL:
+        return range(merges.smallest, merges.tok.vocab_size + 1)
+    return sorted({*dense_sizes(merges), *changes})
 
 
 def _spaced(items: Sequence[Any], count: int) -> list[Any]:
@@ -95,7 +128,7 @@ def _sample_words(merges: Merges, windows: Sequence[list[str]]) -> list[tuple[in
     for word, _ in seen.most_common():
         spelled = [merges.tok.token_bytes(i) for i in word]
         keep = sum(size <= _WORD_BYTES for size in accumulate(map(len, spelled)))
-        text = b"".join(spelled[:keep]).decode(errors="replace").strip()
+        text = merges.spelling(word[:keep]).decode(errors="replace").strip()
         if len(text.encode()) >= 7 and text.isalpha():
             fitting.append(word[:keep])
         elif len(text) > 1:

@@ -11,7 +11,7 @@ import regex
 from ..tokenizer import Tokenizer
 from ._merges import Data
 
-_SCRIPTS = (
+_WRITING_SYSTEMS = (
     *("Latin", "Cyrillic", "Greek", "Armenian", "Georgian", "Hebrew", "Arabic", "Syriac", "Thaana"),
     *("Devanagari", "Bengali", "Gurmukhi", "Gujarati", "Oriya", "Tamil", "Telugu", "Kannada"),
     *("Malayalam", "Sinhala", "Thai", "Lao", "Tibetan", "Myanmar", "Khmer", "Mongolian"),
@@ -19,7 +19,7 @@ _SCRIPTS = (
 )
 # A token belongs to the first of these that any of its characters does.
 _CLASSES = {
-    **{name: rf"\p{{Script={name}}}" for name in _SCRIPTS},
+    **{name: rf"\p{{Script={name}}}" for name in _WRITING_SYSTEMS},
     "Katakana": r"[\p{Script=Katakana}ー]",  # Unicode gives the long vowel mark no script
     "Other letters": r"[\p{L}\p{M}]",
     "Emoji": r"\p{Emoji_Presentation}",
@@ -28,6 +28,17 @@ _CLASSES = {
     "Whitespace": r"\s",
 }
 _CLASS = regex.compile("|".join(f"({pattern})" for pattern in _CLASSES.values()))
+SCRIPTS = tuple(_CLASSES)
+
+
+@cache
+def _class_of(character: str) -> int:
+    return next(match.lastindex or 0 for match in _CLASS.finditer(character)) - 1
+
+
+def script_of(text: str) -> int:
+    """Return the place in `SCRIPTS` of a token's script."""
+    return min(map(_class_of, text or " "))
 
 
 def script_costs(tok: Tokenizer, texts: Iterable[str]) -> list[Data]:
@@ -38,15 +49,10 @@ def script_costs(tok: Tokenizer, texts: Iterable[str]) -> list[Data]:
         spans = tok.tokenize(text)
         covered.update((text[a : max(b, a + 1)] or " ", b > a) for _, _, a, b in spans)
 
-    @cache
-    def class_of(character: str) -> int:
-        return next(match.lastindex or 0 for match in _CLASS.finditer(character)) - 1
-
-    names = list(_CLASSES)
     tokens: Counter[str] = Counter()
     characters: Counter[str] = Counter()
     for (span, whole), count in covered.items():
-        name = names[min(map(class_of, span))]
+        name = SCRIPTS[script_of(span)]
         tokens[name] += count
         characters[name] += count * len(span) * whole
     return [

@@ -13,20 +13,21 @@ from .._native._block import Block
 from .._native._uses import Tally
 from .._util import _progress
 from .._util._threads import ordered_map
-from ..model import Kind, Model
 from ..tokenizer import Tokenizer
 from ..tokenizer._batch import thread_count
-from ..tokenizer._internal import encoding_of, model_of
+from ..tokenizer._internal import encoding_of
+from ._lines import LineTally
 
 Texts = Iterable[str | bytes] | None
 ENOUGH_DOCUMENTS = 10  # with fewer, every token comes from few documents
 _WINDOW, _MOST_WINDOWS = 4096, 256
 
 
-def reading_for(options: Mapping[str, Any], document: str) -> corpus.Reading:
+def reading_for(options: Mapping[str, Any]) -> corpus.Reading:
+    """Every analysis reads text files whole by default, so that their counts agree."""
     if unknown := sorted(options.keys() - corpus.OPTIONS):
         raise ValueError(f"there is no option {unknown[0]}: use {', '.join(corpus.OPTIONS)}")
-    reading = corpus.Reading(**options, default_document=document)
+    reading = corpus.Reading(**options, default_document="file")
     if reading.input_format == "tsv":
         raise ValueError('input_format="tsv" is for training: an analysis needs the text itself')
     return reading
@@ -73,22 +74,15 @@ def _between(block: Block, start: int, end: int) -> list[str]:
     return [text.decode(errors="replace") for text in texts if text]
 
 
-def _line_ends(model: Model) -> bytes:
-    """Return a byte for each id, which is 1 if the token holds a line feed."""
-    return bytes(
-        token == b"<0x0A>" if kind == Kind.BYTE else b"\n" in token
-        for token, kind in zip(model.tokens, model.kinds, strict=True)
-    )
-
-
 class Survey(NamedTuple):
-    files: int
+    files: list[str]  # their names
     size: int  # in bytes
     documents: int
     counts: list[int]  # by id
     lengths: list[int]  # of the corpus under each of the `smaller` tokenizers
     tally: Tally
     unit: str  # what `tally` took for a document
+    units: int  # how many of those the corpus has
     sample: Sample
 
 
@@ -102,7 +96,7 @@ def survey(
     smaller: Callable[[], Sequence[Tokenizer]] = tuple,
 ) -> Survey:
     """Encode the corpus with `tok`, and with the shrunk copies of it that `smaller` makes."""
-    reading = reading_for(options, corpus.default_document(tok.mode))
+    reading = reading_for(options)
     parts = corpus.select(files, reading)
     if bool(parts) == (texts is not None):
         raise ValueError("give one corpus: either files or texts")
@@ -111,54 +105,47 @@ def survey(
     threads = thread_count(threads)
     encoding = encoding_of(tok)
     others = [encoding_of(other) for other in smaller()]
-    # Unless the user says what a document is, the audit takes the one that tells sources apart:
-    # a file among many, and a line where there are only a few long documents.
-    free = not options.get("document")
-    by_file = free and len(parts) >= ENOUGH_DOCUMENTS
     tally = Tally(tok.vocab_size)
-    by_line = Tally(tok.vocab_size, _line_ends(model_of(tok)))
+    by_line = None if options.get("document") else LineTally(tok)
     sample = Sample()
-    size, documents, lengths, unit = 0, 0, [0] * len(others), "document"
+    size = 0
+    lengths = [0] * len(others)
 
-    def blocks() -> Iterator[tuple[int, Block]]:
+    def blocks() -> Iterator[Block]:
         if texts is not None:
             for block, _ in corpus.from_texts(texts, encoding.boundary):
                 bar.update(len(block.data))
-                yield 0, block._replace(data=bytes(block.data))
-        for number, part in enumerate(parts):
-            yield from ((number, block) for block in reader.blocks([part]))
+                yield block._replace(data=bytes(block.data))
+        yield from reader.blocks(parts)
 
-    def encode(job: tuple[int, Block]) -> tuple[int, Block, memoryview, memoryview, list[int]]:
-        return *job, *encoding.block(job[1]), [len(other.block(job[1])[0]) for other in others]
+    def encode(block: Block) -> tuple[Block, memoryview, memoryview, list[int]]:
+        return block, *encoding.block(block), [len(other.block(block)[0]) for other in others]
 
     with (
         _progress.bar(progress, corpus.total_size(parts) or None, "B", "encoding") as bar,
         closing(ordered_map(encode, blocks(), threads)) as results,
     ):
         reader = corpus.Reader(reading, encoding.boundary, bar.update)
-        open_file = None
-        for number, block, ids, ends, shorter in results:
-            if open_file not in (None, number):
-                tally.end_document()
-                open_file = None
-            ends = ends[: len(ends) - block.unfinished]
-            if by_file and block.ends is None:
-                tally.add(ids)
-                open_file, unit = number, "file"
-            else:
-                tally.add(ids, ends)
-                unit = "line" if block.ends is None else unit
-            if documents < ENOUGH_DOCUMENTS:
-                by_line.add(ids, ends)
-            size, documents = size + text_size(block), documents + len(ends)
+        unit = "document"
+        for block, ids, ends, shorter in results:
+            tally.add(ids, ends[: len(ends) - block.unfinished])
+            if block.ends is None:
+                unit = "line"
+            if tally.documents >= ENOUGH_DOCUMENTS:
+                by_line = None
+            if by_line:
+                by_line.add(block, ids, ends)
+            size += text_size(block)
             lengths = [a + b for a, b in zip(lengths, shorter, strict=True)]
             sample.add(block)
-        if open_file is not None:
-            tally.end_document()
     counts = tally.counts()
     if not any(counts):
         raise reader.skipped.empty_corpus()
     reader.skipped.report()
-    if free and documents < ENOUGH_DOCUMENTS:
-        tally, unit = by_line, "line"
-    return Survey(len(parts), size, documents, counts, lengths, tally, unit, sample)
+    documents = units = tally.documents
+    if by_line:
+        tally, unit, units = by_line.tally, "line", by_line.lines
+    elif unit == "document" and documents == len(parts):
+        unit = "file"
+    names = [part.name for part in parts]
+    return Survey(names, size, documents, counts, lengths, tally, unit, units, sample)

@@ -8,12 +8,10 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
-from collections.abc import Sequence
 
-from .. import ModelError, Tokenizer, load
 from ..analysis import compare
-from ._options import add_analysis_arguments, analysis_options, pattern_option, warn_if_given
+from ._models import add_models_argument, load_models
+from ._options import add_analysis_arguments, analysis_options
 from ._table import table
 
 _COLUMNS = {
@@ -26,17 +24,13 @@ _COLUMNS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("models", nargs="+", metavar="MODEL", help="in any supported format")
+    add_models_argument(parser)
     parser.add_argument("--json", action="store_true", help="print JSON in place of the tables")
-    parser.add_argument(
-        "--pattern", action="append", help="the split pattern, for each model that holds none"
-    )
     add_analysis_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    paths = list(dict.fromkeys(args.models))
-    models = dict(zip(_names(paths), _load_all(paths, args), strict=True))
+    models = load_models(args)
     result = compare(models, args.on, **analysis_options(args))
     if args.json:
         print(json.dumps(result, indent=2))
@@ -54,29 +48,6 @@ def run(args: argparse.Namespace) -> int:
             rows.append([*pair["models"], f"{pair['shared']:,}", *shares])
         print("\n" + table(rows, labels=2))
     return 0
-
-
-def _names(paths: Sequence[str]) -> Sequence[str]:
-    """Name models by their files' names, if that tells them apart."""
-    names = [os.path.basename(os.path.abspath(path)) for path in paths]
-    return names if len(set(names)) == len(names) else paths
-
-
-def _load_all(paths: Sequence[str], args: argparse.Namespace) -> list[Tokenizer]:
-    """Load each model, with `--pattern` only if it does not load without."""
-    models = []
-    pattern_used = False
-    for path in paths:
-        try:
-            models.append(load(path))
-        except ModelError:
-            if args.pattern is None:
-                raise
-            models.append(load(path, **pattern_option(args)))
-            pattern_used = True
-    if not pattern_used:
-        warn_if_given(args, "pattern", idle="here, since every model has its own")
-    return models
 
 
 def _cell(value: float | None, spec: str) -> str:

@@ -17,6 +17,7 @@ from .. import corpus
 from .._util._atomic import atomic_file
 from .._util._text import printable
 from ..analysis import report, report_html
+from ._models import model_name
 from ._options import add_analysis_arguments, add_model_argument, analysis_options, load_model
 
 
@@ -48,8 +49,7 @@ def run(args: argparse.Namespace) -> int:
             file.write(json.dumps(data).encode() + b"\n")
         else:
             if output:
-                title = os.path.basename(os.path.abspath(args.model))
-                file.write(report_html(data, title=title).encode())
+                file.write(report_html(data, title=model_name(args.model)).encode())
             if args.json:
                 print(json.dumps(data))
     if to_file:

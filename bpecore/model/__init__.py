@@ -118,6 +118,20 @@ class Model:
         kinds, normal = self.kinds, Kind.NORMAL
         return {token: i for i, token in enumerate(self.tokens) if kinds[i] == normal}
 
+    def symbols_of(self, token: bytes) -> list[bytes]:
+        """Split a token into the bytes or characters that it merges from.
+
+        A word suffix is a part of the last one.
+        """
+        body = token.removesuffix(self.word_suffix.encode()) or token
+        if self.mode == "byte":
+            symbols = [bytes([byte]) for byte in body]
+        else:
+            symbols = [character.encode() for character in body.decode()]
+        if body != token:
+            symbols[-1] += token[len(body) :]
+        return symbols
+
     def to_bytes(self) -> bytes:
         """Return the `.model` file, but for the tables that `steps._compile` gives its steps."""
         ours: dict[str, Any] = {

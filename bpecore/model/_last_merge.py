@@ -9,10 +9,12 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable
-from typing import AnyStr
+from typing import TypeVar
+
+Symbols = TypeVar("Symbols", bytes, str, tuple[bytes, ...])
 
 
-def last_cut(token: AnyStr, priority: Callable[[AnyStr, AnyStr], int | None]) -> int | None:
+def last_cut(token: Symbols, priority: Callable[[Symbols, Symbols], int | None]) -> int | None:
     """Return where the two parts meet that merging joins last, or None if it stops short.
 
     `priority` is lower the sooner two parts merge, and None if they never do.

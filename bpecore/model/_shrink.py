@@ -110,7 +110,7 @@ def _with_ids_mapped(value: Any, move: Callable[[int], object], key: str = "") -
 
 def _is_symbol(model: Model, i: int) -> bool:
     """Tell the tokens that merging starts from."""
-    token = model.tokens[i]
+    token = model.tokens[i].removesuffix(model.word_suffix.encode())
     return len(token if model.mode == "byte" else token.decode()) == 1
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._native import Core, lib
 from ..model import Kind, Model, _protobuf, _schema, pack_array
-from ..model._last_merge import last_cut
+from ..model._last_merge import Symbols, last_cut
 
 _NO_PART = 0xFFFFFFFF
 
@@ -42,8 +42,13 @@ def with_last_merges(core: Core, data: bytes) -> bytes:
 
 
 def _last_listed_merges(model: Model) -> dict[int, tuple[int, int]]:
+    if model.word_suffix:
+        return _last_cuts(model, [tuple(model.symbols_of(token)) for token in model.tokens])
     symbols = "latin-1" if model.mode == "byte" else "utf-8"  # a character for each start symbol
-    texts = [token.decode(symbols) for token in model.tokens]
+    return _last_cuts(model, [token.decode(symbols) for token in model.tokens])
+
+
+def _last_cuts(model: Model, texts: list[Symbols]) -> dict[int, tuple[int, int]]:
     ids = {text: i for i, text in enumerate(texts) if model.kinds[i] == Kind.NORMAL}
     listed = reversed(list(enumerate(model.merges or ())))  # a pair keeps its first place
     places = {(texts[left], texts[right]): n for n, (left, right) in listed}

@@ -63,7 +63,7 @@ def test_published_models_agree_with_shrink(published, lines, name, in_order):
 
 
 def test_blocks_and_threads_change_nothing(trained, lines, tmp_path, monkeypatch):
-    texts = ["\n".join(lines[:200])] if trained.mode == "byte" else lines[:200]
+    texts = ["\n".join(lines[:200])]
     (tmp_path / "a.txt").write_text("\n".join(texts), "utf-8")
     expected = length_curve(trained, texts=texts, threads=1)
     monkeypatch.setattr(_reading, "BLOCK_SIZE", 32)

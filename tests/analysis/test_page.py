@@ -1,10 +1,11 @@
+import re
+
 import pytest
 
 import bpecore
 from bpecore.analysis import report, report_html
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--\x1b[2J\u202e$data"
-WORDS = "[...document.querySelectorAll('#words .token')].map(token => +token.dataset.id)"
 
 
 def write(tmp_path, data, **options):
@@ -12,47 +13,147 @@ def write(tmp_path, data, **options):
     return tmp_path / "page.html"
 
 
-@pytest.mark.parametrize("width", [1200, 360])
-def test_the_slider_moves_through_the_merges(browser, trained, lines, tmp_path, width):
-    data = report(trained, texts=lines)
+@pytest.fixture(scope="module")
+def data(trained, lines):
+    return report(trained, texts=lines)
+
+
+def ids_at(data, size):
+    """List each sample word's ids under a vocabulary of this size."""
+    stages = ([s for s in word if s["vocab_size"] <= size][-1] for word in data["words"])
+    return [[token["id"] for token in stage["tokens"]] for stage in stages]
+
+
+def test_the_slider_starts_unmerged_and_stops_at_every_merge(browser, trained, data, tmp_path):
     page = write(tmp_path, data)
-    browser.open(page, width)
-    browser.evaluate("document.getElementById('slider').focus()")
-    for key, code, stage in (("End", 35, -1), ("Home", 36, 0)):
-        browser.press(key, code)
-        ids = [token["id"] for stages in data["words"] for token in stages[stage]["tokens"]]
-        assert browser.evaluate(WORDS) == ids
-        assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    browser.press("ArrowRight", 39)
-    assert browser.evaluate("document.getElementById('position').innerText").startswith("1 merge,")
+    browser.open(page)
+    smallest = data["curve"][0]["vocab_size"]
+    assert [stop["vocab_size"] for stop in data["stops"]] == list(range(smallest, 901))
+    assert browser.text("#position").startswith("0 merges,")
+    assert browser.text("#symbols") == {"byte": "bytes", "codepoint": "characters"}[trained.mode]
+    browser.focus("#slider")
+    ever_marked = False
+    for merges in range(1, 25):
+        browser.press("ArrowRight")
+        before, now = ids_at(data, smallest + merges - 1), ids_at(data, smallest + merges)
+        assert browser.text("#position").startswith(f"{merges} merge")
+        assert browser.ids("#words") == [i for word in now for i in word]
+        marked = browser.each(".word", "node.matches('.changed')")
+        assert marked == [a != b for a, b in zip(before, now, strict=True)]
+        ever_marked |= any(marked)
+    assert ever_marked
+    browser.press("End")
+    assert browser.ids("#words") == [i for word in ids_at(data, 900) for i in word]
     assert browser.console() == []
     requests = browser.seen("Network.requestWillBeSent")
     assert [event["request"]["url"] for event in requests] == [page.as_uri()]
 
 
-def test_hover_width_and_filter(browser, trained, lines, tmp_path):
-    data = report(trained, texts=lines)
+def test_a_word_in_bytes_is_labelled_and_play_goes_to_its_next_change(browser, tmp_path):
+    tok = bpecore.train(counts={"xy": 9, "слово": 2}, vocab_size=259, mode="byte")
+    browser.open(write(tmp_path, report(tok, texts=["слово"])))
+    assert browser.text(".word .note") == "слово · 10 tokens"
+    assert browser.text(".word .token") == "\\xd1"
+    browser.evaluate("playStep()")
+    assert browser.text("#position").startswith("2 merges")
+
+
+def test_a_point_on_the_curve_stays_chosen(browser, data, tmp_path):
+    browser.open(write(tmp_path, data), 360)
+    at_first = browser.text("#readout")
+    browser.tap("#chart")
+    browser.point_at("h1")
+    browser.evaluate("dispatchEvent(new Event('resize'))")
+    assert browser.text("#readout") != at_first
+    browser.focus("#chart")
+    for key, place in (("End", -1), ("ArrowLeft", -2), ("Home", 0), ("ArrowRight", 1)):
+        browser.press(key)
+        assert "{vocab_size:,}\n{tokens:,} tokens".format(**data["curve"][place]) in browser.text(
+            "#readout"
+        )
+
+
+def test_pointer_and_keyboard_reach_an_id(browser, data, tmp_path):
     browser.open(write(tmp_path, data))
-    box = browser.evaluate(
-        "const token = document.querySelector('#passages .token'); token.scrollIntoView();"
-        "token.getBoundingClientRect().toJSON()"
+    first, second = data["passages"][0][0][:2]
+    browser.point_at("#passages .token")
+    assert browser.text("#tip") == f"id {first['id']}"
+    browser.point_at("h1")
+    browser.focus("#slider")
+    for key in ("Tab", "Tab", "Tab", "ArrowRight"):  # past the words and the first merges
+        browser.press(key)
+    assert browser.text("#tip:not([hidden])") == f"id {second['id']}"
+
+
+def test_a_bad_width_is_flagged(browser, data, tmp_path):
+    browser.open(write(tmp_path, data))
+    for width in ("1000", "0", "-5", "1.5", "2000000", "e"):
+        browser.type_in("#width", width)
+        assert "900K embedding" in browser.text("#readout")
+        assert ("whole number" in browser.text("#width-problem")) == (width != "1000")
+    browser.type_in("#width", "10")
+    assert browser.text("#width-problem") == "" and "9K embedding" in browser.text("#readout")
+
+
+def test_counts_carry_units_and_the_corpus_is_named(browser, trained, lines, tmp_path):
+    (tmp_path / "<b>.txt").write_text("\n".join([*lines[:300], "of " * 900]), "utf-8")
+    data = report(trained, tmp_path / "<b>.txt")
+    browser.open(write(tmp_path, data))
+    assert "on <b>.txt: " in browser.text("#summary")
+    assert f"{data['corpus']['tokens']:,} tokens" in browser.text("#figures")
+    assert browser.text("#unused .badge") == f"{len(data['audit']['unused']):,} tokens"
+    assert re.fullmatch(r" \d uses?", browser.each("#rare small")[0])
+    assert re.fullmatch(r" \d+ uses in \d+ lines?", browser.each("#concentrated small")[0])
+
+
+def test_the_audit_lists_every_token_and_filters_by_script(browser, tmp_path):
+    words = ["Жук", " return", " extraordinary", "日本", "a\tb\x01", "-" * 16, "x·y"]
+    options = {"mode": "byte", "pattern": None, "hard_vocab_limit": False}
+    tok = bpecore.train(texts=words, vocab_size=400, **options)
+    data = report(tok, texts=["Жук"])
+    unused = {token["id"]: token for token in data["audit"]["unused"]}
+    browser.open(write(tmp_path, data))
+    browser.evaluate("document.querySelector('#unused button').click()")
+    listed = browser.ids("#unused")
+    assert sorted(listed) == sorted(unused)
+    assert unused[listed[0]]["text"] == " extraordinary"
+    fragments = [unused[i]["partial"] for i in listed]
+    assert fragments == sorted(fragments) and fragments[-1]
+    outlined = browser.each("#unused .token", "node.matches('.intermediate')")
+    assert outlined == [unused[i]["intermediate"] for i in listed] and any(outlined)
+    for i, shown in zip(listed, browser.each("#unused .token"), strict=True):
+        for query in (shown, str(i)):
+            browser.type_in("#filter", query)
+            assert browser.ids("#unused")[0] == i, query
+    browser.type_in("#filter", "")
+    browser.evaluate(
+        "[...script.options].find(option => option.text === 'Han').selected = true;"
+        "script.dispatchEvent(new Event('change'))"
     )
-    browser.call("Page.captureScreenshot")  # waits for the frame that has scrolled
-    browser.call("Input.dispatchMouseEvent", type="mouseMoved", x=box["x"] + 4, y=box["y"] + 8)
-    first = data["passages"][0][0][0]
-    assert browser.evaluate("document.getElementById('tip').innerText") == f"id {first['id']}"
-
-    def type_in(field, text):
-        browser.evaluate(f"document.getElementById('{field}').select()")
-        browser.call("Input.insertText", text=text)
-
-    type_in("width", "1000")
-    assert "900K embedding" in browser.evaluate("document.getElementById('readout').innerText")
-    wanted = str(data["audit"]["unused"][3]["id"])
-    type_in("filter", wanted)
-    listed = "[...document.querySelectorAll('#audit .token')].map(token => token.dataset.id)"
-    assert browser.evaluate(listed) == [wanted]
+    assert browser.each("#audit .token") == ["日本", "日"]
     assert browser.console() == []
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "token"),
+    [("gpt2", "SolidGoldMagikarp", 43453), ("o200k_base.tiktoken", "·cocos", 199997)],
+)
+def test_a_large_model_s_page(browser, published, lines, tmp_path, name, query, token):
+    page = write(tmp_path, report(published(name), texts=lines), title="a-long-name" * 9)
+    assert page.stat().st_size < 3_000_000
+    browser.open(page, 360)
+    assert not browser.scrolls_sideways()
+    browser.type_in("#filter", query)
+    assert browser.ids("#unused")[0] == token
+    assert browser.console() == []
+
+
+def test_no_sideways_scroll_on_a_phone(browser, data, tmp_path):
+    data = data | {
+        "curve": [point | {"tokens": point["tokens"] * 10**7} for point in data["curve"]]
+    }
+    browser.open(write(tmp_path, data), 360)
+    assert not browser.scrolls_sideways()
 
 
 def test_markup_in_tokens_stays_text(browser, tmp_path):
@@ -72,9 +173,3 @@ def test_a_model_with_no_merges_on_one_character(browser, tmp_path):
     browser.open(write(tmp_path, report(tok, texts=["a"])))
     assert "too few to tell" in browser.evaluate("document.body.innerText")
     assert browser.console() == []
-
-
-def test_the_page_stays_small_however_much_is_found(trained, lines):
-    data = report(trained, texts=lines[:50])
-    data["audit"]["unused"] = [data["audit"]["unused"][0] | {"text": "<" * 999}] * 200_000
-    assert len(report_html(data).encode()) < 1_000_000

@@ -3,9 +3,9 @@ import json
 import pytest
 
 import bpecore
-from bpecore.analysis import report
+from bpecore.analysis import compare, report
 from bpecore.analysis._survey import Sample
-from bpecore.corpus import from_texts
+from bpecore.corpus import _reading, from_texts
 
 
 @pytest.mark.parametrize("name", [None, "llama2.model"])
@@ -15,7 +15,7 @@ def test_words_fall_as_under_the_shrunk_model(trained, published, lines, name):
     tok = published(name) if name else trained
     data = report(tok, texts=lines[:600])
     assert json.loads(json.dumps(data)) == data and len(data["words"]) == 12
-    for stop in data["stops"][:: 90 if name else 9]:
+    for stop in data["stops"][:: 90 if name else 40]:
         smaller = tok.shrink(stop["vocab_size"])
         for stages in data["words"]:
             stage = [s for s in stages if s["vocab_size"] <= stop["vocab_size"]][-1]
@@ -23,6 +23,42 @@ def test_words_fall_as_under_the_shrunk_model(trained, published, lines, name):
             text = b"".join(pieces)[tok.mode == "codepoint" :]  # less the dummy prefix
             if tok.mode == "byte" or pieces[0].startswith(b" "):
                 assert [smaller.token_bytes(i) for i in smaller.encode(text)] == pieces
+
+
+@pytest.mark.parametrize("block_size", [64, 1 << 20])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"mode": "byte"},
+        {"mode": "codepoint"},
+        {"mode": "codepoint", "byte_fallback": False},
+        {"mode": "codepoint", "normalization_rule_name": "nmt_nfkc"},  # drops line feeds
+    ],
+)
+def test_counts_agree_with_compare_and_the_file(lines, tmp_path, monkeypatch, options, block_size):
+    written = [*lines[:200], "", "", "by" + " Magikarp" * 40, *lines[200:300], "the end"]
+    path = tmp_path / "a.txt"
+    path.write_text("\n".join(written) + "\n" * (block_size == 64), "utf-8")
+    tok = bpecore.train(path, vocab_size=600, **options)
+    monkeypatch.setattr(_reading, "BLOCK_SIZE", block_size)
+    data, (row,) = report(tok, path), compare({"": tok}, path)["results"]
+    assert data["corpus"]["tokens"] == row["tokens"] == tok.count(path.read_bytes())
+    assert data["corpus"]["bytes"] == row["bytes"]
+    assert (data["audit"]["documents"], data["audit"]["document"]) == (len(written), "line")
+    concentrated = {token["text"]: token["documents"] for token in data["audit"]["concentrated"]}
+    assert concentrated[" Magikarp"] == 1 and " the" not in concentrated
+
+
+def test_the_corpus_is_named_without_its_path(trained, tmp_path, monkeypatch):
+    (tmp_path / "books").mkdir()
+    for name in "abcdefghij":
+        (tmp_path / "books" / f"{name}.txt").write_text("some text")
+    data = report(trained, tmp_path / "books")
+    assert (data["corpus"]["name"], data["audit"]["document"]) == ("books/", "file")
+    assert report(trained, tmp_path / "books/[ab].txt")["corpus"]["name"] == "a.txt, b.txt"
+    monkeypatch.chdir(tmp_path / "books")
+    assert report(trained, "*.txt")["corpus"]["name"] == "a.txt, b.txt, c.txt, …"
+    assert report(trained, texts=["a"])["corpus"]["name"] is None
 
 
 def test_first_merges(trained, lines):

@@ -31,6 +31,19 @@ def test_the_page_and_the_json_hold_the_same_data(data, capsys):
 
 
 @pytest.mark.parametrize(
+    ("path", "title"),
+    [
+        ("llama/tokenizer.model", "llama/tokenizer.model"),
+        ("hub/models--meta--llama/snapshots/0f3a/tokenizer.model", "meta/llama"),
+    ],
+)
+def test_a_model_with_a_common_file_name_is_named_by_its_folder(data, path, title):
+    os.renames("my.model", path)
+    assert main(["report", path, "--on", "a.txt", "-o", "page.html"]) == 0
+    assert f"<h1>{title}</h1>" in Path("page.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
     ("flags", "message"),
     [
         ([], "-o report.html, or --json"),
