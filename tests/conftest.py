@@ -1,12 +1,14 @@
 """Settings and fixtures that every test shares."""
 
 import os
+import shutil
 import tarfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import pytest
+from chromium import Browser
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -62,3 +64,13 @@ def family_folder(model_path, tmp_path_factory):
         with suppress(OSError):  # another worker was quicker
             (scratch / "families").rename(unpacked)
     return lambda name: unpacked / name
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("chromium is not on PATH: install Debian's package of that name")
+    browser = Browser(program, tmp_path_factory.mktemp("chromium"))
+    yield browser
+    browser.close()

@@ -162,7 +162,7 @@ def test_a_phone_and_a_server_that_has_stopped(browser, models):
         browser.open(server.url, 360)
         enter(browser, "-" * 300 + " 日本語" * 20)
         browser.click(".output .token")
-        browser.wait_for("document.querySelector('.steps')")
+        browser.wait_for("document.querySelector('.steps') !== null")
         assert not browser.scrolls_sideways()
         browser.evaluate("window.fetch = () => Promise.reject(new TypeError())")
     enter(browser, "anyone there?")
