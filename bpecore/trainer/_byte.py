@@ -144,7 +144,7 @@ def _appended(base: Model, merges: Sequence[Learned], characters: list[bytes]) -
     new = [merge.token for merge in merges] + characters
     model = replace(base, tokens=[*base.tokens, *new], kinds=base.kinds + b"\x01" * len(new))
     if base.merges is not None:
-        ids = {t: i for i, t in enumerate(model.tokens) if model.kinds[i] == Kind.NORMAL}
+        ids = model.normal_ids()
         pairs = [(ids[merge.left], ids[merge.right]) for merge in merges]
         model = replace(model, merges=[*base.merges, *pairs])
     if base.mode == "codepoint":

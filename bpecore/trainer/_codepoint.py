@@ -80,10 +80,11 @@ def covering(
     kept = list(counts)
     if rounded or coverage < 1:
         counts[_BARRIER] = counts.get(_BARRIER, 0) + counter.barriers
+        enough = _float32(coverage)
         total, covered, kept = sum(counts.values()) or 1, 0, []
         for char in sorted(counts, key=lambda c: (c not in required, -counts[c], c)):
             wanted = not rounded and char in required
-            if not wanted and _float32(float(covered) / float(total)) >= _float32(coverage):
+            if not wanted and _float32(float(covered) / float(total)) >= enough:
                 break
             covered += counts[char]
             if char != _BARRIER:
@@ -259,10 +260,12 @@ class CodepointRecipe:
             raise ValueError(f"id {max(self._reserved)} is reserved, but there are {size} tokens")
         for name in {name for name, _ in self._reserved.values()}.intersection(pieces):
             raise ValueError(f"{name.decode()!r} is both a reserved token and a required character")
-        rows = [(piece, Kind.NORMAL, -float(k)) for k, piece in enumerate(pieces)]
+        tokens, kinds = list(pieces), bytearray([Kind.NORMAL]) * len(pieces)
+        scores = [-float(k) for k in range(len(pieces))]
         for i, (name, kind) in sorted(self._reserved.items()):
-            rows.insert(i, (name, kind, 0.0))
-        tokens, kinds, scores = zip(*rows, strict=True)
+            tokens.insert(i, name)
+            kinds.insert(i, kind)
+            scores.insert(i, 0.0)
         return replace(
             self._settings, tokens=tokens, kinds=bytes(kinds), scores=scores, trainer_spec=spec
         )

@@ -51,6 +51,17 @@ static inline bpe_counted *bpe_counted_at(const bpe_counter *c, uint32_t number)
     return (void *)(c->records.data + (size_t)number * BPE_RECORD_UNIT);
 }
 
+/* A word of up to this many bytes is hashed and compared as two numbers, with no branch on its
+ * size. So this many bytes can be read from the start of any word's text. */
+enum { BPE_PADDED_SIZE = 16 };
+
+/* What is read of a record lies in two lines of the processor's cache about half the time. */
+BPE_INLINE void bpe_prefetch_counted(const bpe_counter *c, uint32_t number) {
+    const bpe_counted *word = bpe_counted_at(c, number);
+    BPE_PREFETCH(word);
+    BPE_PREFETCH(word->text + BPE_PADDED_SIZE - 1);
+}
+
 static inline uint32_t bpe_counted_number(const bpe_counter *c, const bpe_counted *word) {
     return (uint32_t)(((const uint8_t *)word - c->records.data) / BPE_RECORD_UNIT);
 }

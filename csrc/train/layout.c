@@ -41,6 +41,16 @@ static int spell_word(const bpe_model *m, speller *s, bpe_slice word) {
     return BPE_OK;
 }
 
+/* Lists a heavy word that ends at `end`. Returns what its cells hold for a weight, or 0 if memory
+ * runs out. */
+static uint32_t add_heavy(bpe_learner *l, uint64_t weight, size_t end) {
+    uint32_t number = (uint32_t)BPE_COUNT(uint64_t, l->heavy_weights);
+    while (BPE_COUNT(uint32_t, l->first_heavy) <= end / BPE_SECTION_CELLS)
+        if (!bpe_append(&l->first_heavy, &number, sizeof number)) return 0;
+    if (!bpe_append(&l->heavy_weights, &weight, sizeof weight)) return 0;
+    return BPE_HEAVY + number % BPE_HEAVY;
+}
+
 /* Appends a cell for each token that the model gives the word, and a gap. Returns an error code. */
 static int lay_word(bpe_learner *l, speller *s, const bpe_counted *word) {
     int status = spell_word(l->model, s, (bpe_slice){word->text, word->size});
@@ -53,12 +63,11 @@ static int lay_word(bpe_learner *l, speller *s, const bpe_counted *word) {
     size_t place = BPE_COUNT(uint32_t, l->cells);
     if (count >= UINT32_MAX - place) return BPE_ERROR_LIMIT;
     if (!bpe_reserve(&l->cells, count + 1, sizeof(uint32_t))) return BPE_ERROR_MEMORY;
-    if (word->count >= BPE_HEAVY) {
-        bpe_heavy_word heavy = {place, word->count};
-        if (!bpe_append(&l->heavy_words, &heavy, sizeof heavy)) return BPE_ERROR_MEMORY;
-    }
+    uint32_t weight =
+        word->count < BPE_HEAVY ? (uint32_t)word->count : add_heavy(l, word->count, place + count);
+    if (!weight) return BPE_ERROR_MEMORY;
     uint32_t *cells = BPE_ITEMS(uint32_t, l->cells) + place;
-    uint32_t weight_bits = (uint32_t)BPE_MIN(word->count, BPE_HEAVY) << BPE_SYMBOL_BITS;
+    uint32_t weight_bits = weight << BPE_SYMBOL_BITS;
     for (size_t i = 0; i < count; i++)
         cells[i] = weight_bits | (bpe_is_normal(l->model, symbols[i]) ? symbols[i] : BPE_GAP);
     cells[count] = BPE_GAP;
@@ -92,8 +101,10 @@ static int lay_in_order(bpe_learner *l, const bpe_counter *c, uint32_t *records,
     if (!l->rules && !sort_by_first_place(c, order)) return BPE_ERROR_MEMORY;
     speller s = {0};
     int status = BPE_OK;
-    for (size_t i = 0; i < count && status == BPE_OK; i++)
+    for (size_t i = 0; i < count && status == BPE_OK; i++) {
+        if (i + BPE_AHEAD < count) bpe_prefetch_counted(c, records[order[i + BPE_AHEAD]]);
         status = lay_word(l, &s, bpe_counted_at(c, records[order[i]]));
+    }
     bpe_merger_release(&s.merger);
     bpe_encoder_free(s.encoder);
     return status;
@@ -176,7 +187,8 @@ int bpe_learner_new(const bpe_model *model, const bpe_counter *counter, uint64_t
     l->longest_token = BPE_MIN(longest_token, BPE_MAX_TOKEN_SIZE);
     l->seed = bpe_seed(l);
 
-    l->error = copy_tokens(l) ? lay_words(l, counter) : BPE_ERROR_MEMORY;
+    bool has_tables = copy_tokens(l) && bpe_index_resize(&l->index, BPE_LEAST_PAIR_SLOTS);
+    l->error = has_tables ? lay_words(l, counter) : BPE_ERROR_MEMORY;
     if (!l->error) find_first_pairs(l);
     if (!l->error) start_heap(l);
     int status = l->error;
@@ -196,7 +208,8 @@ void bpe_learner_free(bpe_learner *l) {
         free(pairs[i].places);
     }
     bpe_release(&l->cells);
-    bpe_release(&l->heavy_words);
+    bpe_release(&l->heavy_weights);
+    bpe_release(&l->first_heavy);
     bpe_release(&l->tokens);
     bpe_release(&l->text);
     bpe_release(&l->pairs);

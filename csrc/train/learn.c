@@ -68,6 +68,12 @@ BPE_INLINE void note_neighbour(neighbour_tally *tally, uint32_t token, unsigned 
     tally->places[tally->place_count++] = (new_place){number, place};
 }
 
+/* The two neighbours of a place are often in different lines of the processor's cache. */
+BPE_INLINE void prefetch_place(const uint32_t *cells, uint32_t at, uint32_t width) {
+    BPE_PREFETCH(&cells[at - 1]);
+    BPE_PREFETCH(&cells[at + width]);
+}
+
 static void rewrite_places(bpe_learner *l, const bpe_pair *pair, uint32_t id,
                            neighbour_tally *tally) {
     uint32_t *cells = BPE_ITEMS(uint32_t, l->cells);
@@ -76,9 +82,9 @@ static void rewrite_places(bpe_learner *l, const bpe_pair *pair, uint32_t id,
     const uint32_t *places = pair->places;
     size_t count = pair->place_count;
     for (size_t i = pair->skipped; i < BPE_MIN(count, (size_t)pair->skipped + BPE_AHEAD); i++)
-        BPE_PREFETCH(&cells[places[i]]);
+        prefetch_place(cells, places[i], all_cells);
     for (size_t i = pair->skipped; i < count; i++) {
-        if (i + BPE_AHEAD < count) BPE_PREFETCH(&cells[places[i + BPE_AHEAD]]);
+        if (i + BPE_AHEAD < count) prefetch_place(cells, places[i + BPE_AHEAD], all_cells);
         uint32_t at = places[i];
         if (!bpe_pair_is_at(l, pair, at)) continue;
         uint64_t weight = bpe_cell_weight(l, at);
@@ -137,7 +143,7 @@ void bpe_add_first_pairs(bpe_learner *l, uint32_t left, const uint32_t *places, 
     const uint32_t *cells = BPE_ITEMS(uint32_t, l->cells);
     neighbour_tally tally = empty_tally(l);
     for (size_t i = 0; i < count; i++) {
-        if (i + BPE_AHEAD < count) BPE_PREFETCH(&cells[places[i + BPE_AHEAD]]);
+        if (i + BPE_AHEAD < count) BPE_PREFETCH(&cells[places[i + BPE_AHEAD] + 1]);
         uint32_t at = places[i];
         note_neighbour(&tally, bpe_cell_token(cells[at + 1]), AFTER, at, bpe_cell_weight(l, at));
     }

@@ -17,12 +17,14 @@
 #include "counter.h"
 
 /* A cell holds a token, and above it the *weight* of its word: how often that occurs. A weight of
- * BPE_HEAVY or more does not fit, and is in a list of heavy words. */
-enum { BPE_GAP = BPE_NO_SYMBOL, BPE_HEAVY = (1 << (32 - BPE_SYMBOL_BITS)) - 1 };
-
-typedef struct {
-    uint64_t first_place, weight;
-} bpe_heavy_word;
+ * BPE_HEAVY or more does not fit, and is in a list. The cell then holds BPE_HEAVY plus the low bits
+ * of its number in that list. Those tell it from the other heavy words in its *section* of cells.
+ * In a mix with fractions every word is heavy, and a search of the list would triple the time. */
+enum {
+    BPE_GAP = BPE_NO_SYMBOL,
+    BPE_HEAVY = 1 << (31 - BPE_SYMBOL_BITS),
+    BPE_SECTION_CELLS = BPE_HEAVY
+};
 
 /* Two bit-fields keep it to half a line of the processor's cache. */
 typedef struct {
@@ -62,10 +64,11 @@ struct bpe_learner {
     uint64_t length;        /* of the corpus, in tokens */
     uint64_t seed;
 
-    bpe_buffer cells;       /* uint32_t */
-    bpe_buffer heavy_words; /* bpe_heavy_word, by rising place */
-    bpe_buffer tokens;      /* bpe_learned, by id */
-    bpe_buffer text;        /* of the tokens, spelled as the model's are */
+    bpe_buffer cells;         /* uint32_t */
+    bpe_buffer heavy_weights; /* uint64_t, by rising place */
+    bpe_buffer first_heavy;   /* uint32_t, by section: the number of its first heavy word */
+    bpe_buffer tokens;        /* bpe_learned, by id */
+    bpe_buffer text;          /* of the tokens, spelled as the model's are */
 
     bpe_buffer pairs;    /* bpe_pair */
     bpe_index index;     /* of each pair's number plus one */
@@ -81,11 +84,8 @@ BPE_INLINE uint32_t bpe_cell_token(uint32_t cell) { return cell & ((1u << BPE_SY
 BPE_INLINE uint64_t bpe_cell_weight(const bpe_learner *l, uint32_t place) {
     uint32_t weight = BPE_ITEMS(uint32_t, l->cells)[place] >> BPE_SYMBOL_BITS;
     if (weight < BPE_HEAVY) return weight;
-    /* A binary search for the last heavy word that starts at this place or before it. */
-    const bpe_heavy_word *word = BPE_ITEMS(bpe_heavy_word, l->heavy_words);
-    for (size_t count = BPE_COUNT(bpe_heavy_word, l->heavy_words); count > 1; count -= count / 2)
-        if (word[count / 2].first_place <= place) word += count / 2;
-    return word->weight;
+    uint32_t first = BPE_ITEMS(uint32_t, l->first_heavy)[place / BPE_SECTION_CELLS];
+    return BPE_ITEMS(uint64_t, l->heavy_weights)[first + (weight - first) % BPE_HEAVY];
 }
 
 BPE_INLINE bool bpe_pair_is_at(const bpe_learner *l, const bpe_pair *pair, uint32_t place) {
@@ -96,6 +96,8 @@ BPE_INLINE bool bpe_pair_is_at(const bpe_learner *l, const bpe_pair *pair, uint3
 }
 
 /* ---- pair_table.c. Here and below, a failure is left in `error`. ---- */
+
+enum { BPE_LEAST_PAIR_SLOTS = 1024 }; /* the index starts with so many */
 
 /* These two may return NULL. A pointer to a pair lasts until the next pair is added. */
 bpe_pair *bpe_find_pair(const bpe_learner *l, uint32_t left, uint32_t right);

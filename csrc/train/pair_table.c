@@ -1,7 +1,7 @@
 /* The learner's pairs: a list that only grows, and an index to find them by their two tokens. */
 #include "learner.h"
 
-enum { LEAST_PAIR_SLOTS = 1024, MOST_PAIRS = UINT32_MAX / 8 };
+enum { MOST_PAIRS = UINT32_MAX / 8 };
 
 static uint64_t hash_of_pair(const bpe_learner *l, uint32_t left, uint32_t right) {
     return bpe_mix(bpe_pair_key(left, right) ^ l->seed, BPE_ODD_1);
@@ -25,7 +25,6 @@ void bpe_prefetch_pair(const bpe_learner *l, uint32_t left, uint32_t right) {
 
 bpe_pair *bpe_find_pair(const bpe_learner *l, uint32_t left, uint32_t right) {
     const bpe_index *index = &l->index;
-    if (!index->size) return NULL;
     uint64_t hash = hash_of_pair(l, left, right);
     for (size_t i = bpe_index_home(index, hash); index->slots[i]; i = bpe_index_next(index, i)) {
         if (!bpe_index_matches(index, i, hash)) continue;
@@ -43,7 +42,7 @@ static int make_room_for_pair(bpe_learner *l) {
     if (!bpe_reserve(&l->pairs, 1, sizeof(bpe_pair))) return BPE_ERROR_MEMORY;
     if (l->pairs.capacity != old_capacity) bpe_prefer_huge_pages(l->pairs.data, l->pairs.capacity);
     bool is_full = 3 * count >= 2 * l->index.size;
-    if (is_full && !bpe_index_resize(&l->index, 3 * count + LEAST_PAIR_SLOTS))
+    if (is_full && !bpe_index_resize(&l->index, 3 * count + BPE_LEAST_PAIR_SLOTS))
         return BPE_ERROR_MEMORY;
     return BPE_OK;
 }

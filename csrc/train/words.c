@@ -1,10 +1,6 @@
 /* The counter's table of words. */
 #include "counter.h"
 
-/* A word of up to this many bytes is hashed and compared as two numbers, with no branch on its
- * size. So this many bytes can be read from the start of any record's text. */
-enum { PADDED_SIZE = 16 };
-
 typedef struct {
     uint64_t low, high;
 } padded_word;
@@ -15,10 +11,10 @@ typedef struct {
     uint64_t hash;
 } word_key;
 
-/* Reads PADDED_SIZE bytes, and keeps the first `size` of them. */
+/* Reads BPE_PADDED_SIZE bytes, and keeps the first `size` of them. */
 BPE_INLINE padded_word read_padded(const uint8_t *text, size_t size) {
     static const uint64_t ones_then_zeros[4] = {UINT64_MAX, UINT64_MAX, 0, 0};
-    const uint8_t *mask = (const uint8_t *)ones_then_zeros + PADDED_SIZE - size;
+    const uint8_t *mask = (const uint8_t *)ones_then_zeros + BPE_PADDED_SIZE - size;
     return (padded_word){bpe_load64(text) & bpe_load64(mask),
                          bpe_load64(text + 8) & bpe_load64(mask + 8)};
 }
@@ -26,9 +22,10 @@ BPE_INLINE padded_word read_padded(const uint8_t *text, size_t size) {
 /* `readable` bytes can be read at `text`. */
 BPE_INLINE word_key make_word_key(const bpe_counter *c, const uint8_t *text, size_t size,
                                   size_t readable) {
-    if (BPE_RARELY(size > PADDED_SIZE)) return (word_key){.hash = bpe_hash(c->seed, text, size)};
-    uint8_t copy[PADDED_SIZE];
-    if (BPE_RARELY(readable < PADDED_SIZE)) {
+    if (BPE_RARELY(size > BPE_PADDED_SIZE))
+        return (word_key){.hash = bpe_hash(c->seed, text, size)};
+    uint8_t copy[BPE_PADDED_SIZE];
+    if (BPE_RARELY(readable < BPE_PADDED_SIZE)) {
         memset(copy, 0, sizeof copy);
         memcpy(copy, text, size);
         text = copy;
@@ -40,7 +37,7 @@ BPE_INLINE word_key make_word_key(const bpe_counter *c, const uint8_t *text, siz
 
 BPE_INLINE bool holds_word(const bpe_counted *record, const word_key *key, bpe_slice word) {
     if (record->size != word.size) return false;
-    if (BPE_RARELY(word.size > PADDED_SIZE)) return !memcmp(record->text, word.data, word.size);
+    if (BPE_RARELY(word.size > BPE_PADDED_SIZE)) return !memcmp(record->text, word.data, word.size);
     padded_word padded = read_padded(record->text, word.size);
     return padded.low == key->padded.low && padded.high == key->padded.high;
 }
@@ -60,7 +57,7 @@ static bool make_room_for_words(bpe_counter *c, size_t more) {
     if (!bpe_index_resize(&c->index, size)) return counter_fails(c, BPE_ERROR_MEMORY);
     if (had_index) return true;
     for (const bpe_counted *word = bpe_first_word(c); word; word = bpe_next_word(c, word)) {
-        word_key key = make_word_key(c, word->text, word->size, PADDED_SIZE);
+        word_key key = make_word_key(c, word->text, word->size, BPE_PADDED_SIZE);
         bpe_index_add(&c->index, key.hash, bpe_counted_number(c, word));
     }
     return true;
@@ -71,10 +68,14 @@ static bool add_record(bpe_counter *c, size_t i, uint64_t hash, bpe_slice word) 
     size_t number = c->records.size / BPE_RECORD_UNIT;
     if (word.size > INT32_MAX || number > UINT32_MAX) return counter_fails(c, BPE_ERROR_LIMIT);
     size_t size = bpe_counted_size(word.size);
-    if (!bpe_reserve(&c->records, size + PADDED_SIZE, 1)) return counter_fails(c, BPE_ERROR_MEMORY);
+    size_t old_capacity = c->records.capacity;
+    if (!bpe_reserve(&c->records, size + BPE_PADDED_SIZE, 1))
+        return counter_fails(c, BPE_ERROR_MEMORY);
+    if (c->records.capacity != old_capacity)
+        bpe_prefer_huge_pages(c->records.data, c->records.capacity);
     bpe_index_set(&c->index, i, hash, (uint32_t)number);
     bpe_counted *record = bpe_counted_at(c, (uint32_t)number);
-    memset(record, 0, size + PADDED_SIZE);
+    memset(record, 0, size + BPE_PADDED_SIZE);
     record->first_place = UINT64_MAX;
     record->size = (uint32_t)word.size;
     memcpy(record->text, word.data, word.size);
@@ -116,6 +117,16 @@ BPE_INLINE void set_first_place(bpe_counter *c, bpe_counted *record) {
     c->new_words++;
 }
 
+BPE_INLINE void prefetch_slot(const bpe_counter *c, const word_key *key) {
+    BPE_PREFETCH(&c->index.slots[bpe_index_home(&c->index, key->hash)]);
+}
+
+BPE_INLINE void prefetch_records(const bpe_counter *c, const word_key *keys, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        bpe_prefetch_counted(c,
+                             bpe_index_number(&c->index, bpe_index_home(&c->index, keys[i].hash)));
+}
+
 /* Three loops, so that the slots and then the records are all fetched before they are read. */
 void bpe_count_words(bpe_counter *c, const uint8_t *text, const size_t *ends, size_t count) {
     size_t size = ends[count - 1];
@@ -124,13 +135,10 @@ void bpe_count_words(bpe_counter *c, const uint8_t *text, const size_t *ends, si
     size_t start = 0;
     for (size_t i = 0; i < count; i++) {
         keys[i] = make_word_key(c, text + start, ends[i] - start, size - start);
-        BPE_PREFETCH(&c->index.slots[bpe_index_home(&c->index, keys[i].hash)]);
+        prefetch_slot(c, &keys[i]);
         start = ends[i];
     }
-    for (size_t i = 0; i < count; i++) {
-        uint32_t number = bpe_index_number(&c->index, bpe_index_home(&c->index, keys[i].hash));
-        BPE_PREFETCH(bpe_counted_at(c, number));
-    }
+    prefetch_records(c, keys, count);
     start = 0;
     for (size_t i = 0; i < count; i++) {
         bpe_counted *record = find_or_add(c, &keys[i], (bpe_slice){text + start, ends[i] - start});
@@ -147,29 +155,51 @@ const char *bpe_counter_dump(bpe_counter *c, size_t *size) {
     return (const char *)c->records.data;
 }
 
-/* Adds another counter's record, whose fields are `head` and whose text is `word`. */
-static void absorb_record(bpe_counter *c, const bpe_counted *head, bpe_slice word) {
-    if (!make_room_for_words(c, 1) || !add_to_total(c, BPE_MAX(word.size, 1), head->count)) return;
-    word_key key = make_word_key(c, word.data, word.size, word.size);
-    bpe_counted *record = word.size ? find_or_add(c, &key, word) : bpe_counted_at(c, 0);
-    if (!record) return;
-    record->count += head->count;
-    record->first_place = BPE_MIN(record->first_place, head->first_place);
+/* A record of another counter. */
+typedef struct {
+    uint64_t count, first_place;
+    bpe_slice word;
+} dumped_record;
+
+/* Reads the record at the start of `dump`, and steps over it. False if it is damaged. */
+static bool read_dumped(const bpe_counter *c, bpe_slice *dump, dumped_record *record) {
+    bpe_counted head; /* a copy, since the dump may not be aligned */
+    if (dump->size < sizeof head) return false;
+    memcpy(&head, dump->data, sizeof head);
+    if (head.size > dump->size || bpe_counted_size(head.size) > dump->size) return false;
+    bpe_slice word = {dump->data + offsetof(bpe_counted, text), head.size};
+    *record = (dumped_record){head.count, head.first_place, word};
+    dump->data += bpe_counted_size(head.size);
+    dump->size -= bpe_counted_size(head.size);
+    return !c->rules || bpe_valid_prefix(c->model->simd, word.data, word.size) == word.size;
 }
 
+static void absorb_record(bpe_counter *c, const dumped_record *other, const word_key *key) {
+    if (!add_to_total(c, BPE_MAX(other->word.size, 1), other->count)) return;
+    bpe_counted *record =
+        other->word.size ? find_or_add(c, key, other->word) : bpe_counted_at(c, 0);
+    if (!record) return;
+    record->count += other->count;
+    record->first_place = BPE_MIN(record->first_place, other->first_place);
+}
+
+/* It takes the records in groups, with the three loops of bpe_count_words(). */
 int bpe_counter_absorb(bpe_counter *c, const char *dump, size_t size) {
+    enum { GROUP = 64 };
+    bpe_slice rest = {(const uint8_t *)dump, size};
     c->error = BPE_OK;
-    for (size_t at = 0; at < size && !c->error;) {
-        size_t left = size - at;
-        bpe_counted head; /* a copy, since the dump may not be aligned */
-        if (left < sizeof head) return BPE_ERROR_ARGUMENT;
-        memcpy(&head, dump + at, sizeof head);
-        if (head.size > left || bpe_counted_size(head.size) > left) return BPE_ERROR_ARGUMENT;
-        bpe_slice word = {(const uint8_t *)dump + at + offsetof(bpe_counted, text), head.size};
-        if (c->rules && bpe_valid_prefix(c->model->simd, word.data, word.size) < word.size)
-            return BPE_ERROR_ARGUMENT;
-        absorb_record(c, &head, word);
-        at += bpe_counted_size(head.size);
+    while (rest.size && !c->error && make_room_for_words(c, GROUP)) {
+        dumped_record others[GROUP];
+        word_key keys[GROUP];
+        size_t count = 0;
+        for (; count < GROUP && rest.size; count++) {
+            if (!read_dumped(c, &rest, &others[count])) return BPE_ERROR_ARGUMENT;
+            bpe_slice word = others[count].word;
+            keys[count] = make_word_key(c, word.data, word.size, word.size + rest.size);
+            prefetch_slot(c, &keys[count]);
+        }
+        prefetch_records(c, keys, count);
+        for (size_t i = 0; i < count && !c->error; i++) absorb_record(c, &others[i], &keys[i]);
     }
     return c->error;
 }

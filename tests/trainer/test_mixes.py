@@ -105,6 +105,15 @@ def test_balance_equals_the_slow_trainer(save, first, second, share):
 
 
 @both_modes
+def test_scaling_every_weight_changes_nothing(mode, save, prose):
+    """The learner keeps large counts apart from the words, and here there are thousands."""
+    paths = save(prose[:300_000].split("\n"), prose[-300_000:].split("\n"))
+    light = train({paths[0]: 1, paths[1]: 3}, 3000, mode=mode)
+    for factor in (200, 10**9):
+        assert train({paths[0]: factor, paths[1]: 3 * factor}, 3000, mode=mode) == light
+
+
+@both_modes
 def test_shares_hold_whatever_the_sizes(mode, save, prose):
     paths, sources = save(prose[:200_003].split("\n"), ["xq zq"] * 7), []
     tok = train(
