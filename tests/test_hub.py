@@ -146,3 +146,9 @@ def test_errors_name_the_repository(hub):
     hub.push(WHOLE | {"added_tokens.json": b'{"<y>": 3}'})
     with pytest.raises(ModelError, match=r"a/b/tokenizer\.json: added_tokens\.json beside it"):
         bpecore.from_hub("a/b")
+
+
+def test_a_gguf_file_by_its_name(hub):
+    data = small_files.gguf("gpt2")["f"]
+    hub.push({"q4.gguf": data + b"weights", "tokenizer_config.json": CONFIG})
+    assert bpecore.from_hub("a/b", filename="q4.gguf") == bpecore.load(data)

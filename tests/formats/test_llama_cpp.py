@@ -21,6 +21,7 @@ AWKWARD = (
     "中文的一是 カタカナ 안녕하세요 café да нет 🦊🦊 \xa0\u2009 \x01 ½ ١٢٣٤\n"
 )
 CHAT = "<|im_start|>user\nHello <tool> there<|im_end|>\n<|im_start|>assistant\n ok"
+UNSPLIT = {"mode": "byte", "pattern": None}
 CHAT_TOKENS = ["<|im_start|>", "<|im_end|>"]
 
 
@@ -100,9 +101,7 @@ def test_bos_is_added_as_the_configuration_says(path):
 def test_a_pre_tokenizers_name_means_what_it_does_to_llama_cpp(path, text, kind):
     """The vocabulary was learned with no splitting, so each cut that differs changes the ids."""
     name = next(name for name, other in names.PRE_TOKENIZERS.items() if other == kind)
-    unsplit = bpecore.train(
-        texts=[AWKWARD, text[:2000]] * 2, vocab_size=1000, mode="byte", pattern=None
-    )
+    unsplit = bpecore.train(texts=[AWKWARD, text[:2000]] * 2, vocab_size=1000, **UNSPLIT)
     tok = bpecore.load(unsplit.to_bytes(), pattern="gpt2", special_tokens=["</s>"])
     tok.export(path, "gguf")
     metadata = container.parse(path.read_bytes()) | {"tokenizer.ggml.pre": name.encode()}
@@ -110,3 +109,12 @@ def test_a_pre_tokenizers_name_means_what_it_does_to_llama_cpp(path, text, kind)
     path.write_bytes(container.serialize(metadata | {"tokenizer.ggml.bos_token_id": 1000}))
     loaded = bpecore.load(path)
     assert served(path, text) == loaded.encode(text, bos=loaded.config["add_bos_token"]), name
+
+
+@pytest.mark.parametrize(("pattern", "word"), [("cl100k", "\n  "), ("o200k", "даНет")])
+def test_a_pattern_that_is_warned_of_does_differ(path, pattern, word):
+    unsplit = bpecore.train(texts=[word], vocab_size=300, hard_vocab_limit=False, **UNSPLIT)
+    tok = bpecore.load(unsplit.to_bytes(), pattern=pattern, special_tokens=["</s>"])
+    with pytest.warns(UserWarning, match=f"close to the {pattern} pattern"):
+        tok.export(path, "gguf")
+    assert served(path, word) != tok.encode(word)
