@@ -61,7 +61,7 @@ def _suspicion(token: Data) -> tuple[bool, bool, bool, int, int]:
         token["partial"],
         token["intermediate"],
         not has_letters,
-        -len(text.encode()),
+        -len(text),
         token["id"],
     )
 

@@ -1,5 +1,5 @@
 // The page of `bpecore play`. It follows page.js.
-const SHOWN = 2000; // tokens that are drawn unless all are asked for, which keeps typing quick
+const SHOWN = 1000; // tokens that are drawn unless all are asked for, which keeps typing quick
 const BYTES_PER_MILLISECOND = 400; // a longer text waits longer for a pause in typing
 
 const specials = [...new Set(data.models.map((model) => model.example).filter(Boolean))];
@@ -80,6 +80,7 @@ class Card {
     );
     this.output.onclick = ({ target }) => this.choose(this.placeOf(target));
     this.output.addEventListener("focusin", ({ target }) => this.choose(this.placeOf(target)));
+    this.output.onkeydown = ({ key, target }) => key === "Enter" && this.choose(this.placeOf(target));
     this.output.onpointerover = ({ target }) => link(this.spans[this.placeOf(target)]);
     this.output.onpointerleave = () => link();
   }
@@ -106,14 +107,14 @@ class Card {
 
   draw(limit) {
     const shown = this.spans.slice(0, limit);
-    const rest = this.spans.slice(shown.length).map(([id]) => id);
+    const rest = this.spans.length - shown.length;
     this.output.replaceChildren();
     makeGroup(fill(this.output, {}, passage(shown.map(([id]) => this.tokens[id]))));
     this.chips = [...this.output.querySelectorAll(".token")];
     this.ids.replaceChildren();
-    fill(this.ids, {}, [shown.map(([id]) => [el("span", {}, `${id}`), " "]), rest.join(" ")]);
-    this.more.hidden = !rest.length;
-    this.more.textContent = `Show ${counted(rest.length, "more token")}`;
+    fill(this.ids, {}, [shown.map(([id]) => [el("span", {}, `${id}`), " "]), rest ? "…" : ""]);
+    this.more.hidden = !rest;
+    this.more.textContent = `Show ${counted(rest, "more token")}`;
     this.mark("chosen", (n) => n === this.chosen);
   }
 

@@ -192,7 +192,8 @@ const FINDINGS = {
     note: audit.concentrated
       ? `Used ${audit.rare_below} times or more, but in at most ${audit.few_documents} of the ` +
         `corpus's ${counted(audit.documents, audit.document)}, or nine times in ten in one. ` +
-        "User names and boilerplate become tokens this way, as SolidGoldMagikarp did."
+        "User names and boilerplate become tokens this way, as SolidGoldMagikarp did. " +
+        STEPS
       : `The corpus has only ${counted(audit.documents, audit.document)}, which is too few to tell.`,
     detail: (token) => `${counted(token.count, "use")} in ${counted(token.documents, audit.document)}`,
   },
@@ -290,8 +291,9 @@ function listScripts() {
 
 function drawHeader() {
   const units = ["bytes", "kB", "MB", "GB", "TB"];
-  const power = Math.min(4, Math.floor(Math.log10(corpus.bytes) / 3));
-  const size = `${Number((corpus.bytes / 1000 ** power).toPrecision(3))} ${units[power]}`;
+  const bytes = Number(corpus.bytes.toPrecision(3));
+  const power = Math.min(units.length - 1, Math.floor(Math.log10(bytes) / 3));
+  const size = `${bytes / 1000 ** power} ${units[power]}`;
   const documents = counted(corpus.documents, "document");
   const parts = corpus.files > 1 && corpus.files === corpus.documents ? counted(corpus.files, "file") : documents;
   byId("summary").append(`${describeModel(model)}, on `, el("b", {}, corpus.name ?? "texts"), `: ${size} in ${parts}`);

@@ -147,8 +147,9 @@ def test_a_slow_answer_never_overwrites_a_newer_one(page, models):
 
 
 def test_a_long_text_is_counted_whole_and_one_over_the_limit_is_refused(page, models):
-    text = "q" * 2500
+    text = "q" * 1100
     enter(page, text)
+    assert page.text(".count b") == "1,100" and len(page.ids(".model:first-child .output")) == 1000
     page.evaluate("document.querySelectorAll('.output + button').forEach(more => more.click())")
     assert_shows(page, models, text)
     enter(page, "日" * (MAX_TEXT // 3 + 1))
