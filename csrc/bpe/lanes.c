@@ -9,20 +9,21 @@
  *
  * No step has a branch that depends on a word, so the processor seldom guesses wrong.
  *
- * Symbols never move. A merge leaves its result in the place of its left symbol, and clears the
- * right one's bit in `in_use`. A guard, which merges with nothing, stands before the first symbol
- * and after the last, so that every symbol has two neighbours. For " the", as "t" and "h" merge:
+ * Symbols never move. A merge leaves its result in the place of its left symbol, and links that
+ * place past the right one. A guard, which merges with nothing, stands before the first symbol and
+ * after the last, so that every symbol has two neighbours. For " the", as "t" and "h" merge:
  *
  *   place     0      1    2     3    4    5
- *   before    guard  " "  "t"   "h"  "e"  guard     in_use 111111
- *   after     guard  " "  "th"       "e"  guard     in_use 110111 (place 0 is the lowest bit) */
+ *   before    guard  " "  "t"   "h"  "e"  guard     next[2] is 3
+ *   after     guard  " "  "th"       "e"  guard     next[2] is 4 */
 #include "lanes.h"
 
 #include "../base/simd.h"
 #include "merge.h"
 
-enum { LANE_GUARD = BPE_NO_SYMBOL };
-_Static_assert(BPE_LANE_PLACES == 32, "`in_use` has 32 bits, and bpe_least() compares 32 numbers");
+enum { LANE_GUARD = BPE_NO_SYMBOL, USUAL_SYMBOLS = 4 };
+_Static_assert(BPE_LANE_PLACES == 32, "bpe_least() compares 32 numbers");
+_Static_assert(BPE_PLACES <= UINT16_MAX, "a place has 16 bits");
 _Static_assert(BPE_PAIR_LOOKUPS >= 2 * BPE_LANES, "a round queues two look-ups for each lane");
 
 /* A pair's *order* is priority * BPE_LANE_PLACES + its place in the lane. So the least order in a
@@ -32,7 +33,7 @@ _Static_assert((1ull << BPE_MERGE_BITS) * BPE_LANE_PLACES < NEVER_MERGES, "order
 
 BPE_INLINE void set_merge(const bpe_pairs *pairs, bpe_lanes *lanes, size_t place, uint32_t merge) {
     uint32_t place_in_lane = (uint32_t)(place % BPE_LANE_PLACES);
-    lanes->merges[place] = merge;
+    if (pairs->priorities) lanes->merges[place] = merge;
     lanes->order[place] = bpe_priority(pairs, merge) * BPE_LANE_PLACES + place_in_lane;
 }
 
@@ -41,54 +42,38 @@ BPE_INLINE void clear_merges(bpe_lanes *lanes, size_t lane) {
     for (size_t i = 0; i < BPE_LANE_PLACES; i++) order[i] = NEVER_MERGES;
 }
 
-/* The pair counts as not merging unless its look-up finds otherwise. */
-BPE_INLINE void queue_lookup(const bpe_pairs *pairs, bpe_lanes *lanes, bpe_pair_lookup *lookup,
-                             size_t place, uint32_t left, uint32_t right) {
-    uint64_t key = bpe_pair_key(left, right);
-    uint64_t hash = bpe_pair_hash(pairs, key);
-    lanes->order[place] = NEVER_MERGES;
-    *lookup = (bpe_pair_lookup){key, hash, place};
-    /* A large model's filter does not stay in the processor's cache. */
-    BPE_PREFETCH(bpe_filter_block(pairs, hash));
+BPE_INLINE void queue_lookup(const bpe_pairs *pairs, bpe_pair_lookup *lookup, size_t place,
+                             uint32_t left, uint32_t right) {
+    uint64_t hash = bpe_pair_hash(pairs, left, right);
+    *lookup = hash | place;
+    BPE_PREFETCH(bpe_home_slot(pairs, hash));
 }
 
-/* Step 1, as three loops, so that no load waits for another. */
+/* Step 1. */
 BPE_INLINE void run_lookups(const bpe_pairs *pairs, bpe_lanes *lanes, size_t count) {
-    bpe_pair_lookup *lookups = lanes->lookups;
-    /* Keeps the pairs that pass the filter, by copying each and counting only those. */
-    bpe_pair_lookup *end = lookups;
     for (size_t i = 0; i < count; i++) {
-        bpe_pair_lookup lookup = lookups[i];
-        *end = lookup;
-        end += bpe_filter_has(pairs, lookup.hash);
-    }
-    for (const bpe_pair_lookup *lookup = lookups; lookup < end; lookup++)
-        BPE_PREFETCH(bpe_home_bucket(pairs, lookup->hash));
-    for (const bpe_pair_lookup *lookup = lookups; lookup < end; lookup++) {
-        uint32_t merge = bpe_probe(pairs, bpe_home_bucket(pairs, lookup->hash), lookup->key);
-        set_merge(pairs, lanes, lookup->place, merge);
+        bpe_pair_lookup lookup = lanes->lookups[i];
+        set_merge(pairs, lanes, (uint16_t)lookup, bpe_probe(pairs, lookup & BPE_HASH_MASK));
     }
 }
 
 /* Step 3, for the pair at one place. Writes two look-ups. */
 BPE_INLINE void merge_at(const bpe_pairs *pairs, bpe_lanes *lanes, size_t place,
                          bpe_pair_lookup *lookups) {
-    size_t lane = place / BPE_LANE_PLACES;
-    size_t lane_start = lane * BPE_LANE_PLACES;
-    uint32_t own_bit = 1u << (place % BPE_LANE_PLACES);
-    uint32_t earlier = lanes->in_use[lane] & (own_bit - 1);
-    uint32_t later = lanes->in_use[lane] ^ earlier ^ own_bit;
-    uint32_t after_pair = later & (later - 1); /* without its lowest bit, the right symbol's */
-    size_t before = lane_start + bpe_highest_bit(earlier);
-    size_t right = lane_start + bpe_lowest_bit(later);
-    size_t after = lane_start + bpe_lowest_bit(after_pair);
+    size_t before = lanes->previous[place];
+    size_t right = lanes->next[place];
+    size_t after = lanes->next[right];
+    uint32_t merge =
+        pairs->priorities ? lanes->merges[place] : lanes->order[place] / BPE_LANE_PLACES;
+    uint32_t result = bpe_result(pairs, merge);
+    uint32_t symbol_before = lanes->symbols[before], symbol_after = lanes->symbols[after];
 
-    uint32_t result = bpe_result(pairs, lanes->merges[place]);
     lanes->symbols[place] = result;
-    lanes->in_use[lane] = earlier | own_bit | after_pair;
+    lanes->next[place] = (uint16_t)after;
+    lanes->previous[after] = (uint16_t)place;
     lanes->order[right] = NEVER_MERGES;
-    queue_lookup(pairs, lanes, &lookups[0], before, lanes->symbols[before], result);
-    queue_lookup(pairs, lanes, &lookups[1], place, result, lanes->symbols[after]);
+    queue_lookup(pairs, &lookups[0], before, symbol_before, result);
+    queue_lookup(pairs, &lookups[1], place, result, symbol_after);
 }
 
 /* Runs rounds until no word in the first `lane_count` lanes has a pair that merges. */
@@ -99,7 +84,7 @@ BPE_INLINE void run_rounds(bool simd, const bpe_pairs *pairs, bpe_lanes *lanes, 
     for (size_t lane = 0; lane < lane_count; lane++) places[lane] = lane * BPE_LANE_PLACES;
     while (unfinished) {
         run_lookups(pairs, lanes, lookup_count);
-        /* Step 2. As in step 1, each is written and only those that go on are counted. */
+        /* Step 2. Each place is written, and only those of the words that go on are counted. */
         size_t merging = 0;
         for (size_t i = 0; i < unfinished; i++) {
             size_t lane_start = places[i] / BPE_LANE_PLACES * BPE_LANE_PLACES;
@@ -123,7 +108,7 @@ BPE_INLINE bool start_from_bytes(const bpe_model *m, const bpe_pairs *pairs, bpe
         if (symbol == BPE_NO_SYMBOL) return false;
         lanes->symbols[first + i] = symbol;
         if (i + 1 == size) return true;
-        set_merge(pairs, lanes, first + i, pairs->of_bytes[text[i] * 256 + text[i + 1]]);
+        set_merge(pairs, lanes, first + i, *bpe_merge_of_bytes(pairs, text + i));
     }
 }
 
@@ -139,34 +124,59 @@ BPE_INLINE size_t start_lane(const bpe_model *m, const bpe_pairs *pairs, bpe_lan
         clear_merges(lanes, lane);
         count = bpe_first_symbols(m, word->text, word->size, symbols);
         for (size_t i = 0; i + 1 < count; i++)
-            queue_lookup(pairs, lanes, &lookups[queued++], first + i, symbols[i], symbols[i + 1]);
+            queue_lookup(pairs, &lookups[queued++], first + i, symbols[i], symbols[i + 1]);
     }
     symbols[-1] = LANE_GUARD;
     symbols[count] = LANE_GUARD;
-    lanes->in_use[lane] = (uint32_t)((1ull << (count + 2)) - 1);
+    uint16_t place = (uint16_t)(lane * BPE_LANE_PLACES);
+    for (size_t i = 0; i < BPE_LANE_PLACES; i++, place++) {
+        lanes->next[lane * BPE_LANE_PLACES + i] = (uint16_t)(place + 1);
+        lanes->previous[lane * BPE_LANE_PLACES + i] = (uint16_t)(place - 1);
+    }
+    lanes->next[first + count] = (uint16_t)(first + count); /* no walk passes the last guard */
     return queued;
 }
 
 /* Writes the symbols between a lane's guards, and returns how many. */
 BPE_INLINE size_t read_lane(const bpe_lanes *lanes, size_t lane, uint32_t *out) {
-    const uint32_t *symbols = lanes->symbols + lane * BPE_LANE_PLACES;
-    uint32_t last_guard = 1u << bpe_highest_bit(lanes->in_use[lane]);
     size_t count = 0;
-    for (uint32_t rest = lanes->in_use[lane] & ~(1 | last_guard); rest; rest &= rest - 1)
-        out[count++] = symbols[bpe_lowest_bit(rest)];
+    size_t place = lane * BPE_LANE_PLACES + 1;
+    /* Most words have no more, and for them the second loop never runs. */
+    for (size_t i = 0; i < USUAL_SYMBOLS; i++) {
+        out[i] = lanes->symbols[place];
+        count += out[i] != LANE_GUARD;
+        place = lanes->next[place];
+    }
+    for (; lanes->symbols[place] != LANE_GUARD; place = lanes->next[place])
+        out[count++] = lanes->symbols[place];
     return count;
 }
 
-BPE_INLINE void merge_short(bool simd, const bpe_model *m, bpe_lanes *lanes, bpe_word *words,
-                            size_t count, uint32_t *out) {
-    /* The compiler can keep a copy's fields in registers, since no store could change them. */
-    const bpe_pairs pairs = m->pairs;
+/* Lists the words' numbers, by size if they are many. Then the loop over a word's bytes ends where
+ * it did for the word before, and the lanes finish together: 5% of the time on new text. */
+BPE_INLINE void order_by_size(const bpe_word *words, size_t count, uint16_t *turns) {
+    if (count <= BPE_LANES) {
+        for (size_t i = 0; i < count; i++) turns[i] = (uint16_t)i;
+        return;
+    }
+    size_t starts[BPE_LANE_SIZE + 2] = {0};
+    for (size_t i = 0; i < count; i++) starts[words[i].size + 1]++;
+    for (size_t size = 0; size < BPE_LANE_SIZE; size++) starts[size + 1] += starts[size];
+    for (size_t i = 0; i < count; i++) turns[starts[words[i].size]++] = (uint16_t)i;
+}
+
+/* `pairs` is a copy of the model's. Its fields can stay in registers, since no store changes them.
+ */
+BPE_INLINE void merge_short(bool simd, const bpe_model *m, const bpe_pairs pairs, bpe_lanes *lanes,
+                            bpe_word *words, size_t count, uint32_t *out) {
+    uint16_t turns[BPE_MOST_WORDS];
+    order_by_size(words, count, turns);
     for (size_t next = 0; next < count;) {
         bpe_word *lane_words[BPE_LANES];
         size_t lane_count = 0, lookup_count = 0;
         while (next < count && lane_count < BPE_LANES &&
                lookup_count + BPE_LANE_SIZE <= BPE_PAIR_LOOKUPS) {
-            bpe_word *word = &words[next++];
+            bpe_word *word = &words[turns[next++]];
             uint32_t id = word->whole ? bpe_whole_word(m, word->text, word->size) : BPE_NO_SYMBOL;
             if (id != BPE_NO_SYMBOL) {
                 word->symbols = out;
@@ -190,7 +200,13 @@ BPE_INLINE void merge_short(bool simd, const bpe_model *m, bpe_lanes *lanes, bpe
 
 BPE_SIMD void merge_short_simd(const bpe_model *m, bpe_lanes *lanes, bpe_word *words, size_t count,
                                uint32_t *out) {
-    merge_short(true, m, lanes, words, count, out);
+    /* Most byte-level models have neither table, and get a copy of the loops that knows it. */
+    bpe_pairs plain = m->pairs;
+    plain.priorities = plain.results = NULL;
+    if (m->pairs.priorities || m->pairs.results)
+        merge_short(true, m, m->pairs, lanes, words, count, out);
+    else
+        merge_short(true, m, plain, lanes, words, count, out);
 }
 
 void bpe_merge_short(const bpe_model *m, bpe_lanes *lanes, bpe_word *words, size_t count,
@@ -198,5 +214,5 @@ void bpe_merge_short(const bpe_model *m, bpe_lanes *lanes, bpe_word *words, size
     if (m->simd)
         merge_short_simd(m, lanes, words, count, out);
     else
-        merge_short(false, m, lanes, words, count, out);
+        merge_short(false, m, m->pairs, lanes, words, count, out);
 }

@@ -26,11 +26,12 @@ static void note_parts(bpe_model *m, findings *found, uint32_t id, const uint32_
         is_last_merge =
             bpe_token_text(m, parts[0]).size + bpe_token_text(m, parts[1]).size == text.size;
     if (is_last_merge) {
-        bpe_queue_pair(m, &found->pairs, bpe_pair_key(parts[0], parts[1]), id, text);
+        bpe_queue_pair(m, &found->pairs, bpe_pair_hash(&m->pairs, parts[0], parts[1]), id, text);
         if (m->kinds[id] != BPE_NORMAL || parts[0] >= m->vocab_size || parts[1] >= m->vocab_size)
             found->irregular = true;
     } else if (m->whole_words && m->kinds[id] == BPE_NORMAL) {
-        bpe_filter_add(&m->pairs, bpe_hash(m->seed, text.data, text.size));
+        uint64_t bit = bpe_filter_bit(m, text.data, text.size);
+        m->pairs.filter[bit / 64] |= 1ull << bit % 64;
         found->unreached = true;
     }
 }
@@ -132,11 +133,12 @@ static bool read_last_merges(bpe_model *m, bpe_slice list, findings *found, bpe_
 /* Writes the last merges of the tokens whose kind is in the BPE_KIND() set. */
 static void write_last_merges(const bpe_model *m, unsigned kinds, uint32_t *parts) {
     for (size_t i = 0; i < 2 * (size_t)m->vocab_size; i++) parts[i] = BPE_NO_PART;
-    for (const uint64_t *slot = m->pairs.slots; slot < bpe_slots_end(&m->pairs); slot++) {
+    for (const uint64_t *slot = m->pairs.slots; slot < m->pairs.slots + m->pairs.slot_count;
+         slot++) {
         if (*slot == BPE_EMPTY_SLOT) continue;
-        uint32_t id = bpe_result(&m->pairs, (uint32_t)(*slot & ~BPE_KEY_MASK));
+        uint32_t id = bpe_result(&m->pairs, (uint32_t)(*slot & ~BPE_HASH_MASK));
         if (!(BPE_KIND(m->kinds[id]) & kinds)) continue;
-        uint64_t symbols = *slot >> BPE_MERGE_BITS;
+        uint64_t symbols = bpe_key_of_slot(&m->pairs, *slot);
         parts[2 * id] = (uint32_t)(symbols >> BPE_SYMBOL_BITS);
         parts[2 * id + 1] = (uint32_t)(symbols & bpe_below(BPE_SYMBOL_BITS));
     }

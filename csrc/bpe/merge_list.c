@@ -66,8 +66,8 @@ bool bpe_read_merge_list(bpe_model *m, bpe_slice list, bpe_error *error) {
     if (!bpe_allocate_pairs(m, count, by_id ? m->vocab_size : count)) return bpe_fail_memory(error);
     bpe_new_pairs queue = {0};
     for (uint32_t i = 0; i < count; i++) {
-        uint64_t key = bpe_pair_key(listed_left(list, i), listed_right(list, i));
-        bpe_queue_pair(m, &queue, key, by_id ? results[i] : i, bpe_token_text(m, results[i]));
+        uint64_t hash = bpe_pair_hash(&m->pairs, listed_left(list, i), listed_right(list, i));
+        bpe_queue_pair(m, &queue, hash, by_id ? results[i] : i, bpe_token_text(m, results[i]));
     }
     bpe_flush_pairs(m, &queue);
     if (by_id) {

@@ -4,78 +4,69 @@
  * not rise, its place in the list. A merge has a priority, of which the lowest goes first, and a
  * result.
  *
- * Most look-ups are for pairs that do not merge, and those are the most varied. A small Bloom
- * filter answers them, so that only the pairs that do merge compete for the processor's cache. */
+ * The table is half empty and sorted by hash. So a search ends within a few slots whether or not
+ * the pair is there, and needs no branch that depends on the answer. */
 #ifndef BPE_PAIRS_H
 #define BPE_PAIRS_H
 
 #include "../model/file.h"
 #include "../model/model.h"
 
-/* A slot holds, from its highest bits down, the left symbol, the right symbol and their merge.
- * A pair's *key* is the same with a merge of 0. A bucket is filled from its first slot on. */
-enum { BPE_MERGE_BITS = 22, BPE_BUCKET_SLOTS = 4 };
-#define BPE_KEY_MASK (UINT64_MAX << BPE_MERGE_BITS)
+/* A slot holds a pair's hash, and in its lowest bits the pair's merge. */
+enum { BPE_MERGE_BITS = 22 };
+#define BPE_HASH_MASK (UINT64_MAX << BPE_MERGE_BITS)
 #define BPE_EMPTY_SLOT UINT64_MAX
 _Static_assert(2 * BPE_SYMBOL_BITS + BPE_MERGE_BITS == 64, "a slot is 64 bits");
 _Static_assert(BPE_MAX_MERGES < 1 << BPE_MERGE_BITS, "a slot has room for any merge");
 
 BPE_INLINE uint64_t bpe_pair_key(uint32_t left, uint32_t right) {
-    return ((uint64_t)left << BPE_SYMBOL_BITS | right) << BPE_MERGE_BITS;
+    return (uint64_t)left << BPE_SYMBOL_BITS | right;
 }
 
-BPE_INLINE uint64_t bpe_pair_hash(const bpe_pairs *pairs, uint64_t key) {
-    return bpe_mix(key ^ pairs->seed, BPE_ODD_1);
+/* The hash is 0 in the bits of the merge. It can be undone, so no two pairs have the same. */
+#define BPE_PAIR_FACTOR (BPE_ODD_1 >> BPE_MERGE_BITS | 1)
+#define BPE_PAIR_INVERSE 0x17a6944cb92c1f55ull
+_Static_assert((BPE_PAIR_FACTOR * BPE_PAIR_INVERSE) == 1, "one multiplier undoes the other");
+
+BPE_INLINE uint64_t bpe_pair_hash(const bpe_pairs *pairs, uint32_t left, uint32_t right) {
+    return (bpe_pair_key(left, right) ^ pairs->seed) * (BPE_PAIR_FACTOR << BPE_MERGE_BITS);
 }
 
-/* ---- The filter. The lowest 12 bits of a hash pick two bits of a block; the next, the block. */
-
-BPE_INLINE uint64_t *bpe_filter_block(const bpe_pairs *pairs, uint64_t hash) {
-    return &pairs->filter[(hash >> 12) & pairs->filter_mask];
+BPE_INLINE uint64_t bpe_key_of_slot(const bpe_pairs *pairs, uint64_t slot) {
+    return ((slot & BPE_HASH_MASK) * BPE_PAIR_INVERSE >> BPE_MERGE_BITS) ^ pairs->seed;
 }
 
-BPE_INLINE void bpe_filter_add(bpe_pairs *pairs, uint64_t hash) {
-    *bpe_filter_block(pairs, hash) |= (1ull << (hash % 64)) | (1ull << (hash / 64 % 64));
+/* The first slot where a pair can be. A greater hash never has an earlier one. */
+BPE_INLINE uint64_t *bpe_home_slot(const bpe_pairs *pairs, uint64_t hash) {
+    return pairs->slots + bpe_scale(hash, pairs->home_count);
 }
 
-BPE_INLINE bool bpe_filter_has(const bpe_pairs *pairs, uint64_t hash) {
-    uint64_t block = *bpe_filter_block(pairs, hash);
-    return (block >> (hash % 64)) & (block >> (hash / 64 % 64)) & 1;
+/* The first slot from a hash's home on that is not less than the hash. */
+BPE_INLINE uint64_t *bpe_find_slot(const bpe_pairs *pairs, uint64_t hash) {
+    uint64_t *slot = bpe_home_slot(pairs, hash);
+    /* It is nearly always one of the first four, which a binary search tells with no branch. */
+    slot += 2 * (size_t)(slot[1] < hash);
+    slot += slot[0] < hash;
+    while (BPE_RARELY(*slot < hash)) slot++;
+    return slot;
 }
 
-/* ---- The table ---- */
-
-BPE_INLINE uint64_t *bpe_home_bucket(const bpe_pairs *pairs, uint64_t hash) {
-    return pairs->slots + BPE_BUCKET_SLOTS * bpe_scale(hash, pairs->bucket_count);
-}
-
-BPE_INLINE const uint64_t *bpe_slots_end(const bpe_pairs *pairs) {
-    return pairs->slots + BPE_BUCKET_SLOTS * pairs->bucket_count;
-}
-
-/* The merge of a key, or `no_merge`, searching from its home bucket on. */
-BPE_INLINE uint32_t bpe_probe(const bpe_pairs *pairs, const uint64_t *bucket, uint64_t key) {
-    _Static_assert(BPE_BUCKET_SLOTS == 4, "the slots are compared one by one below");
-    for (;;) {
-        /* XOR leaves just the merge in a slot that holds the key, and a larger number in others. */
-        uint64_t first_two = BPE_MIN(bucket[0] ^ key, bucket[1] ^ key);
-        uint64_t last_two = BPE_MIN(bucket[2] ^ key, bucket[3] ^ key);
-        uint64_t least = BPE_MIN(first_two, last_two);
-        /* The search ends if the key is here or the last slot is empty. Each leaves no key bits in
-         * its number, so one branch tests both, and it is nearly always guessed right. */
-        uint64_t last_slot = bucket[3] ^ BPE_EMPTY_SLOT;
-        if (!BPE_RARELY(BPE_MIN(least, last_slot) >> BPE_MERGE_BITS))
-            return (uint32_t)BPE_MIN(least, pairs->no_merge);
-        bucket += BPE_BUCKET_SLOTS;
-        if (bucket == bpe_slots_end(pairs)) bucket = pairs->slots;
-    }
+/* The merge of the pair with this hash, or `no_merge`. */
+BPE_INLINE uint32_t bpe_probe(const bpe_pairs *pairs, uint64_t hash) {
+    /* This leaves just the merge of a slot that has the pair, and a larger number of any other. */
+    uint64_t merge = *bpe_find_slot(pairs, hash) - hash, none = pairs->no_merge;
+    return (uint32_t)BPE_MIN(merge, none);
 }
 
 BPE_INLINE uint32_t bpe_merge_of(const bpe_pairs *pairs, uint32_t left, uint32_t right) {
-    uint64_t key = bpe_pair_key(left, right);
-    uint64_t hash = bpe_pair_hash(pairs, key);
-    if (!bpe_filter_has(pairs, hash)) return pairs->no_merge;
-    return bpe_probe(pairs, bpe_home_bucket(pairs, hash), key);
+    return bpe_probe(pairs, bpe_pair_hash(pairs, left, right));
+}
+
+/* Rows of a round size would all compete for the same few places in the processor's cache. */
+enum { BPE_BYTE_PAIR_ROW = 256 + 48 };
+
+BPE_INLINE uint32_t *bpe_merge_of_bytes(const bpe_pairs *pairs, const uint8_t two[2]) {
+    return &pairs->of_bytes[(size_t)two[0] * BPE_BYTE_PAIR_ROW + two[1]];
 }
 
 BPE_INLINE uint32_t bpe_priority(const bpe_pairs *pairs, uint32_t merge) {
@@ -86,11 +77,17 @@ BPE_INLINE uint32_t bpe_result(const bpe_pairs *pairs, uint32_t merge) {
     return pairs->results ? pairs->results[merge] : merge;
 }
 
+/* The filter is a set of bits, and this is the one for a token's text. */
+static inline uint64_t bpe_filter_bit(const bpe_model *m, const uint8_t *text, size_t size) {
+    return bpe_hash(m->seed, text, size) >> m->pairs.filter_shift;
+}
+
 /* The token that a word is taken for without merging, or BPE_NO_SYMBOL. Only the tokens that
- * merging does not reach need this, and the filter holds the hashes of their texts too. */
+ * merging does not reach need this, and the filter rules out nearly every other word. */
 static inline uint32_t bpe_whole_word(const bpe_model *m, const uint8_t *text, size_t size) {
     if (!m->whole_words || size > m->longest) return BPE_NO_SYMBOL;
-    if (!bpe_filter_has(&m->pairs, bpe_hash(m->seed, text, size))) return BPE_NO_SYMBOL;
+    uint64_t bit = bpe_filter_bit(m, text, size);
+    if (!(m->pairs.filter[bit / 64] >> bit % 64 & 1)) return BPE_NO_SYMBOL;
     return bpe_find(m, text, size, BPE_KIND(BPE_NORMAL));
 }
 
@@ -99,7 +96,7 @@ static inline uint32_t bpe_whole_word(const bpe_model *m, const uint8_t *text, s
 /* Makes an empty table for `count` pairs, whose merges are below `no_merge`. */
 bool bpe_allocate_pairs(bpe_model *m, size_t count, size_t no_merge);
 
-/* Pairs on their way into the table. They go in together, so that their buckets are fetched from
+/* Pairs on their way into the table. They go in together, so that their slots are fetched from
  * memory at the same time. Start from {0}, and flush after the last. */
 enum { BPE_NEW_PAIRS = 64 };
 typedef struct {
@@ -108,7 +105,7 @@ typedef struct {
 } bpe_new_pairs;
 
 /* `text` is that of the token that the pair makes. */
-void bpe_queue_pair(bpe_model *m, bpe_new_pairs *queue, uint64_t key, uint32_t merge,
+void bpe_queue_pair(bpe_model *m, bpe_new_pairs *queue, uint64_t hash, uint32_t merge,
                     bpe_slice text);
 void bpe_flush_pairs(bpe_model *m, bpe_new_pairs *queue);
 

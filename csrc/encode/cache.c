@@ -99,13 +99,14 @@ static bool spill_word(bpe_cache *cache, bpe_slot *slot, bpe_slice word, const u
 void bpe_cache_store(bpe_cache *cache, bpe_key key, const uint8_t *text, const uint32_t *symbols,
                      size_t count) {
     bpe_slot *slot = bpe_cache_line(cache->slots, cache->shift, key);
-    if (bpe_slot_state(slot, key) != BPE_PENDING) slot++;
+    slot += bpe_slot_state(slot, key) != BPE_PENDING;
     if (bpe_slot_state(slot, key) != BPE_PENDING) return;
 
     bpe_slice word = {text, bpe_key_size(key)};
     if (symbols && word.size <= BPE_SHORT && count >= 1 && count <= BPE_SLOT_SYMBOLS) {
         /* Filling every place takes no branch on the count. */
-        for (size_t i = 0; i < BPE_SLOT_SYMBOLS; i++) slot->symbols[i] = symbols[i < count ? i : 0];
+        for (size_t i = 0; i < BPE_SLOT_SYMBOLS; i++)
+            slot->symbols[i] = symbols[BPE_MIN(i, count - 1)];
         slot->key.tail = key.tail | count;
     } else if (symbols && spill_word(cache, slot, word, symbols, count)) {
         slot->key.tail = key.tail | BPE_SPILLED;

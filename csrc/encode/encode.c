@@ -30,16 +30,24 @@ BPE_INLINE bpe_text queue_words(bpe_encoder *e, bpe_text text, const size_t *end
     return bpe_text_part(&text, ends[count - 1], text.bytes.size);
 }
 
-static bool has_missing_byte(const bpe_model *m, bpe_slice text) {
-    for (size_t i = 0; i < text.size; i++)
-        if (m->byte_symbols[text.data[i]] == BPE_NO_SYMBOL) return true;
-    return false;
+/* GPT-NeoX and its kin lack only the bytes that UTF-8 has no use for. */
+static bool has_bytes_of_utf8(const bpe_model *m) {
+    for (unsigned byte = 0; byte <= 0xf4; byte++)
+        if (m->byte_symbols[byte] == BPE_NO_SYMBOL && byte != 0xc0 && byte != 0xc1) return false;
+    return true;
+}
+
+static bool has_missing_byte(const bpe_encoder *e, bpe_slice text) {
+    const bpe_model *m = e->model;
+    size_t at = e->has_bytes_of_utf8 ? bpe_valid_prefix(m->simd, text.data, text.size) : 0;
+    while (at < text.size && m->byte_symbols[text.data[at]] != BPE_NO_SYMBOL) at++;
+    return at < text.size;
 }
 
 static int take_stretch(void *context, const bpe_stretch *stretch) {
     bpe_encoder *e = context;
     bpe_text text = stretch->text;
-    e->writer.dropping_bytes = e->model->missing_bytes && has_missing_byte(e->model, text.bytes);
+    e->writer.dropping_bytes = e->model->missing_bytes && has_missing_byte(e, text.bytes);
     if (e->writer.dropping_bytes && !(e->preparer.options->flags & BPE_SKIP_MISSING_BYTES))
         return BPE_ERROR_MISSING_BYTE;
     e->writer.source = (bpe_source){text, 0};
@@ -76,6 +84,7 @@ bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size) {
     bpe_encoder *e = calloc(1, sizeof *e);
     if (!e) return NULL;
     e->model = model;
+    e->has_bytes_of_utf8 = has_bytes_of_utf8(model);
     e->preparer.model = model;
     e->preparer.receiver =
         (bpe_receiver){e, take_token, take_stretch, {no_token_spans, model}, false};

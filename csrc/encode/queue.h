@@ -18,7 +18,7 @@
 
 enum {
     BPE_QUEUED = 128,
-    BPE_MISSES = 256,
+    BPE_MISSES = BPE_MOST_WORDS,
     BPE_STAGED = 4096,
     BPE_LONG_WORD_BYTES = 1 << 14,
     BPE_TAIL = 256,

@@ -26,6 +26,7 @@ FLAGS = ["-std=c11", "-g0", "-fvisibility=hidden", "-fno-plt"]
 # Each gains about 5% where the compiler takes it.
 OPTIONAL_FLAGS = [
     "-fno-tree-slp-vectorize",  # it turns short scalar steps into slower vector ones
+    "-fno-split-paths",  # it turns the choice at the end of a loop into a branch
     # Skylake and its kin decode a loop afresh each time if a jump lies across such a boundary.
     "-Wa,-mbranches-within-32B-boundaries",
 ]
