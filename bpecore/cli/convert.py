@@ -26,11 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_argument(parser)
     parser.add_argument("target", metavar="TARGET", help="the file or folder to write")
     parser.add_argument("--to", choices=("model", *FORMATS), help="the format to write")
+    parser.add_argument(
+        "--compact", action="store_true", help="write the .model that is smallest to download"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     format = target_format(args)
-    write(load_model(args), args.target, format)
+    write(load_model(args), args.target, format, compact=args.compact)
     return 0
 
 
@@ -41,12 +44,14 @@ def target_format(args: argparse.Namespace) -> str:
             f"the name {args.target!r} does not tell the format: add --to with one of "
             f"model, {', '.join(FORMATS)}"
         )
+    if args.compact and format != "model":
+        raise ValueError(f"--compact is a form of .model, and not of {format}: leave it out")
     return format
 
 
-def write(tok: Tokenizer, target: str, format: str) -> None:
+def write(tok: Tokenizer, target: str, format: str, *, compact: bool) -> None:
     if format == "model":
-        tok.save(target)
+        tok.save(target, compact=compact)
         if uses_regex_package(tok):
             warn(
                 "the C library cannot open this model, since no automaton can express one of its "

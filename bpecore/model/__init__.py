@@ -15,7 +15,7 @@ from itertools import accumulate, chain, pairwise
 from typing import Any, Literal
 
 from ..errors import ModelError
-from . import _protobuf, _schema, _steps
+from . import _compact, _protobuf, _schema, _steps
 from ._scanners import patterns_of, scanner_for
 from ._steps import Behavior as Behavior
 from ._steps import Normalizer as Normalizer
@@ -182,7 +182,7 @@ class Model:
         content: dict[str, Any]
         if message.get("byte_mode"):
             text = message.get("token_bytes", b"")
-            ends = accumulate(_unpack(message.get("token_sizes", b"")), initial=0)
+            ends = accumulate(_compact.token_sizes(message), initial=0)
             tokens = [text[start:end] for start, end in pairwise(ends)]
             content = {"mode": "byte", "tokens": tokens, "kinds": message.get("token_kinds", b"")}
         else:

@@ -7,7 +7,7 @@ does not name are kept, still encoded, under the key `UNKNOWN`.
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..errors import ModelError
@@ -46,6 +46,20 @@ def _read_varint(data: bytes, at: int) -> tuple[int, int]:
         if byte < 128:
             return value & (1 << 64) - 1, at + i + 1
     raise ModelError("the model is truncated or damaged: a number does not end")
+
+
+def pack_varints(numbers: Iterable[int]) -> bytes:
+    """Return the content of a packed repeated field."""
+    return b"".join(map(_varint, numbers))
+
+
+def unpack_varints(data: bytes) -> list[int]:
+    numbers = []
+    at = 0
+    while at < len(data):
+        number, at = _read_varint(data, at)
+        numbers.append(number)
+    return numbers
 
 
 def _fields(data: bytes) -> Iterator[tuple[int, Any, bytes]]:

@@ -29,6 +29,7 @@ MODEL = {
     "separate_unknowns": Field(223, bool),
     "joining": Field(224, int),
     "word_char": Field(225, bytes),
+    "compact_sizes": Field(226, bytes),
     "config": Field(230, str),
     "export_settings": Field(231, str),
     "pieces": Field(1, bytes, repeated=True),
@@ -38,7 +39,14 @@ MODEL = {
     "denormalizer_spec": Field(5, bytes, repeated=True),
 }
 
-_SINCE_VERSION_2 = ("normalizers", "splits", "word_suffix", "separate_unknowns", "joining")
+_SINCE_VERSION_2 = (
+    "normalizers",
+    "splits",
+    "word_suffix",
+    "separate_unknowns",
+    "joining",
+    "compact_sizes",
+)
 
 
 def version_of(fields: Collection[str]) -> int:

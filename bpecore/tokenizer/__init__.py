@@ -259,13 +259,18 @@ class Tokenizer(_native.TokenizerBase):
 
     # ---- Saving and editing ----
 
-    def to_bytes(self) -> bytes:
-        """Return the content of the `.model` file."""
+    def to_bytes(self, *, compact: bool = False) -> bytes:
+        """Return the content of the `.model` file. See `save` for `compact`."""
+        if _arguments.switch("compact", compact):
+            return self._vocabulary.compact()
         return self._vocabulary.saved
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a `.model` file, atomically."""
-        _atomic.write_atomically(path, self.to_bytes())
+    def save(self, path: str | os.PathLike[str], *, compact: bool = False) -> None:
+        """Write a `.model` file, atomically.
+
+        With `compact`, the file is the smallest to download, and may take longer to load.
+        """
+        _atomic.write_atomically(path, self.to_bytes(compact=compact))
 
     def export(self, path: str | os.PathLike[str], format: str) -> None:
         """Write a folder ("huggingface", "gpt2") or a file ("gguf", "tiktoken", "minbpe")."""

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from typing import SupportsIndex
 
     from .. import model
-    from ..model import _alphabet
+    from ..model import _alphabet, _compact
     from . import _merges
 else:
-    import_on_use(globals(), "..model", "..model._alphabet", "._merges")
+    import_on_use(globals(), "..model", "..model._alphabet", "..model._compact", "._merges")
 
 
 class Vocabulary:
@@ -31,9 +31,18 @@ class Vocabulary:
     @cached_property
     def saved(self) -> bytes:
         """The content of the `.model` file."""
+        if not self.core.byte_level:
+            return self._data
+        data = _compact.from_compact(self._data)  # so that equal tokenizers have equal bytes
+        if len(data) > lib.BPE_MAX_MODEL_SIZE:
+            return self._data
         if self.core.traits & lib.BPE_TRAIT_BARE_RANKS:
-            return _merges.with_last_merges(self.core, self._data)
-        return self._data
+            return _merges.with_last_merges(self.core, data)
+        return data
+
+    def compact(self) -> bytes:
+        """Return the smallest `.model` file. A codepoint model has only one form."""
+        return _compact.to_compact(self._data) if self.core.byte_level else self._data
 
     @cached_property
     def merges(self) -> list[tuple[int, int]]:

@@ -17,7 +17,7 @@ typedef struct {
     bool byte_mode, merge_list, whole_words, has_patterns, byte_fallback, suffix, separate_unknowns;
     bpe_slice token_sizes, token_bytes, token_kinds, merges, last_merges, added, scanner,
         normal_form;
-    bpe_slice word_suffix, word_char;
+    bpe_slice compact_sizes, word_suffix, word_char;
     bpe_slice unk_surface, bos_piece, eos_piece;
     bpe_normalizer_spec normalizer, denormalizer;
 } bpe_file;
@@ -39,6 +39,9 @@ bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error);
 /* These take the next piece, or step, from the rest of a file that bpe_parse() has accepted. */
 bpe_piece bpe_next_piece(bpe_slice *rest);
 bpe_step_fields bpe_next_step(bpe_slice *rest);
+
+/* Takes the next of `token_sizes`, or of `compact_sizes`. Gives UINT64_MAX if there is none. */
+uint64_t bpe_next_size(bpe_slice *rest, bool is_compact);
 
 /* Reads the tokens into a model whose settings are loaded: vocab.c. */
 bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error);

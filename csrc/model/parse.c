@@ -72,6 +72,16 @@ bpe_piece bpe_next_piece(bpe_slice *rest) {
     return piece;
 }
 
+uint64_t bpe_next_size(bpe_slice *rest, bool is_compact) {
+    uint64_t size;
+    if (is_compact) return take_varint(rest, &size) ? size : UINT64_MAX;
+    if (rest->size < sizeof(uint32_t)) return UINT64_MAX;
+    size = bpe_load32(rest->data);
+    rest->data += sizeof(uint32_t);
+    rest->size -= sizeof(uint32_t);
+    return size;
+}
+
 static bool parse_step(bpe_slice rest, bpe_step_fields *step) {
     for (wire_field f; rest.size;) {
         if (!take_field(&rest, &f)) return false;
@@ -161,6 +171,7 @@ static bool parse_field(const wire_field *f, bpe_file *file) {
     case TAG(223, VARINT): file->separate_unknowns = f->number; break;
     case TAG(224, VARINT): file->joining = f->number; break;
     case TAG(225, SIZED): file->word_char = f->bytes; break;
+    case TAG(226, SIZED): file->compact_sizes = f->bytes; break;
     }
     return true;
 }

@@ -68,19 +68,20 @@ static bool check_byte_token(const bpe_model *m, uint32_t id, size_t size, bpe_e
 static bool read_byte_tokens(bpe_model *m, const bpe_file *file, bpe_error *error) {
     size_t count = file->token_kinds.size, total = 0;
     const char *mismatch = "the model is damaged: its tokens' sizes do not match their bytes";
-    if (file->token_sizes.size != 4 * count) return bad_token(error, mismatch, -1);
+    bool is_compact = file->compact_sizes.size;
+    bpe_slice sizes = is_compact ? file->compact_sizes : file->token_sizes;
     if (!allocate_vocab(m, count, file->token_bytes.size, error)) return false;
     for (uint32_t id = 0; id < count; id++) {
-        size_t size = bpe_load32(file->token_sizes.data + 4 * id);
+        uint64_t size = bpe_next_size(&sizes, is_compact);
         uint8_t kind = m->kinds[id] = file->token_kinds.data[id];
         if (size > file->token_bytes.size - total) return bad_token(error, mismatch, -1);
         if (size > BPE_MAX_TOKEN_SIZE)
             return bpe_fail(error, BPE_ERROR_LIMIT, "a token is past the limit of 1 MiB", id);
-        if (!check_byte_token(m, id, size, error)) return false;
+        if (!check_byte_token(m, id, (size_t)size, error)) return false;
         if (kind == BPE_UNKNOWN) m->unk_id = (int32_t)id;
-        m->starts[id + 1] = (uint32_t)(total += size);
+        m->starts[id + 1] = (uint32_t)(total += (size_t)size);
     }
-    if (total != file->token_bytes.size) return bad_token(error, mismatch, -1);
+    if (sizes.size || total != file->token_bytes.size) return bad_token(error, mismatch, -1);
     if (total) memcpy(m->text, file->token_bytes.data, total);
     return true;
 }

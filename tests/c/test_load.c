@@ -148,6 +148,25 @@ static void damaged_last_merges_are_refused(void) {
     CHECK(gives(with_pair(byte_file(), 216, 'a', 'b'), BPE_ERROR_MODEL, "last merges"));
 }
 
+/* The tokens "a" and 300 of "b". */
+static bytes compact_file(const char *sizes, size_t size) {
+    bytes file = with_number(with_number((bytes){0}, 200, 2), 201, 1);
+    bytes text = repeated("b", 301);
+    text.data[0] = 'a';
+    file = with_field(with_message(file, 203, text), 204, "\1\1", 2);
+    return with_field(with_field(with_field(file, 209, "none", 4), 226, sizes, size), 3, "", 0);
+}
+
+static void compact_sizes_are_read_and_checked(void) {
+    bpe_model *model = open_model(compact_file("\1\xac\2", 3));
+    CHECK(bpe_id_to_token(model, 0, NULL, 0) == 1 && bpe_id_to_token(model, 1, NULL, 0) == 300);
+    bpe_model_free(model);
+    CHECK(gives(compact_file("\1\xac", 2), BPE_ERROR_MODEL, "sizes"));
+    CHECK(gives(compact_file("\1\xac\2\0", 4), BPE_ERROR_MODEL, "sizes"));
+    /* 2^32 + 300, which a 32-bit size_t would take for 300. */
+    CHECK(gives(compact_file("\1\xac\x82\x80\x80\x10", 6), BPE_ERROR_MODEL, "sizes"));
+}
+
 static void damaged_tokens_are_refused(void) {
     CHECK(gives(byte_file_with("", BPE_NORMAL), BPE_ERROR_MODEL, "empty"));
     CHECK(gives(byte_file_with("ab", BPE_UNUSED), BPE_ERROR_MODEL, "unused id has text"));
@@ -353,6 +372,7 @@ const test load_tests[] = {TEST(every_code_has_its_own_text),
                            TEST(damaged_settings_are_refused),
                            TEST(damaged_merges_are_refused),
                            TEST(damaged_last_merges_are_refused),
+                           TEST(compact_sizes_are_read_and_checked),
                            TEST(damaged_tokens_are_refused),
                            TEST(damaged_charsmaps_are_refused),
                            TEST(every_prefix_of_a_model_is_refused),
