@@ -13,6 +13,7 @@ help:
 	@echo "test      run the Python tests"
 	@echo "lint      run ruff, mypy, clang-format and the compiler's warnings"
 	@echo "lib       build the C library (see docs/c-library.md for more targets)"
+	@echo "js        pack the JavaScript package (see docs/javascript.md)"
 	@echo "coverage  show what the tests cover"
 	@echo "fuzz      run the fuzzers"
 	@echo "bench     measure against the peers, and rewrite the docs' figures"
@@ -57,4 +58,4 @@ clean:
 
 include csrc/library.mk
 include csrc/python/binding.mk
--include benchmarks/bench.mk
+-include js/js.mk benchmarks/bench.mk

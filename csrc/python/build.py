@@ -64,7 +64,7 @@ ffi.cdef(  # `find` of a bpe_regex_engine, which bpecore/_native/_regex.py defin
 ffi.set_source(
     "bpecore._native._core",
     "".join(f'#include "{header}"\n' for header in HEADERS),
-    sources=sorted(map(str, CSRC.rglob("*.c"))),
+    sources=sorted(str(path) for path in CSRC.rglob("*.c") if path.parent.name != "wasm"),
     depends=sorted(map(str, CSRC.rglob("*.h"))),
     include_dirs=[str(CSRC)],
     define_macros=[("_CFFI_NO_LIMITED_API", None)],  # the glue reads lists and strs in place
