@@ -3,7 +3,7 @@
 
 BENCH_VENV ?= .venv-bench
 BENCH_PIP = $(BENCH_VENV)/bin/pip install --quiet --disable-pip-version-check
-BENCH_SOURCES = $(shell find bpecore csrc -name '*.py' -o -name '*.[ch]' -o -name 'page.*')
+BENCH_SOURCES = $(shell find bpecore csrc -name '*.py' -o -name '*.[ch]' -o -name 'page.*' -o -name '*.xz')
 
 .PHONY: bench bench-setup
 

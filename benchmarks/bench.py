@@ -1,4 +1,4 @@
-"""Run jobs in fresh pinned processes, check their outputs, and take medians."""
+"""Run jobs in fresh pinned processes, check their outputs, and compare their times."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -46,12 +47,19 @@ class Race:
 
     @property
     def best(self) -> str:
+        """The right peer that won the first round."""
         peers = [name for name, r in self.results.items() if name != "bpecore" and not r.fault]
-        return min(peers, key=lambda name: self.results[name]["seconds"])
+        return min(peers, key=lambda name: self.results[name].runs[0]["seconds"])
+
+    @property
+    def ratios(self) -> list[float]:
+        """The best peer's time over bpecore's, round by round. A peer may have run only once."""
+        rounds = zip(self.results["bpecore"].runs, cycle(self.results[self.best].runs))
+        return [theirs["seconds"] / ours["seconds"] for ours, theirs in rounds]
 
     @property
     def lead(self) -> float:
-        return self.results[self.best]["seconds"] / self.results["bpecore"]["seconds"]
+        return median(self.ratios)
 
 
 def measure(task: Task, limit: float = 0) -> dict[str, float]:
@@ -95,6 +103,11 @@ class Bench:
             with corpora.resize(source, size, target).open() as file:
                 os.fsync(file)  # or the disk would be busy during the next job
         return target
+
+    def sized(self, name: str, size: float | None = None) -> tuple[str, Path]:
+        """Return a corpus with a label that says its size."""
+        corpus = self.corpus(name, size)
+        return f"{name}, {corpus.stat().st_size / 1e6:.0f} MB", corpus
 
     def repeat(self, *tasks: Task, runs: int | None = None, agree: bool = False) -> list[Result]:
         """Run bpecore's tasks in turn. Each must repeat its output, and all `agree` if asked."""

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import Race
-from models import PUBLISHED
-from page import number
+from page import number, span
 
 Races = dict[str, Any]  # one section's, as `data` gives them
 
@@ -40,14 +39,18 @@ circle { fill-opacity: .7 }
 """
 # The lower panel's lines: a label, a section, and how the titles of its races begin.
 JOBS = [
-    ("Encode, Llama 2", "encode", "Llama"),
-    ("Encode, GPT models", "encode", ("GPT", "cl100k", "o200k")),
+    ("Encode, english", "encode", ""),
+    ("Encode, other text", "texts", ""),
+    ("Encode, two cores", "threads", ""),
     ("One short call", "call", ""),
     ("Decode", "decode", ""),
     ("Start", "start", ""),
+    ("Open a tokenizer.json", "open", ""),
+    ("File to token file", "file", ""),
     ("Train, codepoint", "train", "codepoint"),
     ("Train, byte", "train", "byte"),
 ]
+BARS_OF_A_MODEL = 44  # their height
 
 
 def data(races: dict[str, Race]) -> Races:
@@ -66,6 +69,18 @@ def data(races: dict[str, Race]) -> Races:
     }
 
 
+def read(results: Path) -> dict[str, Races]:
+    return {path.stem: json.loads(path.read_bytes()) for path in results.glob("*.json")}
+
+
+def leads_by_job(sections: dict[str, Races]) -> dict[str, list[float]]:
+    return {
+        label: [race["lead"] for title, race in sections[name].items() if title.startswith(prefix)]
+        for label, name, prefix in JOBS
+        if name in sections
+    }
+
+
 def text(x: float, y: float, content: str, style: str = "") -> str:
     return f'<text x="{x:.1f}" y="{y}" class="{style}">{content}</text>'
 
@@ -76,14 +91,13 @@ def heading(y: int, title: str, note: str) -> Iterator[str]:
 
 
 def bars(races: Races, top: int) -> Iterator[str]:
-    """For each model, the rates of bpecore, the best peer and the reference."""
+    """For each model, the rates of bpecore and of the best peer."""
     yield from heading(top, "Encoding English", "MB/s on one core, from cold caches")
-    english = {model: races[f"{model}, english"] for model in PUBLISHED}
-    fastest = max(1 / s for race in english.values() for s in race["seconds"].values())
-    for row, (model, race) in enumerate(english.items()):
-        y, reference = top + 22 + 68 * row, next(iter(race["seconds"]))
+    fastest = max(1 / s for race in races.values() for s in race["seconds"].values())
+    for row, (model, race) in enumerate(races.items()):
+        y = top + 22 + BARS_OF_A_MODEL * row
         yield text(MARGIN, y + 12, model, "bold")
-        for name in dict.fromkeys(("bpecore", race["best"], reference)):
+        for name in ("bpecore", race["best"]):
             rate, ours = 1 / race["seconds"][name], name == "bpecore"
             length, style = 570 * rate / fastest, "bold" if ours else "soft"
             yield text(200, y + 12, name, f"{style} end")
@@ -97,12 +111,8 @@ def bars(races: Races, top: int) -> Iterator[str]:
 
 def dots(sections: dict[str, Races], top: int) -> Iterator[str]:
     """Every race's lead, on a logarithmic scale."""
-    yield from heading(top, "Lead over the fastest exact peer", "a dot for each model and corpus")
-    leads = {
-        label: [race["lead"] for title, race in sections[name].items() if title.startswith(prefix)]
-        for label, name, prefix in JOBS
-        if name in sections
-    }
+    yield from heading(top, "Lead over the fastest exact peer", "a dot for each row of the tables")
+    leads = leads_by_job(sections)
     powers = [math.log2(lead) for some in leads.values() for lead in some]
     low, high = math.floor(min(0, *powers)), math.ceil(max(1, *powers))
 
@@ -120,13 +130,13 @@ def dots(sections: dict[str, Races], top: int) -> Iterator[str]:
         for lead in some:
             style = "ours" if lead >= 1 else "behind"
             yield f'<circle cx="{place(lead):.1f}" cy="{y}" r="5.5" class="{style}"/>'
-        yield text(WIDTH - MARGIN, y + 4, f"{min(some):.1f}–{max(some):.1f}×", "bold end")
+        yield text(WIDTH - MARGIN, y + 4, f"{span(some)}×", "bold end")
 
 
-def draw(results: Path) -> str:
-    """Return the chart. `results` must hold the section "encode"."""
-    sections = {path.stem: json.loads(path.read_bytes()) for path in results.glob("*.json")}
-    height = 410 + 26 * sum(name in sections for _, name, _ in JOBS)
+def draw(sections: dict[str, Races]) -> str:
+    """Return the chart. It needs the section "encode"."""
+    middle = 86 + BARS_OF_A_MODEL * len(sections["encode"])
+    height = middle + 56 + 26 * len(leads_by_job(sections))
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" '
@@ -135,7 +145,7 @@ def draw(results: Path) -> str:
             f"<style>{STYLE}</style>",
             f'<rect x=".5" y=".5" width="{WIDTH - 1}" height="{height - 1}" rx="8" class="card"/>',
             *bars(sections["encode"], 38),
-            *dots(sections, 354),
+            *dots(sections, middle),
             "</svg>\n",
         ]
     )

@@ -17,7 +17,6 @@ THREADS = 8  # enough that files are read at once; a share of CPU time needs no 
 FILES = 8
 COPIES = 4  # of the corpus, for some thousand samples in three runs
 CORES = (16, 64)
-AIM = 0.1
 
 
 def write_inputs(texts: list[str], folder: Path) -> dict[str, Path]:
@@ -74,8 +73,8 @@ def sampled(path: str, corpus: str, output: str, sampler: str) -> Measurement:
 def speed_up(result: Result, cores: int, readers: int) -> float:
     """Amdahl's law, capped by the files that can be read at once and by writes to one file."""
     share = result["caller"] + result["gil"]
-    amdahl = 1 / (share + (1 - share) / cores)
-    return min(amdahl, readers / result["reading"], 1 / result["writing"])
+    amdahl = share + (1 - share) / cores
+    return 1 / max(amdahl, result["reading"] / readers, result["writing"])
 
 
 def serial(bench: Bench) -> str:
@@ -90,11 +89,9 @@ def serial(bench: Bench) -> str:
     results = bench.repeat(*(job | {"corpus": path} for path in inputs.values()), agree=True)
     rows = []
     for label, result, readers in zip(inputs, results, (1, max(CORES), FILES), strict=True):
-        share = result["caller"] + result["gil"]
+        shares = [f"{result['caller'] + result['gil']:.0%}", f"{result['writing']:.0%}"]
         rate = COPIES * corpus.stat().st_size / 1e6 / result["cpu"]
-        shares = [f"{result[kind]:.1%}" for kind in ("caller", "gil")]
-        shares += [page.verdict(f"{share:.1%}", share <= AIM), f"{result['writing']:.1%}"]
-        estimates = [f"{round(rate * speed_up(result, n, readers), -2):,.0f}" for n in CORES]
-        rows.append([label, *shares, page.number(rate), *estimates])
-    head = ["Input", "Calling thread", "GIL, elsewhere", "Both", "Writing", "MB a CPU second"]
+        estimates = [page.number(rate * speed_up(result, n, readers)) for n in CORES]
+        rows.append([label, *shares, *estimates])
+    head = ["Input", "Serial", "Writing"]
     return page.table(head + [f"MB/s on {n} cores, estimated" for n in CORES], rows)

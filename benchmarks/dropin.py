@@ -3,8 +3,8 @@
 import models
 import page
 from bench import Bench
+from encoders import PATTERNS
 
-from bpecore.model._scanners import PATTERNS
 from bpecore.sentencepiece import SentencePieceTrainer
 
 WAYS = {
@@ -15,7 +15,7 @@ WAYS = {
 
 
 def dropin(bench: Bench) -> str:
-    corpus, prefix = bench.corpus("english"), bench.folder / "nmt_nfkc"
+    corpus, prefix = bench.corpus("english", 2e7), bench.folder / "nmt_nfkc"
     SentencePieceTrainer.train(
         input=corpus, model_prefix=prefix, model_type="bpe", vocab_size=bench.vocab_size
     )
@@ -27,9 +27,8 @@ def dropin(bench: Bench) -> str:
 
 def tiktoken(bench: Bench) -> str:
     corpus = bench.corpus("english", 8e6)
-    for model in ("cl100k", "o200k"):
-        task = {"job": "tiktoken_dropin", "path": models.path(model), "pattern": PATTERNS[model]}
-        for size in (12, 100):
-            tasks = dict.fromkeys(("tiktoken", "bpecore"), task | {"corpus": corpus, "size": size})
-            bench.race(f"{model}, up to {size} characters", tasks)
+    task = {"job": "tiktoken_dropin", "path": models.path("o200k"), "pattern": PATTERNS["o200k"]}
+    for size in (12, 100):
+        tasks = dict.fromkeys(("tiktoken", "bpecore"), task | {"corpus": corpus, "size": size})
+        bench.race(f"Up to {size} characters", tasks)
     return page.race_table("µs a call", bench.races, page.microseconds)

@@ -22,7 +22,21 @@ PATTERNS = {
         r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
         r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
     ),
+    "Qwen3.5": (
+        r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
+        r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    ),
+    "Kimi": (
+        r"[\p{Han}]+"
+        r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]*"
+        r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+        r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]+"
+        r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+        r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    ),
 }
+PATTERN_NAMES = {"Qwen3.5": "qwen3.5", "Kimi": "kimi"}  # bpecore cannot tell these rank files
+QUICKTOK_NAMES = {"cl100k": "cl100k_base", "o200k": "o200k_base", "Qwen3": "qwen3"}  # built in
 
 
 def every(rows: Any, step: int) -> list[Any]:
@@ -44,8 +58,7 @@ def cut(flat: Any, offsets: Any, step: int) -> list[Any]:
 def open_bpecore(model: str, path: str, threads: int) -> Encoder:
     import bpecore
 
-    unnamed = path.endswith(".ranks")  # a part of a published vocabulary
-    tok = bpecore.load(path, pattern=model) if unnamed else bpecore.load(path)
+    tok = bpecore.load(path, pattern=PATTERN_NAMES.get(model, ...))
     return Encoder(tok.encode, tok.decode, lambda texts: tok.encode_batch(texts, threads=threads))
 
 
@@ -82,10 +95,12 @@ def open_tiktoken(model: str, path: str, threads: int) -> Encoder:
 def open_gigatoken(model: str, path: str, threads: int) -> Encoder:
     from gigatoken import Tokenizer
 
-    if model == "Llama 2":
+    if path.endswith(".json"):
+        tok = Tokenizer(path)
+    elif model == "Llama 2":
         tok = Tokenizer.from_sentencepiece(path)
     else:
-        tok = Tokenizer(path) if model == "GPT-2" else Tokenizer.from_tiktoken(path, model)
+        tok = Tokenizer.from_tiktoken(path, model)
     return Encoder(
         lambda text: tok.encode(text).tolist(),
         lambda ids: tok.decode(ids).decode(errors="replace"),
@@ -117,10 +132,8 @@ def open_tokie(model: str, path: str, threads: int) -> Encoder:
     )
 
 
-def open_fastokens(model: str, path: str, threads: int) -> Encoder:
-    from fastokens import Tokenizer
-
-    tok = Tokenizer.from_file(path)
+def flat_encoder(tok: Any) -> Encoder:
+    """fastokens and snaptokens have the same calls."""
     return Encoder(
         lambda text: tok.encode(text).ids,
         tok.decode,
@@ -129,6 +142,37 @@ def open_fastokens(model: str, path: str, threads: int) -> Encoder:
             memoryview(result[0]).cast("I"), memoryview(result[1]).cast("Q"), step
         ),
     )
+
+
+def open_fastokens(model: str, path: str, threads: int) -> Encoder:
+    from fastokens import Tokenizer
+
+    return flat_encoder(Tokenizer.from_file(path))
+
+
+def open_snaptokens(model: str, path: str, threads: int) -> Encoder:
+    from snaptokens import Tokenizer
+
+    return flat_encoder(Tokenizer.from_file(path))
+
+
+def open_quicktok(model: str, path: str, threads: int) -> Encoder:
+    from quicktok import get_encoding
+
+    tok = get_encoding(QUICKTOK_NAMES[model])
+    return Encoder(
+        tok.encode_ordinary,
+        tok.decode,
+        tok.encode_batch,
+        lambda result, step: cut(result[0], result[1], step),
+    )
+
+
+def open_iree(model: str, path: str, threads: int) -> Encoder:
+    from iree.tokenizer import Tokenizer
+
+    tok = Tokenizer.from_file(path)
+    return Encoder(tok.encode, tok.decode, lambda texts: list(map(tok.encode_to_array, texts)))
 
 
 # Those that take no number of threads use the cores that their process is pinned to.
@@ -140,4 +184,7 @@ OPEN = {
     "tokenizers": open_tokenizers,
     "tokie": open_tokie,
     "fastokens": open_fastokens,
+    "snaptokens": open_snaptokens,
+    "quicktok": open_quicktok,
+    "iree": open_iree,
 }

@@ -8,9 +8,7 @@ import models
 import page
 from bench import Bench
 
-import bpecore
-
-SECONDS, PEAK_MB, GROWTH = 2, 300, 15
+MODELS = ("Llama 2", "GPT-2", "o200k")
 HAN = [chr(code) for code in range(0x4E00, 0xA000)]
 
 INPUTS: dict[str, Callable[[random.Random, int], str]] = {
@@ -24,24 +22,19 @@ INPUTS: dict[str, Callable[[random.Random, int], str]] = {
 
 
 def hard(bench: Bench) -> str:
-    paths = {model: bench.folder / f"{model}.model" for model in ("Llama 2", "GPT-2", "o200k")}
-    for model, path in paths.items():
-        bpecore.load(models.path(model)).save(path)
+    paths = [bench.folder / f"{model}.model" for model in MODELS]
+    for model, path in zip(MODELS, paths, strict=True):
+        models.load(model).save(path)
     texts, rows = {size: bench.folder / f"hard-{size}.txt" for size in (10**6, 10**7)}, []
     for name, make in INPUTS.items():
         for size, text in texts.items():
             text.write_text(make(random.Random(0), int(size * bench.scale)), "utf-8")
-        for model, path in paths.items():
+        cells, peaks = [], []
+        for path in paths:
             tasks = ({"job": "one_text", "path": path, "corpus": text} for text in texts.values())
-            small, large = bench.repeat(*tasks)
+            small, large = bench.repeat(*tasks, runs=1)
             growth = large["seconds"] / small["seconds"]
-            rows.append(
-                [
-                    f"{name}, {model}",
-                    page.milliseconds(small),
-                    page.verdict(page.milliseconds(large), large["seconds"] < SECONDS),
-                    page.verdict(f"{growth:.1f}x", growth <= GROWTH),
-                    page.verdict(f"{large['peak']:.0f}", large["peak"] < PEAK_MB),
-                ]
-            )
-    return page.table(["Input", "1 MB, ms", "10 MB, ms", "Growth", "Peak at 10 MB, MB"], rows)
+            cells.append(f"{page.milliseconds(large)} ({growth:.0f}x)")
+            peaks.append(large["peak"])
+        rows.append([name, *cells, page.number(max(peaks))])
+    return page.table(["ms for 10 MB (against 1 MB)", *MODELS, "Peak memory, MB"], rows)

@@ -17,7 +17,7 @@ import bpecore
 HERE = Path(__file__).resolve().parent
 OURS = {"bpecore": "plain.model", "bpecore, compact": "compact.model"}
 PEERS = ("gpt-tokenizer", "js-tiktoken", "tiktoken")
-SIZES = {"250 KB": 250_000, "2 MB": 2_000_000}
+SIZES = {"250 KB": 250_000, "1 MB": 1_000_000}
 STEPS = {"first": "First encode", "again": "The same again"}
 
 

@@ -24,12 +24,13 @@ Measurement = dict[str, float]
 THREADS = len(os.sched_getaffinity(0))
 REFERENCES = ("sentencepiece", "tiktoken")
 SAMPLE_BYTES = 1_500_000  # the references keep no cache, so this much shows their rate
+LEAST_LIMIT = 0.5  # seconds
 
 
 def timed(work: Callable[[], T], units: float = 1) -> tuple[T, Measurement]:
     """Do the work; return its result, its seconds for each unit, and the peak memory so far."""
     if limit := float(os.environ.get("BENCH_LIMIT", 0)):
-        allowed = max(limit * units, 1.0)
+        allowed = max(limit * units, LEAST_LIMIT)
         print(json.dumps({"seconds": allowed / units}), flush=True)  # stands if the alarm comes
         signal.setitimer(signal.ITIMER_REAL, allowed)
     cpu, start = time.process_time(), time.perf_counter()
@@ -59,9 +60,9 @@ def documents(corpus: str) -> list[str]:
         return list(iter(lambda: file.read(4000) + file.readline(), ""))
 
 
-def encode(library: str, model: str, path: str, corpus: str, lines: bool = False) -> Measurement:
+def encode(library: str, model: str, path: str, corpus: str) -> Measurement:
     tok, step = OPEN[library](model, path, THREADS), sample_step(corpus)
-    texts = Path(corpus).read_text("utf-8").split("\n") if lines else documents(corpus)
+    texts = documents(corpus)
     size = os.path.getsize(corpus) / 1e6
     if library in REFERENCES:
         texts, step = texts[::step], 1
@@ -96,6 +97,33 @@ def start(library: str, model: str, path: str) -> Measurement:
 def train(library: str, mode: str, corpus: str, size: int) -> Measurement:
     result, cost = timed(lambda: TRAIN[library](mode, corpus, size, THREADS))
     return cost | digest(result)
+
+
+def token_file(library: str, path: str, source: str, output: str, size: float) -> Measurement:
+    """`size` is the MB of text in `source`."""
+    import pyarrow.parquet  # noqa: F401 (imports are not timed)
+
+    if library == "bpecore":
+        from bpecore import encode_files
+
+        tok = load(path)
+        _, cost = timed(lambda: encode_files(tok, source, output, threads=THREADS), size)
+    else:
+        import awkward
+        import gigatoken
+
+        tok = gigatoken.Tokenizer.from_tiktoken(path, "cl100k")
+        is_table = source.endswith(".parquet")
+        kind = gigatoken.ParquetFileSource if is_table else gigatoken.JsonlFileSource
+
+        def work() -> None:
+            ids = awkward.to_numpy(awkward.flatten(tok.encode_files(kind([source]))))
+            ids.astype("uint32", copy=False).tofile(output)
+
+        _, cost = timed(work, size)
+    written = Path(output).read_bytes()
+    os.remove(output)
+    return cost | {"digest": zlib.crc32(written)}
 
 
 def dropin(library: str, path: str, corpus: str, unit: str, batched: bool) -> Measurement:
@@ -154,37 +182,10 @@ def one_text(path: str, corpus: str) -> Measurement:
 def to_file(path: str, corpus: str, output: str) -> Measurement:
     from bpecore import encode_files
 
-    tok, size = load(path), os.path.getsize(corpus) / 1e6
-    done, cost = timed(lambda: encode_files(tok, corpus, output, threads=THREADS), size)
+    tok = load(path)
+    done, cost = timed(lambda: encode_files(tok, corpus, output, threads=THREADS))
     os.remove(output)
     return cost | digest(done.tokens)
-
-
-def from_array(path: str, corpus: str) -> Measurement:
-    tok, data = load(path), Path(corpus).read_bytes()
-    ids = tok.encode_batch([data]).ids
-    decoded, cost = timed(lambda: tok.decode_bytes(ids), len(data) / 1e6)
-    if decoded != data:
-        sys.exit("the ids do not decode to the text")
-    return cost | digest(len(ids))
-
-
-def stage(corpus: str, output: str, base: str | None = None, **options: Any) -> Measurement:
-    from bpecore import train
-
-    options |= {"mode": "byte", "document": "line", "base": base and load(base)}
-    tok, cost = timed(lambda: train(corpus, threads=THREADS, **options))
-    tok.save(output)
-    return cost | digest(tok.merges)
-
-
-def copy(corpus: str, fresh: bool) -> Measurement:
-    data = Path(corpus).read_bytes()
-    used = memoryview(bytearray(data))
-    _, cost = timed(
-        lambda: bytearray(data) if fresh else used.__setitem__(slice(None), data), len(data) / 1e6
-    )
-    return cost | digest(len(data))
 
 
 def report(path: str, corpus: str, output: str) -> Measurement:

@@ -1,4 +1,4 @@
-"""Describe the hardware, the versions and the corpora behind the figures."""
+"""Describe the hardware and the versions behind the figures."""
 
 import os
 import platform
@@ -7,10 +7,11 @@ import subprocess
 from importlib.metadata import version
 from pathlib import Path
 
-import corpora
 from bench import CORES
 from encoders import OPEN
 from trainers import TRAIN
+
+PACKAGES = {"iree": "iree-tokenizer", "quicktok": "quicktok-v1"}
 
 
 def processor() -> str:
@@ -28,11 +29,10 @@ def describe() -> str:
     avx2 = ", AVX2" if " avx2" in Path("/proc/cpuinfo").read_text() else ""
     system = platform.freedesktop_os_release()["PRETTY_NAME"]
     compiler = first_line("${CC:-cc} --version")
-    libraries = (f"{name} {version(name)}" for name in OPEN | TRAIN)
-    sizes = (f"{name} {corpora.path(name).stat().st_size / 1e6:.0f} MB" for name in corpora.NAMES)
+    packages = [PACKAGES.get(name, name) for name in OPEN | TRAIN if name != "bpecore"]
+    peers = (f"{name} {version(name)}" for name in sorted(packages))
     return (
         f"- Hardware: {processor()}{avx2}, {len(CORES)} cores, {memory:.0f} GiB.\n"
         f"- System: {system}, Python {platform.python_version()}, {compiler}.\n"
-        f"- Libraries: {', '.join(libraries)}.\n"
-        f"- Corpora: {', '.join(sizes)}."
+        f"- Peers: {', '.join(peers)}."
     )

@@ -1,4 +1,4 @@
-"""Write figures and tables, and put them between their markers in docs/benchmarks.md."""
+"""Write figures and tables, and put them between their markers in a page."""
 
 import math
 import re
@@ -11,8 +11,13 @@ Unit = Callable[[Result], str]
 
 
 def number(value: float) -> str:
-    """Three significant digits, or a whole number."""
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(value)))}f}"
+    """Two significant digits, which is as many as repeat from run to run."""
+    rounded = float(f"{value:.2g}")
+    return f"{rounded:,.{max(0, 1 - math.floor(math.log10(rounded)))}f}"
+
+
+def span(values: Sequence[float], between: str = "–") -> str:
+    return between.join(dict.fromkeys([number(min(values)), number(max(values))]))
 
 
 def rate(result: Result) -> str:
@@ -35,10 +40,6 @@ def lead(ratio: float) -> str:
     return f"**{number(ratio)}x**" if ratio >= 1 else f"**{ratio:.2f}x, behind**"
 
 
-def verdict(figure: str, within: bool) -> str:
-    return figure if within else f"**{figure}, misses**"
-
-
 def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     rule = ["---", *["---:"] * (len(head) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *rows))
@@ -56,14 +57,15 @@ def race_table(corner: str, races: dict[str, Race], unit: Unit) -> str:
         if result.fault == "stopped":
             return f"{'&lt;' if unit is rate else '&gt;'}&nbsp;{unit(result)}"
         if result.fault:
-            return f"~~{unit(result)}~~ wrong" if result.fault == "wrong" else result.fault
+            return result.fault
         return f"*{unit(result)}*" if name == race.best else unit(result)
 
     rows = [
-        [label, lead(race.lead), *(cell(race, name) for name in ("bpecore", *peers))]
+        [label, lead(race.lead), span(race.ratios)]
+        + [cell(race, name) for name in ("bpecore", *peers)]
         for label, race in races.items()
     ]
-    return table([corner, "Lead", "bpecore", *peers], rows)
+    return table([corner, "Lead", "Rounds", "bpecore", *peers], rows)
 
 
 def write(path: Path, text: str) -> None:

@@ -1,92 +1,124 @@
-"""The sections in which bpecore meets every peer: encode, call, decode, start and train."""
+"""The sections in which bpecore meets every peer. The sizes keep a whole run near ten minutes."""
 
 import json
-from pathlib import Path
 
-import corpora
 import models
 import page
 import tokie
-from bench import Bench, Race, Result, Task
+from bench import Bench, Result, Task
+from encoders import QUICKTOK_NAMES
 from jobs import documents
 
-import bpecore
+SOME_MODELS = ("Llama 2", "o200k", "Qwen3")  # one for each kind of published file
+MORE_MODELS = ("Llama 2", "GPT-2", "o200k", "Qwen3", "DeepSeek")
+OTHER_TEXTS = {"code": 5e6, "multilingual": 1e7, "cjk": 5e6}
+ENGLISH_BYTES, SHORT_BYTES = 4e7, 4e6
 
-JSON_ONLY = ("fastokens", "tokenizers", "tokie")
+# The peers that tend to be fastest come first, so that the others are stopped sooner.
+JSON_PEERS = ("gigatoken", "fastokens", "tokenizers", "snaptokens", "tokie", "iree")
+LEADERS = JSON_PEERS[:3]
+GIGATOKEN_OPENS = ("Llama 2", "cl100k", "o200k")  # from their published files
 TRAINERS = {"codepoint": ["sentencepiece"], "byte": ["gigabpe", "gigatoken", "rustbpe", "ffbpe"]}
 
 
-def tasks(bench: Bench, job: str, model: str, **arguments: object) -> dict[str, Task]:
+def reference(model: str) -> str:
+    if model == "Llama 2":
+        return "sentencepiece"
+    return "tokenizers" if models.path(model).suffix == ".json" and model != "GPT-2" else "tiktoken"
+
+
+def tasks(job: str, model: str, **arguments: object) -> dict[str, Task]:
     """Return the job for each library, the reference first."""
-    reference = "sentencepiece" if model == "Llama 2" else "tiktoken"
-    paths = dict.fromkeys((reference, "bpecore", "gigatoken"), models.path(model))
-    paths |= dict.fromkeys(JSON_ONLY, models.as_json(model, bench.folder))
+    paths = {reference(model): models.path(model)}
+    paths |= dict.fromkeys(JSON_PEERS, models.as_json(model))
+    if model in GIGATOKEN_OPENS:
+        paths["gigatoken"] = models.path(model)
+    if model in QUICKTOK_NAMES:
+        paths["quicktok"] = models.path(model)
+    paths["bpecore"] = models.path(model)
     task = {"job": job, "model": model, **arguments}
     return {name: task | {"path": path} for name, path in paths.items()}
 
 
-def encode(bench: Bench) -> str:
-    def race(model: str, corpus: str, cores: int) -> Race:
-        entries = tasks(bench, "encode", model, corpus=bench.corpus(corpus), cores=cores)
-        return bench.race(f"{model}, {corpus}" + ", two cores" * (cores - 1), entries)
+def among_leaders(model: str, **arguments: object) -> dict[str, Task]:
+    """Return the job of encoding for fewer peers, since loading each takes most of a row's time."""
+    entries = tasks("encode", model, **arguments)
+    return {name: entries[name] for name in (reference(model), *LEADERS, "bpecore")}
 
-    one = {f"{m}, {c}": race(m, c, 1) for m in models.PUBLISHED for c in corpora.NAMES}
-    two = {f"{m}, english": race(m, "english", 2) for m in models.PUBLISHED}
-    tables = {"MB/s, one core": one, "MB/s, two cores": two}
-    return "\n\n".join(page.race_table(head, races, page.rate) for head, races in tables.items())
+
+def encode(bench: Bench) -> str:
+    label, corpus = bench.sized("english", ENGLISH_BYTES)
+    for model in models.PUBLISHED:
+        bench.race(model, tasks("encode", model, corpus=corpus))
+    return page.race_table(f"MB/s: {label}", bench.races, page.rate)
+
+
+def texts(bench: Bench) -> str:
+    for name, size in OTHER_TEXTS.items():
+        label, corpus = bench.sized(name, size)
+        for model in SOME_MODELS:
+            bench.race(f"{model}: {label}", among_leaders(model, corpus=corpus))
+    return page.race_table("MB/s", bench.races, page.rate)
+
+
+def threads(bench: Bench) -> str:
+    label, corpus = bench.sized("english", ENGLISH_BYTES)
+    for model in SOME_MODELS:
+        bench.race(model, among_leaders(model, corpus=corpus, cores=2))
+    return page.race_table(f"MB/s on two cores: {label}", bench.races, page.rate)
 
 
 def call(bench: Bench) -> str:
-    for model in models.PUBLISHED:
-        bench.race(model, tasks(bench, "call", model, corpus=bench.corpus("english", 8e6)))
+    for model in MORE_MODELS:
+        bench.race(model, tasks("call", model, corpus=bench.corpus("english", SHORT_BYTES)))
     return page.race_table("µs a call", bench.races, page.microseconds)
 
 
 def decode(bench: Bench) -> str:
-    corpus, ids = bench.corpus("english", 8e6), bench.folder / "ids.json"
-    for model in models.PUBLISHED:
-        batch = bpecore.load(models.path(model)).encode_batch(documents(str(corpus)))
-        ids.write_text(json.dumps(list(batch)))
-        bench.race(model, tasks(bench, "decode", model, corpus=corpus, ids=ids))
+    corpus, ids = bench.corpus("english", SHORT_BYTES), bench.folder / "ids.json"
+    for model in SOME_MODELS:
+        ids.write_text(json.dumps(list(models.load(model).encode_batch(documents(str(corpus))))))
+        bench.race(model, tasks("decode", model, corpus=corpus, ids=ids))
     return page.race_table("MB/s", bench.races, page.rate)
 
 
 def start(bench: Bench) -> str:
-    own, foreign = {}, {}
-    for model in models.PUBLISHED:
-        entries = tasks(bench, "start", model)
-        if model != "Llama 2":
-            home = "tokenizers" if model == "GPT-2" else "tiktoken"
-            label = f"{model}, `{models.path(model).name}`"
-            foreign[label] = bench.race(label, {name: entries[name] for name in (home, "bpecore")})
-        ours, tokies = bench.folder / "own.model", bench.folder / "own.tkz"
-        bpecore.load(models.path(model)).save(ours)
-        tokie.Tokenizer.from_json(str(entries["tokie"]["path"])).save(str(tokies))
+    ours, tokies = bench.folder / "own.model", bench.folder / "own.tkz"
+    for model in MORE_MODELS:
+        models.load(model).save(ours)
+        tokie.Tokenizer.from_json(str(models.as_json(model))).save(str(tokies))
+        entries = tasks("start", model)
         entries["bpecore"]["path"], entries["tokie"]["path"] = ours, tokies
-        own[model] = bench.race(model, entries)
-    tables = {"ms, from its own format": own, "ms, from the published file": foreign}
-    return "\n\n".join(page.race_table(*table, page.milliseconds) for table in tables.items())
+        bench.race(model, entries)
+    return page.race_table("ms, from its own format", bench.races, page.milliseconds)
 
 
-def training(mode: str, corpus: Path, size: int, peers: list[str], cores: int) -> dict[str, Task]:
-    task = {"job": "train", "mode": mode, "corpus": corpus, "size": size, "cores": cores}
-    return dict.fromkeys([*peers, "bpecore"], task)
+def open_json(bench: Bench) -> str:
+    for model in models.PUBLISHED:
+        if models.path(model).suffix == ".json":
+            task = {"job": "start", "model": model, "path": models.path(model)}
+            bench.race(model, dict.fromkeys(["tokenizers", *JSON_PEERS, "bpecore"], task))
+    return page.race_table("ms, from the published tokenizer.json", bench.races, page.milliseconds)
 
 
 def training_cost(result: Result) -> str:
-    peak = "" if result.fault else f", {result['peak']:,.0f} MB"
+    peak = "" if result.fault else f", {page.number(result['peak'])} MB"
     return f"{page.seconds(result)} s{peak}"
 
 
 def train(bench: Bench) -> str:
-    tables, memory = [], []
+    usual, large = bench.vocab_size, 4 * bench.vocab_size
+    english, multilingual = bench.sized("english", ENGLISH_BYTES), bench.sized("multilingual", 2e7)
+    rows = {
+        "codepoint": [(english, usual), (multilingual, usual)],
+        "byte": [(english, usual), (multilingual, usual), (english, large)],
+    }
+    tables = []
     for mode, peers in TRAINERS.items():
-        races, shares = {}, []
-        for corpus in corpora.NAMES:
-            entries = training(mode, bench.corpus(corpus), bench.vocab_size, peers, cores=2)
-            race = races[corpus] = bench.race(f"{mode}, {corpus}", entries)
-            shares.append(race.results["bpecore"]["peak"] / race.results[race.best]["peak"])
+        races = {}
+        for (name, corpus), size in rows[mode]:
+            label = f"{name}, {size:,} tokens"
+            task = {"job": "train", "mode": mode, "corpus": corpus, "size": size, "cores": 2}
+            races[label] = bench.race(f"{mode}: {label}", dict.fromkeys([*peers, "bpecore"], task))
         tables.append(page.race_table(f"{mode.title()} mode", races, training_cost))
-        memory.append([f"{mode.title()} mode", *(f"{share:.0%}" for share in shares)])
-    head = ["Our peak memory, as a share of the fastest peer's", *corpora.NAMES]
-    return "\n\n".join([*tables, page.table(head, memory)])
+    return "\n\n".join(tables)

@@ -1,4 +1,4 @@
-"""Measure bpecore against its peers, and rewrite docs/benchmarks.md and its chart.
+"""Measure bpecore against its peers, and rewrite docs/benchmarks.md, its chart and the README.
 
 `make bench` sets up the environment and runs this.
 """
@@ -16,39 +16,41 @@ import chart
 import cores
 import corpora
 import dropin
+import files
 import hard
-import large
+import headline
+import javascript
 import machine
 import models
 import page
 import peers
-import pretraining
-import scaling
 from bench import CORES, Bench, Failure
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGE, CHART, RESULTS = "docs/benchmarks.md", "docs/images/speed.svg", "benchmarks/results"
-IMAGE = "![Encoding speed against the peers, and the lead in each job](images/speed.svg)"
+README, PAGE = "README.md", "docs/benchmarks.md"
+CHART, RESULTS = "docs/images/speed.svg", "benchmarks/results"
 SECTIONS = {
     "encode": peers.encode,
+    "texts": peers.texts,
+    "threads": peers.threads,
     "call": peers.call,
     "decode": peers.decode,
     "start": peers.start,
+    "open": peers.open_json,
+    "file": files.file,
     "train": peers.train,
-    "pretraining": pretraining.pretraining,
-    "scaling": scaling.scaling,
-    "copy": scaling.copy,
+    "large": files.large,
+    "serial": cores.serial,
+    "report": files.report,
     "hard": hard.hard,
     "dropin": dropin.dropin,
     "tiktoken": dropin.tiktoken,
-    "report": large.report,
-    "large": large.large,
-    "serial": cores.serial,
+    "javascript": javascript.javascript,
 }
 
 
 def publish(name: str, bench: Bench, output: Path) -> None:
-    """Measure a section, then rewrite its part of the page and what the chart takes from it."""
+    """Measure a section, then rewrite its part of the page, the chart and the headline."""
     print(f"{name}:", flush=True)
     start = time.perf_counter()
     bench.races.clear()
@@ -58,16 +60,17 @@ def publish(name: str, bench: Bench, output: Path) -> None:
     page.rewrite(output / PAGE, "machine", machine.describe())
     if any(name == section for _, section, _ in chart.JOBS):
         page.write(output / RESULTS / f"{name}.json", json.dumps(chart.data(bench.races), indent=1))
-    if (output / RESULTS / "encode.json").exists():
-        page.write(output / CHART, chart.draw(output / RESULTS))
-        page.rewrite(output / PAGE, "chart", IMAGE)
+        sections = chart.read(output / RESULTS)
+        if "encode" in sections:
+            page.write(output / CHART, chart.draw(sections))
+            page.rewrite(output / README, "headline", headline.write(sections))
     print(f"\n{tables}\n\n{name} took {time.perf_counter() - start:.0f} s\n", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; by default all")
-    parser.add_argument("--runs", type=int, default=3, help="how many runs a median is taken of")
+    parser.add_argument("--runs", type=int, default=3, help="how many rounds a median is taken of")
     parser.add_argument(
         "--trial", type=float, metavar="SCALE", help="scale the inputs, and write to build/bench"
     )
@@ -89,12 +92,20 @@ def main() -> None:
     output = ROOT / "build" / "bench" if args.trial else ROOT
     if args.trial:
         (output / PAGE).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(ROOT / PAGE, output / PAGE)
+        for name in (README, PAGE):
+            shutil.copyfile(ROOT / name, output / name)
+    start, failed = time.perf_counter(), []
     with tempfile.TemporaryDirectory(prefix="bench-", dir=ROOT / "build") as folder:
         bench = Bench(args.runs, args.trial or 1, Path(folder))
         for name in args.sections or SECTIONS:
-            publish(name, bench, output)
-    print(f"wrote {output / PAGE}")
+            try:
+                publish(name, bench, output)
+            except (Failure, subprocess.SubprocessError, OSError) as error:
+                print(f"bench: {name}: {error}", file=sys.stderr, flush=True)
+                failed.append(name)
+    print(f"wrote {output / PAGE} in {time.perf_counter() - start:.0f} s")
+    if failed:
+        raise Failure(f'these sections keep their old figures: SECTIONS="{" ".join(failed)}"')
 
 
 if __name__ == "__main__":
