@@ -4,7 +4,7 @@ OUT ?= build
 CFLAGS ?= -O3
 CLANG ?= clang
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= model charsmap automaton encode decode train
+FUZZ_TARGETS ?= model charsmap automaton encode decode train vocab
 COVERAGE_FLAGS ?= -n auto
 SANITIZED_TESTS ?= $(patsubst %,tests/%.py,tokenizer/test_tokenizer tokenizer/test_encode \
 	native/test_methods native/test_lists native/test_arrow native/test_from_utf8 \
@@ -13,7 +13,8 @@ SANITIZED_TESTS ?= $(patsubst %,tests/%.py,tokenizer/test_tokenizer tokenizer/te
 CORE = $(wildcard csrc/*.c $(patsubst %,csrc/%/*.c,base model text bpe encode))
 HEADERS = $(filter-out csrc/python/%,$(wildcard csrc/*.h csrc/*/*.h))
 TRAINING = $(wildcard csrc/train/*.c)
-SUPPORT = $(CORE) $(TRAINING) $(filter-out tests/c/test_%,$(wildcard tests/c/*.c tests/c/fuzz/*.c))
+SUPPORT = $(CORE) $(TRAINING) csrc/json/vocab.c \
+	$(filter-out tests/c/test_%,$(wildcard tests/c/*.c tests/c/fuzz/*.c))
 TESTS = $(SUPPORT) $(wildcard tests/c/test_*.c) tests/c/programs/tests.c tests/c/programs/allocator.c
 WARNINGS = -std=c11 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror
 SANITIZERS = -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -104,7 +105,8 @@ sanitize-python: $(call objects,address,$(CORE) $(TRAINING)) $(VENV)/.package $(
 	$(BIN)/python -c 'import runpy; runpy.run_path("csrc/python/build.py")["ffi"].emit_c_code("$(SANITIZED)/core.c")'
 	$(address_CC) -shared -shared-libasan -Icsrc -isystem \
 		"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
-		$(SANITIZED)/core.c csrc/python/*.c csrc/corpus/*.c $(filter %.o,$^) -o $(SANITIZED)/bpecore/_native/_core.so
+		$(SANITIZED)/core.c csrc/python/*.c csrc/corpus/*.c csrc/json/*.c $(filter %.o,$^) \
+		-o $(SANITIZED)/bpecore/_native/_core.so
 	LD_PRELOAD=$$($(CLANG) -print-file-name=libclang_rt.asan-$$(uname -m).so) PYTHONMALLOC=malloc \
 		ASAN_OPTIONS=malloc_context_size=2:allocator_may_return_null=1 \
 		LSAN_OPTIONS=suppressions=$(CURDIR)/tests/c/leaks.supp:print_suppressions=0 \

@@ -37,6 +37,7 @@ UPWARD = {
 C_LAYERS = [
     {"python", "wasm"},
     {"train", "corpus"},
+    {"json"},
     {"load", "decode"},
     {"encode"},
     {"bpe"},

@@ -19,7 +19,7 @@ from ..model import Model
 from ..model._config import with_plain_class
 from ..model._specials import add_special_tokens
 from ..steps._patterns import resolve, resolve_as_tiktoken
-from ._reading import Request, parse_json, plain_text
+from ._reading import Request, plain_text
 from ._side_files import SideFiles
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def read(data: bytes, request: Request) -> Model:
     if not start:
         raise ModelError("the file is empty")
     is_json = start.startswith(b"{")
-    file = _File(data, start, parse_json(data) if is_json else {}, request)
+    file = _File(data, start, huggingface.parse(data) if is_json else {}, request)
     for format in _FORMATS.values():
         if format.sniff(file):
             return format.read(file)

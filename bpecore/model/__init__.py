@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import struct
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
@@ -16,6 +17,7 @@ from typing import Any, Literal
 
 from ..errors import ModelError
 from . import _compact, _protobuf, _schema, _steps
+from ._pairs import Pairs
 from ._scanners import patterns_of, scanner_for
 from ._steps import Behavior as Behavior
 from ._steps import Normalizer as Normalizer
@@ -137,14 +139,14 @@ class Model:
         ours: dict[str, Any] = {
             "byte_mode": self.mode == "byte",
             "merge_list": self.merges is not None,
-            "merges": pack_array(chain.from_iterable(self.merges or ())),
+            "merges": _pack_pairs(self.merges or ()),
             "whole_words": self.whole_words,
             "word_suffix": self.word_suffix,
             "separate_unknowns": self.separate_unknowns,
             "joining": self.joining,
             "prefix": self.prefix,
             "strip": self.strip,
-            "added": pack_array(chain.from_iterable(sorted(self.added.items()))),
+            "added": _pack_pairs(sorted(self.added.items())),
         }
         if self.mode == "byte":
             ours["token_sizes"] = pack_array(map(len, self.tokens))
@@ -162,19 +164,33 @@ class Model:
                 message[name] = getattr(self, name)
         if message:
             message["version"] = _schema.version_of(message)
-        if self.mode == "codepoint":
-            message["pieces"] = map(self._piece, self.tokens, self.scores, self.kinds)
+        specs = {}
         for name, schema in _SPECS.items():
             spec = getattr(self, name)
             if spec or name == "normalizer_spec":
-                message[name] = [_protobuf.serialize(spec, schema)]
-        return _protobuf.serialize(message, _schema.MODEL) + self.unknown_fields
+                specs[name] = [_protobuf.serialize(spec, schema)]
+        head, tail = (_protobuf.serialize(fields, _schema.MODEL) for fields in (message, specs))
+        pieces = self._pieces() if self.mode == "codepoint" else b""
+        return b"".join([head, pieces, tail, self.unknown_fields])
+
+    def _pieces(self) -> bytes:
+        """Return the field of each piece. The usual one skips `serialize`, and is 20x faster."""
+        usual_kind = None if self.unknown_piece_fields else int(Kind.NORMAL)
+        pack = struct.Struct("<f").pack
+        return b"".join(
+            [
+                _USUAL_PIECE % (len(token) + _PIECE_FRAME, len(token), token, pack(score))
+                if kind == usual_kind and len(token) + _PIECE_FRAME < _TWO_BYTE_SIZE
+                else self._piece(token, score, kind)
+                for token, score, kind in zip(self.tokens, self.scores, self.kinds, strict=False)
+            ]
+        )
 
     def _piece(self, token: bytes, score: float, kind: int) -> bytes:
-        if kind == Kind.NORMAL and len(token) < 128 and not self.unknown_piece_fields:
-            return b"\n%c%b\x15%b" % (len(token), token, struct.pack("<f", score))  # 8x faster
-        piece = {"piece": token, "score": score} | ({} if kind == Kind.NORMAL else {"type": kind})
-        return _protobuf.serialize(piece, _schema.PIECE) + self.unknown_piece_fields.get(token, b"")
+        fields = {"piece": token, "score": score} | ({} if kind == Kind.NORMAL else {"type": kind})
+        unknown = self.unknown_piece_fields.get(token, b"")
+        piece = _protobuf.serialize(fields, _schema.PIECE) + unknown
+        return _protobuf.serialize({"pieces": [piece]}, {"pieces": _schema.MODEL["pieces"]})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Model:
@@ -203,7 +219,7 @@ class Model:
             if name in message:
                 content[name] = _json_object(name, message[name])
         return cls(
-            merges=_pairs(message.get("merges", b"")) if message.get("merge_list") else None,
+            merges=_unpack_pairs(message.get("merges", b"")) if message.get("merge_list") else None,
             whole_words=message.get("whole_words", False),
             normalizers=_steps.read_normalizers(message),
             patterns=read_patterns(message),
@@ -225,6 +241,9 @@ _SPECS = {
     "normalizer_spec": _schema.NORMALIZER,
     "denormalizer_spec": _schema.NORMALIZER,
 }
+_USUAL_PIECE = b"\n%c\n%c%b\x15%b"  # the tag and size of a piece and of its text, then its score
+_PIECE_FRAME = 7  # the bytes of such a piece beside its text
+_TWO_BYTE_SIZE = 128  # the least size that protobuf writes in two bytes
 _JSON_FIELDS = ("config", "export_settings")
 _BOS_NAMES = ("<|begin_of_text|>", "<|startoftext|>", "<s>", "<bos>", "<|bos|>", "<|endoftext|>")
 _EOS_NAMES = ("<|end_of_text|>", "<|endoftext|>", "</s>", "<eos>", "<|eos|>")
@@ -267,7 +286,7 @@ def read_patterns(message: Mapping[str, Any]) -> tuple[Pattern, ...]:
 
 
 def read_added(message: Mapping[str, Any]) -> dict[int, Added]:
-    return {i: Added(flags) for i, flags in _pairs(message.get("added", b""))}
+    return {i: Added(flags) for i, flags in _unpack_pairs(message.get("added", b""))}
 
 
 def _json_object(name: str, text: str) -> dict[str, Any]:
@@ -285,10 +304,16 @@ def pack_array(numbers: Iterable[int]) -> bytes:
     return struct.pack(f"<{len(values)}I", *values)
 
 
+def _pack_pairs(pairs: Sequence[tuple[int, int]]) -> bytes:
+    if isinstance(pairs, Pairs) and sys.byteorder == "little":
+        return pairs.ids.tobytes()
+    return pack_array(chain.from_iterable(pairs))
+
+
 def _unpack(data: bytes) -> tuple[int, ...]:
     return struct.unpack_from(f"<{len(data) // 4}I", data)
 
 
-def _pairs(data: bytes) -> list[tuple[int, int]]:
+def _unpack_pairs(data: bytes) -> list[tuple[int, int]]:
     numbers = _unpack(data)
     return list(zip(numbers[::2], numbers[1::2], strict=False))

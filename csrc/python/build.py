@@ -17,6 +17,7 @@ HEADERS = [
     "binding.h",
     "train/train.h",
     "corpus/corpus.h",
+    "json/vocab.h",
     "python/arrays.h",
     "python/arrow.h",
 ]

@@ -30,6 +30,8 @@ static void merges_match_the_plain_corpus(void) { run_seeds(&fuzz_train, 400 * e
 static void random_models_work(void) { run_seeds(&fuzz_model, 100 * effort); }
 static void corrupted_charsmaps_work_or_fail(void) { run_corrupted(&fuzz_charsmap, 1000 * effort); }
 
+static void corrupted_vocabs_read_or_decline(void) { run_corrupted(&fuzz_vocab, 1000 * effort); }
+
 static void corrupted_models_work_or_fail(void) {
     run_corrupted(&fuzz_model, 1000 * effort * effort);
 }
@@ -72,9 +74,14 @@ static void utf8_checking_matches_its_twin(void) {
     }
 }
 
-const test generated_tests[] = {
-    TEST(encoding_matches_its_twins),       TEST(streams_match_decode),
-    TEST(merges_match_the_plain_corpus),    TEST(random_models_work),
-    TEST(corrupted_charsmaps_work_or_fail), TEST(corrupted_models_work_or_fail),
-    TEST(long_texts_match_their_twins),     TEST(parts_match_the_whole),
-    TEST(utf8_checking_matches_its_twin),   {0}};
+const test generated_tests[] = {TEST(encoding_matches_its_twins),
+                                TEST(streams_match_decode),
+                                TEST(merges_match_the_plain_corpus),
+                                TEST(random_models_work),
+                                TEST(corrupted_charsmaps_work_or_fail),
+                                TEST(corrupted_models_work_or_fail),
+                                TEST(long_texts_match_their_twins),
+                                TEST(parts_match_the_whole),
+                                TEST(utf8_checking_matches_its_twin),
+                                TEST(corrupted_vocabs_read_or_decline),
+                                {0}};

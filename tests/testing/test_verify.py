@@ -172,8 +172,8 @@ def test_a_tokenizer_json_is_compared_with_hugging_face(verify, hugging_face_fol
 
 
 def test_misreading_a_tokenizer_json_is_caught(verify, hugging_face_folder, monkeypatch):
-    right = reader.merge_ids
-    monkeypatch.setattr(reader, "merge_ids", lambda *arguments: right(*arguments)[1:])
+    right = reader._byte_model
+    monkeypatch.setattr(reader, "_byte_model", lambda *given: right(*given[:-1], given[-1][1:]))
     status, output = verify(hugging_face_folder, "corpus.txt")
     assert status == 1
     assert "DIFFERENT ids" in output

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import replace
 from io import BytesIO
 from itertools import chain
-from operator import itemgetter
+from operator import itemgetter, neg
 from typing import Any
 
 from ..._util._warn import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, usual_markers
 from ...model._alphabet import spell, unspell
+from ...model._draft import ids_of_kind
 from ...model._schema import MODEL_TYPES
 from ...model._specials import special_tokens
 from .._reading import by_id, check_id, decode, encode, field, kinds_of
 from . import steps
+from .scanning import ScannedMerges
 from .steps import SPACE, Preparation
 
 _ALPHABET = spell(bytes(range(256)))
@@ -25,7 +28,10 @@ _UNSPELL = codecs.charmap_build("\0" + _ALPHABET[1:])
 # No text has these bytes, so DeepSeek Coder could give their spellings to added tokens.
 _NOT_IN_UTF8 = spell(bytes([0xC0, 0xC1, *range(0xF5, 0x100)]))
 _NOT_GAPS = bytes(set(range(256)).difference(b" \n"))
+_MOST_CUTS = 1024  # of an added token, to keep a huge one from taking quadratic time
+_FLAGS = {str(flag.name).lower(): flag.value for flag in Added}
 _Added = dict[int, tuple[str, Added]]
+_Merges = Sequence[tuple[int, int]]
 
 
 def read(content: dict[str, Any]) -> Model:
@@ -33,8 +39,13 @@ def read(content: dict[str, Any]) -> Model:
     _check_settings(content, bpe)
     plan = steps.preparation(content)
     vocab = field(bpe, "vocab", dict)
-    names = by_id(list(vocab), list(vocab.values()))
-    merges = merge_ids(vocab, field(bpe, "merges", list))
+    merges: _Merges
+    if isinstance(scanned := bpe.get("merges"), ScannedMerges):
+        check_id(len(vocab) - 1)
+        names, merges = list(vocab), scanned
+    else:
+        names = by_id(list(vocab), list(vocab.values()))
+        merges = merge_ids(vocab, field(bpe, "merges", list))
     added = _added_tokens(field(content, "added_tokens", list, []), vocab, names)
     _clear_idle_normalized(added, plan)
     merging = _used_in_merging(added, vocab, merges, plan)
@@ -145,7 +156,7 @@ def _added_tokens(entries: list[Any], vocab: dict[str, int], names: list[str]) -
                 f"the file gives the added token {name!r:.60} id {stated}, but Hugging Face "
                 f"numbers it {i}, and so does bpecore"
             )
-        flags = sum(flag for flag in Added if field(entry, str(flag.name).lower(), bool, False))
+        flags = sum(flag for key, flag in _FLAGS.items() if field(entry, key, bool, False))
         names[i], added[i] = name, (name, Added(flags))
     return added
 
@@ -174,17 +185,19 @@ def _clear_idle_normalized(added: _Added, plan: Preparation) -> None:
 
 
 def _used_in_merging(
-    added: _Added, vocab: dict[str, int], merges: list[tuple[int, int]], plan: Preparation
+    added: _Added, vocab: dict[str, int], merges: _Merges, plan: Preparation
 ) -> set[int]:
     """Find the added tokens that are ordinary tokens too."""
     inside = {i: name for i, (name, _) in added.items() if name in vocab}
     used = {i for i, name in inside.items() if len(name) == 1}
     if plan.byte_level:
         used = {i for i in used if inside[i] in _ALPHABET and inside[i] not in _NOT_IN_UTF8}
+    if isinstance(merges, ScannedMerges) and all(len(n) <= _MOST_CUTS for n in inside.values()):
+        return used | {i for i in inside if merges.first_merges[i]}
     splits = {
         (vocab[name[:n]], vocab[name[n:]]): i
         for i, name in inside.items()
-        for n in range(1, min(len(name), 1024))
+        for n in range(1, min(len(name), _MOST_CUTS))
         if name[:n] in vocab and name[n:] in vocab
     }
     # A token that is no start symbol and that no merge builds never takes part in one.
@@ -197,7 +210,7 @@ def _byte_model(
     names: list[str],
     added: _Added,
     merging: set[int],
-    merges: list[tuple[int, int]],
+    merges: _Merges,
 ) -> Model:
     spelled = list(names)
     for i in added:
@@ -211,11 +224,10 @@ def _byte_model(
         tokens = [unspell(name) or b"" for name in spelled]
     kinds = kinds_of(tokens)
     # A token outside the byte alphabet decodes as itself, and no text is encoded with it.
-    if b"" in tokens:
-        strays = {i for i, token in enumerate(tokens) if not token and spelled[i]}
+    if strays := {i for i in ids_of_kind(kinds, Kind.UNUSED) if spelled[i]}:
         for i in strays:
             tokens[i] = encode(names[i])
-        merges = list(filter(strays.isdisjoint, merges)) if strays else merges
+        merges = list(filter(strays.isdisjoint, merges))
     for i, (name, flags) in added.items():
         tokens[i] = encode(name)
         kinds[i] = _added_kind(i in merging, flags)
@@ -265,13 +277,16 @@ def _codepoint_model(
     names: list[str],
     added: _Added,
     merging: set[int],
-    merges: list[tuple[int, int]],
+    merges: _Merges,
     plan: Preparation,
 ) -> Model:
     vocab = bpe["vocab"]
     if not all(names):
         raise ModelError(f"id {names.index('')} has no token, which only a byte model may have")
-    tokens = list(map(encode, names))
+    try:
+        tokens = list(map(str.encode, names))
+    except UnicodeEncodeError:
+        tokens = list(map(encode, names))  # for its message
     kinds = kinds_of(tokens)
     for i, (name, flags) in added.items():
         kinds[i] = _added_kind(i in merging, flags)
@@ -300,12 +315,7 @@ def _codepoint_model(
         )
     if plan.escaped_by and " " in vocab:  # no space is left for these to merge
         merges = [pair for pair in merges if " " not in names[pair[0]] + names[pair[1]]]
-    # Scores that fall with each token's first merge, so that sentencepiece reads the file alike.
-    scores = [0.0] * len(tokens)
-    for n, (left, right) in reversed(list(enumerate(merges, 1))):
-        if (made := vocab.get(names[left] + names[right])) is None:
-            raise ModelError(f"a merge makes the unknown token {names[left] + names[right]!r:.60}")
-        scores[made] = -float(n)
+    scores = _scores(vocab, names, merges)
     if (
         plan.patterns == [steps.AT_EACH_SPACE]
         and not _suffix(bpe)
@@ -329,3 +339,16 @@ def _codepoint_model(
         merges=merges,
         separate_unknowns=not byte_fallback and not field(bpe, "fuse_unk", bool, False),
     )
+
+
+def _scores(vocab: dict[str, int], names: list[str], merges: _Merges) -> list[float]:
+    """Give scores that fall with each token's first merge, so that sentencepiece reads alike."""
+    scores = [0.0] * len(names)
+    if isinstance(merges, ScannedMerges):
+        scores[: len(vocab)] = map(float, map(neg, merges.first_merges))
+        return scores
+    for n, (left, right) in reversed(list(enumerate(merges, 1))):
+        if (made := vocab.get(names[left] + names[right])) is None:
+            raise ModelError(f"a merge makes the unknown token {names[left] + names[right]!r:.60}")
+        scores[made] = -float(n)
+    return scores
