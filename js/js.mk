@@ -8,7 +8,8 @@ WASM_EXPORTS = malloc free wasm_load wasm_load_error_code wasm_load_error_messag
 	bpe_bos_id bpe_eos_id bpe_model_traits bpe_special_ids bpe_token_kind bpe_id_to_token \
 	bpe_encoder_new bpe_decoder_new bpe_decoder_reset bpe_decoder_feed bpe_decoder_free
 WASM_CC = $(CLANG) --target=wasm32-wasi -flto -msign-ext -mbulk-memory -msimd128 $(WARNINGS) -Icsrc
-# The module is built for size, but for these files, which take a fifth off loading a compact model.
+# The module is built at -Oz. These files get -Os, which takes a tenth off loading a compact model;
+# at -O2, V8 spends more on compiling them than a first text gains.
 WASM_HOT = csrc/bpe/lanes.c csrc/bpe/pairs.c
 WASM_OBJECTS = $(patsubst %.c,$(OUT)/js/%.o,$(CORE) csrc/wasm/exports.c)
 # With the stack first, its overflow traps. Within 2 GiB, JavaScript sees no negative address.
@@ -27,4 +28,4 @@ $(OUT)/js/bpecore.wasm: $(WASM_OBJECTS)
 
 $(WASM_OBJECTS): $(OUT)/js/%.o: %.c $(HEADERS) js/js.mk
 	@mkdir -p $(@D)
-	@$(WASM_CC) $(if $(filter $<,$(WASM_HOT)),-O2,-Oz) -c $< -o $@
+	@$(WASM_CC) $(if $(filter $<,$(WASM_HOT)),-Os,-Oz) -c $< -o $@
