@@ -188,6 +188,15 @@ def to_file(path: str, corpus: str, output: str) -> Measurement:
     return cost | digest(done.tokens)
 
 
+def stage(corpus: str, output: str, base: str | None = None, **options: Any) -> Measurement:
+    from bpecore import train
+
+    options |= {"mode": "byte", "document": "line", "base": base and load(base)}
+    tok, cost = timed(lambda: train(corpus, threads=THREADS, **options))
+    tok.save(output)
+    return cost | digest(tok.merges)
+
+
 def report(path: str, corpus: str, output: str) -> Measurement:
     from bpecore.cli import main
 

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import subprocess
+import time
 from importlib.metadata import version
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def first_line(command: str) -> str:
     return done.stdout.partition("\n")[0] or "unknown"
 
 
-def describe() -> str:
+def describe(runs: int) -> str:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     avx2 = ", AVX2" if " avx2" in Path("/proc/cpuinfo").read_text() else ""
     system = platform.freedesktop_os_release()["PRETTY_NAME"]
@@ -32,6 +33,7 @@ def describe() -> str:
     packages = [PACKAGES.get(name, name) for name in OPEN | TRAIN if name != "bpecore"]
     peers = (f"{name} {version(name)}" for name in sorted(packages))
     return (
+        f"- Last run: {time.strftime('%Y-%m-%d')}, with `RUNS={runs}`.\n"
         f"- Hardware: {processor()}{avx2}, {len(CORES)} cores, {memory:.0f} GiB.\n"
         f"- System: {system}, Python {platform.python_version()}, {compiler}.\n"
         f"- Peers: {', '.join(peers)}."

@@ -1,6 +1,7 @@
 """The sections in which bpecore meets every peer. The sizes keep a whole run near ten minutes."""
 
 import json
+from pathlib import Path
 
 import models
 import page
@@ -10,14 +11,13 @@ from encoders import QUICKTOK_NAMES
 from jobs import documents
 
 SOME_MODELS = ("Llama 2", "o200k", "Qwen3")  # one for each kind of published file
-MORE_MODELS = ("Llama 2", "GPT-2", "o200k", "Qwen3", "DeepSeek")
+MORE_MODELS = ("Llama 2", "GPT-2", "o200k", "Qwen3")
 OTHER_TEXTS = {"code": 5e6, "multilingual": 1e7, "cjk": 5e6}
 ENGLISH_BYTES, SHORT_BYTES = 4e7, 4e6
 
 # The peers that tend to be fastest come first, so that the others are stopped sooner.
 JSON_PEERS = ("gigatoken", "fastokens", "tokenizers", "snaptokens", "tokie", "iree")
 LEADERS = JSON_PEERS[:3]
-GIGATOKEN_OPENS = ("Llama 2", "cl100k", "o200k")  # from their published files
 TRAINERS = {"codepoint": ["sentencepiece"], "byte": ["gigabpe", "gigatoken", "rustbpe", "ffbpe"]}
 
 
@@ -31,8 +31,7 @@ def tasks(job: str, model: str, **arguments: object) -> dict[str, Task]:
     """Return the job for each library, the reference first."""
     paths = {reference(model): models.path(model)}
     paths |= dict.fromkeys(JSON_PEERS, models.as_json(model))
-    if model in GIGATOKEN_OPENS:
-        paths["gigatoken"] = models.path(model)
+    paths["gigatoken"] = models.path(model)  # it opens every published form
     if model in QUICKTOK_NAMES:
         paths["quicktok"] = models.path(model)
     paths["bpecore"] = models.path(model)
@@ -49,7 +48,10 @@ def among_leaders(model: str, **arguments: object) -> dict[str, Task]:
 def encode(bench: Bench) -> str:
     label, corpus = bench.sized("english", ENGLISH_BYTES)
     for model in models.PUBLISHED:
-        bench.race(model, tasks("encode", model, corpus=corpus))
+        if model in MORE_MODELS:
+            bench.race(model, tasks("encode", model, corpus=corpus))
+        else:
+            bench.race(model, among_leaders(model, corpus=corpus))
     return page.race_table(f"MB/s: {label}", bench.races, page.rate)
 
 
@@ -101,24 +103,22 @@ def open_json(bench: Bench) -> str:
     return page.race_table("ms, from the published tokenizer.json", bench.races, page.milliseconds)
 
 
+def training(mode: str, corpus: Path, size: int, peers: list[str]) -> dict[str, Task]:
+    task = {"job": "train", "mode": mode, "corpus": corpus, "size": size, "cores": 2}
+    return dict.fromkeys([*peers, "bpecore"], task)
+
+
 def training_cost(result: Result) -> str:
     peak = "" if result.fault else f", {page.number(result['peak'])} MB"
     return f"{page.seconds(result)} s{peak}"
 
 
 def train(bench: Bench) -> str:
-    usual, large = bench.vocab_size, 4 * bench.vocab_size
-    english, multilingual = bench.sized("english", ENGLISH_BYTES), bench.sized("multilingual", 2e7)
-    rows = {
-        "codepoint": [(english, usual), (multilingual, usual)],
-        "byte": [(english, usual), (multilingual, usual), (english, large)],
-    }
-    tables = []
+    corpora, tables = [bench.sized("english", ENGLISH_BYTES), bench.sized("multilingual", 2e7)], []
     for mode, peers in TRAINERS.items():
-        races = {}
-        for (name, corpus), size in rows[mode]:
-            label = f"{name}, {size:,} tokens"
-            task = {"job": "train", "mode": mode, "corpus": corpus, "size": size, "cores": 2}
-            races[label] = bench.race(f"{mode}: {label}", dict.fromkeys([*peers, "bpecore"], task))
+        races = {
+            label: bench.race(f"{mode}: {label}", training(mode, corpus, bench.vocab_size, peers))
+            for label, corpus in corpora
+        }
         tables.append(page.race_table(f"{mode.title()} mode", races, training_cost))
     return "\n\n".join(tables)

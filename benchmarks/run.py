@@ -24,6 +24,7 @@ import machine
 import models
 import page
 import peers
+import pretraining
 from bench import CORES, Bench, Failure
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -39,6 +40,7 @@ SECTIONS = {
     "open": peers.open_json,
     "file": files.file,
     "train": peers.train,
+    "pretraining": pretraining.pretraining,
     "large": files.large,
     "serial": cores.serial,
     "report": files.report,
@@ -55,9 +57,8 @@ def publish(name: str, bench: Bench, output: Path) -> None:
     start = time.perf_counter()
     bench.races.clear()
     tables = SECTIONS[name](bench)
-    stamp = f"{time.strftime('%Y-%m-%d')}, {machine.processor()}, RUNS={bench.runs}"
-    page.rewrite(output / PAGE, name, f"{tables}\n\n<sub>{stamp}</sub>")
-    page.rewrite(output / PAGE, "machine", machine.describe())
+    page.rewrite(output / PAGE, name, tables)
+    page.rewrite(output / PAGE, "machine", machine.describe(bench.runs))
     if any(name == section for _, section, _ in chart.JOBS):
         page.write(output / RESULTS / f"{name}.json", json.dumps(chart.data(bench.races), indent=1))
         sections = chart.read(output / RESULTS)
