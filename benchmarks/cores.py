@@ -15,7 +15,7 @@ from jobs import Measurement, digest, documents, timed
 
 THREADS = 8  # enough that files are read at once; a share of CPU time needs no core for each
 FILES = 8
-COPIES = 4  # of the corpus, for some thousand samples in three runs
+COPIES = 2  # of the corpus, for several hundred samples in three runs
 CORES = (16, 64)
 
 

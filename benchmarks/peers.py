@@ -58,7 +58,7 @@ def encode(bench: Bench) -> str:
 def texts(bench: Bench) -> str:
     for name, size in OTHER_TEXTS.items():
         label, corpus = bench.sized(name, size)
-        for model in SOME_MODELS:
+        for model in ("Llama 2", "o200k"):
             bench.race(f"{model}: {label}", among_leaders(model, corpus=corpus))
     return page.race_table("MB/s", bench.races, page.rate)
 
@@ -114,11 +114,12 @@ def training_cost(result: Result) -> str:
 
 
 def train(bench: Bench) -> str:
-    corpora, tables = [bench.sized("english", ENGLISH_BYTES), bench.sized("multilingual", 2e7)], []
+    english, other = bench.sized("english", ENGLISH_BYTES), bench.sized("multilingual", 1e7)
+    tables = []
     for mode, peers in TRAINERS.items():
-        races = {
-            label: bench.race(f"{mode}: {label}", training(mode, corpus, bench.vocab_size, peers))
-            for label, corpus in corpora
-        }
+        races = {}
+        for (label, corpus), names in [(english, peers), (other, peers[:1])]:
+            entries = training(mode, corpus, bench.vocab_size, names)
+            races[label] = bench.race(f"{mode}: {label}", entries)
         tables.append(page.race_table(f"{mode.title()} mode", races, training_cost))
     return "\n\n".join(tables)

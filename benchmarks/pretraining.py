@@ -11,7 +11,7 @@ import bpecore
 
 PEERS = {"codepoint": "sentencepiece", "byte": "gigabpe"}
 HELD_OUT_RUN, HELD_OUT_EVERY = 1000, 20  # lines, and such runs
-BYTES_OF_EACH = 1.3e7  # corpus, in the mix
+BYTES_OF_EACH = 8e6  # corpus, in the mix
 
 
 def large_vocabularies(bench: Bench) -> str:
