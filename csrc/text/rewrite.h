@@ -19,8 +19,8 @@ typedef struct {
 } bpe_text;
 
 BPE_INLINE bpe_text bpe_text_part(const bpe_text *text, size_t start, size_t end) {
-    bpe_slice bytes = {text->bytes.data + start, end - start};
-    return (bpe_text){bytes, text->spans ? text->spans + start : NULL, text->base + start};
+    bpe_slice part = {text->bytes.data + start, end - start};
+    return (bpe_text){part, text->spans ? text->spans + start : NULL, text->base + start};
 }
 
 /* Where the bytes from `start` to `end` came from. The text is not empty. */
