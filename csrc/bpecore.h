@@ -21,12 +21,29 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(BPE_BUILD_SHARED) && defined(__GNUC__)
-#pragma GCC visibility push(default)
+/* The version of this header. A program keeps working with any later library of the same major
+ * version, which the shared library's soname holds. */
+#define BPE_VERSION_MAJOR 0
+#define BPE_VERSION_MINOR 1
+#define BPE_VERSION_PATCH 0
+#define BPE_VERSION_STRING "0.1.0"
+#define BPE_VERSION_NUMBER (BPE_VERSION_MAJOR * 10000 + BPE_VERSION_MINOR * 100 + BPE_VERSION_PATCH)
+
+/* Define BPE_BUILD_SHARED while compiling a shared library or a DLL. Its users define nothing. */
+#if defined(BPE_BUILD_SHARED) && defined(_WIN32)
+#define BPE_API __declspec(dllexport)
+#elif defined(BPE_BUILD_SHARED) && defined(__GNUC__)
+#define BPE_API __attribute__((visibility("default")))
+#else
+#define BPE_API
 #endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* The BPE_VERSION_NUMBER of the library that the program runs with. */
+BPE_API int bpe_version(void);
 
 /* ---- Errors ---- */
 
@@ -57,7 +74,7 @@ enum {
 };
 
 /* A static description of an error code. */
-const char *bpe_strerror(ptrdiff_t code);
+BPE_API const char *bpe_strerror(ptrdiff_t code);
 
 /* ---- Models ---- */
 
@@ -70,21 +87,22 @@ typedef struct {
 } bpe_error;
 
 /* Loads a SentencePiece BPE file or a .model saved by bpecore. `data` is not needed afterwards.
- * Returns NULL on failure, and then fills `error` unless that is NULL. */
-bpe_model *bpe_model_load(const void *data, size_t size, bpe_error *error);
+ * Returns NULL on failure, and then fills `error` unless that is NULL. Other formats, such as
+ * tokenizer.json, are BPE_ERROR_MODEL, with a message that names them. */
+BPE_API bpe_model *bpe_model_load(const void *data, size_t size, bpe_error *error);
 
 /* Like every _free function here, accepts NULL. */
-void bpe_model_free(bpe_model *model);
+BPE_API void bpe_model_free(bpe_model *model);
 
 /* The highest id plus one. */
-size_t bpe_vocab_size(const bpe_model *model);
+BPE_API size_t bpe_vocab_size(const bpe_model *model);
 
 /* 1 if words start as bytes (GPT-2, tiktoken), 0 if as code points (SentencePiece). */
-int bpe_is_byte_level(const bpe_model *model);
+BPE_API int bpe_is_byte_level(const bpe_model *model);
 
 /* The ids that begin and end a text, or -1 if the model has none. */
-int32_t bpe_bos_id(const bpe_model *model);
-int32_t bpe_eos_id(const bpe_model *model);
+BPE_API int32_t bpe_bos_id(const bpe_model *model);
+BPE_API int32_t bpe_eos_id(const bpe_model *model);
 
 enum {
     BPE_NORMAL = 1,
@@ -96,13 +114,14 @@ enum {
 };
 
 /* One of the kinds above, or BPE_ERROR_ID. Some rank files leave ids without a token. */
-int bpe_token_kind(const bpe_model *model, uint32_t id);
+BPE_API int bpe_token_kind(const bpe_model *model, uint32_t id);
 
 /* Writes a token as the file spells it: raw bytes, or a SentencePiece piece with its U+2581. */
-ptrdiff_t bpe_id_to_token(const bpe_model *model, uint32_t id, char *token, size_t capacity);
+BPE_API ptrdiff_t bpe_id_to_token(const bpe_model *model, uint32_t id, char *token,
+                                  size_t capacity);
 
 /* The id of a token spelled that way, special ones included, or -1. */
-int32_t bpe_token_to_id(const bpe_model *model, const char *token, size_t size);
+BPE_API int32_t bpe_token_to_id(const bpe_model *model, const char *token, size_t size);
 
 /* ---- Encoding ---- */
 
@@ -111,8 +130,8 @@ typedef struct bpe_encoder bpe_encoder;
 /* `cache_size` is the most bytes to spend on remembering words: 0 for none, 1 MiB for an app,
  * 24 MiB for bulk work. The cache grows to that with use. It changes speed and never ids. Returns
  * NULL if memory runs out. */
-bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size);
-void bpe_encoder_free(bpe_encoder *encoder);
+BPE_API bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size);
+BPE_API void bpe_encoder_free(bpe_encoder *encoder);
 
 enum {
     BPE_BOS = 1,
@@ -141,8 +160,8 @@ typedef struct {
  * With a capacity of 0 it only counts. `size` + 16 ids are enough, and fastest, unless
  * normalization or the repair of invalid bytes lengthens the text. All `capacity` places of `ids`
  * may be written to. */
-ptrdiff_t bpe_encode(bpe_encoder *encoder, const char *text, size_t size,
-                     const bpe_options *options, uint32_t *ids, size_t capacity);
+BPE_API ptrdiff_t bpe_encode(bpe_encoder *encoder, const char *text, size_t size,
+                             const bpe_options *options, uint32_t *ids, size_t capacity);
 
 typedef struct {
     uint32_t id;
@@ -151,12 +170,12 @@ typedef struct {
 
 /* As bpe_encode(), with the place of each token. Of the tokens that come from one normalized or
  * unknown character, the last has its span and the others are empty. */
-ptrdiff_t bpe_tokenize(bpe_encoder *encoder, const char *text, size_t size,
-                       const bpe_options *options, bpe_token *tokens, size_t capacity);
+BPE_API ptrdiff_t bpe_tokenize(bpe_encoder *encoder, const char *text, size_t size,
+                               const bpe_options *options, bpe_token *tokens, size_t capacity);
 
 /* Finds a place, at `start` or later, where a text can be cut with no change in its ids. `text`
  * may be a window on a longer one. Returns `size` if it finds none. */
-size_t bpe_boundary(const bpe_model *model, const char *text, size_t size, size_t start);
+BPE_API size_t bpe_boundary(const bpe_model *model, const char *text, size_t size, size_t start);
 
 /* ---- Decoding ---- */
 
@@ -166,29 +185,26 @@ enum {
 };
 
 /* Writes the text that `ids` spell and returns its size in bytes. */
-ptrdiff_t bpe_decode(const bpe_model *model, const uint32_t *ids, size_t count, uint32_t flags,
-                     char *text, size_t capacity);
+BPE_API ptrdiff_t bpe_decode(const bpe_model *model, const uint32_t *ids, size_t count,
+                             uint32_t flags, char *text, size_t capacity);
 
 /* Decodes a stream of ids at constant cost each. The chunks join to what bpe_decode() gives, and
  * without BPE_RAW_BYTES each is valid UTF-8. */
 typedef struct bpe_decoder bpe_decoder;
 
 /* Returns NULL if memory runs out. */
-bpe_decoder *bpe_decoder_new(const bpe_model *model, uint32_t flags);
-void bpe_decoder_free(bpe_decoder *decoder);
+BPE_API bpe_decoder *bpe_decoder_new(const bpe_model *model, uint32_t flags);
+BPE_API void bpe_decoder_free(bpe_decoder *decoder);
 
 /* Returns the size of the text that `id` completes, often 0, and points `*text` at it. The text
  * belongs to the decoder and lasts until its next call. BPE_ERROR_ID leaves the stream as it was;
  * any other error ends it. */
-ptrdiff_t bpe_decoder_push(bpe_decoder *decoder, uint32_t id, const char **text);
+BPE_API ptrdiff_t bpe_decoder_push(bpe_decoder *decoder, uint32_t id, const char **text);
 
 /* Ends the stream: gives what was held back, and makes the decoder ready for a new one. */
-ptrdiff_t bpe_decoder_flush(bpe_decoder *decoder, const char **text);
+BPE_API ptrdiff_t bpe_decoder_flush(bpe_decoder *decoder, const char **text);
 
 #ifdef __cplusplus
 }
-#endif
-#if defined(BPE_BUILD_SHARED) && defined(__GNUC__)
-#pragma GCC visibility pop
 #endif
 #endif

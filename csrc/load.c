@@ -147,7 +147,11 @@ bpe_model *bpe_model_open(const void *data, size_t size, uint32_t flags,
     bpe_file file;
     if (!error) error = &unwanted;
     *error = (bpe_error){BPE_OK, bpe_strerror(BPE_OK), -1};
-    if (!bpe_parse(&file, (bpe_slice){data, size}, error)) return NULL;
+    if (!bpe_parse(&file, (bpe_slice){data, size}, error)) {
+        const char *advice = bpe_foreign_format((bpe_slice){data, size});
+        if (advice) bpe_fail(error, BPE_ERROR_MODEL, advice, -1);
+        return NULL;
+    }
     bpe_model *m = calloc(1, sizeof *m);
     if (m ? load_model(m, &file, flags, engine, error) : bpe_fail_memory(error)) return m;
     bpe_model_free(m);

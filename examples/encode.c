@@ -17,7 +17,8 @@ static void die(const char *subject, const char *message) {
 static bpe_model *load(const char *path) {
     FILE *file = fopen(path, "rb");
     long size = file && !fseek(file, 0, SEEK_END) ? ftell(file) : -1;
-    char *data = size < 0 || size > BPE_MAX_MODEL_SIZE ? NULL : malloc((size_t)size + 1);
+    if (size > BPE_MAX_MODEL_SIZE) size = BPE_MAX_MODEL_SIZE + 1; /* enough to hear why it fails */
+    char *data = size < 0 ? NULL : malloc((size_t)size + 1);
     if (!data || fseek(file, 0, SEEK_SET) || fread(data, 1, (size_t)size, file) != (size_t)size)
         die(path, "cannot read this file");
     fclose(file);

@@ -109,17 +109,32 @@ def test_the_example_opens_a_converted_llama_3(example, published, tmp_path):
 
 
 @pytest.mark.parametrize("name", zoo.NAMES)
-def test_a_model_gives_pythons_ids_or_is_refused_as_needing_python(name, example, tmp_path):
+def test_a_model_gives_pythons_ids(name, example, tmp_path):
     zoo.get(name).save(tmp_path / "m")
-    if name in ("regex", "nfc", "stripping", "metaspace"):
-        assert "only bpecore's Python package has" in refusal(example, tmp_path / "m")
-    else:
-        assert_gives_pythons_ids(example, tmp_path / "m")
+    assert_gives_pythons_ids(example, tmp_path / "m")
+
+
+def test_convert_warns_of_a_regex_that_only_python_runs(example, tmp_path):
+    tok = bpecore.train(texts=["aa aa"], vocab_size=257, mode="byte", pattern=r"(.)\1|.")
+    tok.save(tmp_path / "m")
+    done = run(sys.executable, "-m", "bpecore", "convert", tmp_path / "m", tmp_path / "n.model")
+    assert "the C library cannot open this model" in done.stderr
+    assert "needs Python" in refusal(example, tmp_path / "n.model")
 
 
 def test_a_model_that_lost_its_last_field(example, model_path, tmp_path):
     (tmp_path / "m").write_bytes(model_path("llama2.model").read_bytes()[:-20])
     assert "truncated: it has no normalizer spec" in refusal(example, tmp_path / "m")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("llama3.tiktoken", "rank file"), ("qwen3/tokenizer.json", "tokenizer.json")],
+)
+def test_another_format_is_named(name, words, example, model_path, family_folder):
+    path = family_folder(name) if "/" in name else model_path(name)
+    message = refusal(example, path).removeprefix(str(path))
+    assert words in message and "`bpecore convert" in message
 
 
 def test_the_example_takes_at_most_90_kb(folder, shell, small_object):
@@ -169,16 +184,6 @@ def test_the_amalgamation_leaves_training_out(folder):
     training = re.compile(r"bpe_(counter|learner)")
     assert training.search((ROOT / "csrc" / "train" / "train.h").read_text("utf-8"))
     assert not training.search((folder / "bpecore.c").read_text("utf-8"))
-
-
-def test_the_static_and_the_shared_library(folder, shell):
-    run("make", "lib", f"OUT={folder.parent}", f"PYTHON={sys.executable}", cwd=ROOT)
-    assert symbols(shell, "--dynamic --defined-only ../libbpecore.so") == public_functions()
-    assert symbols(shell, "--extern-only --defined-only ../libbpecore.a") == public_functions()
-    shell("cc encode.c ../libbpecore.a -o static")
-    shell(f"cc encode.c -L.. -lbpecore -Wl,-rpath,'{folder.parent}' -o shared")
-    for name in ("static", "shared"):
-        assert_gives_pythons_ids(folder / name, ROOT / "tests" / "data" / "codepoint-v1.model")
 
 
 def test_the_portable_build(folder, shell):

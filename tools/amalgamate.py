@@ -17,17 +17,18 @@ OPENING = """\
 #define _DEFAULT_SOURCE
 #endif
 #include "bpecore.h"
-#ifdef __GNUC__
+#if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic ignored "-Wunused-function"
 #endif
 """
 INCLUDE = re.compile(r'^#include "(.+)"\n', re.MULTILINE)
 # A function or a table at the start of a line, unless it is static already.
 EXTERNAL = re.compile(r"^(?!static|typedef|extern)(?=[a-z][\w *]*[ *](bpe_\w+)[(\[])", re.MULTILINE)
+PUBLIC = re.compile(r"^BPE_API [\w *]*?(bpe_\w+)\(", re.MULTILINE)
 
 
 def amalgamate() -> str:
-    public = set(EXTERNAL.findall((CSRC / "bpecore.h").read_text("utf-8")))
+    public = set(PUBLIC.findall((CSRC / "bpecore.h").read_text("utf-8")))
     seen = {CSRC / "bpecore.h"}
 
     def expand(path: Path) -> str:

@@ -8,11 +8,26 @@
 
 #include "../binding.h"
 
+/* Microsoft's compiler, or Clang in its mode, for x86-64 or AArch64. Neither defines __GNUC__. */
+#if defined(_MSC_VER) && defined(_WIN64)
+#define BPE_MICROSOFT
+#include <intrin.h>
+#endif
+
 #if defined(__GNUC__) && !defined(__OPTIMIZE_SIZE__)
 #define BPE_INLINE static inline __attribute__((always_inline))
 #define BPE_OUTLINE __attribute__((noinline))
 #define BPE_RARELY(condition) __builtin_expect(!!(condition), 0)
 #define BPE_PREFETCH(address) __builtin_prefetch(address)
+#elif defined(BPE_MICROSOFT)
+#define BPE_INLINE static __forceinline
+#define BPE_OUTLINE __declspec(noinline)
+#define BPE_RARELY(condition) (condition)
+#ifdef _M_X64
+#define BPE_PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#else
+#define BPE_PREFETCH(address) ((void)(address))
+#endif
 #else
 #define BPE_INLINE static inline
 #define BPE_OUTLINE
@@ -57,7 +72,8 @@ static inline bool bpe_append(bpe_buffer *buffer, const void *data, size_t size)
     return true;
 }
 
-/* Memory that is read at random: aligned to a cache line, or if it is large to a huge page. */
+/* Memory that is read at random: aligned to a cache line, or if it is large to a huge page. That
+ * is only for speed, and nothing may rely on it. free() releases the memory. */
 void *bpe_aligned(size_t size);
 
 /* The same, with every byte set to `fill`. */
@@ -78,7 +94,7 @@ BPE_INLINE uint32_t bpe_load32(const uint8_t *p) {
     return (uint32_t)p[0] | (uint32_t)p[1] << 8 | (uint32_t)p[2] << 16 | (uint32_t)p[3] << 24;
 }
 
-#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#if defined(_WIN32) || (defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
 BPE_INLINE uint64_t bpe_load64(const uint8_t *p) {
     uint64_t value;
     memcpy(&value, p, sizeof value);
@@ -99,17 +115,35 @@ BPE_INLINE void bpe_store64(uint8_t *p, uint64_t value) {
 /* A mask of the lowest `count` bits. `count` may be 64 or more. */
 BPE_INLINE uint64_t bpe_below(size_t count) { return count < 64 ? (1ull << count) - 1 : ~0ull; }
 
-/* For the place of the lowest or the highest bit, some bit must be set. */
 #ifdef __GNUC__
 BPE_INLINE unsigned bpe_bit_count(uint64_t bits) { return (unsigned)__builtin_popcountll(bits); }
+#else
+/* Counts in each two bits, each four and each byte, then adds the bytes. Microsoft's __popcnt64
+ * would crash on a processor that lacks the instruction. */
+BPE_INLINE unsigned bpe_bit_count(uint64_t bits) {
+    bits -= bits >> 1 & 0x5555555555555555ull;
+    bits = (bits & 0x3333333333333333ull) + (bits >> 2 & 0x3333333333333333ull);
+    bits = (bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0full;
+    return (unsigned)(bits * 0x0101010101010101ull >> 56);
+}
+#endif
+
+/* For the place of the lowest or the highest bit, some bit must be set. */
+#ifdef __GNUC__
 BPE_INLINE unsigned bpe_lowest_bit(uint64_t bits) { return (unsigned)__builtin_ctzll(bits); }
 BPE_INLINE unsigned bpe_highest_bit(uint64_t bits) { return 63 - (unsigned)__builtin_clzll(bits); }
-#else
-BPE_INLINE unsigned bpe_bit_count(uint64_t bits) {
-    unsigned count = 0;
-    for (; bits; bits &= bits - 1) count++;
-    return count;
+#elif defined(BPE_MICROSOFT)
+BPE_INLINE unsigned bpe_lowest_bit(uint64_t bits) {
+    unsigned long place;
+    _BitScanForward64(&place, bits);
+    return place;
 }
+BPE_INLINE unsigned bpe_highest_bit(uint64_t bits) {
+    unsigned long place;
+    _BitScanReverse64(&place, bits);
+    return place;
+}
+#else
 BPE_INLINE unsigned bpe_lowest_bit(uint64_t bits) { return bpe_bit_count(~bits & (bits - 1)); }
 BPE_INLINE unsigned bpe_highest_bit(uint64_t bits) {
     unsigned place = 0;
@@ -127,7 +161,9 @@ BPE_INLINE unsigned bpe_highest_bit(uint64_t bits) {
 
 /* Multiplies, and folds the high half of the 128-bit product onto the low half. */
 BPE_INLINE uint64_t bpe_mix(uint64_t a, uint64_t b) {
-#if defined(__SIZEOF_INT128__) && !defined(__wasm__)
+#if defined(BPE_MICROSOFT)
+    uint64_t high = __umulh(a, b);
+#elif defined(__SIZEOF_INT128__) && !defined(__wasm__)
     uint64_t high = (uint64_t)(__extension__(unsigned __int128) a * b >> 64);
 #else
     uint64_t a_low = (uint32_t)a, a_high = a >> 32;

@@ -1,4 +1,4 @@
-/* The core's only platform code: three operations, each with a portable twin.
+/* The core's SIMD code: three operations, each with a portable twin.
  *
  * A hot function is written once, as BPE_INLINE with a `simd` argument, and instantiated twice:
  * by a wrapper marked BPE_SIMD that passes true, and by a plain call that passes false. The model
@@ -39,23 +39,9 @@ static inline uint32_t portable_least(const uint32_t *keys) {
     return least;
 }
 
-#if !defined(BPE_PORTABLE) && defined(__GNUC__) && defined(__x86_64__)
-#include <cpuid.h>
-#include <immintrin.h>
-
-#define BPE_AVX2
-#define BPE_SIMD static __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
-
-/* Slow in a virtual machine, so keep the answer. __builtin_cpu_supports would add 4 KB. */
-static inline bool bpe_has_simd(void) {
-    const unsigned wanted = bit_AVX2 | bit_BMI | bit_BMI2;
-    const unsigned vector_registers = 6; /* the XMM and YMM bits of XCR0 */
-    unsigned a, b, c, d;
-    if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE)) return false;
-    __asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0)); /* whether the system saves the registers */
-    if ((a & vector_registers) != vector_registers) return false;
-    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & wanted) == wanted;
-}
+#if !defined(BPE_PORTABLE) &&                                                                      \
+    ((defined(__GNUC__) && defined(__x86_64__)) || (defined(BPE_MICROSOFT) && defined(_M_X64)))
+#include "avx2.h"
 
 BPE_SIMD inline __m256i simd_load(const void *p) { return _mm256_loadu_si256(p); }
 
@@ -84,7 +70,7 @@ BPE_SIMD inline uint32_t simd_least(const uint32_t *keys) {
     return (uint32_t)_mm_cvtsi128_si32(one);
 }
 
-#elif !defined(BPE_PORTABLE) && defined(__aarch64__) && defined(__AARCH64EL__)
+#elif !defined(BPE_PORTABLE) && (defined(__AARCH64EL__) || defined(_M_ARM64))
 #include <arm_neon.h>
 
 #define BPE_SIMD static

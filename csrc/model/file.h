@@ -36,6 +36,9 @@ typedef struct {
 
 bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error);
 
+/* What to say about a file of another format, or NULL if it is of none that is known: foreign.c. */
+const char *bpe_foreign_format(bpe_slice data);
+
 /* These take the next piece, or step, from the rest of a file that bpe_parse() has accepted. */
 bpe_piece bpe_next_piece(bpe_slice *rest);
 bpe_step_fields bpe_next_step(bpe_slice *rest);

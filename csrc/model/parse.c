@@ -190,9 +190,6 @@ bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error) {
     if (!data.size) return bpe_fail(error, BPE_ERROR_MODEL, "the model is empty", -1);
     if (data.size > BPE_MAX_MODEL_SIZE)
         return bpe_fail(error, BPE_ERROR_LIMIT, "the model is past the limit of 256 MiB", -1);
-    if (data.size > 23 && !memcmp(data.data, "version https://git-lfs", 23))
-        return bpe_fail(error, BPE_ERROR_MODEL,
-                        "this is a Git LFS pointer: `git lfs pull` fetches the model", -1);
     for (wire_field f; data.size;) {
         if (!take_field(&data, &f) || !parse_field(&f, file))
             return bpe_fail(error, BPE_ERROR_MODEL,

@@ -31,6 +31,7 @@ OPTIONAL_FLAGS = [
     # Skylake and its kin decode a loop afresh each time if a jump lies across such a boundary.
     "-Wa,-mbranches-within-32B-boundaries",
 ]
+MICROSOFT_FLAGS = ["/std:c11", "/utf-8"]  # setuptools itself turns optimization on
 
 
 def is_accepted(flag: str) -> bool:
@@ -44,8 +45,8 @@ def is_accepted(flag: str) -> bool:
 
 
 def flags() -> list[str]:
-    if sys.platform == "win32":
-        return []
+    if "MSC" in sys.version:  # an extension is built by the compiler that built Python
+        return MICROSOFT_FLAGS
     if "-O0" in os.environ.get("CFLAGS", "").split():  # a build for debugging or for tests
         return FLAGS
     return [*FLAGS, "-O3", *filter(is_accepted, OPTIONAL_FLAGS)]
@@ -53,7 +54,7 @@ def flags() -> list[str]:
 
 def declarations(header: str) -> str:
     text = re.sub(r"(?s)#ifdef __cplusplus.*?#endif", "", (CSRC / header).read_text("utf-8"))
-    return re.sub(r"(?m)^#.*", "", text)
+    return re.sub(r"(?m)^#.*|^BPE_API ", "", text)
 
 
 ffi = FFI()

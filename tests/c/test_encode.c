@@ -2,7 +2,8 @@
 #define _DEFAULT_SOURCE /* for MAP_ANONYMOUS */
 #include "tests.h"
 
-#ifndef __wasm__
+#if !defined(__wasm__) && !defined(_WIN32)
+#define HAS_MMAP
 #include <sys/mman.h>
 #endif
 
@@ -211,7 +212,7 @@ static void thousands_of_specials_share_a_prefix(void) {
     bpe_model_free(model);
 }
 
-#ifndef __wasm__ /* which has no pages to protect */
+#ifdef HAS_MMAP
 static void no_read_passes_either_end_of_the_text(void) {
     enum { PAGE = 1 << 16 };
     char *pages = mmap(NULL, 3 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -253,7 +254,7 @@ const test encode_tests[] = {TEST(invalid_options_are_refused),
                              TEST(long_runs_encode),
                              TEST(a_merge_can_reach_back_over_many_windows),
                              TEST(thousands_of_specials_share_a_prefix),
-#ifndef __wasm__
+#ifdef HAS_MMAP
                              TEST(no_read_passes_either_end_of_the_text),
 #endif
                              {0}};

@@ -26,6 +26,32 @@ static bool gives(bytes file, int code, const char *words) {
     return right;
 }
 
+static bytes text_file(const char *text) {
+    bytes file = {0};
+    put_text(&file, text);
+    return file;
+}
+
+static void other_formats_are_named(void) {
+    const char *cases[][2] = {
+        {"{\"version\":\"1.0\"}", "tokenizer.json"},
+        {"\xef\xbb\xbf\r\n{\r\n  \"version\": \"1.0\"}", "tokenizer.json"},
+        {"IQ== 0\nIg== 1\n", "rank file"},
+        {"\xef\xbb\xbf+/8=\t12\r\n", "rank file"},
+        {"GGUF\3", "GGUF"},
+        {"#version: 0.2\nh e\n", "merges.txt"},
+        {"minbpe v1\n", "minbpe"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        CHECK(gives(text_file(cases[i][0]), BPE_ERROR_MODEL, cases[i][1]));
+        CHECK(gives(text_file(cases[i][0]), BPE_ERROR_MODEL, "`bpecore convert"));
+    }
+    /* The first is a .model whose first piece takes 123 bytes, cut short. */
+    const char *unknown[] = {"\n{\n\5<unk>", "Hello world\n", "chapter 1: a text", "  "};
+    for (size_t i = 0; i < LENGTH(unknown); i++)
+        CHECK(gives(text_file(unknown[i]), BPE_ERROR_MODEL, "truncated"));
+}
+
 static bytes with_number(bytes file, unsigned field, uint64_t number) {
     return put_number(&file, field, number), file;
 }
@@ -308,6 +334,9 @@ static bytes zeros(size_t size) {
 
 static void sizes_are_checked_before_allocating(void) {
     CHECK(is_refused_cheaply(zeros(BPE_MAX_MODEL_SIZE + 1), "256 MiB"));
+    bytes weights = zeros(BPE_MAX_MODEL_SIZE + 1);
+    memcpy(weights.data, "GGUF", 4);
+    CHECK(gives(weights, BPE_ERROR_MODEL, "GGUF"));
     bytes file = with_message(byte_file(), 202, zeros(4 * (BPE_MAX_TOKENS + 1)));
     CHECK(is_refused_cheaply(with_message(file, 204, zeros(BPE_MAX_TOKENS + 1)), "2,000,000"));
     file = with_message(with_number(byte_file(), 205, 1), 206, zeros(8 * (BPE_MAX_MERGES + 1)));
@@ -365,7 +394,8 @@ static void each_token_has_its_last_merge(void) {
     bpe_model_free(model);
 }
 
-const test load_tests[] = {TEST(every_code_has_its_own_text),
+const test load_tests[] = {TEST(other_formats_are_named),
+                           TEST(every_code_has_its_own_text),
                            TEST(other_files_are_refused),
                            TEST(unknown_fields_are_skipped),
                            TEST(steps_without_tables_are_refused),

@@ -11,6 +11,10 @@ heap_state heap;
 
 static bool fails(void) { return ++heap.calls == heap.fail_at; }
 
+#ifdef _WIN32
+#define malloc_usable_size _msize
+#endif
+
 static size_t size_of(void *block) { return block ? malloc_usable_size(block) : 0; }
 
 static void *counted(void *block) {
@@ -24,9 +28,11 @@ void *__wrap_calloc(size_t count, size_t size) {
     return fails() ? NULL : counted(__real_calloc(count, size));
 }
 
+#ifndef _WIN32
 void *__wrap_aligned_alloc(size_t alignment, size_t size) {
     return fails() ? NULL : counted(__real_aligned_alloc(alignment, size));
 }
+#endif
 
 /* The peak counts both blocks, as if the old one had to be copied. */
 void *__wrap_realloc(void *old, size_t size) {
