@@ -4,11 +4,12 @@ OUT ?= build
 CFLAGS ?= -O3
 CLANG ?= clang
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= model charsmap automaton encode decode train vocab
+FUZZ_TARGETS ?= model charsmap automaton steps encode decode train vocab
 COVERAGE_FLAGS ?= -n auto
 SANITIZED_TESTS ?= $(patsubst %,tests/%.py,tokenizer/test_tokenizer tokenizer/test_encode \
 	native/test_methods native/test_lists native/test_arrow native/test_from_utf8 \
-	tokenizer/test_offsets trainer/test_trainer util/test_threads model/test_model_file)
+	tokenizer/test_offsets trainer/test_trainer util/test_threads model/test_model_file \
+	steps/test_front_end corpus/test_fields)
 
 CORE = $(wildcard csrc/*.c $(patsubst %,csrc/%/*.c,base model text bpe encode))
 HEADERS = $(filter-out csrc/python/%,$(wildcard csrc/*.h csrc/*/*.h))
@@ -16,12 +17,13 @@ TRAINING = $(wildcard csrc/train/*.c)
 SUPPORT = $(CORE) $(TRAINING) csrc/json/vocab.c \
 	$(filter-out tests/c/test_%,$(wildcard tests/c/*.c tests/c/fuzz/*.c))
 TESTS = $(SUPPORT) $(wildcard tests/c/test_*.c) tests/c/programs/tests.c tests/c/programs/allocator.c
-WARNINGS = -std=c11 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror
+WARNINGS = -std=c11 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Werror
 SANITIZERS = -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 WRAP = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free
 
-.PHONY: lib amalgamation test-c test-aarch64 test-wasm test-huge sanitize sanitize-c \
-	sanitize-threads sanitize-python fuzz coverage coverage-c $(FUZZ_TARGETS:%=fuzz-%)
+.PHONY: lib install uninstall amalgamation test-c test-aarch64 test-s390x test-musl test-wasm \
+	test-huge sanitize sanitize-c sanitize-threads sanitize-python fuzz coverage coverage-c \
+	$(FUZZ_TARGETS:%=fuzz-%)
 
 # ---- The library ----
 
@@ -30,21 +32,77 @@ amalgamation: $(OUT)/amalgamation/bpecore.c
 $(OUT)/amalgamation/bpecore.c: tools/amalgamate.py $(CORE) $(HEADERS)
 	$(PYTHON) tools/amalgamate.py $(@D)
 
-lib: $(OUT)/libbpecore.a $(OUT)/libbpecore.so
+# The soname holds the major version, which changes only if programs must be linked again.
+LIB_VERSION := $(shell sed -n 's/^.define BPE_VERSION_STRING "\(.*\)"/\1/p' csrc/bpecore.h)
+LIB_MAJOR = $(firstword $(subst ., ,$(LIB_VERSION)))
+ifeq ($(shell uname),Darwin)
+SHARED = libbpecore.dylib
+SONAME = libbpecore.$(LIB_MAJOR).dylib
+VERSIONED = libbpecore.$(LIB_VERSION).dylib
+SHARED_FLAGS = -dynamiclib -install_name @rpath/$(SONAME) -current_version $(LIB_VERSION)
+else
+SHARED = libbpecore.so
+SONAME = $(SHARED).$(LIB_MAJOR)
+VERSIONED = $(SHARED).$(LIB_VERSION)
+SHARED_FLAGS = -shared -Wl,-soname,$(SONAME)
+endif
+LIB_OBJECTS = $(CORE:%.c=$(OUT)/library/%.o)
 
-$(OUT)/bpecore.o: $(OUT)/amalgamation/bpecore.c
-	$(CC) $(CFLAGS) -std=c11 -fPIC -fvisibility=hidden -DBPE_BUILD_SHARED -c $< -o $@
+lib: $(OUT)/libbpecore.a $(OUT)/$(SHARED)
 
-$(OUT)/libbpecore.a: $(OUT)/bpecore.o
-	$(AR) rcs $@ $<
+# With a section for each function, a linker can drop those that only the Python package calls.
+$(OUT)/library/%.o: %.c $(HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -std=c11 -fPIC -fvisibility=hidden -ffunction-sections \
+		-DBPE_BUILD_SHARED -c $< -o $@
 
-$(OUT)/libbpecore.so: $(OUT)/bpecore.o
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared $< -o $@
+$(OUT)/libbpecore.a: $(LIB_OBJECTS)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(OUT)/$(VERSIONED): $(LIB_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(SHARED_FLAGS) $^ -o $@
+
+$(OUT)/$(SHARED): $(OUT)/$(VERSIONED)
+	ln -sf $(VERSIONED) $(OUT)/$(SONAME) && ln -sf $(SONAME) $@
+
+# ---- Installing ----
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+PACKAGE_FILES = pkgconfig/bpecore.pc cmake/bpecore/bpecore-config.cmake \
+	cmake/bpecore/bpecore-config-version.cmake
+# Other programs read these paths from other folders, so they must be absolute. pkg-config wants
+# their spaces escaped.
+FILL_IN = sed -e "s|@LIBDIR@|$(call absolute,$(LIBDIR))|" -e "s|@SONAME@|$(SONAME)|" \
+	-e "s|@INCLUDEDIR@|$(call absolute,$(INCLUDEDIR))|" -e "s|@VERSION@|$(LIB_VERSION)|" \
+	-e "s|@MAJOR@|$(LIB_MAJOR)|" -e '/^[a-z]*dir=/s/ /\\ /g'
+absolute = $(if $(filter /%,$(firstword $(1))),,$(CURDIR)/)$(1)
+# zsh and dash leave the tilde of `make install PREFIX=~/.local` as it is.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
+
+install: lib
+	install -d "$(DESTDIR)$(INCLUDEDIR)" "$(DESTDIR)$(LIBDIR)/pkgconfig" \
+		"$(DESTDIR)$(LIBDIR)/cmake/bpecore"
+	install -m 644 csrc/bpecore.h "$(DESTDIR)$(INCLUDEDIR)"
+	install -m 644 $(OUT)/libbpecore.a "$(DESTDIR)$(LIBDIR)"
+	install -m 755 $(OUT)/$(VERSIONED) "$(DESTDIR)$(LIBDIR)"
+	cp -PRf $(OUT)/$(SONAME) $(OUT)/$(SHARED) "$(DESTDIR)$(LIBDIR)"
+	@umask 022 && for file in $(PACKAGE_FILES); do \
+		$(FILL_IN) csrc/install/$${file##*/}.in > "$(DESTDIR)$(LIBDIR)/$$file" || exit; \
+	done
+
+uninstall:
+	rm -f "$(DESTDIR)$(INCLUDEDIR)/bpecore.h"
+	cd "$(DESTDIR)$(LIBDIR)" && rm -f libbpecore.a $(SHARED) $(SONAME) $(VERSIONED) $(PACKAGE_FILES)
+	-rmdir "$(DESTDIR)$(LIBDIR)/cmake/bpecore"
 
 # ---- The ways that tests are built, each in a folder of its name ----
 
 native_CC = $(CC) -O2 -g
 aarch64_CC = aarch64-linux-gnu-gcc -O2
+s390x_CC = s390x-linux-gnu-gcc -Og -static
+musl_CC = musl-gcc -Og -static
 wasm_CC = $(CLANG) --target=wasm32-wasi -O2
 wasm_LINK = -Wl,-z,stack-size=2097152,--stack-first
 address_CC = $(CLANG) $(SANITIZERS) -fPIC
@@ -54,7 +112,8 @@ coverage_CORE = -fprofile-instr-generate -fcoverage-mapping
 coverage_LINK = -fprofile-instr-generate
 fuzz_CC = $(CLANG) $(SANITIZERS)
 # Tracing comparisons finds magic values, but makes a tight loop many times slower.
-TRACED = parse.c load.c charsmap.c automaton.c matcher.c scanner.c scan_word.c normalize.c boundary.c
+TRACED = parse.c load.c charsmap.c automaton.c matcher.c scanner.c scan_word.c normalize.c boundary.c \
+	steps_load.c forms.c added.c
 fuzz_CORE = -fsanitize=fuzzer-no-link $(if $(filter $(<F),$(TRACED)),,-fno-sanitize-coverage=trace-cmp)
 fuzz_LINK = -fsanitize=fuzzer-no-link
 
@@ -63,7 +122,7 @@ objects = $(patsubst %.c,$(OUT)/$(1)/%.o,$(2))
 define way
 $(OUT)/$(1)/csrc/%.o: csrc/%.c $(HEADERS)
 	@mkdir -p $$(@D)
-	@$$($(1)_CC) $$($(1)_CORE) $(WARNINGS) -c $$< -o $$@
+	@$$($(1)_CC) $$($(1)_CORE) $$(WARNINGS) -c $$< -o $$@
 $(OUT)/$(1)/tests/%.o: tests/%.c $(HEADERS) $(wildcard tests/c/*.h)
 	@mkdir -p $$(@D)
 	@$$($(1)_CC) $(WARNINGS) -Icsrc -c $$< -o $$@
@@ -73,7 +132,7 @@ $(OUT)/$(1)/run-%: $(call objects,$(1),$(SUPPORT) tests/c/programs/%.c)
 	@$$($(1)_CC) $$($(1)_LINK) $$^ -o $$@
 .PRECIOUS: $(OUT)/$(1)/csrc/%.o $(OUT)/$(1)/tests/%.o
 endef
-$(foreach name,native aarch64 wasm address thread coverage fuzz,$(eval $(call way,$(name))))
+$(foreach name,native aarch64 s390x musl wasm address thread coverage fuzz,$(eval $(call way,$(name))))
 
 # ---- Tests. The argument scales the generated input. ----
 
@@ -85,6 +144,12 @@ test-huge: $(OUT)/native/run-huge
 
 test-aarch64: $(OUT)/aarch64/run-tests
 	qemu-aarch64 -L /usr/aarch64-linux-gnu $< 1
+
+test-s390x: $(OUT)/s390x/run-tests
+	qemu-s390x $< 1
+
+test-musl: $(OUT)/musl/run-tests
+	$< 1
 
 test-wasm: $(OUT)/wasm/run-tests
 	node --no-warnings --experimental-wasi-unstable-preview1 tests/c/programs/wasi.mjs $< 1
