@@ -14,6 +14,8 @@ help:
 	@echo "lint      run ruff, mypy, clang-format and the compiler's warnings"
 	@echo "lib       build the C library (see docs/c-library.md for more targets)"
 	@echo "js        pack the JavaScript package (see docs/javascript.md)"
+	@echo "install   install the C library under PREFIX"
+	@echo "wheels    build manylinux wheels (see docs/platforms.md)"
 	@echo "coverage  show what the tests cover"
 	@echo "fuzz      run the fuzzers"
 	@echo "bench     measure against the peers, and rewrite the docs' figures"
@@ -59,3 +61,4 @@ clean:
 include csrc/library.mk
 include csrc/python/binding.mk
 -include js/js.mk benchmarks/bench.mk
+-include tools/wheels.mk tests/windows/windows.mk

@@ -15,7 +15,7 @@ CSRC = ROOT / "csrc"
 
 # From the top. A folder or a file may import from its own row and from those below.
 PYTHON_LAYERS = [
-    {"__main__"},
+    {"__main__", "_pyinstaller"},
     {"cli"},
     {"analysis", "testing", "sentencepiece", "tiktoken"},
     {"__init__"},

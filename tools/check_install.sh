@@ -1,12 +1,15 @@
 #!/bin/sh
-# Checks that a wheel built from the sdist, and an install from a git URL, work outside the checkout.
-# Both are made from the last commit. With interpreters as arguments, it also runs the core's tests
-# in each, on a wheel built for it:  tools/check_install.sh python3.11 python3.12 python3.13
+# Checks the ways in which users get the package, outside the checkout:  check_install.sh PYTHON DIST
+#   - the manylinux wheel in the folder DIST, where there is no compiler
+#   - a one-file PyInstaller app made from that wheel, where there is no Python either
+#   - the last commit, from a git URL
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
-python=${PYTHON:-python3}
+python=$1
+dist=$(cd "$2" && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+cd "$work"
 unset PYTHONPATH
 export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_QUIET=1
 
@@ -15,51 +18,58 @@ fail() {
     exit 1
 }
 
-# Trains and encodes in both modes with the package in the environment $1.
-try_out() {
-    "$1/bin/python" -c 'from pydoc_data.topics import topics; print(*topics.values())' >corpus.txt
-    "$1/bin/bpecore" train corpus.txt -o codepoint.model --vocab-size 1000 --normalization-rule-name nfkc
-    "$1/bin/bpecore" train corpus.txt -o byte.model --vocab-size 1000 --mode byte
-    for model in codepoint.model byte.model; do
-        back=$(echo "hello 안녕" | "$1/bin/bpecore" encode $model | "$1/bin/bpecore" decode $model)
-        [ "$back" = "hello 안녕" ] || fail "$model gave back: $back"
-    done
-    "$1/bin/python" -c 'import bpecore, sys; sys.exit(not bpecore.__file__.startswith(sys.prefix))' ||
-        fail "bpecore was imported from outside $1"
+# Runs a program that can find no other.
+alone() {
+    PATH=/nonexistent CC=/nonexistent PYTHONUTF8=1 "$@"
 }
 
-"$python" -m venv "$work/wheel"
-"$python" -m venv "$work/git"
-git clone --quiet "$root" "$work/source"
-mkdir "$work/elsewhere"
-cd "$work/elsewhere"
-export PYTHONUTF8=1
+# Trains and encodes in both modes with the command line $1.
+try_out() {
+    alone "$1" train corpus.txt.gz -o codepoint.model --vocab-size 1000 --normalization-rule-name nmt_nfkc
+    alone "$1" train corpus.txt.bz2 -o byte.model --vocab-size 1000 --mode byte --pattern '\p{Latin}+|\P{Latin}'
+    for model in codepoint.model byte.model; do
+        back=$(echo "hello 안녕" | alone "$1" encode $model | alone "$1" decode $model)
+        [ "$back" = "hello 안녕" ] || fail "$model gave back: $back"
+        alone "$1" encode $model corpus.txt.gz -o tokens.bin
+        alone "$1" convert $model exported --to huggingface
+        alone "$1" report $model --on corpus.txt.gz -o report.html >/dev/null
+    done
+    back=$(echo "ﬁne" | alone "$1" encode codepoint.model | alone "$1" decode codepoint.model)
+    [ "$back" = fine ] || fail "nmt_nfkc gave back: $back"
+    rm -r codepoint.model byte.model tokens.bin exported report.html
+}
 
-"$work/git/bin/pip" install "git+file://$work/source" &
-from_git=$!
-"$work/wheel/bin/pip" install build
-# With no flags, build makes the sdist and then the wheel from it.
-"$work/wheel/bin/python" -m build --outdir "$work/dist" "$work/source" >"$work/log" 2>&1 ||
-    fail "the build failed: $(tail -n 30 "$work/log")"
-wait $from_git
+"$python" - <<'END'
+import bz2, gzip
+from pydoc_data.topics import topics
+for module, name in [(gzip, "corpus.txt.gz"), (bz2, "corpus.txt.bz2")]:
+    with module.open(name, "wt", encoding="utf-8") as file:
+        print(*topics.values(), file=file)
+END
 
-wheel=$(ls "$work"/dist/*.whl)
-size=$(wc -c <"$wheel")
-[ "$size" -le 1000000 ] || fail "the wheel has $size bytes, over 1 MB"
-"$work/wheel/bin/pip" install "$wheel"
-try_out "$work/wheel"
-echo "$(basename "$wheel"), $size bytes: works"
-try_out "$work/git"
-echo "install from a git URL: works"
-
-rm -r "$work/source/bpecore" # so that the tests can import only the wheel
-for interpreter; do
-    "$interpreter" -m venv --clear "$work/tests"
-    "$work/tests/bin/pip" install "$(ls "$work"/dist/*.tar.gz)[verify]" numpy pytest
-    "$work/tests/bin/python" --version
-    (cd "$work/source/tests" && "$work/tests/bin/pytest" -q tokenizer/test_encode.py trainer/test_trainer.py \
-        tokenizer/test_tokenizer.py tokenizer/test_stream.py model/test_model_file.py test_package.py \
-        tokenizer/test_long_input.py tokenizer/test_odd_text.py tokenizer/test_bad_ids.py tokenizer/test_sharing.py \
-        formats/test_misleading_files.py trainer/test_odd_corpora.py trainer/test_resources.py \
-        native/test_lists.py)
+for wheel in "$dist"/*.whl; do
+    [ "$(wc -c <"$wheel")" -le 1000000 ] || fail "$wheel is over 1 MB"
 done
+"$python" -m venv wheel
+alone wheel/bin/pip install --only-binary :all: --no-index --no-deps --find-links "$dist" bpecore
+alone wheel/bin/pip install --only-binary :all: bpecore # its dependencies
+grep -q '^Tag: .*manylinux' wheel/lib/*/site-packages/bpecore-*/WHEEL || fail "the wheel is not manylinux"
+try_out "$work/wheel/bin/bpecore"
+echo "The wheel works with no compiler."
+
+# The app imports only the package itself, so it has the rest from the hook.
+cat >app.py <<'END'
+import importlib, sys
+import bpecore
+sys.exit(importlib.import_module(f"{bpecore.__name__}.cli").main())
+END
+wheel/bin/pip install pyinstaller
+wheel/bin/pyinstaller --onefile --log-level WARN --distpath frozen app.py
+rm -r wheel
+try_out "$work/frozen/app"
+echo "A one-file PyInstaller app works."
+
+"$python" -m venv git
+CFLAGS=-O0 git/bin/pip install "git+file://$root"
+try_out "$work/git/bin/bpecore"
+echo "An install from a git URL works."

@@ -7,6 +7,7 @@ import gzip
 import io
 import json
 import lzma
+import os
 
 import pyarrow
 import pyarrow.ipc
@@ -84,7 +85,7 @@ def every_container(lines):
         "unescaped.jsonl": as_jsonl(lines, ensure_ascii=False).encode(),
         "c4-train.json.gz": gzip.compress(jsonl.encode()),
         "padded.xz": COMPRESSORS["xz"](text.encode()) + bytes(8),
-        "odd [1] *? é\n.txt": text.encode(),
+        "odd [1] é.txt" if os.name == "nt" else "odd [1] *? é\n.txt": text.encode(),
         "table.parquet": as_parquet(lines, row_group_size=max(len(lines) // 5, 1)),
         "array.json": as_json_array(lines).encode(),
         "pretty.json": spellings(as_json_array(lines, indent=2, ensure_ascii=False))["notepad"],
