@@ -101,8 +101,8 @@ uninstall:
 
 native_CC = $(CC) -O2 -g
 aarch64_CC = aarch64-linux-gnu-gcc -O2
-s390x_CC = s390x-linux-gnu-gcc -Og -static
-musl_CC = musl-gcc -Og -static
+s390x_CC = s390x-linux-gnu-gcc -Og
+musl_CC = musl-gcc -Og
 wasm_CC = $(CLANG) --target=wasm32-wasi -O2
 wasm_LINK = -Wl,-z,stack-size=2097152,--stack-first
 address_CC = $(CLANG) $(SANITIZERS) -fPIC
@@ -146,7 +146,7 @@ test-aarch64: $(OUT)/aarch64/run-tests
 	qemu-aarch64 -L /usr/aarch64-linux-gnu $< 1
 
 test-s390x: $(OUT)/s390x/run-tests
-	qemu-s390x $< 1
+	qemu-s390x -L /usr/s390x-linux-gnu $< 1
 
 test-musl: $(OUT)/musl/run-tests
 	$< 1
