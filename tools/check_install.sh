@@ -31,7 +31,7 @@ try_out() {
         back=$(echo "hello 안녕" | alone "$1" encode $model | alone "$1" decode $model)
         [ "$back" = "hello 안녕" ] || fail "$model gave back: $back"
         alone "$1" encode $model corpus.txt.gz -o tokens.bin
-        alone "$1" convert $model exported --to huggingface
+        alone "$1" convert $model exported/$model --to huggingface
         alone "$1" report $model --on corpus.txt.gz -o report.html >/dev/null
     done
     back=$(echo "ﬁne" | alone "$1" encode codepoint.model | alone "$1" decode codepoint.model)

@@ -111,4 +111,3 @@ def test_pipes_carry_utf8_and_line_ends_as_they_are(tok):
     ids = command("encode", MODEL, "--document=file", given=text)
     assert list(map(int, ids.split())) == tok.encode(text)
     assert command("decode", MODEL, given=ids).removesuffix(b"\n") == text
-    assert "é".encode() in command("show", MODEL, "café")

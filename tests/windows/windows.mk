@@ -8,7 +8,7 @@ WINDOWS_PYTHON = 3.11
 WINDOWS_PACKAGES = cffi regex tqdm isal colorama pytest hypothesis numpy pyarrow zstandard
 # The Python tests of what differs by platform: the glue, files, locks, processes and terminals.
 WINDOWS_TESTS ?= $(addprefix tests/,windows test_release.py native/test_lists.py \
-	native/test_from_utf8.py native/test_methods.py cli/test_encode.py cli/test_train.py \
+	native/test_from_utf8.py native/test_methods.py cli/test_encode.py cli/test_decode.py \
 	tokenfile/test_folder.py tokenfile/test_texts.py tokenfile/test_stopping.py) \
 	-k 'not (each_operation and not file-links)'
 
