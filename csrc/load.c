@@ -194,6 +194,8 @@ void bpe_model_free(bpe_model *m) {
     for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
 }
 
+int bpe_version(void) { return BPE_VERSION_NUMBER; }
+
 int bpe_is_byte_level(const bpe_model *m) { return m->byte_mode; }
 int32_t bpe_bos_id(const bpe_model *m) { return m->bos_id; }
 int32_t bpe_eos_id(const bpe_model *m) { return m->eos_id; }

@@ -114,6 +114,15 @@ def check_find_package(run, prefix, folder):
     assert_encodes(run, folder / "encode")
 
 
+def check_version(run, prefix, folder):
+    (source := folder / "version.c").write_text(
+        "#include <stdio.h>\n#include <bpecore.h>\n"
+        'int main(void) { printf("%s %d", BPE_VERSION_STRING, bpe_version()); }\n'
+    )
+    run("cc", source, f"-I{prefix}/include", prefix / "lib" / "libbpecore.a", "-o", folder / "v")
+    assert run(folder / "v") == f"{bpecore.__version__} {MAJOR * 10000 + MINOR * 100 + PATCH}"
+
+
 def check_installed(run, prefix, folder):
     assert files_in(prefix / "include") == {"bpecore.h"}
     check_shared_library(run, prefix)
@@ -136,6 +145,8 @@ def test_make_installs_and_uninstalls(run, tmp_path):
     assert not files_in(stage)
     check_installed(run, prefix, tmp_path)
 
+    check_version(run, prefix, tmp_path)
+
     archive = prefix / "lib" / "libbpecore.a"
     assert symbols(run, archive, "DEFAULT") == PUBLIC
     assert {name[:4] for name in symbols(run, archive, "HIDDEN")} == {"bpe_"}
@@ -144,14 +155,3 @@ def test_make_installs_and_uninstalls(run, tmp_path):
 
     make(run, build, "uninstall", f"PREFIX={prefix}")
     assert not files_in(prefix)
-
-
-def test_the_header_has_the_packages_version(run, tmp_path):
-    (tmp_path / "version.c").write_text(
-        '#include <stdio.h>\n#include "bpecore.h"\n'
-        'int main(void) { printf("%s %d", BPE_VERSION_STRING, bpe_version()); }\n'
-    )
-    sources = [tmp_path / "version.c", ROOT / "csrc" / "base" / "base.c"]
-    run("cc", f"-I{ROOT}/csrc", *sources, "-o", tmp_path / "version")
-    number = MAJOR * 10000 + MINOR * 100 + PATCH
-    assert run(tmp_path / "version") == f"{bpecore.__version__} {number}"

@@ -1,4 +1,4 @@
-/* Memory, sorting, the version and the text of errors. */
+/* Memory, sorting and the text of errors. */
 #ifndef _DEFAULT_SOURCE
 #define _DEFAULT_SOURCE /* for madvise */
 #endif
@@ -57,15 +57,11 @@ bool bpe_populate_pages(void *data, size_t size) {
 }
 
 void *bpe_aligned(size_t size) {
-#ifdef _WIN32 /* which has no aligned memory that free() takes */
-    return malloc(BPE_MAX(size, 1));
-#else
     size_t alignment = size >= HUGE_PAGE / 2 ? HUGE_PAGE : CACHE_LINE;
     size_t rounded = (BPE_MAX(size, 1) + alignment - 1) & ~(alignment - 1);
     void *memory = aligned_alloc(alignment, rounded);
     if (memory) bpe_prefer_huge_pages(memory, rounded);
     return memory;
-#endif
 }
 
 void *bpe_table(size_t count, size_t item_size, int fill) {
@@ -106,8 +102,6 @@ bool bpe_sort(uint32_t *order, size_t count, const uint32_t *keys) {
     free(spare);
     return true;
 }
-
-int bpe_version(void) { return BPE_VERSION_NUMBER; }
 
 const char *bpe_strerror(ptrdiff_t code) {
     switch (code) {

@@ -72,6 +72,10 @@ static inline bool bpe_append(bpe_buffer *buffer, const void *data, size_t size)
     return true;
 }
 
+#ifdef _WIN32 /* which has no aligned memory that free() takes */
+#define aligned_alloc(alignment, size) ((void)(alignment), malloc(size))
+#endif
+
 /* Memory that is read at random: aligned to a cache line, or if it is large to a huge page. That
  * is only for speed, and nothing may rely on it. free() releases the memory. */
 void *bpe_aligned(size_t size);
