@@ -119,7 +119,7 @@ class Bench:
                     raise Failure(f"{task} gave another output than before")
         return results
 
-    def race(self, title: str, tasks: dict[str, Task]) -> Race:
+    def race(self, title: str, tasks: dict[str, Task], runs: int | None = None) -> Race:
         """Run each library's task once, then bpecore's and the best peer's in turn.
 
         The first library is the reference for the output.
@@ -148,7 +148,7 @@ class Bench:
 
         for name in tasks:
             run(name)
-        for _ in range(self.runs - 1):
+        for _ in range((runs or self.runs) - 1):
             if tasks["bpecore"]["job"] != "train" or race.results[race.best]["seconds"] < LONG:
                 run(race.best)
             run("bpecore")

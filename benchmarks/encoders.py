@@ -36,7 +36,6 @@ PATTERNS = {
     ),
 }
 PATTERN_NAMES = {"Qwen3.5": "qwen3.5", "Kimi": "kimi"}  # bpecore cannot tell these rank files
-GIGATOKEN_NAMES = {"Qwen3.5": "qwen35", "Kimi": "kimi"}
 QUICKTOK_NAMES = {"cl100k": "cl100k_base", "o200k": "o200k_base", "Qwen3": "qwen3"}  # built in
 
 
@@ -101,7 +100,7 @@ def open_gigatoken(model: str, path: str, threads: int) -> Encoder:
     elif model == "Llama 2":
         tok = Tokenizer.from_sentencepiece(path)
     else:
-        tok = Tokenizer.from_tiktoken(path, GIGATOKEN_NAMES.get(model, model))
+        tok = Tokenizer.from_tiktoken(path, model.lower())
     return Encoder(
         lambda text: tok.encode(text).tolist(),
         lambda ids: tok.decode(ids).decode(errors="replace"),

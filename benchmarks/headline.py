@@ -7,27 +7,28 @@ import chart
 import page
 
 JOBS = {  # a line of the chart, and how the README says it
-    "Encode, english": "encodes English",
-    "One short call": "answers a short call",
-    "Decode": "decodes",
-    "Open a tokenizer.json": "opens a tokenizer.json",
-    "Train, codepoint": "trains LLaMA-style models",
-    "Train, byte": "trains byte-level models",
+    "Encode, english": "encoding English",
+    "One short call": "a short call",
+    "Decode": "decoding",
+    "Open a tokenizer.json": "opening a tokenizer.json",
+    "Train, codepoint": "LLaMA-style training",
+    "Train, byte": "byte-level training",
 }
 
 
 def write(sections: dict[str, chart.Races]) -> str:
     leads = chart.leads_by_job(sections)
     means = [
-        f"{words} {page.number(geometric_mean(leads[job]))}x"
+        f"{page.number(geometric_mean(leads[job]))}x for {words}"
         for job, words in JOBS.items()
         if job in leads
     ]
     everything = [lead for some in leads.values() for lead in some]
     behind = sum(lead < 1 for lead in everything)
     return textwrap.fill(
-        "Against the fastest peer that gives the right result, as a geometric mean of each job's "
-        f"rows, bpecore {', '.join(means)} as fast. It is behind in {behind or 'none'} of the "
-        f"chart's {len(everything)} rows.",
+        f"Against the fastest peer that gives the right result, bpecore's speed is "
+        f"{', '.join(means)}. Each is a geometric mean over a job's rows. It is behind in "
+        f"{behind or 'none'} of the chart's {len(everything)} rows.",
+        break_on_hyphens=False,
         width=100,
     )

@@ -1,4 +1,4 @@
-"""The sections in which bpecore meets every peer. The sizes keep a whole run near ten minutes."""
+"""The sections in which bpecore meets every peer. The sizes keep a whole run under 12 minutes."""
 
 import json
 from pathlib import Path
@@ -10,6 +10,7 @@ from bench import Bench, Result, Task
 from encoders import QUICKTOK_NAMES
 from jobs import documents
 
+TWO_MODELS = ("Llama 2", "o200k")  # one for each mode
 SOME_MODELS = ("Llama 2", "o200k", "Qwen3")  # one for each kind of published file
 MORE_MODELS = ("Llama 2", "GPT-2", "o200k", "Qwen3")
 OTHER_TEXTS = {"code": 5e6, "multilingual": 1e7, "cjk": 5e6}
@@ -31,7 +32,8 @@ def tasks(job: str, model: str, **arguments: object) -> dict[str, Task]:
     """Return the job for each library, the reference first."""
     paths = {reference(model): models.path(model)}
     paths |= dict.fromkeys(JSON_PEERS, models.as_json(model))
-    paths["gigatoken"] = models.path(model)  # it opens every published form
+    if model != "Qwen3.5":  # the one published file that gigatoken cannot read
+        paths["gigatoken"] = models.path(model)
     if model in QUICKTOK_NAMES:
         paths["quicktok"] = models.path(model)
     paths["bpecore"] = models.path(model)
@@ -58,14 +60,14 @@ def encode(bench: Bench) -> str:
 def texts(bench: Bench) -> str:
     for name, size in OTHER_TEXTS.items():
         label, corpus = bench.sized(name, size)
-        for model in ("Llama 2", "o200k"):
+        for model in TWO_MODELS:
             bench.race(f"{model}: {label}", among_leaders(model, corpus=corpus))
     return page.race_table("MB/s", bench.races, page.rate)
 
 
 def threads(bench: Bench) -> str:
     label, corpus = bench.sized("english", ENGLISH_BYTES)
-    for model in SOME_MODELS:
+    for model in TWO_MODELS:
         bench.race(model, among_leaders(model, corpus=corpus, cores=2))
     return page.race_table(f"MB/s on two cores: {label}", bench.races, page.rate)
 

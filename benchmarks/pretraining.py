@@ -11,19 +11,17 @@ import bpecore
 
 PEERS = {"codepoint": "sentencepiece", "byte": "gigabpe"}
 HELD_OUT_RUN, HELD_OUT_EVERY = 1000, 20  # lines, and such runs
-BYTES_OF_EACH = 8e6  # corpus, in the mix
 
 
 def large_vocabularies(bench: Bench) -> str:
     corpus = bench.folder / "together.txt"
-    parts = (bench.corpus(name, BYTES_OF_EACH).read_bytes() for name in corpora.NAMES)
-    corpus.write_bytes(b"".join(parts))
+    corpus.write_bytes(b"".join(bench.corpus(name).read_bytes() for name in corpora.NAMES))
     tables = []
     for mode, peer in PEERS.items():
         races = {}
         for size in (4 * bench.vocab_size, 8 * bench.vocab_size):
             entries = peers.training(mode, corpus, size, [peer])
-            races[f"{size:,} tokens"] = bench.race(f"{mode}, {size:,}", entries)
+            races[f"{size:,} tokens"] = bench.race(f"{mode}, {size:,}", entries, runs=1)
         corner = f"{mode.title()} mode, {corpus.stat().st_size / 1e6:.0f} MB"
         tables.append(page.race_table(corner, races, peers.training_cost))
     corpus.unlink()
@@ -44,7 +42,7 @@ def hold_out(source: Path, rest: Path) -> list[bytes]:
 
 def second_stage(bench: Bench) -> str:
     corpus, size = bench.folder / "seen.txt", bench.vocab_size
-    unseen = hold_out(bench.corpus("english", peers.ENGLISH_BYTES), corpus)
+    unseen = hold_out(bench.corpus("english"), corpus)
     first_size = size * 3 // 4
     first, plain, wide = (bench.folder / f"{name}.model" for name in ("first", "plain", "wide"))
     stages = {

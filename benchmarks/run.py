@@ -40,7 +40,6 @@ SECTIONS = {
     "open": peers.open_json,
     "file": files.file,
     "train": peers.train,
-    "pretraining": pretraining.pretraining,
     "large": files.large,
     "serial": cores.serial,
     "report": files.report,
@@ -48,6 +47,7 @@ SECTIONS = {
     "dropin": dropin.dropin,
     "tiktoken": dropin.tiktoken,
     "javascript": javascript.javascript,
+    "pretraining": pretraining.pretraining,
 }
 
 
