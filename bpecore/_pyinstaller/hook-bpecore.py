@@ -7,23 +7,29 @@ import re
 import sys
 from pathlib import Path
 
-from PyInstaller.utils.hooks import collect_data_files  # type: ignore
-
 _PACKAGE = Path(__file__).parent.parent
 _LATE_IMPORT = re.compile(r"\b(?:import_module|import_on_use)\((?:globals\(\)|[^()])*\)")
 _ABSOLUTE_NAME = re.compile(r'"([a-z_][\w.]*)"')
 _WANTED = {*sys.stdlib_module_names, "isal", "regex", "tqdm"}
+_CODE = {".py", ".pyc", ".pyi", ".pyd", ".so"}
+
+
+def _modules_of(path: Path) -> list[str]:
+    """Name a source file's own module, and those that it imports late."""
+    own = ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts)
+    calls = _LATE_IMPORT.findall(path.read_text("utf-8"))
+    late = [name for call in calls for name in _ABSOLUTE_NAME.findall(call)]
+    return [own.removesuffix(".__init__"), *(n for n in late if n.partition(".")[0] in _WANTED)]
+
+
+hiddenimports = ["_cffi_backend", "bpecore._native._core"]
+datas = []
+for _path in _PACKAGE.rglob("*"):
+    if _path.suffix == ".py" and _path.parent != Path(__file__).parent:
+        hiddenimports += _modules_of(_path)
+    elif _path.is_file() and _path.suffix not in _CODE:
+        datas.append((str(_path), str(_path.parent.relative_to(_PACKAGE.parent))))
 
 excludedimports = ["hypothesis", "numpy", "pyarrow"]  # which annotations name
-hiddenimports = ["_cffi_backend", "bpecore._native._core"]
-for _path in _PACKAGE.rglob("*.py"):
-    if _path.parent != Path(__file__).parent:
-        _parts = _path.relative_to(_PACKAGE.parent).with_suffix("").parts
-        hiddenimports.append(".".join(_parts).removesuffix(".__init__"))
-        for _call in _LATE_IMPORT.findall(_path.read_text("utf-8")):
-            _names = _ABSOLUTE_NAME.findall(_call)
-            hiddenimports += [name for name in _names if name.partition(".")[0] in _WANTED]
-
-datas = collect_data_files("bpecore")
 # The command line finds its commands by listing their files.
 module_collection_mode = {"bpecore.cli": "pyz+py"}

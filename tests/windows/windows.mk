@@ -79,4 +79,4 @@ test-windows-python: $(WINDOWS)/_core.pyd windows-dll
 	rm -rf $(WINDOWS)/packages/bpecore && cp -pR bpecore $(WINDOWS)/packages
 	cp $< $(WINDOWS)/packages/bpecore/_native
 	HYPOTHESIS_PROFILE=brief BPECORE_DLL_PROJECT=Z:$(DLL_PROJECT) \
-		$(WINE) $(WINDOWS)/python/python.exe -P -m pytest -q -p no:cacheprovider $(WINDOWS_TESTS)
+		$(WINE) $(WINDOWS)/python/python.exe -m pytest -q -p no:cacheprovider $(WINDOWS_TESTS)

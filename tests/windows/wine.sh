@@ -9,7 +9,7 @@ export WINEPREFIX=$folder/.wine WINEDEBUG=-all
 # browser, add entries to the desktop's menus, and wait in a debugger after a crash.
 export WINEDLLOVERRIDES='ucrtbase=n,b;mscoree,mshtml,winemenubuilder.exe,winedbg.exe='
 export WINEPATH=Z:$folder/python/Library/bin PYTHONPATH=Z:$folder/packages
-export PYTHONPYCACHEPREFIX=Z:$folder/bytecode
+export PYTHONPYCACHEPREFIX=Z:$folder/bytecode PYTHONSAFEPATH=1 # the checkout has no extension for Windows
 unset DISPLAY
 # Python starts only if its standard streams are pipes.
 true | wine "$@" 2>&1 | tr -d '\r'
