@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -15,10 +16,15 @@ import pytest
 import zoo
 
 import bpecore
+from bpecore import cli
 
 ROOT = Path(__file__).parent.parent
 STRICT = "-Wall -Wextra -Wpedantic -Werror"
 WRAP = "-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free"
+FAMILIES = """
+    chatglm3 chinese-llama2 clip command-r deepseek falcon gemma3 gpt-oss internlm2 kimi llama2-json
+    llama3.1 neox phi-2 phi-3-mini phi-3-small qwen3 qwen3.5 smollm2 tortoise
+"""
 TEXTS = [
     b"",
     "Hello world, it's 2024!\n\n\tcafé 안녕하세요 中文 🦊 a▁b <s>  ".encode(),
@@ -72,7 +78,7 @@ def example(folder, shell):
 
 @pytest.fixture
 def small_object(shell):
-    shell(f"cc -std=c11 {STRICT} -Os -c bpecore.c -o small.o")
+    shell(f"cc -std=c11 {STRICT} -Os -fno-asynchronous-unwind-tables -c bpecore.c -o small.o")
     return "small.o"
 
 
@@ -106,6 +112,18 @@ def test_the_example_opens_a_converted_gpt2(example, model_path, tmp_path):
 def test_the_example_opens_a_converted_llama_3(example, published, tmp_path):
     published("llama3.tiktoken").save(tmp_path / "m")
     assert ids_from(example, tmp_path / "m", " soubor\n1234567") == [127539, 198, 4513, 10961, 22]
+
+
+@pytest.mark.parametrize("name", FAMILIES.split())
+def test_the_example_opens_each_family_after_convert(name, example, family_folder, tmp_path):
+    source, options = family_folder(name), []
+    if name in ("kimi", "qwen3.5"):  # a rank file alone names no pattern
+        source, options = next(source.iterdir()), ["--pattern", name]
+    with warnings.catch_warnings(action="ignore"):
+        assert not cli.main(["convert", str(source), str(tmp_path / "m.model"), *options])
+    text = b"".join([TEXTS[1], *TEXTS[3:], "Ae\u0301".encode()])  # some families lack the byte 0xff
+    expected = bpecore.load(tmp_path / "m.model").encode(text)
+    assert ids_from(example, tmp_path / "m.model", text) == expected
 
 
 @pytest.mark.parametrize("name", zoo.NAMES)

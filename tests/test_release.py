@@ -155,7 +155,8 @@ def test_a_new_pickle_names_only_public_paths(name):
 
     thing = unpickled(name)
     again = Watcher(io.BytesIO(pickle.dumps(thing))).load()
-    ours = [f"{module}:{name}" for module, name in named if module != "builtins"]
+    others = ("builtins", "tblib.pickling_support")  # importing Dask has tblib pickle exceptions
+    ours = [f"{module}:{name}" for module, name in named if module not in others]
     assert ours and set(ours) <= set(NAMES["python"])
     assert type(again) is type(thing)
     if name.startswith("Healing"):
