@@ -145,8 +145,9 @@ test-huge: $(OUT)/native/run-huge
 test-aarch64: $(OUT)/aarch64/run-tests
 	qemu-aarch64 -L /usr/aarch64-linux-gnu $< 1
 
+# The tests of sizes and of memory are the slowest to emulate, and byte order is nothing to them.
 test-s390x: $(OUT)/s390x/run-tests
-	qemu-s390x -L /usr/s390x-linux-gnu $< 1
+	qemu-s390x -L /usr/s390x-linux-gnu $< 1 -limits_are_kept -huge -no_read_passes -survive
 
 test-musl: $(OUT)/musl/run-tests
 	$< 1

@@ -1,4 +1,5 @@
-/* Runs the C tests: tests [EFFORT [PART_OF_A_NAME]] */
+/* Runs the C tests: tests [EFFORT [PART_OF_A_NAME]...]
+ * A test runs if its name has each part, except that it must lack one that starts with "-". */
 #include "../tests.h"
 
 size_t effort = 1;
@@ -26,6 +27,15 @@ bool decodes_as(const bpe_model *model, id_list ids, uint32_t flags, const char 
     return same;
 }
 
+static bool is_chosen(const char *name, char **parts) {
+    for (; *parts; parts++) {
+        bool unwanted = **parts == '-';
+        bool found = strstr(name, unwanted ? *parts + 1 : *parts);
+        if (found == unwanted) return false;
+    }
+    return true;
+}
+
 int main(int argc, char **argv) {
     const test *tables[] = {load_tests,   encode_tests,   cache_tests,  batch_tests,
                             decode_tests, train_tests,    memory_tests, automaton_tests,
@@ -34,7 +44,7 @@ int main(int argc, char **argv) {
     if (argc > 1) CHECK(effort = strtoul(argv[1], NULL, 10));
     for (size_t i = 0; i < LENGTH(tables); i++) {
         for (const test *t = tables[i]; t->name; t++) {
-            if (argc > 2 && !strstr(t->name, argv[2])) continue;
+            if (argc > 2 && !is_chosen(t->name, argv + 2)) continue;
             printf("%s\n", t->name);
             fflush(stdout);
             t->run();
