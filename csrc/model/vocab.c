@@ -106,17 +106,24 @@ static bool check_piece(const bpe_model *m, bpe_piece piece, uint32_t id, bpe_er
 static bool store_piece(bpe_model *m, bpe_slice text, uint32_t id, bpe_error *error) {
     uint8_t *out = m->text + m->starts[id];
     bool escape = m->escape;
-    for (size_t at = 0, size; at < text.size; at += size) {
+    /* Most pieces are ASCII, and half start with U+2581. */
+    bool spaced = escape & bpe_is_block(text.data, text.size);
+    size_t at = spaced * (sizeof BPE_BLOCK - 1);
+    *out = ' ';
+    out += spaced;
+    while (at < text.size && text.data[at] > ' ' && text.data[at] < 0x80) *out++ = text.data[at++];
+    while (at < text.size) {
         uint32_t c;
-        size = bpe_read_char(text.data + at, text.size - at, &c);
-        if (c - 0x21 < 0x5f) {
-            *out++ = (uint8_t)c;
-        } else if (escape && c == 0x2581) {
+        at += bpe_read_char(text.data + at, text.size - at, &c);
+        if (escape && c == BPE_BLOCK_CHAR) {
             *out++ = ' ';
         } else if (c == BPE_INVALID || (!c && text.size > 1)) {
             return bad_token(error, c ? "a token is not valid UTF-8" : "a token holds a NUL", id);
         } else {
-            if (escape && c == ' ') m->kinds[id] |= BPE_INERT, c = 0x2581;
+            if (escape && c == ' ') {
+                m->kinds[id] |= BPE_INERT;
+                c = BPE_BLOCK_CHAR;
+            }
             out += bpe_write_char(c, out);
         }
     }
@@ -238,7 +245,10 @@ int32_t bpe_token_to_id(const bpe_model *m, const char *token, size_t size) {
     const uint8_t *text = (const uint8_t *)token;
     uint8_t swapped[3 * BPE_MAX_PIECE_SIZE];
     if (!size || (m->escape && size > BPE_MAX_PIECE_SIZE)) return -1;
-    if (m->escape) size = bpe_swap_spaces(text, size, swapped, sizeof swapped), text = swapped;
+    if (m->escape) {
+        size = bpe_swap_spaces(text, size, swapped, sizeof swapped);
+        text = swapped;
+    }
     uint32_t id = bpe_find(m, text, size, BPE_KIND(BPE_NORMAL));
     if (id == BPE_NO_SYMBOL) id = bpe_find(m, text, size, ANY_KIND);
     return id == BPE_NO_SYMBOL ? -1 : (int32_t)id;

@@ -19,21 +19,19 @@ static void emit(normalizer *n, const void *bytes, size_t size, size_t origin) {
         if (!bpe_append(n->origins, &origin, sizeof origin)) n->error = BPE_ERROR_MEMORY;
 }
 
-/* Returns what the unit at `*at` becomes, and moves past it. */
-static bpe_slice read_unit(normalizer *n, bpe_slice text, size_t *at, unsigned flags) {
-    const uint8_t *p = text.data + *at;
-    size_t size = text.size - *at;
-    if (flags & BPE_VERBATIM) return ++*at, (bpe_slice){p, 1};
+/* Returns the size of the unit that starts the text, and what the unit becomes. */
+static bpe_rule read_unit(normalizer *n, const uint8_t *text, size_t size, unsigned flags) {
+    if (flags & BPE_VERBATIM) return (bpe_rule){.size = 1, .value = {text, 1}};
     const bpe_entry *piece =
-        flags & BPE_UNSHIELDED ? NULL : bpe_match(&n->model->shielded, p, size, NULL);
-    if (piece) return *at += piece->text.size, piece->text;
-    bpe_rule rule = bpe_charsmap_match(&n->model->rules, p, size);
+        flags & BPE_UNSHIELDED ? NULL : bpe_match(&n->model->shielded, text, size, NULL);
+    if (piece) return (bpe_rule){.size = piece->text.size, .value = piece->text};
+    bpe_rule rule = bpe_charsmap_match(&n->model->rules, text, size);
     if (rule.walked > BPE_MAX_RULE_SIZE) n->error = BPE_ERROR_LIMIT;
-    if (rule.size) return *at += rule.size, rule.value;
+    if (rule.size) return rule;
     uint32_t c;
-    *at += size = bpe_read_char(p, size, &c);
-    return c == BPE_INVALID ? (bpe_slice){(const uint8_t *)BPE_REPLACEMENT, 3}
-                            : (bpe_slice){p, size};
+    rule.size = bpe_read_char(text, size, &c);
+    rule.value = c == BPE_INVALID ? BPE_LITERAL(BPE_REPLACEMENT) : (bpe_slice){text, rule.size};
+    return rule;
 }
 
 static void emit_unit(normalizer *n, bpe_slice unit, size_t origin) {
@@ -44,66 +42,106 @@ static void emit_unit(normalizer *n, bpe_slice unit, size_t origin) {
         if (!bpe_is_block(unit.data + i, unit.size - i)) continue;
         emit(n, unit.data + from, i - from, origin);
         emit(n, " ", 1, origin);
-        from = i + 3;
+        from = i + sizeof BPE_BLOCK - 1;
     }
     emit(n, unit.data + from, unit.size - from, origin);
     n->after_space = n->model->trim && unit.data[unit.size - 1] == ' ';
 }
 
-/* Copies units that are sure to stay as they are, and returns where the next one starts. */
-static size_t copy_plain(normalizer *n, bpe_slice text, size_t at, size_t *valid_end) {
+/* The next two copy units that are sure to stay as they are, and return where the next one starts.
+ * The output has room for the rest of the text. */
+
+/* For a model that has rules or trims: ASCII that no rule touches, less the spaces that are extra.
+ * Each byte is written, and only those that stay are counted, which takes no branch. */
+static size_t copy_plain_ascii(normalizer *n, bpe_slice text, size_t at) {
     const bpe_model *m = n->model;
-    if (!bpe_reserve(n->out, text.size - at, 1)) return n->error = BPE_ERROR_MEMORY, text.size;
     const uint8_t *p = text.data;
     uint8_t *out = n->out->data + n->out->size;
-    if (m->rules.cells || m->trim) {
-        bool trim = m->trim, after_space = n->after_space;
-        for (; at + 1 < text.size && (p[at] | p[at + 1]) < 0x80 && m->plain[p[at]]; at++) {
-            bool space = p[at] == ' ';
-            *out = p[at];
-            out += !(space & after_space);
-            after_space = space & trim;
-        }
-        n->after_space = after_space;
-    } else {
-        if (*valid_end <= at) *valid_end = at + bpe_valid_prefix(m->simd, p + at, text.size - at);
-        const uint8_t *stop = p + at, *end = p + *valid_end;
-        while ((stop = memchr(stop, 0xe2, (size_t)(end - stop))) &&
-               !bpe_is_block(stop, (size_t)(end - stop)))
-            stop++;
-        size_t size = (size_t)((stop ? stop : end) - (p + at));
-        out = (uint8_t *)memcpy(out, p + at, size) + size;
-        at += size;
+    bool trim = m->trim, after_space = n->after_space;
+    for (; at + 1 < text.size && (p[at] | p[at + 1]) < 0x80 && m->plain[p[at]]; at++) {
+        bool space = p[at] == ' ';
+        *out = p[at];
+        out += !(space & after_space);
+        after_space = space & trim;
     }
+    n->after_space = after_space;
     n->out->size = (size_t)(out - n->out->data);
     return at;
+}
+
+/* For any other model: all up to the next U+2581, or to `valid_end`, where the UTF-8 stops. */
+static size_t copy_valid_text(normalizer *n, bpe_slice text, size_t at, size_t valid_end) {
+    size_t end = at;
+    while (end < valid_end && !bpe_is_block(text.data + end, valid_end - end)) {
+        const uint8_t *lead = memchr(text.data + end + 1, BPE_BLOCK[0], valid_end - end - 1);
+        end = lead ? (size_t)(lead - text.data) : valid_end;
+    }
+    memcpy(n->out->data + n->out->size, text.data + at, end - at);
+    n->out->size += end - at;
+    return end;
+}
+
+/* Returns where the first unit starts that is not a space. */
+static size_t skip_leading_spaces(normalizer *n, bpe_slice text, unsigned flags) {
+    size_t at = 0;
+    while (at < text.size) {
+        bpe_rule unit = read_unit(n, text.data + at, text.size - at, flags);
+        if (unit.value.size != 1 || unit.value.data[0] != ' ') break;
+        at += unit.size;
+    }
+    return at;
+}
+
+static void emit_units(normalizer *n, bpe_slice text, size_t at, unsigned flags) {
+    const bpe_model *m = n->model;
+    size_t valid_end = flags & BPE_CHECKED ? text.size : 0;
+    while (at < text.size && !n->error) {
+        if (!n->origins) { /* then bytes can be copied in bulk */
+            if (!bpe_reserve(n->out, text.size - at, 1)) {
+                n->error = BPE_ERROR_MEMORY;
+            } else if (m->rules.cells || m->trim) {
+                at = copy_plain_ascii(n, text, at);
+            } else {
+                if (valid_end <= at)
+                    valid_end = at + bpe_valid_prefix(m->simd, text.data + at, text.size - at);
+                at = copy_valid_text(n, text, at, valid_end);
+            }
+            if (at == text.size) break;
+        }
+        bpe_rule unit = read_unit(n, text.data + at, text.size - at, flags);
+        emit_unit(n, unit.value, at);
+        at += unit.size;
+    }
+}
+
+/* Returns the offset at which the text then ends. */
+static size_t drop_trailing_spaces(normalizer *n, size_t end) {
+    while (n->out->size && n->out->data[n->out->size - 1] == ' ') {
+        n->out->size--;
+        if (!n->origins) continue;
+        end = BPE_ITEMS(size_t, *n->origins)[n->out->size];
+        n->origins->size -= sizeof end;
+    }
+    return end;
 }
 
 int bpe_normalize(const bpe_model *m, bpe_slice text, unsigned flags, bpe_buffer *out,
                   bpe_buffer *origins) {
     normalizer n = {m, out, origins, m->trim && flags & BPE_FIRST, BPE_OK};
-    size_t at = 0, end = text.size, valid_end = flags & BPE_CHECKED ? text.size : 0;
     out->size = 0;
     if (origins) origins->size = 0;
-    for (size_t next = 0; n.after_space && at < text.size; at = next) {
-        bpe_slice unit = read_unit(&n, text, &next, flags);
-        if (unit.size != 1 || unit.data[0] != ' ') break;
-    }
-    bool any = at < text.size;
-    if (any && (flags & BPE_ADD_SPACE || (flags & BPE_FIRST && m->dummy && !m->suffix)))
-        emit(&n, " ", 1, at);
-    if (flags & BPE_VERBATIM && !origins) emit(&n, text.data, text.size, 0), at = text.size;
-    while (at < text.size && !n.error) {
-        if (!origins && (at = copy_plain(&n, text, at, &valid_end)) == text.size) break;
-        size_t origin = at;
-        emit_unit(&n, read_unit(&n, text, &at, flags), origin);
-    }
+    size_t start = n.after_space ? skip_leading_spaces(&n, text, flags) : 0;
+    bool has_text = start < text.size;
+    bool has_dummy_prefix = flags & BPE_FIRST && m->dummy && !m->suffix;
+    if (has_text && (flags & BPE_ADD_SPACE || has_dummy_prefix)) emit(&n, " ", 1, start);
+    if (flags & BPE_VERBATIM && !origins)
+        emit(&n, text.data, text.size, 0);
+    else
+        emit_units(&n, text, start, flags);
     if (n.error) return n.error;
-    while (flags & BPE_LAST && m->trim && out->size && out->data[out->size - 1] == ' ') {
-        out->size--;
-        if (origins) end = BPE_ITEMS(size_t, *origins)[out->size], origins->size -= sizeof end;
-    }
-    if (any && flags & BPE_LAST && m->dummy && m->suffix) emit(&n, " ", 1, end);
+
+    size_t end = flags & BPE_LAST && m->trim ? drop_trailing_spaces(&n, text.size) : text.size;
+    if (has_text && flags & BPE_LAST && m->dummy && m->suffix) emit(&n, " ", 1, end);
     if (origins && !bpe_append(origins, &end, sizeof end)) return BPE_ERROR_MEMORY;
     return n.error;
 }
