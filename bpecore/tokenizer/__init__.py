@@ -6,7 +6,6 @@ import os
 
 from .. import _native
 from .._util._imports import import_on_use
-from ._vocabulary import Vocabulary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,15 +20,16 @@ if TYPE_CHECKING:
     from ..analysis import _shrinking
     from ..model import Model, _config, _edit, _shrink, _specials
     from ..steps import _compile
-    from . import _batch, _budget, _decoding, _encoding, _healing, _offsets, _stream
+    from . import _batch, _budget, _decoding, _encoding, _healing, _offsets, _stream, _vocabulary
     from ._encoding import Encoding
+    from ._vocabulary import Vocabulary
 else:
     import_on_use(globals(), "copy", "types", "typing", "collections.abc", ".._util._arguments")
     import_on_use(globals(), "..model._config", "..model._shrink", "..model._specials")
     import_on_use(globals(), "..analysis._shrinking")
     import_on_use(globals(), "..formats", ".._util._atomic", "..model._edit", "..steps._compile")
     import_on_use(globals(), "._batch", "._budget", "._decoding", "._encoding", "._healing")
-    import_on_use(globals(), "._offsets", "._stream")
+    import_on_use(globals(), "._offsets", "._stream", "._vocabulary")
 
 
 class Tokenizer(_native.TokenizerBase):
@@ -38,7 +38,7 @@ class Tokenizer(_native.TokenizerBase):
     It is immutable and picklable, and safe to share across threads and `fork`.
     """
 
-    __slots__ = ("__weakref__", "_cache", "_core", "_vocabulary")
+    __slots__ = ("__weakref__", "_cache", "_core")
 
     def __init__(self, data: bytes, /) -> None:
         if not isinstance(data, bytes):
@@ -51,7 +51,6 @@ class Tokenizer(_native.TokenizerBase):
             core = _compile.complete(data)
         super().__init__(core.engine)
         self._core = core
-        self._vocabulary = Vocabulary(core, core.data)
         self._cache: dict[object, Any] = {}
 
     def __reduce__(self) -> tuple[type[Tokenizer], tuple[bytes]]:
@@ -67,6 +66,13 @@ class Tokenizer(_native.TokenizerBase):
 
     def __repr__(self) -> str:
         return f"<bpecore.Tokenizer: {self.mode} mode, {self.vocab_size:,} tokens>"
+
+    @property
+    def _vocabulary(self) -> Vocabulary:
+        if "vocabulary" not in self._cache:
+            self._cache.setdefault("vocabulary", _vocabulary.Vocabulary(self._core))
+        vocabulary: Vocabulary = self._cache["vocabulary"]
+        return vocabulary
 
     @property
     def _model(self) -> Model:

@@ -20,9 +20,9 @@ else:
 class Vocabulary:
     """A loaded model's tokens. Each table is built on first use, since encoding needs none."""
 
-    def __init__(self, core: Core, data: bytes) -> None:
+    def __init__(self, core: Core) -> None:
         self.core = core
-        self._data = data
+        self._data = core.data
 
     @cached_property
     def model(self) -> model.Model:
