@@ -21,8 +21,9 @@ help:
 	@echo "bench     measure against the peers, and rewrite the docs' figures"
 
 $(VENV)/.package: pyproject.toml setup.py $(shell find csrc -name '*.[ch]')
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@echo "Setting up $(VENV) and compiling the C core, which takes about half a minute..."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
 # The extras are installed by name, since asking for '.[test,dev]' would compile the core again.
@@ -30,8 +31,9 @@ LIST_TOOLS = import tomllib; \
 	extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]; \
 	print(*extras["test"], *extras["dev"], sep="\n")
 $(VENV)/.tools: pyproject.toml | $(VENV)/.package
-	$(BIN)/python -c '$(LIST_TOOLS)' > $(VENV)/tools.txt
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r $(VENV)/tools.txt
+	@echo "Installing the test tools and the reference libraries, which takes a few minutes..."
+	@$(BIN)/python -c '$(LIST_TOOLS)' > $(VENV)/tools.txt
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r $(VENV)/tools.txt
 	@touch $@
 
 demo: $(VENV)/.package
@@ -46,7 +48,7 @@ lint: $(VENV)/.package $(VENV)/.tools
 	$(BIN)/mypy --strict
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(CC) -std=c11 -O2 -fsyntax-only -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror \
-		$(CORE) $(TRAINING)
+		$(CORE) $(TRAINING) csrc/corpus/*.c csrc/json/*.c
 	$(CC) -std=c11 -O2 -fsyntax-only -Wall -Wextra -Wconversion -Wshadow -Werror -isystem \
 		"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" csrc/python/*.c
 
