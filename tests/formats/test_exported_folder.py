@@ -18,10 +18,8 @@ CHAT = [
     {"role": "assistant", "content": "  def f():\n\treturn 1"},
     {"role": "user", "content": "Thanks."},
 ]
-REFUSED = pytest.mark.xfail(raises=ModelError, strict=True, reason="its steps are not read")
 FAMILIES = ["chinese-llama2", "gemma3", "gpt-oss", "llama3.1", "neox", "phi-2", "phi-3-mini"]
-FAMILIES += ["phi-3-small", "qwen3", "smollm2"]
-FAMILIES += [pytest.param(name, marks=REFUSED) for name in ("chatglm3", "clip")]
+FAMILIES += ["phi-3-small", "qwen3", "smollm2", "chatglm3", "clip"]
 ON_THE_HUB = [
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "FacebookAI/roberta-base",

@@ -22,6 +22,8 @@ static void choose_model(setup *s, size_t number) {
         recipe *r = number < 8 ? codepoint_recipe(number & 1) : byte_recipe(scanners[number - 8]);
         if (!r->byte_mode) {
             add_tokens(r, "a|b|c|A|1|.|é|я|中|あ|😀|\xcc\x81|" BLOCK);
+            /* As in the trainer's models, no token is cut out before the text is normalized. */
+            r->tokens[1].kind = r->tokens[2].kind = BPE_NORMAL;
             add_token(r, "<u>", 3, BPE_USER_DEFINED);
             r->trim = number & 2, r->suffix = number == 1;
             r->rules = number & 4 ? some_rules : NULL;
