@@ -6,13 +6,11 @@ load another.
 """
 
 import sys
+from importlib.machinery import ExtensionFileLoader, ModuleSpec
 
 from . import _core
 
-# These two classes are also in `importlib.machinery`, whose import would take an eighth of ours.
-_ExtensionFileLoader, _ModuleSpec = type(_core.__loader__), type(_core.__spec__)
-
-_loader = _ExtensionFileLoader(__name__, _core.__file__)
-_module = _loader.create_module(_ModuleSpec(__name__, _loader, origin=_core.__file__))
+_loader = ExtensionFileLoader(__name__, _core.__file__)
+_module = _loader.create_module(ModuleSpec(__name__, _loader, origin=_core.__file__))
 _loader.exec_module(_module)
 sys.modules[__name__] = _module
