@@ -1,4 +1,8 @@
-"""The compiled core, in Python's terms: handles that free themselves and errors that raise."""
+"""The compiled core, in Python's terms: handles that free themselves and errors that raise.
+
+A caller's buffer is borrowed in a `with` block or for one call, never by a variable. A traceback
+would keep that variable, and CPython cannot collect a memoryview that is still lent out.
+"""
 
 from __future__ import annotations
 
@@ -157,9 +161,9 @@ def char_class(code_point: int) -> str:
 
 def narrow(ids: ReadableBuffer) -> memoryview:
     """Return uint32 ids as uint16."""
-    source = ffi.from_buffer("uint32_t[]", ids)
-    out = bytearray(2 * len(source))
-    lib.bpe_glue_narrow(source, len(source), ffi.from_buffer("uint16_t[]", out))
+    with ffi.from_buffer("uint32_t[]", ids) as source:
+        out = bytearray(2 * len(source))
+        lib.bpe_glue_narrow(source, len(source), ffi.from_buffer("uint16_t[]", out))
     return memoryview(out).cast("H")
 
 

@@ -78,5 +78,5 @@ def count_line_feeds(data: bytes) -> int:
 
 def documents_are_utf8(block: Block) -> bool:
     """Tell whether each document of a block that has `ends` is valid by itself."""
-    ends = ffi.from_buffer("uint64_t[]", block.ends)
-    return bool(lib.bpe_documents_are_utf8(ffi.from_buffer(block.data), ends, len(ends), USES_SIMD))
+    with ffi.from_buffer(block.data) as text, ffi.from_buffer("uint64_t[]", block.ends) as ends:
+        return bool(lib.bpe_documents_are_utf8(text, ends, len(ends), USES_SIMD))

@@ -19,10 +19,10 @@ class Tally:
 
     def add(self, ids: memoryview, ends: memoryview = _NO_ENDS) -> None:
         """Count `ids`. Those after the last of `ends` belong to a document that goes on."""
-        numbers, stops = ffi.from_buffer("uint32_t[]", ids), ffi.from_buffer("uint64_t[]", ends)
-        current = lib.bpe_glue_tally(
-            numbers, len(numbers), stops, len(stops), self._breaks, self.documents + 1, self._uses
-        )
+        with ffi.from_buffer("uint32_t[]", ids) as used, ffi.from_buffer("uint64_t[]", ends) as stops:
+            current = lib.bpe_glue_tally(
+                used, len(used), stops, len(stops), self._breaks, self.documents + 1, self._uses
+            )
         self.documents = current - 1
 
     def counts(self) -> list[int]:

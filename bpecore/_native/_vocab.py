@@ -21,15 +21,16 @@ def scan_vocab(text: memoryview) -> ScannedVocab | None:
     """Read the `{...}, "merges": [...]` that starts `text`, unless it is unusual in any way."""
     most = len(text) // lib.BPE_JSON_SHORTEST_ENTRY + 1
     members = {  # the struct does not keep alive what it points to
-        "text": ffi.from_buffer(text),
         "size": len(text),
         "names": _new_uncleared("char[]", len(text)),
         "pairs": _new_uncleared("uint32_t[]", 2 * most),
         "first_merges": _new_uncleared("uint32_t[]", most),
     }
     vocab = ffi.new("bpe_json_vocab *", members)
-    if not lib.bpe_json_read_vocab(vocab):
-        return None
+    with ffi.from_buffer(text) as borrowed:
+        vocab.text = borrowed
+        if not lib.bpe_json_read_vocab(vocab):
+            return None
     names = str(ffi.buffer(vocab.names, vocab.names_size - 1), "utf-8", "surrogateescape")
     return ScannedVocab(
         names.split(_NAME_END),

@@ -96,14 +96,14 @@ class WordCounter:
         if weight > _MOST_COUNT:
             _checked(lib.BPE_ERROR_LIMIT)
         self.size += len(block.data)
-        text, ends = ffi.from_buffer(block.data), ffi.NULL
-        if isinstance(block.ends, list):
-            ends = ffi.new("uint64_t[]", block.ends)
-        elif block.ends is not None:
-            ends = ffi.from_buffer("uint64_t[]", block.ends)
-        fields = [text, len(text), ends, len(block.ends or ()), block.flags]
-        documents = ffi.new("bpe_documents *", fields)
-        _checked(lib.bpe_counter_add(self._handle, documents, order, weight))
+        with (
+            ffi.from_buffer(block.data) as text,
+            ffi.from_buffer("uint64_t[]", block.ends or b"") as ends,
+        ):
+            ends_or_null = ffi.NULL if block.ends is None else ends
+            fields = [text, len(text), ends_or_null, len(ends), block.flags]
+            documents = ffi.new("bpe_documents *", fields)
+            _checked(lib.bpe_counter_add(self._handle, documents, order, weight))
 
     def absorb(self, other: WordCounter) -> None:
         lib.bpe_counter_rest(other._handle)

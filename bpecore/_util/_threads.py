@@ -36,9 +36,12 @@ def _answer(reply: SimpleQueue[Any], function: Callable[..., object], *arguments
 
 def _result(reply: SimpleQueue[Any]) -> Any:
     result, error = reply.get()
-    if error:
+    if error is None:
+        return result
+    try:
         raise error
-    return result
+    finally:
+        del error  # its traceback holds this frame, and the cycle would keep the work's memory
 
 
 def interruptibly(work: Callable[[], R]) -> R:
