@@ -5,13 +5,13 @@ The public API is what `__all__` lists here and in `bpecore.sentencepiece`, `bpe
 """
 
 from ._util import _imports, _public
-from ._util._version import __version__ as __version__
 from .errors import CorpusError, ModelError
 from .loader import from_hub, load
 from .tokenizer import Tokenizer
 
 TYPE_CHECKING = False  # `typing` takes longer to import than all of the above
 if TYPE_CHECKING:
+    from ._util._version import __version__ as __version__
     from .tokenfile import TokenFiles, encode_files
     from .tokenizer._batch import Batch
     from .tokenizer._healing import Healing
@@ -44,6 +44,7 @@ _LAZY = {
     "StreamDecoder": "tokenizer._stream",
     "Token": "tokenizer._offsets",
     "TokenFiles": "tokenfile",
+    "__version__": "_util._version",
     "encode_files": "tokenfile",
     "train": "trainer",
 }

@@ -165,33 +165,20 @@ bpe_model *bpe_model_load(const void *data, size_t size, bpe_error *error) {
 void bpe_model_free(bpe_model *m) {
     if (!m) return;
     bpe_steps_free(m->steps);
-    void *owned[] = {m->text,
-                     m->starts,
-                     m->kinds,
-                     m->index,
-                     m->char_ids,
-                     m->parts,
-                     m->scores,
-                     m->pairs.slots,
-                     m->pairs.filter,
-                     m->pairs.priorities,
-                     m->pairs.results,
-                     m->pairs.of_bytes,
-                     m->crossings,
-                     m->added.entries.data,
-                     m->shielded.entries.data,
-                     m->user.entries.data,
-                     m->normalized.entries.data,
-                     m->spellings.data,
-                     m->uncut_pairs,
-                     m->word_suffix.data,
-                     m->rules.cells,
-                     m->denormalizer.cells,
-                     m->records,
-                     m->unk_surface.data,
-                     m->skippable,
-                     m};
-    for (size_t i = 0; i < sizeof owned / sizeof *owned; i++) free(owned[i]);
+    bpe_release_tables(m);
+    free(m->text);
+    free(m->char_ids);
+    free(m->pairs.results);
+    free(m->added.entries.data);
+    free(m->shielded.entries.data);
+    free(m->user.entries.data);
+    free(m->normalized.entries.data);
+    free(m->spellings.data);
+    free(m->word_suffix.data);
+    free(m->rules.cells);
+    free(m->denormalizer.cells);
+    free(m->unk_surface.data);
+    free(m);
 }
 
 int bpe_version(void) { return BPE_VERSION_NUMBER; }

@@ -78,7 +78,7 @@ def example(folder, shell):
 
 @pytest.fixture
 def small_object(shell):
-    shell(f"cc -std=c11 {STRICT} -Os -fno-asynchronous-unwind-tables -c bpecore.c -o small.o")
+    shell(f"cc -std=c11 {STRICT} -Os -c bpecore.c -o small.o")
     return "small.o"
 
 

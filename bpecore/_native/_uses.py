@@ -19,7 +19,10 @@ class Tally:
 
     def add(self, ids: memoryview, ends: memoryview = _NO_ENDS) -> None:
         """Count `ids`. Those after the last of `ends` belong to a document that goes on."""
-        with ffi.from_buffer("uint32_t[]", ids) as used, ffi.from_buffer("uint64_t[]", ends) as stops:
+        with (
+            ffi.from_buffer("uint32_t[]", ids) as used,
+            ffi.from_buffer("uint64_t[]", ends) as stops,
+        ):
             current = lib.bpe_glue_tally(
                 used, len(used), stops, len(stops), self._breaks, self.documents + 1, self._uses
             )

@@ -1,4 +1,4 @@
-/* Memory, sorting and the text of errors. */
+/* Slices, memory, sorting and the text of errors. */
 #ifndef _DEFAULT_SOURCE
 #define _DEFAULT_SOURCE /* for madvise */
 #endif
@@ -8,8 +8,15 @@
 #include <sys/mman.h>
 #endif
 
-enum { CACHE_LINE = 64, SMALL_PAGE = 4096, HUGE_PAGE = 2 << 20, LEAST_GROWTH = 256 };
+enum { SMALL_PAGE = 4096, LEAST_GROWTH = 256 };
 enum { MANY_PAGES = 16 * SMALL_PAGE };
+
+bool bpe_take_prefix(bpe_slice *rest, const char *prefix) {
+    size_t size = strlen(prefix);
+    if (rest->size < size || memcmp(rest->data, prefix, size)) return false;
+    *rest = (bpe_slice){rest->data + size, rest->size - size};
+    return true;
+}
 
 bool bpe_grow(bpe_buffer *buffer, size_t count, size_t item_size) {
     size_t most = (size_t)PTRDIFF_MAX / 2;
@@ -40,7 +47,7 @@ static bool advise(void *data, size_t size, int advice) {
 /* A huge page takes one fault and one entry of the TLB, where small pages take 512 of each. */
 void bpe_prefer_huge_pages(void *data, size_t size) {
 #ifdef MADV_HUGEPAGE
-    if (size >= HUGE_PAGE) advise(data, size, MADV_HUGEPAGE);
+    if (size >= BPE_HUGE_PAGE) advise(data, size, MADV_HUGEPAGE);
 #else
     (void)data;
     (void)size;
@@ -58,11 +65,11 @@ bool bpe_populate_pages(void *data, size_t size) {
 }
 
 void *bpe_aligned(size_t size) {
-    size_t alignment = size >= HUGE_PAGE / 2 ? HUGE_PAGE : CACHE_LINE;
+    size_t alignment = size >= BPE_HUGE_PAGE / 2 ? BPE_HUGE_PAGE : BPE_CACHE_LINE;
     size_t rounded = (BPE_MAX(size, 1) + alignment - 1) & ~(alignment - 1);
     void *memory = aligned_alloc(alignment, rounded);
     if (!memory) return NULL;
-    if (alignment == HUGE_PAGE)
+    if (alignment == BPE_HUGE_PAGE)
         bpe_prefer_huge_pages(memory, rounded);
     else if (size >= MANY_PAGES) /* one call for them all saves 4% of loading a small model */
         bpe_populate_pages(memory, size);
@@ -89,12 +96,10 @@ static void sort_by_digit(const uint32_t *from, uint32_t *to, size_t count, cons
     }
 }
 
-bool bpe_sort(uint32_t *order, size_t count, const uint32_t *keys) {
-    uint32_t *spare = bpe_aligned(count * sizeof *order);
-    if (!spare) return false;
+void bpe_sort(uint32_t *order, size_t count, const uint32_t *keys) {
     uint32_t unsorted_bits = 0; /* a bit that is the same in every key needs no pass */
     for (size_t i = 0; i < count; i++) unsorted_bits |= keys[order[i]] ^ keys[order[0]];
-    uint32_t *from = order, *to = spare;
+    uint32_t *from = order, *to = order + count;
     while (unsorted_bits) {
         unsigned shift = bpe_lowest_bit(unsorted_bits);
         sort_by_digit(from, to, count, keys, shift);
@@ -104,8 +109,6 @@ bool bpe_sort(uint32_t *order, size_t count, const uint32_t *keys) {
         from = sorted;
     }
     if (from != order) memcpy(order, from, count * sizeof *order);
-    free(spare);
-    return true;
 }
 
 const char *bpe_strerror(ptrdiff_t code) {

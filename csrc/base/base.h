@@ -45,6 +45,9 @@ typedef struct {
 
 #define BPE_LITERAL(text) ((bpe_slice){(const uint8_t *)(text), sizeof(text) - 1})
 
+/* Removes `prefix` from the start of `rest`, if it is there. */
+bool bpe_take_prefix(bpe_slice *rest, const char *prefix);
+
 /* ---- Memory ---- */
 
 /* An array that grows. It starts from {0}, and its sizes are in bytes, whatever it holds. */
@@ -76,6 +79,8 @@ static inline bool bpe_append(bpe_buffer *buffer, const void *data, size_t size)
 #define aligned_alloc(alignment, size) ((void)(alignment), malloc(size))
 #endif
 
+enum { BPE_CACHE_LINE = 64, BPE_HUGE_PAGE = 2 << 20 };
+
 /* Memory that is read at random: aligned to a cache line, or if it is large to a huge page. That
  * is only for speed, and nothing may rely on it. free() releases the memory. */
 void *bpe_aligned(size_t size);
@@ -89,16 +94,19 @@ void bpe_prefer_huge_pages(void *data, size_t size);
 /* Asks in one call for the pages of memory that is about to be written. False if it cannot. */
 bool bpe_populate_pages(void *data, size_t size);
 
-/* Sorts indices into `keys` by their keys: stably, in linear time. False if memory runs out. */
-bool bpe_sort(uint32_t *order, size_t count, const uint32_t *keys);
+/* Sorts indices into `keys` by their keys: stably, in linear time. `order` has room for twice
+ * `count`. */
+void bpe_sort(uint32_t *order, size_t count, const uint32_t *keys);
 
 /* ---- Loads and bits. The first byte is the lowest, on any processor. ---- */
 
+#if defined(_WIN32) || (defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
 BPE_INLINE uint32_t bpe_load32(const uint8_t *p) {
-    return (uint32_t)p[0] | (uint32_t)p[1] << 8 | (uint32_t)p[2] << 16 | (uint32_t)p[3] << 24;
+    uint32_t value;
+    memcpy(&value, p, sizeof value);
+    return value;
 }
 
-#if defined(_WIN32) || (defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
 BPE_INLINE uint64_t bpe_load64(const uint8_t *p) {
     uint64_t value;
     memcpy(&value, p, sizeof value);
@@ -107,6 +115,10 @@ BPE_INLINE uint64_t bpe_load64(const uint8_t *p) {
 
 BPE_INLINE void bpe_store64(uint8_t *p, uint64_t value) { memcpy(p, &value, sizeof value); }
 #else
+BPE_INLINE uint32_t bpe_load32(const uint8_t *p) {
+    return (uint32_t)p[0] | (uint32_t)p[1] << 8 | (uint32_t)p[2] << 16 | (uint32_t)p[3] << 24;
+}
+
 BPE_INLINE uint64_t bpe_load64(const uint8_t *p) {
     return bpe_load32(p) | (uint64_t)bpe_load32(p + 4) << 32;
 }

@@ -123,7 +123,7 @@ bool bpe_load_cuts(bpe_model *m, bpe_error *error) {
     size_t bits = LEAST_CROSSING_BITS;
     while (bits < CROSSING_BITS_PER_TOKEN * (size_t)m->vocab_size) bits *= 2;
     m->crossing_shift = 64 - bpe_highest_bit(bits);
-    m->crossings = calloc(bits / 32, sizeof *m->crossings);
+    m->crossings = bpe_model_zeros(m, bits / 8);
     if (!m->crossings) return bpe_fail_memory(error);
 
     note_merged_tokens(m);

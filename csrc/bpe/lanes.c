@@ -76,13 +76,14 @@ BPE_INLINE void merge_at(const bpe_pairs *pairs, bpe_lanes *lanes, size_t place,
     queue_lookup(pairs, &lookups[1], place, result, symbol_after);
 }
 
-/* Runs rounds until no word in the first `lane_count` lanes has a pair that merges. */
+/* Runs rounds until no word in the first `lane_count` lanes has a pair that merges, or may merge
+ * again. */
 BPE_INLINE void run_rounds(bool simd, const bpe_pairs *pairs, bpe_lanes *lanes, size_t lane_count,
                            size_t lookup_count) {
     size_t places[BPE_LANES]; /* for each unfinished word, a place in its lane */
     size_t unfinished = lane_count;
     for (size_t lane = 0; lane < lane_count; lane++) places[lane] = lane * BPE_LANE_PLACES;
-    while (unfinished) {
+    for (size_t round = 0; unfinished && round < lanes->most_merges; round++) {
         run_lookups(pairs, lanes, lookup_count);
         /* Step 2. Each place is written, and only those of the words that go on are counted. */
         size_t merging = 0;

@@ -23,13 +23,15 @@ typedef struct {
 /* A pair whose merge has yet to be looked up: its hash, with its place where a merge would be. */
 typedef uint64_t bpe_pair_lookup;
 
-/* Scratch. Lane i has the BPE_LANE_PLACES places from i * BPE_LANE_PLACES on. */
+/* Scratch, but for the last field. Lane i has the BPE_LANE_PLACES places from i * BPE_LANE_PLACES
+ * on. */
 typedef struct {
     uint32_t order[BPE_PLACES]; /* of the pair that starts at each place */
     uint32_t symbols[BPE_PLACES];
     uint16_t next[BPE_PLACES], previous[BPE_PLACES]; /* the places of a symbol's neighbours */
     uint32_t merges[BPE_PLACES];                     /* of each pair, if its order does not tell */
     bpe_pair_lookup lookups[BPE_PAIR_LOOKUPS];
+    size_t most_merges; /* in a word. With BPE_LANE_SIZE, every word merges to its end. */
 } bpe_lanes;
 
 /* Sets the `symbols` and `count` of up to BPE_MOST_WORDS words. The symbols are written to `out`,

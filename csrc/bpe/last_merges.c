@@ -43,6 +43,7 @@ typedef struct {
     uint32_t symbols[BPE_LANES * BPE_LANE_SIZE];
     bpe_lanes lanes;
     bpe_merger merger;
+    uint32_t numbers[]; /* three for each id: two to sort it, and its size */
 } token_scratch;
 
 /* Merges the texts of up to BPE_LANES tokens of one size. None needs the pair of another. */
@@ -53,6 +54,8 @@ static bool merge_same_size(bpe_model *m, token_scratch *scratch, findings *foun
         bpe_word *words = scratch->words;
         for (size_t i = 0; i < count; i++)
             words[i] = (bpe_word){.text = bpe_token_text(m, ids[i]).data, .size = (uint8_t)size};
+        /* Stopping at two symbols spares the search for a merge that is not yet in the table. */
+        scratch->lanes.most_merges = m->merge_list ? BPE_LANE_SIZE : size - 2;
         bpe_merge_short(m, &scratch->lanes, words, count, scratch->symbols);
         for (size_t i = 0; i < count; i++)
             note_parts(m, found, ids[i], words[i].symbols, words[i].count);
@@ -68,9 +71,8 @@ static bool merge_same_size(bpe_model *m, token_scratch *scratch, findings *foun
     return true;
 }
 
-/* `order` and `sizes` have room for a number for each id. */
-static bool merge_shortest_first(bpe_model *m, token_scratch *scratch, findings *found,
-                                 uint32_t *order, uint32_t *sizes) {
+static bool merge_shortest_first(bpe_model *m, token_scratch *scratch, findings *found) {
+    uint32_t *order = scratch->numbers, *sizes = order + 2 * (size_t)m->vocab_size;
     size_t count = 0;
     for (uint32_t id = 0; id < m->vocab_size; id++) {
         sizes[id] = (uint32_t)bpe_token_text(m, id).size;
@@ -78,7 +80,7 @@ static bool merge_shortest_first(bpe_model *m, token_scratch *scratch, findings 
         bool may_change = sizes[id] > (m->word_suffix.size ? 0 : 1);
         if ((BPE_KIND(m->kinds[id]) & BPE_MERGEABLE) && may_change) order[count++] = id;
     }
-    if (!bpe_sort(order, count, sizes)) return false;
+    bpe_sort(order, count, sizes);
     for (size_t start = 0; start < count;) {
         size_t limit = BPE_MIN(count, start + BPE_LANES);
         size_t end = start + 1;
@@ -89,15 +91,40 @@ static bool merge_shortest_first(bpe_model *m, token_scratch *scratch, findings 
     return true;
 }
 
+/* Turns a float's bits into a key that sorts the highest score first, in IEEE total order. */
+static uint32_t score_key(uint32_t bits) {
+    const uint32_t sign = 1u << 31;
+    return (bits & sign) ? bits : bits ^ ~sign;
+}
+
+/* Numbers the scores from the highest down, in their own memory. Equal scores share a priority. */
+static void replace_scores_by_priorities(bpe_model *m, uint32_t *order) {
+    uint32_t *keys = m->scores, *priorities = m->scores;
+    for (uint32_t id = 0; id < m->vocab_size; id++) {
+        order[id] = id;
+        keys[id] = score_key(keys[id]);
+    }
+    bpe_sort(order, m->vocab_size, keys);
+    uint32_t priority = 0, last_key = keys[order[0]];
+    for (uint32_t i = 0; i < m->vocab_size; i++) {
+        priority += keys[order[i]] != last_key;
+        last_key = keys[order[i]];
+        priorities[order[i]] = priority;
+    }
+    priorities[m->vocab_size] = m->vocab_size; /* that of `no_merge` */
+    m->pairs.priorities = priorities;
+    m->scores = NULL;
+}
+
 /* Merges the text of every token. Returns false if memory runs out. */
 static bool merge_tokens(bpe_model *m, findings *found) {
-    uint32_t *numbers = bpe_aligned(2 * m->vocab_size * sizeof *numbers);
-    token_scratch *scratch = calloc(1, sizeof *scratch);
-    bool ok = numbers && scratch &&
-              merge_shortest_first(m, scratch, found, numbers, numbers + m->vocab_size);
-    if (scratch) bpe_merger_release(&scratch->merger);
+    token_scratch *scratch =
+        bpe_table(1, sizeof *scratch + 3 * m->vocab_size * sizeof(uint32_t), 0);
+    if (!scratch) return false;
+    if (m->scores) replace_scores_by_priorities(m, scratch->numbers);
+    bool ok = merge_shortest_first(m, scratch, found);
+    bpe_merger_release(&scratch->merger);
     free(scratch);
-    free(numbers);
     return ok;
 }
 
@@ -152,48 +179,11 @@ int bpe_last_merges(const bpe_model *m, uint32_t *parts) {
 
 /* ---- Loading ---- */
 
-/* Turns a float's bits into a key that sorts the highest score first, in IEEE total order. */
-static uint32_t score_key(uint32_t bits) {
-    const uint32_t sign = 1u << 31;
-    return (bits & sign) ? bits : bits ^ ~sign;
-}
-
-/* Numbers the scores from the highest down. Equal scores share a priority. `order` has room for a
- * number for each id. */
-static bool number_scores(bpe_model *m, uint32_t *order) {
-    uint32_t *keys = m->scores;
-    for (uint32_t id = 0; id < m->vocab_size; id++) {
-        order[id] = id;
-        keys[id] = score_key(keys[id]);
-    }
-    if (!bpe_sort(order, m->vocab_size, keys)) return false;
-    uint32_t *priorities = malloc((m->vocab_size + 1) * sizeof *priorities);
-    if (!priorities) return false;
-    uint32_t priority = 0;
-    for (uint32_t i = 0; i < m->vocab_size; i++) {
-        if (i > 0 && keys[order[i]] != keys[order[i - 1]]) priority++;
-        priorities[order[i]] = priority;
-    }
-    priorities[m->vocab_size] = m->vocab_size; /* that of `no_merge` */
-    m->pairs.priorities = priorities;
-    return true;
-}
-
-static bool replace_scores_by_priorities(bpe_model *m) {
-    uint32_t *order = malloc(m->vocab_size * sizeof *order);
-    bool ok = order && number_scores(m, order);
-    free(order);
-    free(m->scores);
-    m->scores = NULL;
-    return ok;
-}
-
 static bool find_pairs(bpe_model *m, const bpe_file *file, findings *found, bpe_error *error) {
     if (m->merge_list) {
         if (!bpe_read_merge_list(m, file->merges, error)) return false;
         if (!m->whole_words) return true; /* it does not matter which tokens are unreached */
     } else {
-        if (m->scores && !replace_scores_by_priorities(m)) return bpe_fail_memory(error);
         if (!bpe_allocate_pairs(m, m->vocab_size, m->vocab_size)) return bpe_fail_memory(error);
         if (m->byte_mode && file->last_merges.size)
             return read_last_merges(m, file->last_merges, found, error);
@@ -217,7 +207,7 @@ bool bpe_load_pairs(bpe_model *m, const bpe_file *file, bpe_error *error) {
     if (!found.unreached) m->whole_words = false;
 
     if (m->irregular && !m->merge_list && memchr(m->kinds, BPE_UNUSED, m->vocab_size)) {
-        m->parts = malloc(2 * m->vocab_size * sizeof *m->parts);
+        m->parts = bpe_model_memory(m, 2 * m->vocab_size * sizeof *m->parts);
         if (!m->parts) return bpe_fail_memory(error);
         write_last_merges(m, BPE_KIND(BPE_UNUSED), m->parts);
     }

@@ -13,16 +13,16 @@ bool bpe_allocate_pairs(bpe_model *m, size_t count, size_t no_merge) {
     size_t bits = 64; /* one for each token, of which few are unreached */
     while (bits < m->vocab_size) bits *= 2;
     pairs->filter_shift = 64 - bpe_highest_bit(bits);
-    pairs->filter = bpe_table(bits / 64, sizeof *pairs->filter, 0);
+    pairs->filter = bpe_model_zeros(m, bits / 8);
 
     /* The last homes' pairs may be pushed past them. There is room for all to be, but it is touched
      * only as it is needed. */
     pairs->home_count = SLOTS_PER_PAIR * count + 1;
     pairs->slot_count = pairs->home_count + EMPTY_END;
-    pairs->slots = bpe_aligned((pairs->slot_count + count) * sizeof *pairs->slots);
+    pairs->slots = bpe_model_memory(m, (pairs->slot_count + count) * sizeof *pairs->slots);
 
     size_t byte_pairs = (m->byte_mode ? 256 : 128) * BPE_BYTE_PAIR_ROW;
-    pairs->of_bytes = malloc(byte_pairs * sizeof *pairs->of_bytes);
+    pairs->of_bytes = bpe_model_memory(m, byte_pairs * sizeof *pairs->of_bytes);
     if (!pairs->filter || !pairs->slots || !pairs->of_bytes) return false;
     memset(pairs->slots, 0xff, pairs->slot_count * sizeof *pairs->slots);
     for (size_t i = 0; i < byte_pairs; i++) pairs->of_bytes[i] = (uint32_t)no_merge;

@@ -85,6 +85,7 @@ bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size) {
     if (!e) return NULL;
     e->model = model;
     e->has_bytes_of_utf8 = has_bytes_of_utf8(model);
+    e->queue.lanes.most_merges = BPE_LANE_SIZE;
     e->preparer.model = model;
     e->preparer.receiver =
         (bpe_receiver){e, take_token, take_stretch, {no_token_spans, model}, false};

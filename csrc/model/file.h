@@ -6,7 +6,7 @@
 
 typedef struct {
     bpe_slice charsmap;
-    bool present, dummy, trim, escape;
+    bool dummy, trim, escape;
 } bpe_normalizer_spec;
 
 /* Slices point into the caller's bytes. */
@@ -14,7 +14,8 @@ typedef struct {
     bpe_slice whole;
     size_t piece_count, piece_bytes, normalizer_count, split_count;
     uint64_t version, model_type, prefix, strip, joining, bos_id, eos_id;
-    bool byte_mode, merge_list, whole_words, has_patterns, byte_fallback, suffix, separate_unknowns;
+    bool byte_mode, merge_list, whole_words, byte_fallback, suffix, separate_unknowns;
+    bool has_patterns, has_normalizer;
     bpe_slice token_sizes, token_bytes, token_kinds, merges, last_merges, added, scanner,
         normal_form;
     bpe_slice compact_sizes, word_suffix, word_char;
@@ -40,7 +41,7 @@ bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error);
 const char *bpe_foreign_format(bpe_slice data);
 
 /* These take the next piece, or step, from the rest of a file that bpe_parse() has accepted. */
-bpe_piece bpe_next_piece(bpe_slice *rest);
+void bpe_next_piece(bpe_slice *rest, bpe_piece *piece);
 bpe_step_fields bpe_next_step(bpe_slice *rest);
 
 /* Takes the next of `token_sizes`, or of `compact_sizes`. Gives UINT64_MAX if there is none. */

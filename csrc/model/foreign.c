@@ -4,13 +4,6 @@
 
 #define CONVERT ": run `bpecore convert FILE new.model`, and load that"
 
-static bool take_text(bpe_slice *rest, const char *text) {
-    size_t size = strlen(text);
-    if (rest->size < size || memcmp(rest->data, text, size)) return false;
-    *rest = (bpe_slice){rest->data + size, rest->size - size};
-    return true;
-}
-
 /* Takes the bytes that lie in any of `ranges`, which has two bounds for each. False if none do. */
 static bool take_run(bpe_slice *rest, const char *ranges) {
     size_t before = rest->size;
@@ -24,16 +17,17 @@ static bool take_run(bpe_slice *rest, const char *ranges) {
 
 const char *bpe_foreign_format(bpe_slice rest) {
     const char *white = "\t\r  ", *base64 = "AZaz09++//==", *digits = "09";
-    if (take_text(&rest, "GGUF")) return "this is a GGUF file" CONVERT;
-    take_text(&rest, "\xef\xbb\xbf"); /* a byte order mark */
+    if (bpe_take_prefix(&rest, "GGUF")) return "this is a GGUF file" CONVERT;
+    bpe_take_prefix(&rest, "\xef\xbb\xbf"); /* a byte order mark */
     take_run(&rest, white);
-    if (take_text(&rest, "version https://git-lfs"))
+    if (bpe_take_prefix(&rest, "version https://git-lfs"))
         return "this is a Git LFS pointer: `git lfs pull` fetches the model";
-    if (take_text(&rest, "#version")) return "this is a merges.txt" CONVERT;
-    if (take_text(&rest, "minbpe v")) return "this is a minbpe model" CONVERT;
-    if (take_text(&rest, "{")) {
+    if (bpe_take_prefix(&rest, "#version")) return "this is a merges.txt" CONVERT;
+    if (bpe_take_prefix(&rest, "minbpe v")) return "this is a minbpe model" CONVERT;
+    if (bpe_take_prefix(&rest, "{")) {
         take_run(&rest, white);
-        return take_text(&rest, "\"") ? "this is a tokenizer.json, or other JSON" CONVERT : NULL;
+        return bpe_take_prefix(&rest, "\"") ? "this is a tokenizer.json, or other JSON" CONVERT
+                                            : NULL;
     }
     bool has_rank = take_run(&rest, base64) && take_run(&rest, white) && take_run(&rest, digits);
     if (has_rank && (!rest.size || take_run(&rest, white)))

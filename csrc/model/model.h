@@ -87,6 +87,7 @@ typedef enum {
 } bpe_splitter;
 
 enum { BPE_GROUPS = 7 };
+enum { BPE_TEXT_SLACK = 16 }; /* so many bytes can be read at any token, whatever its size */
 
 typedef struct bpe_steps bpe_steps;
 
@@ -97,7 +98,7 @@ struct bpe_model {
     uint64_t seed;
 
     uint32_t vocab_size;
-    uint8_t *text;    /* every token, end to end */
+    uint8_t *text;    /* every token, end to end, and BPE_TEXT_SLACK bytes */
     uint32_t *starts; /* vocab_size + 1 offsets into it */
     uint8_t *kinds;
     size_t longest;
@@ -116,7 +117,7 @@ struct bpe_model {
     bool irregular;
     uint32_t *parts; /* the two symbols that make each unused token, or NULL if there is none */
 
-    uint32_t *scores; /* the bits of each piece's score, until the pairs have their priorities */
+    uint32_t *scores; /* the bits of each piece's score, until the priorities take its memory */
     bpe_pairs pairs;
 
     bpe_splitter splitter;
@@ -144,7 +145,16 @@ struct bpe_model {
     struct bpe_record *records;
     bpe_buffer unk_surface;
     uint8_t *skippable; /* by id: whether it is a special token */
+
+    bpe_buffer blocks;  /* pointers to what bpe_model_memory() has allocated */
+    uint8_t *page_rest; /* the free end of the block that tables share */
+    size_t page_room;
 };
+
+/* Memory for a table, once `vocab_size` is set, or NULL. bpe_release_tables() frees it. */
+void *bpe_model_memory(bpe_model *m, size_t size);
+void *bpe_model_zeros(bpe_model *m, size_t size);
+void bpe_release_tables(bpe_model *m);
 
 static inline bpe_slice bpe_token_text(const bpe_model *m, uint32_t id) {
     return (bpe_slice){m->text + m->starts[id], m->starts[id + 1] - m->starts[id]};

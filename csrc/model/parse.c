@@ -2,6 +2,8 @@
  * fields. As in protobuf, a field of an unknown number or wire type is skipped. */
 #include "file.h"
 
+#include <stddef.h>
+
 enum { FORMAT_VERSION = 2 };
 enum { VARINT = 0, FIXED64 = 1, SIZED = 2, FIXED32 = 5 };
 #define TAG(number, wire) ((number) << 3 | (wire))
@@ -64,12 +66,10 @@ static inline bool parse_piece(bpe_slice rest, bpe_piece *piece) {
     return true;
 }
 
-bpe_piece bpe_next_piece(bpe_slice *rest) {
+void bpe_next_piece(bpe_slice *rest, bpe_piece *piece) {
     wire_field f = {0};
     while (take_field(rest, &f) && f.tag != TAG(1, SIZED)) continue;
-    bpe_piece piece;
-    parse_piece(f.bytes, &piece);
-    return piece;
+    parse_piece(f.bytes, piece);
 }
 
 uint64_t bpe_next_size(bpe_slice *rest, bool is_compact) {
@@ -82,19 +82,89 @@ uint64_t bpe_next_size(bpe_slice *rest, bool is_compact) {
     return size;
 }
 
-static bool parse_step(bpe_slice rest, bpe_step_fields *step) {
+/* ---- Fields that are copied to a member of a struct ---- */
+
+typedef enum { NUMBER_MEMBER, FLAG_MEMBER, SLICE_MEMBER } member_type;
+
+/* A list of these ends with the number 0. */
+typedef struct {
+    uint8_t number, type;
+    uint16_t offset;
+} known_field;
+
+#define TYPE_OF(value)                                                                             \
+    _Generic(value, uint64_t: NUMBER_MEMBER, bool: FLAG_MEMBER, bpe_slice: SLICE_MEMBER)
+#define FIELD(number, owner, member)                                                               \
+    {number, TYPE_OF(((owner *)0)->member), offsetof(owner, member)}
+
+/* clang-format off */
+static const known_field step_fields[] = {
+    FIELD(1, bpe_step_fields, kind),
+    FIELD(3, bpe_step_fields, pattern),
+    FIELD(4, bpe_step_fields, content),
+    FIELD(5, bpe_step_fields, behavior),
+    FIELD(6, bpe_step_fields, invert),
+    FIELD(7, bpe_step_fields, view),
+    FIELD(8, bpe_step_fields, table),
+    FIELD(9, bpe_step_fields, automaton),
+    {0}};
+
+static const known_field trainer_fields[] = {
+    FIELD(3, bpe_file, model_type),
+    FIELD(24, bpe_file, suffix),
+    FIELD(35, bpe_file, byte_fallback),
+    FIELD(44, bpe_file, unk_surface),
+    FIELD(46, bpe_file, bos_piece),
+    FIELD(47, bpe_file, eos_piece),
+    {0}};
+
+static const known_field normalizer_fields[] = {
+    FIELD(2, bpe_normalizer_spec, charsmap),
+    FIELD(3, bpe_normalizer_spec, dummy),
+    FIELD(4, bpe_normalizer_spec, trim),
+    FIELD(5, bpe_normalizer_spec, escape),
+    {0}};
+
+static const known_field model_fields[] = {
+    FIELD(200, bpe_file, version),
+    FIELD(201, bpe_file, byte_mode),
+    FIELD(202, bpe_file, token_sizes),
+    FIELD(203, bpe_file, token_bytes),
+    FIELD(204, bpe_file, token_kinds),
+    FIELD(205, bpe_file, merge_list),
+    FIELD(206, bpe_file, merges),
+    FIELD(207, bpe_file, whole_words),
+    FIELD(209, bpe_file, scanner),
+    FIELD(210, bpe_file, normal_form),
+    FIELD(211, bpe_file, prefix),
+    FIELD(212, bpe_file, strip),
+    FIELD(213, bpe_file, added),
+    FIELD(214, bpe_file, bos_id),
+    FIELD(215, bpe_file, eos_id),
+    FIELD(216, bpe_file, last_merges),
+    FIELD(222, bpe_file, word_suffix),
+    FIELD(223, bpe_file, separate_unknowns),
+    FIELD(224, bpe_file, joining),
+    FIELD(225, bpe_file, word_char),
+    FIELD(226, bpe_file, compact_sizes),
+    {0}};
+/* clang-format on */
+
+static void store_field(const wire_field *f, const known_field *known, void *owner) {
+    for (; known->number; known++) {
+        unsigned wire = known->type == SLICE_MEMBER ? SIZED : VARINT;
+        if (f->tag != TAG((unsigned)known->number, wire)) continue;
+        void *member = (uint8_t *)owner + known->offset;
+        if (known->type == SLICE_MEMBER) *(bpe_slice *)member = f->bytes;
+        if (known->type == NUMBER_MEMBER) *(uint64_t *)member = f->number;
+        if (known->type == FLAG_MEMBER) *(bool *)member = f->number;
+    }
+}
+
+static bool parse_message(bpe_slice rest, const known_field *known, void *owner) {
     for (wire_field f; rest.size;) {
         if (!take_field(&rest, &f)) return false;
-        switch (f.tag) {
-        case TAG(1, VARINT): step->kind = f.number; break;
-        case TAG(3, SIZED): step->pattern = f.bytes; break;
-        case TAG(4, SIZED): step->content = f.bytes; break;
-        case TAG(5, VARINT): step->behavior = f.number; break;
-        case TAG(6, VARINT): step->invert = f.number; break;
-        case TAG(7, VARINT): step->view = f.number; break;
-        case TAG(8, SIZED): step->table = f.bytes; break;
-        case TAG(9, SIZED): step->automaton = f.bytes; break;
-        }
+        store_field(&f, known, owner);
     }
     return true;
 }
@@ -103,38 +173,11 @@ bpe_step_fields bpe_next_step(bpe_slice *rest) {
     wire_field f = {0};
     while (take_field(rest, &f) && f.tag != NORMALIZER_TAG && f.tag != SPLIT_TAG) continue;
     bpe_step_fields step = {.is_normalizer = f.tag == NORMALIZER_TAG};
-    parse_step(f.bytes, &step);
+    parse_message(f.bytes, step_fields, &step);
     return step;
 }
 
-static bool parse_trainer(bpe_slice rest, bpe_file *file) {
-    for (wire_field f; rest.size;) {
-        if (!take_field(&rest, &f)) return false;
-        switch (f.tag) {
-        case TAG(3, VARINT): file->model_type = f.number; break;
-        case TAG(24, VARINT): file->suffix = f.number; break;
-        case TAG(35, VARINT): file->byte_fallback = f.number; break;
-        case TAG(44, SIZED): file->unk_surface = f.bytes; break;
-        case TAG(46, SIZED): file->bos_piece = f.bytes; break;
-        case TAG(47, SIZED): file->eos_piece = f.bytes; break;
-        }
-    }
-    return true;
-}
-
-static bool parse_normalizer(bpe_slice rest, bpe_normalizer_spec *spec) {
-    spec->present = true;
-    for (wire_field f; rest.size;) {
-        if (!take_field(&rest, &f)) return false;
-        switch (f.tag) {
-        case TAG(2, SIZED): spec->charsmap = f.bytes; break;
-        case TAG(3, VARINT): spec->dummy = f.number; break;
-        case TAG(4, VARINT): spec->trim = f.number; break;
-        case TAG(5, VARINT): spec->escape = f.number; break;
-        }
-    }
-    return true;
-}
+/* ---- The whole file ---- */
 
 static bool parse_field(const wire_field *f, bpe_file *file) {
     bpe_piece piece;
@@ -145,33 +188,17 @@ static bool parse_field(const wire_field *f, bpe_file *file) {
         file->piece_count++;
         file->piece_bytes += piece.text.size;
         break;
-    case TAG(2, SIZED): return parse_trainer(f->bytes, file);
-    case TAG(3, SIZED): return parse_normalizer(f->bytes, &file->normalizer);
-    case TAG(5, SIZED): return parse_normalizer(f->bytes, &file->denormalizer);
-    case TAG(200, VARINT): file->version = f->number; break;
-    case TAG(201, VARINT): file->byte_mode = f->number; break;
-    case TAG(202, SIZED): file->token_sizes = f->bytes; break;
-    case TAG(203, SIZED): file->token_bytes = f->bytes; break;
-    case TAG(204, SIZED): file->token_kinds = f->bytes; break;
-    case TAG(205, VARINT): file->merge_list = f->number; break;
-    case TAG(206, SIZED): file->merges = f->bytes; break;
-    case TAG(207, VARINT): file->whole_words = f->number; break;
+    case TAG(2, SIZED): return parse_message(f->bytes, trainer_fields, file);
+    case TAG(3, SIZED):
+        file->has_normalizer = true;
+        return parse_message(f->bytes, normalizer_fields, &file->normalizer);
+    case TAG(5, SIZED): return parse_message(f->bytes, normalizer_fields, &file->denormalizer);
     case TAG(208, SIZED): file->has_patterns = true; break;
-    case TAG(209, SIZED): file->scanner = f->bytes; break;
-    case TAG(210, SIZED): file->normal_form = f->bytes; break;
-    case TAG(211, VARINT): file->prefix = f->number; break;
-    case TAG(212, VARINT): file->strip = f->number; break;
-    case TAG(213, SIZED): file->added = f->bytes; break;
-    case TAG(214, VARINT): file->bos_id = f->number; break;
-    case TAG(215, VARINT): file->eos_id = f->number; break;
-    case TAG(216, SIZED): file->last_merges = f->bytes; break;
-    case NORMALIZER_TAG: file->normalizer_count++; return parse_step(f->bytes, &step);
-    case SPLIT_TAG: file->split_count++; return parse_step(f->bytes, &step);
-    case TAG(222, SIZED): file->word_suffix = f->bytes; break;
-    case TAG(223, VARINT): file->separate_unknowns = f->number; break;
-    case TAG(224, VARINT): file->joining = f->number; break;
-    case TAG(225, SIZED): file->word_char = f->bytes; break;
-    case TAG(226, SIZED): file->compact_sizes = f->bytes; break;
+    case NORMALIZER_TAG:
+        file->normalizer_count++;
+        return parse_message(f->bytes, step_fields, &step);
+    case SPLIT_TAG: file->split_count++; return parse_message(f->bytes, step_fields, &step);
+    default: store_field(f, model_fields, file);
     }
     return true;
 }
@@ -200,7 +227,7 @@ bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error) {
                             "bpecore reads: upgrade bpecore",
                             -1);
     }
-    if (!file->normalizer.present)
+    if (!file->has_normalizer)
         return bpe_fail(error, BPE_ERROR_MODEL, "the model is truncated: it has no normalizer spec",
                         -1);
     return true;

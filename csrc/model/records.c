@@ -1,15 +1,20 @@
 /* Works out what tokens decode to: a byte token to its byte, and a piece's U+2581 to a space. */
 #include "records.h"
 
+static bool decodes_verbatim(const bpe_model *m, uint32_t id) {
+    if (m->byte_mode) return true;
+    if (m->kinds[id] == BPE_BYTE) return false;
+    /* A model that escapes spaces keeps them as spaces, and a U+2581 only in an inert piece. */
+    return m->escape ? !(m->kinds[id] & BPE_INERT) : m->joining != BPE_JOIN_PLAIN;
+}
+
 size_t bpe_write_decoded(const bpe_model *m, uint32_t id, uint8_t *out) {
     bpe_slice text = bpe_token_text(m, id);
     if (m->kinds[id] == BPE_BYTE) {
         out[0] = (uint8_t)bpe_piece_byte(text);
         return 1;
     }
-    /* A model that escapes spaces keeps them as spaces, and a U+2581 only in an inert piece. */
-    bool is_verbatim = m->escape ? !(m->kinds[id] & BPE_INERT) : m->joining != BPE_JOIN_PLAIN;
-    if (m->byte_mode || is_verbatim) {
+    if (decodes_verbatim(m, id)) {
         memcpy(out, text.data, text.size);
         return text.size;
     }
@@ -23,17 +28,22 @@ size_t bpe_write_decoded(const bpe_model *m, uint32_t id, uint8_t *out) {
 }
 
 bool bpe_load_records(bpe_model *m, bpe_error *error) {
-    m->records = bpe_table(m->vocab_size, sizeof *m->records, 0);
+    m->records = bpe_model_zeros(m, m->vocab_size * sizeof *m->records);
     if (!m->records) return bpe_fail_memory(error);
     bool adds_spaces = m->joining == BPE_JOIN_SPACES || m->joining == BPE_JOIN_SUFFIX;
     for (uint32_t id = 0; id < m->vocab_size; id++) {
         bpe_record *record = &m->records[id];
-        size_t size = bpe_token_text(m, id).size;
-        if (!size || size > sizeof record->bytes || m->skippable[id] || (int32_t)id == m->unk_id ||
-            adds_spaces)
+        bpe_slice text = bpe_token_text(m, id);
+        if (!text.size || text.size > sizeof record->bytes || m->skippable[id] ||
+            (int32_t)id == m->unk_id || adds_spaces) {
             record->size = BPE_NO_RECORD;
-        else
+        } else if (decodes_verbatim(m, id)) {
+            memcpy(record->bytes, text.data,
+                   sizeof record->bytes); /* a fixed size needs no branch */
+            record->size = (uint8_t)text.size;
+        } else {
             record->size = (uint8_t)bpe_write_decoded(m, id, record->bytes);
+        }
     }
     return true;
 }

@@ -1,7 +1,7 @@
 /* The vocabulary: reads and checks the tokens, and finds them by id and by text. */
 #include "file.h"
 
-enum { ANY_KIND = 0xffff };
+enum { ANY_KIND = 0xffff, INDEXED_TOGETHER = 32 };
 
 static bool bad_token(bpe_error *error, const char *message, int64_t id) {
     return bpe_fail(error, BPE_ERROR_MODEL, message, id);
@@ -45,10 +45,10 @@ static bool allocate_vocab(bpe_model *m, size_t count, size_t text_size, bpe_err
                         -1);
     m->vocab_size = (uint32_t)count;
     m->index_size = 2 * count + 1;
-    m->text = malloc(text_size + 1);
-    m->starts = calloc(count + 1, sizeof *m->starts);
-    m->kinds = malloc(count);
-    m->index = bpe_table(m->index_size, sizeof *m->index, 0);
+    m->text = malloc(text_size + BPE_TEXT_SLACK);
+    m->starts = bpe_model_zeros(m, (count + 1) * sizeof *m->starts);
+    m->kinds = bpe_model_memory(m, count);
+    m->index = bpe_model_zeros(m, m->index_size * sizeof *m->index);
     return (m->text && m->starts && m->kinds && m->index) || bpe_fail_memory(error);
 }
 
@@ -135,12 +135,13 @@ static bool read_pieces(bpe_model *m, const bpe_file *file, bpe_error *error) {
     /* Exchanging spaces can triple a piece; what is not used is given back below. */
     if (!allocate_vocab(m, file->piece_count, 3 * file->piece_bytes, error)) return false;
     if (!m->merge_list) {
-        m->scores = malloc(m->vocab_size * sizeof *m->scores);
+        m->scores = bpe_model_memory(m, (m->vocab_size + 1) * sizeof *m->scores);
         if (!m->scores) return bpe_fail_memory(error);
     }
     bpe_slice rest = file->whole;
     for (uint32_t id = 0; id < m->vocab_size; id++) {
-        bpe_piece piece = bpe_next_piece(&rest);
+        bpe_piece piece;
+        bpe_next_piece(&rest, &piece);
         if (!check_piece(m, piece, id, error)) return false;
         if (piece.kind == BPE_UNKNOWN)
             m->unk_id = (int32_t)id;
@@ -150,20 +151,19 @@ static bool read_pieces(bpe_model *m, const bpe_file *file, bpe_error *error) {
         if (m->scores) m->scores[id] = piece.score_bits;
         if (!store_piece(m, piece.text, id, error)) return false;
     }
-    uint8_t *fitted = realloc(m->text, m->starts[m->vocab_size]);
+    uint8_t *fitted = realloc(m->text, m->starts[m->vocab_size] + BPE_TEXT_SLACK);
     if (fitted) m->text = fitted;
-    m->char_ids = calloc(0x10000, sizeof *m->char_ids);
+    m->char_ids = calloc(0x10000, sizeof *m->char_ids); /* most of it is never touched */
     return (fitted && m->char_ids) || bpe_fail_memory(error);
 }
 
-static bool index_token(bpe_model *m, uint32_t id, bpe_error *error) {
+static bool index_token(bpe_model *m, uint32_t id, uint64_t hash, bpe_error *error) {
     bpe_slice text = bpe_token_text(m, id);
     unsigned kind = m->kinds[id], rivals = ANY_KIND;
     /* In byte mode a special token may be spelled like an ordinary one, and an unused one, which
      * only decodes, like any. */
     if (m->byte_mode && kind == BPE_UNUSED) return true;
     if (m->byte_mode) rivals = kind == BPE_NORMAL ? BPE_KIND(kind) : ~BPE_KIND(BPE_NORMAL);
-    uint64_t hash = bpe_hash(m->seed, text.data, text.size);
     uint32_t *slot = find_slot(m, hash, text, rivals), c;
     if (*slot) return bad_token(error, "a token is a duplicate of an earlier one", id);
     *slot = tag_of(hash) | (id + 1);
@@ -175,6 +175,22 @@ static bool index_token(bpe_model *m, uint32_t id, bpe_error *error) {
         if (text.size == 1) m->byte_symbols[text.data[0]] = id;
     } else if (bpe_read_char(text.data, text.size, &c) == text.size && c < 0x10000) {
         m->char_ids[c] = id + 1;
+    }
+    return true;
+}
+
+/* Takes a few tokens at a time, so that their slots are fetched from memory together. */
+static bool index_tokens(bpe_model *m, bpe_error *error) {
+    for (uint32_t first = 0; first < m->vocab_size; first += INDEXED_TOGETHER) {
+        uint32_t count = BPE_MIN(m->vocab_size - first, INDEXED_TOGETHER);
+        uint64_t hashes[INDEXED_TOGETHER];
+        for (uint32_t i = 0; i < count; i++) {
+            bpe_slice text = bpe_token_text(m, first + i);
+            hashes[i] = bpe_hash(m->seed, text.data, text.size);
+            BPE_PREFETCH(&m->index[bpe_scale(hashes[i], m->index_size)]);
+        }
+        for (uint32_t i = 0; i < count; i++)
+            if (!index_token(m, first + i, hashes[i], error)) return false;
     }
     return true;
 }
@@ -202,10 +218,10 @@ static bool check_word_suffix(const bpe_model *m, bpe_error *error) {
 bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error) {
     m->unk_id = -1;
     if (!(m->byte_mode ? read_byte_tokens : read_pieces)(m, file, error)) return false;
+    memset(m->text + m->starts[m->vocab_size], 0, BPE_TEXT_SLACK);
     for (size_t byte = 0; byte < 256; byte++)
         m->byte_symbols[byte] = m->lone_bytes[byte] = BPE_NO_SYMBOL;
-    for (uint32_t id = 0; id < m->vocab_size; id++)
-        if (bpe_token_text(m, id).size && !index_token(m, id, error)) return false;
+    if (!index_tokens(m, error)) return false;
     bool all_bytes = true;
     for (size_t byte = 0; byte < 256; byte++) all_bytes &= m->byte_symbols[byte] != BPE_NO_SYMBOL;
     m->missing_bytes = m->byte_mode && !all_bytes && m->unk_id < 0;

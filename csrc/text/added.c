@@ -153,7 +153,7 @@ static bool add_to_matchers(bpe_model *m, uint32_t id, bpe_slice text, unsigned 
 
 bool bpe_load_added(bpe_model *m, bpe_slice list, bpe_error *error) {
     uint8_t *flags = calloc(m->vocab_size, 1);
-    m->skippable = calloc(m->vocab_size, 1);
+    m->skippable = bpe_model_zeros(m, m->vocab_size);
     bpe_buffer spelled = {0};
     bool ok = (flags && m->skippable) || bpe_fail_memory(error);
     ok = ok && read_flags(m, list, flags, error) && spell_tokens(m, flags, &spelled, error);

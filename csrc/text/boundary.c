@@ -87,7 +87,7 @@ bool bpe_load_boundaries(bpe_model *m, bpe_error *error) {
     const bpe_entry *tokens = BPE_ITEMS(bpe_entry, m->normalized.entries);
     size_t count = BPE_COUNT(bpe_entry, m->normalized.entries);
     if (!count) return true;
-    m->uncut_pairs = calloc(256, sizeof *m->uncut_pairs);
+    m->uncut_pairs = bpe_model_zeros(m, 256 * sizeof *m->uncut_pairs);
     if (!m->uncut_pairs) return bpe_fail_memory(error);
     for (const bpe_entry *token = tokens; token < tokens + count; token++) {
         bpe_slice text = token->text;

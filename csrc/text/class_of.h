@@ -28,20 +28,31 @@ enum {
     BPE_HAN = 1 << BPE_HAN_LETTER | 1 << BPE_HAN_MARK | 1 << BPE_HAN_NUMBER | 1 << BPE_HAN_SYMBOL
 };
 
-enum { BPE_CLASS_BITS = 4, BPE_CLASSES_PER_ROW = 16, BPE_ROWS_PER_PAGE = 32 };
+enum {
+    BPE_CLASS_BITS = 4,
+    BPE_CLASSES_PER_ROW = 16,
+    BPE_ROWS_PER_PAGE = 8,
+    BPE_PAGES_PER_AREA = 16
+};
 _Static_assert(BPE_CLASS_COUNT <= 1 << BPE_CLASS_BITS, "a class must fit its place in a row");
 
-extern const uint8_t bpe_class_page_of[];
+/* An area is a list of pages, and a page lists where its rows start. A row has the classes of
+ * consecutive code points, two to a byte. Equal ones are stored once, and rows may overlap. */
+extern const uint8_t bpe_class_area_of[];
+extern const uint8_t bpe_class_areas[];
 extern const uint16_t bpe_class_pages[];
-extern const uint64_t bpe_class_rows[];
+extern const uint8_t bpe_class_rows[];
 
 /* `code_point` is at most U+10FFFF. */
 BPE_INLINE unsigned bpe_class_of(uint32_t code_point) {
     uint32_t row_number = code_point / BPE_CLASSES_PER_ROW;
-    uint32_t page = bpe_class_page_of[row_number / BPE_ROWS_PER_PAGE];
-    uint16_t row = bpe_class_pages[page * BPE_ROWS_PER_PAGE + row_number % BPE_ROWS_PER_PAGE];
-    unsigned shift = code_point % BPE_CLASSES_PER_ROW * BPE_CLASS_BITS;
-    return (unsigned)(bpe_class_rows[row] >> shift) % (1u << BPE_CLASS_BITS);
+    uint32_t page_number = row_number / BPE_ROWS_PER_PAGE;
+    uint32_t area = bpe_class_area_of[page_number / BPE_PAGES_PER_AREA];
+    uint32_t page = bpe_class_areas[area * BPE_PAGES_PER_AREA + page_number % BPE_PAGES_PER_AREA];
+    uint32_t row = bpe_class_pages[page * BPE_ROWS_PER_PAGE + row_number % BPE_ROWS_PER_PAGE];
+    uint32_t place = row + code_point % BPE_CLASSES_PER_ROW;
+    return ((unsigned)bpe_class_rows[place / 2] >> place % 2 * BPE_CLASS_BITS) %
+           (1u << BPE_CLASS_BITS);
 }
 
 /* The set that holds only the class of this character, which may be BPE_INVALID. */

@@ -29,29 +29,20 @@ static const struct {
 };
 /* clang-format on */
 
-/* Removes `prefix` from the start of `name`, if it is there. */
-static BPE_OUTLINE bool take_prefix(bpe_slice *name, const char *prefix) {
-    size_t size = strlen(prefix);
-    if (name->size < size || memcmp(name->data, prefix, size)) return false;
-    name->data += size;
-    name->size -= size;
-    return true;
-}
-
 /* Applies the changes that follow a name in the table. False if anything else is there. */
 static bool apply_changes(bpe_slice changes, bpe_scanner *scanner) {
     if (scanner->shape != BPE_SHAPE_CL100K && scanner->shape != BPE_SHAPE_O200K)
         return changes.size == 0;
-    if (take_prefix(&changes, "+digits=any")) {
+    if (bpe_take_prefix(&changes, "+digits=any")) {
         scanner->digit_group = BPE_ANY_DIGITS;
-    } else if (take_prefix(&changes, "+digits=")) {
+    } else if (bpe_take_prefix(&changes, "+digits=")) {
         if (!changes.size || changes.data[0] < '1' || changes.data[0] > '9') return false;
         scanner->digit_group = (uint8_t)(changes.data[0] - '0');
         changes.data++;
         changes.size--;
     }
-    if (take_prefix(&changes, "+no-contractions")) scanner->contractions = false;
-    if (take_prefix(&changes, "+no-newlines")) {
+    if (bpe_take_prefix(&changes, "+no-contractions")) scanner->contractions = false;
+    if (bpe_take_prefix(&changes, "+no-newlines")) {
         scanner->takes_newlines = false;
         scanner->takes_slashes = false;
     }
@@ -60,7 +51,7 @@ static bool apply_changes(bpe_slice changes, bpe_scanner *scanner) {
 
 bool bpe_find_scanner(bpe_slice name, bpe_scanner *scanner) {
     for (size_t i = 0; i < sizeof named_scanners / sizeof *named_scanners; i++) {
-        if (!take_prefix(&name, named_scanners[i].name)) continue;
+        if (!bpe_take_prefix(&name, named_scanners[i].name)) continue;
         *scanner = named_scanners[i].traits; /* no name in the table begins with another */
         return apply_changes(name, scanner);
     }

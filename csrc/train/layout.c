@@ -78,19 +78,20 @@ static int lay_word(bpe_learner *l, speller *s, const bpe_counted *word) {
 /* Sorts by the low half of each word's first place, and then stably by the high half. */
 static bool sort_by_first_place(const bpe_counter *c, uint32_t *order) {
     uint32_t *keys = calloc(c->words + 1, sizeof *keys);
-    bool ok = keys != NULL;
-    for (unsigned shift = 0; ok && shift < 64; shift += 32) {
+    if (!keys) return false;
+    for (unsigned shift = 0; shift < 64; shift += 32) {
         size_t count = 0;
         for (const bpe_counted *word = bpe_first_word(c); word; word = bpe_next_word(c, word))
             keys[count++] = (uint32_t)(word->first_place >> shift);
-        ok = bpe_sort(order, count, keys);
+        bpe_sort(order, count, keys);
     }
     free(keys);
-    return ok;
+    return true;
 }
 
 /* In byte mode the words go in order of first appearance, so that the pair which occurs first is
- * the one at the lowest place. Both arrays have room for a number for each word. */
+ * the one at the lowest place. `records` has room for a number for each word, and `order` for two.
+ */
 static int lay_in_order(bpe_learner *l, const bpe_counter *c, uint32_t *records, uint32_t *order) {
     uint32_t count = 0;
     for (const bpe_counted *word = bpe_first_word(c); word; word = bpe_next_word(c, word)) {
@@ -117,7 +118,7 @@ static int lay_words(bpe_learner *l, const bpe_counter *c) {
     BPE_ITEMS(uint32_t, l->cells)[0] = BPE_GAP;
     l->cells.size = sizeof(uint32_t);
 
-    uint32_t *numbers = calloc(c->words + 1, 2 * sizeof *numbers);
+    uint32_t *numbers = calloc(c->words + 1, 3 * sizeof *numbers);
     if (!numbers) return BPE_ERROR_MEMORY;
     int status = lay_in_order(l, c, numbers, numbers + c->words);
     free(numbers);

@@ -1,9 +1,11 @@
+import gc
 import itertools
 import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
+import weakref
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -90,3 +92,23 @@ sys.exit(main(sys.argv[2:]))
     lines = done.stderr.splitlines()
     assert all(line.startswith(("bpecore: ", "wrote ")) for line in lines), done.stderr
     assert lines[-1].startswith("bpecore: error: " if done.returncode else "wrote ")
+
+
+def test_what_failed_work_held_is_freed_with_its_error():
+    class Held:
+        pass
+
+    references = []
+
+    def fail(_):
+        held = Held()
+        references.append(weakref.ref(held))
+        raise MemoryError
+
+    gc.disable()
+    try:
+        with suppress(MemoryError):
+            list(ordered_map(fail, [0], 2))
+        assert references[0]() is None
+    finally:
+        gc.enable()

@@ -1,0 +1,31 @@
+"""An error must not leave a caller's buffer lent out: CPython could not collect it."""
+
+import pytest
+
+from bpecore import _native
+from bpecore._native._block import Block
+from bpecore._native._records import documents_are_utf8
+from bpecore._native._uses import Tally
+from bpecore._native._vocab import scan_vocab
+
+
+def refuse(*_):
+    raise MemoryError
+
+
+@pytest.mark.parametrize(
+    ("use", "failing"),
+    [
+        (_native.narrow, "bpecore._native.bytearray"),
+        (lambda view: Tally(1).add(view), "bpecore._native._uses.len"),
+        (lambda view: documents_are_utf8(Block(b"", view)), "bpecore._native._records.len"),
+        (scan_vocab, "bpecore._native._vocab._copy"),
+    ],
+)
+def test_an_error_gives_the_buffer_back(use, failing, monkeypatch):
+    view = memoryview(b'{"a": 0, "aa": 1}, "merges": ["a a"]}'.ljust(64))
+    monkeypatch.setattr(failing, refuse, raising=False)
+    with pytest.raises(MemoryError) as caught:
+        use(view)
+    assert caught.tb is not None
+    view.release()  # raises BufferError while the buffer is lent out
