@@ -1,5 +1,5 @@
 /* The cache remembers the symbols that words have merged into. It is a table of slots, two to a
- * *line* of the processor's cache, with a *spill area* behind it.
+ * *line* of the processor's cache, and a *spill area*.
  *
  * A short word is its own key, and up to four symbols lie beside the key, so one slot settles most
  * words. A word that is longer, or has more symbols, is *spilled*: its slot points to a record in
@@ -110,8 +110,13 @@ BPE_INLINE unsigned bpe_slot_state(const bpe_slot *slot, bpe_key key) {
 
 /* ---- cache.c ---- */
 
-/* `cache` starts from {0}. False if memory runs out. */
+/* `cache` starts from {0}. False if memory runs out, and it still has to be released. */
 bool bpe_cache_init(bpe_cache *cache, size_t most_size);
+
+static inline void bpe_cache_release(bpe_cache *cache) {
+    free(cache->slots);
+    free(cache->spill);
+}
 
 /* Moves to a larger table if the words stored show the need. False if memory runs out. */
 bool bpe_cache_grow(bpe_cache *cache);

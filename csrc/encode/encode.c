@@ -90,7 +90,7 @@ bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size) {
     e->preparer.receiver =
         (bpe_receiver){e, take_token, take_stretch, {no_token_spans, model}, false};
     if (bpe_cache_init(&e->cache, cache_size)) return e;
-    free(e);
+    bpe_encoder_free(e);
     return NULL;
 }
 
@@ -102,7 +102,7 @@ static void release_scratch(bpe_encoder *e) {
 void bpe_encoder_free(bpe_encoder *e) {
     if (!e) return;
     release_scratch(e);
-    free(e->cache.slots);
+    bpe_cache_release(&e->cache);
     free(e);
 }
 
