@@ -110,6 +110,17 @@ static token_pair pair_with(uint32_t neighbour, token_pair tokens) {
     return (token_pair){tokens.right, neighbour / SIDES};
 }
 
+void bpe_keep_pair(bpe_learner *l, uint32_t left, uint32_t right, bpe_neighbour *seen) {
+    if (seen->weight < l->floor || !bpe_may_merge(l, left, right)) return;
+    bpe_pair *pair = bpe_add_pair(l, left, right);
+    if (!pair) return;
+    pair->count = seen->weight;
+    pair->place_count = seen->place_count;
+    pair->places = malloc(pair->place_count * sizeof *pair->places);
+    if (!pair->places) l->error = BPE_ERROR_MEMORY;
+    seen->next_place = pair->places;
+}
+
 static void add_new_pairs(bpe_learner *l, uint32_t id, const neighbour_tally *tally) {
     token_pair both_ends = {id, id};
     for (size_t i = 0; i < tally->distinct_count; i++) {
@@ -118,16 +129,8 @@ static void add_new_pairs(bpe_learner *l, uint32_t id, const neighbour_tally *ta
             bpe_prefetch_pair_slot(l, made.left, made.right);
     }
     for (size_t i = 0; i < tally->distinct_count && !l->error; i++) {
-        bpe_neighbour *neighbour = &tally->neighbours[tally->distinct[i]];
         token_pair made = pair_with(tally->distinct[i], both_ends);
-        if (neighbour->weight < l->floor || !bpe_may_merge(l, made.left, made.right)) continue;
-        bpe_pair *pair = bpe_add_pair(l, made.left, made.right);
-        if (!pair) break;
-        pair->count = neighbour->weight;
-        pair->place_count = neighbour->place_count;
-        pair->places = malloc(pair->place_count * sizeof *pair->places);
-        if (!pair->places) l->error = BPE_ERROR_MEMORY;
-        neighbour->next_place = pair->places;
+        bpe_keep_pair(l, made.left, made.right, &tally->neighbours[tally->distinct[i]]);
     }
     for (size_t i = 0; i < tally->place_count; i++) {
         bpe_neighbour *neighbour = &tally->neighbours[tally->places[i].neighbour];

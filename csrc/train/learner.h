@@ -115,6 +115,9 @@ bool bpe_may_merge(bpe_learner *l, uint32_t left, uint32_t right);
 
 /* ---- learn.c ---- */
 
+/* Adds a pair, unless it is too rare or may not merge. Its places then go to `seen->next_place`. */
+void bpe_keep_pair(bpe_learner *l, uint32_t left, uint32_t right, bpe_neighbour *seen);
+
 /* Adds the pairs that start with `left`, a token of the model, given all of their places. */
 void bpe_add_first_pairs(bpe_learner *l, uint32_t left, const uint32_t *places, size_t count);
 
