@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Generator, Mapping
-from itertools import islice
+from contextlib import closing
+from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _native
 from .._util._cached import cached_property
-from .._util._threads import interruptibly
+from .._util._threads import interruptibly, map_ahead
 from . import ffi, lib
 from ._block import Block
 
@@ -125,11 +126,12 @@ class WordCounter:
         return {chr(c): counts[c] for c in ffi.unpack(found, size)}
 
     def merges(
-        self, core: _native.Core, wanted: int, limits: Limits
+        self, core: _native.Core, wanted: int, limits: Limits, threads: int = 1
     ) -> Generator[Step, None, None]:
         """Yield merges in order, starting from the tokens of the model `core`.
 
-        Each new token takes the next id. `wanted` is a hint.
+        Each new token takes the next id. `wanted` is a hint. With two `threads` or more, the next
+        merges are made while the caller deals with these.
         """
         lib.bpe_counter_rest(self._handle)
         totals = lib.bpe_counter_totals(self._handle)
@@ -143,16 +145,30 @@ class WordCounter:
         longest = min(limits.longest_token or lib.BPE_MAX_TOKEN_SIZE, lib.BPE_MAX_TOKEN_SIZE)
         given = 0
         for floor in [*(guess for guess in guesses if guess > least), least]:
-            for step in islice(self._learn(core, floor, longest), given, None):
-                given += 1
-                yield step
+            with closing(self._learn(core, floor, longest, threads)) as steps:
+                for step in islice(steps, given, None):
+                    given += 1
+                    yield step
 
-    def _learn(self, core: _native.Core, floor: int, longest: int) -> Generator[Step, None, None]:
+    def _learn(
+        self, core: _native.Core, floor: int, longest: int, threads: int
+    ) -> Generator[Step, None, None]:
         def start() -> Any:
             made = ffi.new("bpe_learner **")
             _checked(lib.bpe_learner_new(core.model, self._handle, floor, longest, made))
             return ffi.gc(made[0], lib.bpe_learner_free)
 
-        learner, steps = interruptibly(start), ffi.new("bpe_merge[]", _STEP)
-        while count := _checked(lib.bpe_learner_step(learner, steps, _STEP)):
-            yield from _STEP_LAYOUT.iter_unpack(ffi.buffer(steps[0:count]))
+        # The learner points into the model and the counter, so its thread holds all three.
+        state = repeat((interruptibly(start), core, self))
+        batches = (
+            map_ahead(_next_merges, state) if threads > 1 else (_next_merges(s) for s in state)
+        )
+        with closing(batches):
+            while batch := next(batches):
+                yield from _STEP_LAYOUT.iter_unpack(batch)
+
+
+def _next_merges(state: tuple[Any, _native.Core, WordCounter]) -> bytes:
+    merges = ffi.new("bpe_merge[]", _STEP)
+    count = _checked(lib.bpe_learner_step(state[0], merges, _STEP))
+    return bytes(ffi.buffer(merges[0:count]))

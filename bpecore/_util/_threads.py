@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 from collections import deque
@@ -9,12 +10,22 @@ from collections.abc import Callable, Generator, Iterable
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from ._arguments import whole_number
 from ._warn import warn
 
 T = TypeVar("T")
 R = TypeVar("R")
 _AHEAD = 3  # items in flight per thread, so that none waits for the reader
 _JOIN_SECONDS = 0.5  # a thread deep in one huge word must not hold up Ctrl-C
+
+
+def thread_count(threads: int | None) -> int:
+    """Check a `threads` argument. None means every core that this process may use."""
+    if threads is None:
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
+    return whole_number("threads", threads, 1)
 
 
 def start_thread(work: Callable[[], object]) -> threading.Thread | None:
@@ -73,6 +84,13 @@ def ordered_map(
         warn(f"the system could not start {threads} threads: going on with {fewer}")
         threads = fewer
     yield from map(function, items)
+
+
+def map_ahead(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """Do as `ordered_map` does with one other thread, which works while the caller is busy."""
+    items = iter(items)
+    yield from _map_on_threads(function, items, 1)
+    yield from map(function, items)  # some are left only if the system refused the thread
 
 
 def _map_on_threads(

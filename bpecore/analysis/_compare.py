@@ -13,10 +13,9 @@ from .. import corpus
 from .._native._block import Block
 from .._native._uses import Tally
 from .._util import _progress
-from .._util._threads import ordered_map
+from .._util._threads import ordered_map, thread_count
 from ..model import Kind
 from ..tokenizer import Tokenizer
-from ..tokenizer._batch import thread_count
 from ..tokenizer._internal import Encoding, encoding_of, model_of
 from ._merges import Data
 from ._survey import reading_for, text_size

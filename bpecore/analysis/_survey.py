@@ -12,9 +12,8 @@ from .. import corpus
 from .._native._block import Block
 from .._native._uses import Tally
 from .._util import _progress
-from .._util._threads import ordered_map
+from .._util._threads import ordered_map, thread_count
 from ..tokenizer import Tokenizer
-from ..tokenizer._batch import thread_count
 from ..tokenizer._internal import encoding_of
 from ._lines import LineTally
 

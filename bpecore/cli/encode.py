@@ -16,9 +16,9 @@ from .. import corpus
 from .._util import _progress
 from .._util._stores import location
 from .._util._text import counted, printable
+from .._util._threads import thread_count
 from ..tokenfile import encode_files
 from ..tokenfile._encoding import encode_work
-from ..tokenizer import _batch
 from ..tokenizer._internal import encoding_of
 from . import _options
 
@@ -97,7 +97,7 @@ def _print_ids(tok: Tokenizer, options: dict[str, Any], args: argparse.Namespace
     if reading.input_format == "tsv":
         raise ValueError("--input-format tsv is for training: ids have no weights")
     encoder = encoding_of(tok, **options)
-    threads = _batch.thread_count(args.threads)
+    threads = thread_count(args.threads)
     parts = corpus.select(args.files, reading)
     # Unless asked for, a bar would only garble ids that go to the same terminal.
     progress = args.progress or (_options.wants_progress(args) and not sys.stdout.isatty())

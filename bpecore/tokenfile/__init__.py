@@ -14,7 +14,8 @@ from .._util._arguments import switch, whole_number
 from .._util._imports import import_on_use
 from .._util._public import public
 from .._util._stores import location, store_of
-from ..tokenizer import Tokenizer, _batch
+from .._util._threads import thread_count
+from ..tokenizer import Tokenizer
 from ..tokenizer._internal import encoding_of
 from . import _megatron
 from ._encoding import Job, encode_blocks, encode_parts
@@ -125,7 +126,7 @@ def encode_files(
     parts = [] if files is None else _inputs(files, reading, path, is_folder)
     if executor is not None:
         executor = _executors.usable(executor, parts)
-    threads = _batch.thread_count(1 if executor and threads is None else threads)
+    threads = thread_count(1 if executor and threads is None else threads)
     job = Job(reading, options, dtype, megatron, threads)
     size = corpus.total_size(parts) if parts else None
     with _progress.bar(progress, size, "B", "encoding") as bar:

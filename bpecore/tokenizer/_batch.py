@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -16,7 +15,7 @@ from .._native._block import Block, spread
 from .._util._arguments import integer, refuse_table, whole_number
 from .._util._extras import require
 from .._util._public import public
-from .._util._threads import ordered_map
+from .._util._threads import ordered_map, thread_count
 
 if TYPE_CHECKING:
     from ._encoding import Encoding, Output
@@ -128,15 +127,6 @@ class Batch(Sequence[list[int]]):
 
     def __repr__(self) -> str:
         return f"<bpecore.Batch: {len(self):,} texts, {len(self._ids):,} ids>"
-
-
-def thread_count(threads: int | None) -> int:
-    """Check a `threads` argument. None means every core that this process may use."""
-    if threads is None:
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
-    return whole_number("threads", threads, 1)
 
 
 def encode_batch(

@@ -10,6 +10,7 @@ from .. import corpus
 from .._util._arguments import switch, whole_number
 from .._util._imports import import_on_use
 from .._util._public import public
+from .._util._threads import thread_count
 from ..model import Model
 from ..model._config import role_id, with_config
 from ..tokenizer import Tokenizer
@@ -115,7 +116,12 @@ def train(
         progress=progress,
     )
     try:
-        model = recipe.learn(words, least_count=min_frequency * unit, progress=progress)
+        model = recipe.learn(
+            words,
+            least_count=min_frequency * unit,
+            threads=thread_count(threads),
+            progress=progress,
+        )
     except UnreachableSizeError as error:
         error.min_frequency = min_frequency
         raise

@@ -104,7 +104,14 @@ class GrowthRecipe:
         _learning.check_room(self._size, needed, what, ", or lower character_coverage")
         return characters
 
-    def learn(self, counter: WordCounter, *, least_count: int = 0, progress: bool = False) -> Model:
+    def learn(
+        self,
+        counter: WordCounter,
+        *,
+        least_count: int = 0,
+        threads: int = 1,
+        progress: bool = False,
+    ) -> Model:
         _learning.check_corpus(counter)
         base = self._base
         characters = self._new_characters(counter) if base.mode == "codepoint" else []
@@ -114,7 +121,9 @@ class GrowthRecipe:
             # With the reserved tokens in it, none is learned from what a normalizer makes.
             first = _appended(self._marked, self.merges, characters)
             wanted = budget - len(self.merges)
-            more = _learning.learn(counter, first, wanted, limits, progress=progress)
+            more = _learning.learn(
+                counter, first, wanted, limits, threads=threads, progress=progress
+            )
             kept = _reachable(base, [*self.merges, *more], characters)
             lost, gained = len(self.merges) + len(more) - len(kept), len(kept) - len(self.merges)
             self.merges = kept

@@ -224,7 +224,14 @@ class CodepointRecipe:
             trainer_spec={"model_type": 2, "byte_fallback": fallback},
         )
 
-    def learn(self, counter: WordCounter, *, least_count: int = 0, progress: bool = False) -> Model:
+    def learn(
+        self,
+        counter: WordCounter,
+        *,
+        least_count: int = 0,
+        threads: int = 1,
+        progress: bool = False,
+    ) -> Model:
         limits = Limits(least_count)
         option, size = self._option, self._option("vocab_size")
         if not (self._as_sentencepiece and counter.barriers):
@@ -234,7 +241,9 @@ class CodepointRecipe:
             counts = character_counts(counter)
             counts.pop(_BARRIER, None)
             first = self._first_model(list(counts))
-            merges = _learning.learn(counter, first, budget, limits, progress=progress)
+            merges = _learning.learn(
+                counter, first, budget, limits, threads=threads, progress=progress
+            )
             kept, alphabet = _best_share(merges, counts, budget)
             self.merges = merges[:kept]
         else:
@@ -247,7 +256,9 @@ class CodepointRecipe:
             needed = len(self._reserved) + len(alphabet)
             _learning.check_room(size, needed, what, ", or lower character_coverage")
             first, budget = self._first_model(alphabet), size - needed
-            self.merges = _learning.learn(counter, first, budget, limits, progress=progress)
+            self.merges = _learning.learn(
+                counter, first, budget, limits, threads=threads, progress=progress
+            )
         return self._assemble([m.token for m in self.merges] + [c.encode() for c in alphabet])
 
     def _assemble(self, pieces: list[bytes]) -> Model:

@@ -15,8 +15,8 @@ from .. import corpus
 from .._native._block import Block
 from .._util import _progress
 from .._util._imports import import_on_use
+from .._util._threads import thread_count
 from ..errors import CorpusError
-from ..tokenizer import _batch
 from ._sampling import Sample, Sizes
 from ._sources import RANKS, Files, Run, Stream, share_of
 
@@ -92,9 +92,7 @@ def count_words(
             raise ValueError("balance is for several sources of files, not for texts or counts")
     if executor is not None:
         executor = _executors.usable(executor, parts)
-    run = Run(
-        spec, reading, _batch.thread_count(1 if executor and threads is None else threads), executor
-    )
+    run = Run(spec, reading, thread_count(1 if executor and threads is None else threads), executor)
 
     if texts is not None:
         sources = [

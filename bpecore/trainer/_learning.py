@@ -57,7 +57,7 @@ def check_room(vocab_size: int, needed: int, what: str, advice: str = "") -> Non
 
 
 def learn(
-    counter: WordCounter, first: Model, budget: int, limits: Limits, *, progress: bool
+    counter: WordCounter, first: Model, budget: int, limits: Limits, *, threads: int, progress: bool
 ) -> Sequence[Learned]:
     """Return up to `budget` merges that each make a new token."""
     tokens, made = list(first.tokens), dict[bytes, Learned]()
@@ -65,7 +65,7 @@ def learn(
         return []
     with (
         _progress.bar(progress, budget, " merges", "merging") as bar,
-        closing(counter.merges(open_core(first.to_bytes()), budget, limits)) as steps,
+        closing(counter.merges(open_core(first.to_bytes()), budget, limits, threads)) as steps,
     ):
         for left, right, occurrences, length in steps:
             tokens.append(token := tokens[left] + tokens[right])

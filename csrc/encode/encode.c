@@ -15,31 +15,22 @@ static void queue_one_by_one(bpe_encoder *e, bpe_text text, const size_t *ends, 
         e->writer.source = (bpe_source){bpe_text_part(&text, start, ends[i]), 0};
         bpe_slice word = e->writer.source.text.bytes;
         bpe_queue_words(e, word, &word.size, 1);
-        if (e->model->unknown_runs) bpe_queue_symbol(e, BPE_WORD_END);
+        if (e->model->unknown_runs) bpe_queue_word_end(e);
     }
 }
 
 /* Queues the first words of a text, and returns the rest of it. */
 BPE_INLINE bpe_text queue_words(bpe_encoder *e, bpe_text text, const size_t *ends, size_t count) {
     const bpe_model *m = e->model;
-    bool ends_runs = m->unknown_runs && m->splitter != BPE_SPLIT_GROUPS && m->merge_list;
-    if (ends_runs || (m->word_suffix.size && e->writer.output.tokens))
+    if (m->words_end_runs || (m->word_suffix.size && e->writer.output.tokens))
         queue_one_by_one(e, text, ends, count);
     else
         bpe_queue_words(e, text.bytes, ends, count);
     return bpe_text_part(&text, ends[count - 1], text.bytes.size);
 }
 
-/* GPT-NeoX and its kin lack only the bytes that UTF-8 has no use for. */
-static bool has_bytes_of_utf8(const bpe_model *m) {
-    for (unsigned byte = 0; byte <= 0xf4; byte++)
-        if (m->byte_symbols[byte] == BPE_NO_SYMBOL && byte != 0xc0 && byte != 0xc1) return false;
-    return true;
-}
-
-static bool has_missing_byte(const bpe_encoder *e, bpe_slice text) {
-    const bpe_model *m = e->model;
-    size_t at = e->has_bytes_of_utf8 ? bpe_valid_prefix(m->simd, text.data, text.size) : 0;
+static bool has_missing_byte(const bpe_model *m, bpe_slice text) {
+    size_t at = m->has_bytes_of_utf8 ? bpe_valid_prefix(m->simd, text.data, text.size) : 0;
     while (at < text.size && m->byte_symbols[text.data[at]] != BPE_NO_SYMBOL) at++;
     return at < text.size;
 }
@@ -47,7 +38,7 @@ static bool has_missing_byte(const bpe_encoder *e, bpe_slice text) {
 static int take_stretch(void *context, const bpe_stretch *stretch) {
     bpe_encoder *e = context;
     bpe_text text = stretch->text;
-    e->writer.dropping_bytes = e->model->missing_bytes && has_missing_byte(e, text.bytes);
+    e->writer.dropping_bytes = e->model->missing_bytes && has_missing_byte(e->model, text.bytes);
     if (e->writer.dropping_bytes && !(e->preparer.options->flags & BPE_SKIP_MISSING_BYTES))
         return BPE_ERROR_MISSING_BYTE;
     e->writer.source = (bpe_source){text, 0};
@@ -84,7 +75,6 @@ bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size) {
     bpe_encoder *e = calloc(1, sizeof *e);
     if (!e) return NULL;
     e->model = model;
-    e->has_bytes_of_utf8 = has_bytes_of_utf8(model);
     e->queue.lanes.most_merges = BPE_LANE_SIZE;
     e->preparer.model = model;
     e->preparer.receiver =

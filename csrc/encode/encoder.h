@@ -16,7 +16,6 @@
 
 struct bpe_encoder {
     const bpe_model *model;
-    bool has_bytes_of_utf8; /* so valid text holds no byte that the model lacks */
     int error;
 
     int32_t batch_bos, batch_eos;

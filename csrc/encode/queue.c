@@ -171,8 +171,8 @@ static void queue_own_slot(bpe_encoder *e, uint32_t symbol, uint64_t symbol_coun
 
 void bpe_queue_document_end(bpe_encoder *e) { queue_own_slot(e, 0, 0); }
 
-void bpe_queue_symbol(bpe_encoder *e, uint32_t symbol) {
-    queue_own_slot(e, symbol, 1);
+void bpe_queue_word_end(bpe_encoder *e) {
+    queue_own_slot(e, BPE_WORD_END, 1);
     if (e->writer.output.tokens) bpe_flush(e);
 }
 

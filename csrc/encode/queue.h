@@ -76,8 +76,8 @@ typedef struct {
  * is empty. */
 void bpe_queue_words(bpe_encoder *e, bpe_slice text, const size_t *ends, size_t count);
 
-/* Queues a symbol that stands for the next bytes of the normalized text. */
-void bpe_queue_symbol(bpe_encoder *e, uint32_t symbol);
+/* Queues the end of a word, which a run of unknown characters does not pass. */
+void bpe_queue_word_end(bpe_encoder *e);
 
 /* Queues a token that is no part of the normalized text, with its span in the caller's. */
 void bpe_queue_token(bpe_encoder *e, uint32_t id, size_t start, size_t end);

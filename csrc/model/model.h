@@ -111,7 +111,9 @@ struct bpe_model {
     uint32_t *char_ids;         /* id + 1 for each character up to U+FFFF, or 0 */
     bool byte_fallback;
     bool missing_bytes;     /* some bytes have no token, and there is no unknown token for them */
+    bool has_bytes_of_utf8; /* valid text holds none of those bytes */
     bool unknown_runs;      /* the unknown token may stand for several characters of a word */
+    bool words_end_runs;    /* and not for characters of two words */
     bpe_buffer word_suffix; /* the token that a word's last character starts as ends with this */
     /* Merging can end in symbols that are no ids to give out, so its results need a second pass. */
     bool irregular;

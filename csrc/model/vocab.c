@@ -215,6 +215,13 @@ static bool check_word_suffix(const bpe_model *m, bpe_error *error) {
                     -1);
 }
 
+/* GPT-NeoX and its kin lack only the bytes that UTF-8 has no use for. */
+static bool has_bytes_of_utf8(const bpe_model *m) {
+    for (unsigned byte = 0; byte <= 0xf4; byte++)
+        if (m->byte_symbols[byte] == BPE_NO_SYMBOL && byte != 0xc0 && byte != 0xc1) return false;
+    return true;
+}
+
 bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error) {
     m->unk_id = -1;
     if (!(m->byte_mode ? read_byte_tokens : read_pieces)(m, file, error)) return false;
@@ -225,12 +232,14 @@ bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error) {
     bool all_bytes = true;
     for (size_t byte = 0; byte < 256; byte++) all_bytes &= m->byte_symbols[byte] != BPE_NO_SYMBOL;
     m->missing_bytes = m->byte_mode && !all_bytes && m->unk_id < 0;
+    m->has_bytes_of_utf8 = has_bytes_of_utf8(m);
     if (m->byte_fallback && !all_bytes)
         return bad_token(error, "byte_fallback is on, but some byte tokens are missing", -1);
     if (!m->byte_mode && !m->byte_fallback && m->unk_id < 0)
         return bad_token(error, "the model has neither an unknown token nor byte_fallback", -1);
     bool gives_unknown = m->unk_id >= 0 && (m->word_suffix.size || !all_bytes);
     m->unknown_runs = gives_unknown && !file->separate_unknowns;
+    m->words_end_runs = m->unknown_runs && m->merge_list && m->splitter != BPE_SPLIT_GROUPS;
     return !m->word_suffix.size || check_word_suffix(m, error);
 }
 

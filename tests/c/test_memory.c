@@ -12,6 +12,18 @@ typedef struct {
 static const bpe_options options = {.flags = BPE_ALLOW_SPECIAL | BPE_SKIP_MISSING_BYTES};
 
 /* A job returns its error, having checked that its object still works, and frees all it made. */
+static void fail_each_allocation_of(int (*run)(const job *), const job *j) {
+    size_t live = heap.live, failures = 0;
+    for (bool failed = true; failed; failures += failed) {
+        heap.calls = 0, heap.fail_at = failures + 1;
+        int status = run(j);
+        failed = heap.calls >= heap.fail_at;
+        heap.fail_at = 0;
+        CHECK(status == (failed ? BPE_ERROR_MEMORY : BPE_OK) && heap.live == live);
+    }
+    CHECK(failures > 1);
+}
+
 static void fail_each_allocation(int (*run)(const job *), size_t models) {
     for (uint64_t number = 0; number < models; number++) {
         job j = {.s = specimen_number((size_t)number)};
@@ -23,15 +35,7 @@ static void fail_each_allocation(int (*run)(const job *), size_t models) {
         j.decoded = decode(j.s->model, j.ids, 0);
         j.tokens = exactly(j.ids.size * sizeof *j.tokens, NULL);
         j.room = exactly(j.decoded.size, NULL);
-        size_t live = heap.live, failures = 0;
-        for (bool failed = true; failed; failures += failed) {
-            heap.calls = 0, heap.fail_at = failures + 1;
-            int status = run(&j);
-            failed = heap.calls >= heap.fail_at;
-            heap.fail_at = 0;
-            CHECK(status == (failed ? BPE_ERROR_MEMORY : BPE_OK) && heap.live == live);
-        }
-        CHECK(failures > 1);
+        fail_each_allocation_of(run, &j);
         free(j.file.data), free(j.text.data), free(j.decoded.data), free(j.ids.data);
         free(j.tokens), free(j.room);
     }
@@ -111,6 +115,20 @@ static int train(const job *j) {
 }
 
 static void loading_survives_each_failure(void) { fail_each_allocation(load, 24); }
+
+/* Its tables share a huge page, which those of a recipe are too small for. */
+static void loading_a_large_model_survives_each_failure(void) {
+    recipe *r = codepoint_recipe(true);
+    job j = {.file = write_model(r)};
+    for (size_t i = 0; i < 40000; i++) {
+        char text[16];
+        put_piece(&j.file, text, (size_t)sprintf(text, "%zu", i), BPE_NORMAL, -(float)i);
+    }
+    fail_each_allocation_of(load, &j);
+    free(j.file.data);
+    free(r);
+}
+
 static void encoding_survives_each_failure(void) { fail_each_allocation(tokenize, 24); }
 static void decoding_survives_each_failure(void) { fail_each_allocation(decode_both_ways, 64); }
 static void training_survives_each_failure(void) { fail_each_allocation(train, 3 + effort); }
@@ -167,7 +185,7 @@ static void a_counter_follows_distinct_words(void) {
 }
 
 const test memory_tests[] = {TEST(loading_survives_each_failure),
-
+                             TEST(loading_a_large_model_survives_each_failure),
                              TEST(encoding_survives_each_failure),
                              TEST(decoding_survives_each_failure),
                              TEST(training_survives_each_failure),
