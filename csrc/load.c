@@ -138,7 +138,9 @@ static bool load_model(bpe_model *m, const bpe_file *file, uint32_t flags,
     note_lossy_tokens(m, &m->added);
     note_lossy_tokens(m, &m->normalized);
     find_plain_ascii(m);
-    return bpe_load_pairs(m, file, error) && bpe_load_cuts(m, error) && bpe_load_records(m, error);
+    if (!bpe_allocate_crossings(m)) return bpe_fail_memory(error);
+    bpe_note_user_pieces(m);
+    return bpe_load_pairs(m, file, error) && bpe_load_records(m, error);
 }
 
 bpe_model *bpe_model_open(const void *data, size_t size, uint32_t flags,

@@ -1,5 +1,5 @@
-/* If no token holds two characters side by side, no merge joins them, and a cut between them is
- * exact. Two characters that some token does hold side by side are a *crossing*.
+/* Two characters that meet where some merge joins its two symbols are a *crossing*. No token forms
+ * across any other two, so a cut between them is exact.
  *
  * The crossings are kept as a hashed set of bits. A collision loses a cut, which costs time but
  * never changes an id. A byte-level token may begin or end inside a character. It then counts as
@@ -98,40 +98,32 @@ static void note_crossings(bpe_model *m, bpe_slice token, bool by_merging) {
     }
 }
 
-/* Most tokens are ASCII and repeat the same few crossings, so those are first only marked. */
-static void note_merged_tokens(bpe_model *m) {
-    bool seen[128][128] = {{false}};
-    for (uint32_t id = 0; id < m->vocab_size; id++) {
-        if (!(BPE_KIND(m->kinds[id]) & BPE_MERGEABLE)) continue;
-        bpe_slice rest = bpe_token_text(m, id);
-        while (rest.size > 1 && (rest.data[0] | rest.data[1]) < 0x80) {
-            seen[rest.data[0]][rest.data[1]] = true;
-            rest.data++;
-            rest.size--;
-        }
-        if (rest.size > 1) note_crossings(m, rest, true);
-    }
-    for (uint8_t before = 0; before < 128; before++) {
-        for (uint8_t after = 0; after < 128; after++) {
-            uint8_t both[2] = {before, after};
-            if (seen[before][after]) note_crossings(m, (bpe_slice){both, 2}, true);
-        }
-    }
-}
-
-bool bpe_load_cuts(bpe_model *m, bpe_error *error) {
+bool bpe_allocate_crossings(bpe_model *m) {
     size_t bits = LEAST_CROSSING_BITS;
     while (bits < CROSSING_BITS_PER_TOKEN * (size_t)m->vocab_size) bits *= 2;
     m->crossing_shift = 64 - bpe_highest_bit(bits);
     m->crossings = bpe_model_zeros(m, bits / 8);
-    if (!m->crossings) return bpe_fail_memory(error);
+    return m->crossings != NULL;
+}
 
-    note_merged_tokens(m);
+void bpe_note_merge(bpe_model *m, bpe_slice token, size_t left_size) {
+    const uint8_t *start = token.data + left_size - 1, *end = start + 2;
+    /* Most merges join the same few pairs of ASCII characters, which are noted only once. */
+    if ((start[0] | start[1]) < 0x80) {
+        if (m->ascii_crossings[start[0]][start[1]]) return;
+        m->ascii_crossings[start[0]][start[1]] = true;
+    } else {
+        while (start > token.data && bpe_is_continuation(*start)) start--;
+        while (end < token.data + token.size && bpe_is_continuation(*end)) end++;
+    }
+    note_crossings(m, (bpe_slice){start, (size_t)(end - start)}, true);
+}
+
+void bpe_note_user_pieces(bpe_model *m) {
     /* User-defined pieces are cut out before words are, but bpe_boundary() must respect them. */
     const bpe_entry *pieces = BPE_ITEMS(bpe_entry, m->user.entries);
     for (size_t i = 0; i < BPE_COUNT(bpe_entry, m->user.entries); i++)
         note_crossings(m, pieces[i].text, false);
-    return true;
 }
 
 /* ---- Cutting ---- */

@@ -5,8 +5,14 @@
 
 #include "../model/model.h"
 
-/* Notes which characters the tokens hold side by side, once the matchers are loaded. */
-bool bpe_load_cuts(bpe_model *m, bpe_error *error);
+bool bpe_allocate_crossings(bpe_model *m);
+
+/* Notes the crossing of a merge that makes `token`, whose first `left_size` bytes are one symbol.
+ */
+void bpe_note_merge(bpe_model *m, bpe_slice token, size_t left_size);
+
+/* Notes the crossings inside user-defined pieces, once the matchers are loaded. */
+void bpe_note_user_pieces(bpe_model *m);
 
 /* Whether no token can span two characters. */
 bool bpe_may_cut(const bpe_model *m, uint32_t before, uint32_t after);

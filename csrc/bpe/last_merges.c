@@ -5,6 +5,7 @@
  * other splits never happen, and the table needs only that one. It is found by merging the token's
  * text with the pairs of the shorter tokens. A saved rank model lists its last merges, which halves
  * the time to load it. */
+#include "cuts.h"
 #include "lanes.h"
 #include "merge.h"
 
@@ -14,6 +15,13 @@ typedef struct {
     bool irregular; /* some merge makes an unused token, or takes a character that has no token */
     bool unreached; /* some token can only be had as a whole word */
 } findings;
+
+/* How many bytes of text a symbol stands for. */
+static size_t size_of_symbol(const bpe_model *m, uint32_t symbol) {
+    uint8_t character[BPE_MAX_CHAR_SIZE];
+    if (symbol < m->vocab_size) return bpe_token_text(m, symbol).size;
+    return bpe_write_char(symbol - m->vocab_size, character);
+}
 
 /* Takes note of the `count` symbols that a token's own text merges into. */
 static void note_parts(bpe_model *m, findings *found, uint32_t id, const uint32_t *parts,
@@ -27,6 +35,7 @@ static void note_parts(bpe_model *m, findings *found, uint32_t id, const uint32_
             bpe_token_text(m, parts[0]).size + bpe_token_text(m, parts[1]).size == text.size;
     if (is_last_merge) {
         bpe_queue_pair(m, &found->pairs, bpe_pair_hash(&m->pairs, parts[0], parts[1]), id, text);
+        bpe_note_merge(m, text, size_of_symbol(m, parts[0]));
         if (m->kinds[id] != BPE_NORMAL || parts[0] >= m->vocab_size || parts[1] >= m->vocab_size)
             found->irregular = true;
     } else if (m->whole_words && m->kinds[id] == BPE_NORMAL) {
@@ -43,7 +52,7 @@ typedef struct {
     uint32_t symbols[BPE_LANES * BPE_LANE_SIZE];
     bpe_lanes lanes;
     bpe_merger merger;
-    uint32_t numbers[]; /* three for each id: two to sort it, and its size */
+    uint32_t numbers[]; /* three for each id, for sorting */
 } token_scratch;
 
 /* Merges the texts of up to BPE_LANES tokens of one size. None needs the pair of another. */
@@ -97,14 +106,33 @@ static uint32_t score_key(uint32_t bits) {
     return (bits & sign) ? bits : bits ^ ~sign;
 }
 
+/* Lists the ids by their keys in `order`, which has room for three numbers an id. Nearly all are in
+ * that order already, so only the others are sorted, and then the two lists are merged. */
+static void order_by_key(const uint32_t *keys, uint32_t count, uint32_t *order) {
+    uint32_t *others = order + count;
+    uint32_t in_order = count; /* the ids that are in order lie from here to `count` */
+    size_t other_count = 0;
+    for (uint32_t id = count, least = UINT32_MAX; id--;) {
+        if (keys[id] <= least) {
+            least = keys[id];
+            order[--in_order] = id;
+        } else {
+            others[other_count++] = id;
+        }
+    }
+    bpe_sort(others, other_count, keys);
+    for (size_t i = 0, at = 0; i < other_count; i++) {
+        while (in_order < count && keys[order[in_order]] < keys[others[i]])
+            order[at++] = order[in_order++];
+        order[at++] = others[i];
+    }
+}
+
 /* Numbers the scores from the highest down, in their own memory. Equal scores share a priority. */
 static void replace_scores_by_priorities(bpe_model *m, uint32_t *order) {
     uint32_t *keys = m->scores, *priorities = m->scores;
-    for (uint32_t id = 0; id < m->vocab_size; id++) {
-        order[id] = id;
-        keys[id] = score_key(keys[id]);
-    }
-    bpe_sort(order, m->vocab_size, keys);
+    for (uint32_t id = 0; id < m->vocab_size; id++) keys[id] = score_key(keys[id]);
+    order_by_key(keys, m->vocab_size, order);
     uint32_t priority = 0, last_key = keys[order[0]];
     for (uint32_t i = 0; i < m->vocab_size; i++) {
         priority += keys[order[i]] != last_key;
@@ -119,12 +147,12 @@ static void replace_scores_by_priorities(bpe_model *m, uint32_t *order) {
 /* Merges the text of every token. Returns false if memory runs out. */
 static bool merge_tokens(bpe_model *m, findings *found) {
     token_scratch *scratch =
-        bpe_table(1, sizeof *scratch + 3 * m->vocab_size * sizeof(uint32_t), 0);
+        bpe_model_zeros(m, sizeof *scratch + 3 * m->vocab_size * sizeof(uint32_t));
     if (!scratch) return false;
     if (m->scores) replace_scores_by_priorities(m, scratch->numbers);
     bool ok = merge_shortest_first(m, scratch, found);
     bpe_merger_release(&scratch->merger);
-    free(scratch);
+    bpe_give_back(m, scratch);
     return ok;
 }
 

@@ -1,5 +1,6 @@
 /* Reads a merge list into the table of pairs. The file names the two ids of each merge, and the
  * token that they make is found by its text. */
+#include "cuts.h"
 #include "pairs.h"
 
 enum { LISTED_MERGE_SIZE = 8 };        /* the left id and the right id, of four bytes each */
@@ -18,8 +19,9 @@ static uint32_t listed_right(bpe_slice list, size_t i) {
     return bpe_load32(list.data + LISTED_MERGE_SIZE * i + 4);
 }
 
-/* Finds the token that each merge makes. `joined` has room for the text of any two tokens. */
-static bool find_results(const bpe_model *m, bpe_slice list, uint8_t *joined, uint32_t *results,
+/* Finds the token that each merge makes, and notes its crossing. `joined` has room for the text of
+ * any two tokens. */
+static bool find_results(bpe_model *m, bpe_slice list, uint8_t *joined, uint32_t *results,
                          bpe_error *error) {
     uint64_t merged_bytes = 0;
     for (size_t i = 0; i < list.size / LISTED_MERGE_SIZE; i++) {
@@ -33,6 +35,7 @@ static bool find_results(const bpe_model *m, bpe_slice list, uint8_t *joined, ui
         results[i] = bpe_find(m, joined, a.size + b.size, BPE_KIND(BPE_NORMAL));
         if (results[i] == BPE_NO_SYMBOL)
             return bpe_fail(error, BPE_ERROR_MODEL, "a merge makes a token that is unknown", left);
+        bpe_note_merge(m, (bpe_slice){joined, a.size + b.size}, a.size);
         merged_bytes += a.size + b.size;
         if (merged_bytes > MOST_MERGED_BYTES) return too_many_merges(error);
     }

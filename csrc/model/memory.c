@@ -32,6 +32,17 @@ void *bpe_model_zeros(bpe_model *m, size_t size) {
     return memory ? memset(memory, 0, size) : NULL;
 }
 
+void bpe_give_back(bpe_model *m, void *memory) {
+    void **blocks = BPE_ITEMS(void *, m->blocks);
+    if (memory == blocks[BPE_COUNT(void *, m->blocks) - 1]) {
+        m->blocks.size -= sizeof *blocks;
+        free(memory);
+    } else {
+        m->page_room += (size_t)(m->page_rest - (uint8_t *)memory);
+        m->page_rest = memory;
+    }
+}
+
 void bpe_release_tables(bpe_model *m) {
     void **blocks = BPE_ITEMS(void *, m->blocks);
     for (size_t i = 0; i < BPE_COUNT(void *, m->blocks); i++) free(blocks[i]);

@@ -124,7 +124,7 @@ struct bpe_model {
 
     bpe_splitter splitter;
     bpe_scanner scanner;
-    uint32_t *crossings; /* a hashed set of the character pairs that tokens hold */
+    uint32_t *crossings; /* a hashed set of the character pairs that merges join */
     unsigned crossing_shift;
     bool partial_crossings;
     uint64_t joins[BPE_GROUPS][BPE_GROUPS]; /* all ones if a token has one group before another */
@@ -151,12 +151,17 @@ struct bpe_model {
     bpe_buffer blocks;  /* pointers to what bpe_model_memory() has allocated */
     uint8_t *page_rest; /* the free end of the block that tables share */
     size_t page_room;
+
+    bool ascii_crossings[128][128]; /* those that are in `crossings` already */
 };
 
 /* Memory for a table, once `vocab_size` is set, or NULL. bpe_release_tables() frees it. */
 void *bpe_model_memory(bpe_model *m, size_t size);
 void *bpe_model_zeros(bpe_model *m, size_t size);
 void bpe_release_tables(bpe_model *m);
+
+/* Frees the latest of that memory, which was only scratch, for the next table to use. */
+void bpe_give_back(bpe_model *m, void *memory);
 
 static inline bpe_slice bpe_token_text(const bpe_model *m, uint32_t id) {
     return (bpe_slice){m->text + m->starts[id], m->starts[id + 1] - m->starts[id]};
