@@ -42,11 +42,14 @@ BPE_INLINE void clear_merges(bpe_lanes *lanes, size_t lane) {
     for (size_t i = 0; i < BPE_LANE_PLACES; i++) order[i] = NEVER_MERGES;
 }
 
-BPE_INLINE void queue_lookup(const bpe_pairs *pairs, bpe_pair_lookup *lookup, size_t place,
-                             uint32_t left, uint32_t right) {
+/* Always writes a look-up, which takes no branch, and returns 1 if it is wanted. */
+BPE_INLINE size_t queue_lookup(const bpe_pairs *pairs, bpe_pair_lookup *lookup, size_t place,
+                               uint32_t left, uint32_t right, bool is_wanted) {
     uint64_t hash = bpe_pair_hash(pairs, left, right);
     *lookup = hash | place;
-    BPE_PREFETCH(bpe_home_slot(pairs, hash));
+    uint64_t all_or_none = is_wanted * UINT64_MAX; /* the first slot is in the processor's cache */
+    BPE_PREFETCH(bpe_home_slot(pairs, hash & all_or_none));
+    return is_wanted;
 }
 
 /* Step 1. */
@@ -57,9 +60,10 @@ BPE_INLINE void run_lookups(const bpe_pairs *pairs, bpe_lanes *lanes, size_t cou
     }
 }
 
-/* Step 3, for the pair at one place. Writes two look-ups. */
-BPE_INLINE void merge_at(const bpe_pairs *pairs, bpe_lanes *lanes, size_t place,
-                         bpe_pair_lookup *lookups) {
+/* Step 3, for the pair at one place. Returns how many look-ups it queued: a pair with a guard needs
+ * none. */
+BPE_INLINE size_t merge_at(const bpe_pairs *pairs, bpe_lanes *lanes, size_t place,
+                           bpe_pair_lookup *lookups) {
     size_t before = lanes->previous[place];
     size_t right = lanes->next[place];
     size_t after = lanes->next[right];
@@ -72,8 +76,11 @@ BPE_INLINE void merge_at(const bpe_pairs *pairs, bpe_lanes *lanes, size_t place,
     lanes->next[place] = (uint16_t)after;
     lanes->previous[after] = (uint16_t)place;
     lanes->order[right] = NEVER_MERGES;
-    queue_lookup(pairs, &lookups[0], before, symbol_before, result);
-    queue_lookup(pairs, &lookups[1], place, result, symbol_after);
+    lanes->order[place] = NEVER_MERGES;
+    size_t count =
+        queue_lookup(pairs, lookups, before, symbol_before, result, symbol_before != LANE_GUARD);
+    return count + queue_lookup(pairs, lookups + count, place, result, symbol_after,
+                                symbol_after != LANE_GUARD);
 }
 
 /* Runs rounds until no word in the first `lane_count` lanes has a pair that merges, or may merge
@@ -93,10 +100,10 @@ BPE_INLINE void run_rounds(bool simd, const bpe_pairs *pairs, bpe_lanes *lanes, 
             places[merging] = lane_start + best % BPE_LANE_PLACES;
             merging += best < pairs->no_merge * BPE_LANE_PLACES;
         }
+        lookup_count = 0;
         for (size_t i = 0; i < merging; i++)
-            merge_at(pairs, lanes, places[i], &lanes->lookups[2 * i]);
+            lookup_count += merge_at(pairs, lanes, places[i], &lanes->lookups[lookup_count]);
         unfinished = merging;
-        lookup_count = 2 * merging;
     }
 }
 
@@ -125,7 +132,8 @@ BPE_INLINE size_t start_lane(const bpe_model *m, const bpe_pairs *pairs, bpe_lan
         clear_merges(lanes, lane);
         count = bpe_first_symbols(m, word->text, word->size, symbols);
         for (size_t i = 0; i + 1 < count; i++)
-            queue_lookup(pairs, &lookups[queued++], first + i, symbols[i], symbols[i + 1]);
+            queued +=
+                queue_lookup(pairs, &lookups[queued], first + i, symbols[i], symbols[i + 1], true);
     }
     symbols[-1] = LANE_GUARD;
     symbols[count] = LANE_GUARD;
