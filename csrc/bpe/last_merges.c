@@ -41,6 +41,7 @@ static void note_parts(bpe_model *m, findings *found, uint32_t id, const uint32_
     } else if (m->whole_words && m->kinds[id] == BPE_NORMAL) {
         uint64_t bit = bpe_filter_bit(m, text.data, text.size);
         m->pairs.filter[bit / 64] |= 1ull << bit % 64;
+        m->pairs.is_unreached[id] = true;
         found->unreached = true;
     }
 }

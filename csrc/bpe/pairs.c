@@ -14,6 +14,7 @@ bool bpe_allocate_pairs(bpe_model *m, size_t count, size_t no_merge) {
     while (bits < m->vocab_size) bits *= 2;
     pairs->filter_shift = 64 - bpe_highest_bit(bits);
     pairs->filter = bpe_model_zeros(m, bits / 8);
+    pairs->is_unreached = bpe_model_zeros(m, m->whole_words ? m->vocab_size : 0);
 
     /* The last homes' pairs may be pushed past them. There is room for all to be, but it is touched
      * only as it is needed. */
@@ -23,7 +24,7 @@ bool bpe_allocate_pairs(bpe_model *m, size_t count, size_t no_merge) {
 
     size_t byte_pairs = (m->byte_mode ? 256 : 128) * BPE_BYTE_PAIR_ROW;
     pairs->of_bytes = bpe_model_memory(m, byte_pairs * sizeof *pairs->of_bytes);
-    if (!pairs->filter || !pairs->slots || !pairs->of_bytes) return false;
+    if (!pairs->filter || !pairs->is_unreached || !pairs->slots || !pairs->of_bytes) return false;
     memset(pairs->slots, 0xff, pairs->slot_count * sizeof *pairs->slots);
     for (size_t i = 0; i < byte_pairs; i++) pairs->of_bytes[i] = (uint32_t)no_merge;
     return true;

@@ -88,7 +88,10 @@ static inline uint32_t bpe_whole_word(const bpe_model *m, const uint8_t *text, s
     if (!m->whole_words || size > m->longest) return BPE_NO_SYMBOL;
     uint64_t bit = bpe_filter_bit(m, text, size);
     if (!(m->pairs.filter[bit / 64] >> bit % 64 & 1)) return BPE_NO_SYMBOL;
-    return bpe_find(m, text, size, BPE_KIND(BPE_NORMAL));
+    /* Another token may pass the filter. Merging gives that one too, unless the file lists wrong
+     * last merges, and even then the ids must not depend on the hash. */
+    uint32_t id = bpe_find(m, text, size, BPE_KIND(BPE_NORMAL));
+    return id != BPE_NO_SYMBOL && m->pairs.is_unreached[id] ? id : BPE_NO_SYMBOL;
 }
 
 /* ---- Filling the table: pairs.c ---- */

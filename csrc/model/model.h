@@ -69,8 +69,9 @@ typedef struct {
     uint64_t *slots;
     uint64_t seed;
     size_t home_count, slot_count, count;
-    uint64_t *filter;               /* of the tokens that merging does not reach */
-    unsigned filter_shift;          /* from a hash to the number of its bit there */
+    bool *is_unreached;    /* by id, if whole words count: merging does not reach the token */
+    uint64_t *filter;      /* of those tokens */
+    unsigned filter_shift; /* from a hash to the number of its bit there */
     uint32_t *priorities, *results; /* by merge; NULL where that is the merge itself */
     uint32_t *of_bytes;             /* the merge of each two bytes; in codepoint mode, of ASCII */
     uint32_t no_merge;              /* one past the last merge, and after it in priority */

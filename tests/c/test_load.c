@@ -174,6 +174,27 @@ static void damaged_last_merges_are_refused(void) {
     CHECK(gives(with_pair(byte_file(), 216, 'a', 'b'), BPE_ERROR_MODEL, "last merges"));
 }
 
+/* "aaa" is said to come from "aa", which nothing makes. Each load has another hash. */
+static void wrong_last_merges_give_the_same_ids_each_time(void) {
+    enum { AA = 258, AAA, LOADS = 40 };
+    recipe *r = byte_recipe("gpt2");
+    r->whole_words = true;
+    add_tokens(r, "aa|aaa");
+    for (int i = 0; i < 240; i++) add_token(r, (char[]){'b', (char)i}, 2, BPE_NORMAL);
+    bpe_model *models[LOADS];
+    for (size_t i = 0; i < LOADS; i++) {
+        bytes list = {0};
+        for (size_t id = 0; id < r->count; id++) {
+            put_u32(&list, id == AAA ? AA : UINT32_MAX);
+            put_u32(&list, id == AAA ? 'a' : UINT32_MAX);
+        }
+        models[i] = open_model(with_message(write_model(r), 216, list));
+        CHECK(encodes_as(models[i], "aaa", 0, "a|a|a"));
+    }
+    for (size_t i = 0; i < LOADS; i++) bpe_model_free(models[i]);
+    free(r);
+}
+
 /* The tokens "a" and 300 of "b". */
 static bytes compact_file(const char *sizes, size_t size) {
     bytes file = with_number(with_number((bytes){0}, 200, 2), 201, 1);
@@ -402,6 +423,7 @@ const test load_tests[] = {TEST(other_formats_are_named),
                            TEST(damaged_settings_are_refused),
                            TEST(damaged_merges_are_refused),
                            TEST(damaged_last_merges_are_refused),
+                           TEST(wrong_last_merges_give_the_same_ids_each_time),
                            TEST(compact_sizes_are_read_and_checked),
                            TEST(damaged_tokens_are_refused),
                            TEST(damaged_charsmaps_are_refused),

@@ -86,9 +86,9 @@ def test_leaving_rare_pairs_out_changes_nothing(mode, restarts, monkeypatch):
     options = {"counts": counts, "vocab_size": 330, "mode": mode}
     options |= {"character_coverage": 1.0} if mode == "codepoint" else {}
 
-    def watched(self, core, floor, longest):
+    def watched(self, core, floor, *options):
         floors.append(floor)
-        return learn(self, core, floor, longest)
+        return learn(self, core, floor, *options)
 
     monkeypatch.setattr(WordCounter, "_learn", watched)
     tok = bpecore.train(**options)

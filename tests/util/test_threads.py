@@ -12,7 +12,7 @@ import pytest
 from routes import measures_memory
 
 import bpecore
-from bpecore._util._threads import ordered_map
+from bpecore._util._threads import map_ahead, ordered_map
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -25,6 +25,22 @@ def test_results_come_in_order_and_reading_ahead_is_bounded(threads):
     with closing(ordered_map(square, numbers, threads)) as results:
         assert list(itertools.islice(results, 30)) == [n * n for n in range(30)]
     assert next(numbers) <= 30 + 3 * threads
+
+
+def test_mapping_ahead_works_while_the_caller_is_busy():
+    second_is_done = threading.Event()
+
+    def work(n):
+        if n == 1:
+            second_is_done.set()
+        return n, threading.get_ident()
+
+    with closing(map_ahead(work, itertools.count())) as results:
+        first = next(results)
+        assert second_is_done.wait(60)
+        numbers, threads = zip(first, *itertools.islice(results, 20), strict=True)
+    assert numbers == tuple(range(21))
+    assert len(set(threads) - {threading.get_ident()}) == len(set(threads)) == 1
 
 
 def test_an_error_reaches_the_caller_and_ends_the_threads():
@@ -56,6 +72,11 @@ def test_work_goes_on_with_fewer_threads_if_the_system_refuses_one(most, allow_t
     allow_threads(most)
     with pytest.warns(UserWarning, match="could not start 8 threads"):
         assert list(ordered_map(str, range(50), 8)) == list(map(str, range(50)))
+
+
+def test_mapping_ahead_does_without_its_thread(allow_threads):
+    allow_threads(0)
+    assert list(map_ahead(str, range(5))) == list("01234")
 
 
 @pytest.mark.filterwarnings("ignore:the system could not start")
