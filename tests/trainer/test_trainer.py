@@ -96,7 +96,7 @@ def test_leaving_rare_pairs_out_changes_nothing(mode, restarts, monkeypatch):
     assert (len(floors) > 1) == restarts
     merges = WordCounter.merges
     monkeypatch.setattr(
-        WordCounter, "merges", lambda self, first, _, limits: merges(self, first, 0, limits)
+        WordCounter, "merges", lambda self, first, _, *rest: merges(self, first, 0, *rest)
     )
     assert bpecore.train(**options) == tok
     assert floors[-1] <= 1
