@@ -1,7 +1,7 @@
 /* The memory of a model's tables, which lasts as long as the model.
  *
  * Most tables are too small for a huge page each, so those of a large vocabulary share one. That
- * spares 500 page faults, a sixth of the time to load Llama 2. */
+ * spares hundreds of page faults, and about 0.6 ms of loading Llama 2. */
 #include "model.h"
 
 enum { TOKENS_TO_FILL_A_PAGE = 30000 };
