@@ -38,8 +38,8 @@ bool bpe_load_records(bpe_model *m, bpe_error *error) {
             (int32_t)id == m->unk_id || adds_spaces) {
             record->size = BPE_NO_RECORD;
         } else if (decodes_verbatim(m, id)) {
-            memcpy(record->bytes, text.data,
-                   sizeof record->bytes); /* a fixed size needs no branch */
+            _Static_assert(sizeof record->bytes <= BPE_TEXT_SLACK, "a fixed size needs no branch");
+            memcpy(record->bytes, text.data, sizeof record->bytes);
             record->size = (uint8_t)text.size;
         } else {
             record->size = (uint8_t)bpe_write_decoded(m, id, record->bytes);
