@@ -14,7 +14,11 @@ typedef struct {
 } bpe_regex_engine;
 
 enum { BPE_ERROR_ENGINE = -100 }; /* the engine failed, and knows why */
-enum { BPE_OPEN_PORTABLE = 1 };   /* use no SIMD */
+
+enum {
+    BPE_OPEN_PORTABLE = 1,  /* use no SIMD */
+    BPE_OPEN_HUGE_PAGE = 2, /* load sooner, and take up to 3 MB more of the heap */
+};
 
 /* bpe_model_load() with flags, and with an engine unless that is NULL. */
 bpe_model *bpe_model_open(const void *data, size_t size, uint32_t flags,

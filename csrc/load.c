@@ -128,6 +128,7 @@ static bool load_model(bpe_model *m, const bpe_file *file, uint32_t flags,
                        const bpe_regex_engine *engine, bpe_error *error) {
     m->seed = bpe_seed(m);
     m->simd = bpe_has_simd() && !(flags & BPE_OPEN_PORTABLE);
+    m->may_share_page = flags & BPE_OPEN_HUGE_PAGE;
     if (!load_settings(m, file, error) || !bpe_load_steps(m, file, engine, error) ||
         !bpe_load_vocab(m, file, error) || !bpe_load_added(m, file->added, error) ||
         !bpe_load_boundaries(m, error) ||

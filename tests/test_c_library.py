@@ -166,10 +166,12 @@ def test_the_example_takes_at_most_4_mb_of_heap(folder, shell, small_object, mod
     counter = f"-DREPORT_HEAP -I'{ROOT}/csrc' '{ROOT}/tests/c/programs/allocator.c' {WRAP}"
     shell(f"cc -Os encode.c {small_object} {counter} -o counted")
     model = model_path("llama2.model")
-    peak, left = map(int, run(folder / "counted", model, TEXTS[-1]).stderr.split())
+    # What an aligned block wastes depends on its address, which differs from run to run.
+    reports = [run(folder / "counted", model, TEXTS[-1]).stderr.split() for _ in range(20)]
+    peak = max(int(peak) for peak, _ in reports)
     print("bytes of heap:", peak)
     assert model.stat().st_size < peak <= 4_000_000
-    assert left == 0
+    assert {left for _, left in reports} == {"0"}
 
 
 def test_it_links_from_cpp(folder, shell, small_object):

@@ -62,7 +62,9 @@ class Core:
         regex_engine = ffi.NULL
         if find:
             regex_engine, self._find_handle = _regex.engine(find)
-        flags = lib.BPE_OPEN_PORTABLE if _portable() else 0
+        flags = lib.BPE_OPEN_HUGE_PAGE
+        if _portable():
+            flags |= lib.BPE_OPEN_PORTABLE
         error = ffi.new("bpe_error *")
         model = lib.bpe_model_open(data, len(data), flags, regex_engine, error)
         if not model:

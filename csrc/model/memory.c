@@ -1,7 +1,8 @@
 /* The memory of a model's tables, which lasts as long as the model.
  *
- * Most tables are too small for a huge page each, so those of a large vocabulary share one. That
- * spares hundreds of page faults, and about 0.6 ms of loading Llama 2. */
+ * Most tables are too small for a huge page each, so those of a large vocabulary can share one.
+ * That spares hundreds of page faults, and about 0.6 ms of loading Llama 2. But aligning the page
+ * wastes up to as much again of the heap, so only a caller that asks for it gets it. */
 #include "model.h"
 
 enum { TOKENS_TO_FILL_A_PAGE = 30000 };
@@ -14,7 +15,7 @@ static void *new_block(bpe_model *m, size_t size) {
 }
 
 void *bpe_model_memory(bpe_model *m, size_t size) {
-    if (!m->blocks.size && m->vocab_size >= TOKENS_TO_FILL_A_PAGE) {
+    if (m->may_share_page && !m->blocks.size && m->vocab_size >= TOKENS_TO_FILL_A_PAGE) {
         m->page_rest = new_block(m, BPE_HUGE_PAGE);
         if (!m->page_rest) return NULL;
         m->page_room = BPE_HUGE_PAGE;

@@ -152,6 +152,7 @@ struct bpe_model {
     bpe_buffer blocks;  /* pointers to what bpe_model_memory() has allocated */
     uint8_t *page_rest; /* the free end of the block that tables share */
     size_t page_room;
+    bool may_share_page;
 
     bool ascii_crossings[128][128]; /* those that are in `crossings` already */
 };

@@ -43,7 +43,7 @@ static void fail_each_allocation(int (*run)(const job *), size_t models) {
 
 static int load(const job *j) {
     bpe_error error;
-    bpe_model *model = bpe_model_load(j->file.data, j->file.size, &error);
+    bpe_model *model = bpe_model_open(j->file.data, j->file.size, BPE_OPEN_HUGE_PAGE, NULL, &error);
     CHECK(!model == (error.code != BPE_OK));
     bpe_model_free(model);
     return error.code;
