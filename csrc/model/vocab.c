@@ -102,8 +102,18 @@ static bool check_piece(const bpe_model *m, bpe_piece piece, uint32_t id, bpe_er
     return true;
 }
 
-/* Copies a piece to the end of the model's text, and checks its characters on the way. */
-static bool store_piece(bpe_model *m, bpe_slice text, uint32_t id, bpe_error *error) {
+/* How many of the eight bytes at `p`, from the first on, are ASCII above the space. */
+static size_t count_plain_bytes(const uint8_t *p) {
+    const uint64_t each_byte = UINT64_MAX / 0xff;
+    uint64_t bytes = bpe_load64(p);
+    uint64_t others = (bytes | (bytes - '!' * each_byte)) & 0x80 * each_byte;
+    return others ? bpe_lowest_bit(others) / 8 : 8;
+}
+
+/* Copies a piece to the end of the model's text, and checks its characters on the way. The file has
+ * `bytes_after` more. */
+static bool store_piece(bpe_model *m, bpe_slice text, size_t bytes_after, uint32_t id,
+                        bpe_error *error) {
     uint8_t *out = m->text + m->starts[id];
     bool escape = m->escape;
     /* Most pieces are ASCII, and half start with U+2581. */
@@ -111,6 +121,12 @@ static bool store_piece(bpe_model *m, bpe_slice text, uint32_t id, bpe_error *er
     size_t at = spaced * (sizeof BPE_BLOCK - 1);
     *out = ' ';
     out += spaced;
+    if (bytes_after >= sizeof(uint64_t)) { /* a step of one size spares a wrongly guessed branch */
+        size_t plain = BPE_MIN(count_plain_bytes(text.data + at), text.size - at);
+        memcpy(out, text.data + at, sizeof(uint64_t));
+        out += plain;
+        at += plain;
+    }
     while (at < text.size && text.data[at] > ' ' && text.data[at] < 0x80) *out++ = text.data[at++];
     while (at < text.size) {
         uint32_t c;
@@ -149,7 +165,7 @@ static bool read_pieces(bpe_model *m, const bpe_file *file, bpe_error *error) {
             piece.kind = BPE_UNUSED;
         m->kinds[id] = (uint8_t)piece.kind;
         if (m->scores) m->scores[id] = piece.score_bits;
-        if (!store_piece(m, piece.text, id, error)) return false;
+        if (!store_piece(m, piece.text, rest.size, id, error)) return false;
     }
     uint8_t *fitted = realloc(m->text, m->starts[m->vocab_size] + BPE_TEXT_SLACK);
     if (fitted) m->text = fitted;
