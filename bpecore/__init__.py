@@ -4,7 +4,7 @@ The public API is what `__all__` lists here and in `bpecore.sentencepiece`, `bpe
 `bpecore.analysis`. Every other module is internal.
 """
 
-from ._util import _imports, _public
+from . import _util
 from .errors import CorpusError, ModelError
 from .loader import from_hub, load
 from .tokenizer import Tokenizer
@@ -49,15 +49,15 @@ _LAZY = {
     "train": "trainer",
 }
 
-_public.publish(globals())
-_public.answer_for_released_modules()
+_util.publish(globals())
+_util.answer_for_released_modules()
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         if name not in _LAZY:
             raise AttributeError(f"module 'bpecore' has no attribute {name!r}")
-        return getattr(_imports.import_module(f".{_LAZY[name]}", __name__), name)
+        return getattr(_util.import_module(f".{_LAZY[name]}", __name__), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_LAZY})

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import os
 
-from ._util import _files
-from ._util._imports import import_on_use
+from ._util import _files, import_on_use
 from .errors import ModelError
 from .tokenizer import Tokenizer
 

@@ -101,11 +101,11 @@ for name in ("count", "batch", "heal", "huggingface", "train", "files"):
 def test_no_feature_sets_off_an_import_that_a_fork_would_not_wait_for(tmp_path):
     """This sees the standard library's own late imports too, such as that of a codec."""
     code = """
-from bpecore._util import _imports
+from bpecore import _util
 
 def watch(name, feature):
     def report(event, arguments):
-        if event == "import" and threading.get_ident() not in _imports._inside:
+        if event == "import" and threading.get_ident() not in _util._inside:
             print(f"{name}:{arguments[0]}")
 
     sys.addaudithook(report)

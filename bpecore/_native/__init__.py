@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from .._util._imports import import_on_use
+from .._util import import_on_use
 from ..errors import ModelError
 from ._core import ffi, lib
 from ._glue import CoreError, Engine, Numbers, TokenizerBase

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 
-from ._imports import fork_waits
+from . import fork_waits
 
 _MARKS = {  # UTF-32's mark begins with UTF-16's, so it goes first
     codecs.BOM_UTF8: "utf-8",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._imports import import_module
+from . import import_module
 
 
 def require(module: str, extra: str, purpose: str) -> Any:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Protocol
 
+from . import fork_waits, import_on_use
 from ._arguments import switch
-from ._imports import fork_waits, import_on_use
 
 if TYPE_CHECKING:
     import tqdm

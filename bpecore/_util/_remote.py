@@ -15,8 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, BinaryIO, cast
 
+from . import fork_waits
 from ._extras import require
-from ._imports import fork_waits
 from ._lease import lease
 from ._store import R, T
 

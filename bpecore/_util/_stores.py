@@ -9,7 +9,7 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from ._imports import import_on_use
+from . import import_on_use
 from ._store import Store
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import sys
 import warnings
 
-from ._imports import fork_waits
+from . import fork_waits
 
 
 def warn(message: str) -> None:

@@ -1,6 +1,6 @@
 """See, compare and audit tokenizers. Each analysis returns plain data, ready for `json.dumps`."""
 
-from .._util import _public
+from .. import _util
 from ._audit import audit, unreachable_tokens
 from ._compare import compare
 from ._curve import length_curve
@@ -17,4 +17,4 @@ __all__ = [
     "report_html",
     "unreachable_tokens",
 ]
-_public.publish(globals())
+_util.publish(globals())

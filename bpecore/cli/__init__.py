@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from .. import __version__
-from .._util._imports import import_module
+from .._util import import_module
 from .._util._text import printable
 
 __all__ = ["main"]

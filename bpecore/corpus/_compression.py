@@ -10,8 +10,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from .._util import import_module
 from .._util._extras import require
-from .._util._imports import import_module
 from ..errors import CorpusError
 
 _MAGIC = {

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from .. import _native
-from .._util._imports import fork_waits
+from .._util import fork_waits
 from ..errors import CorpusError
 from ._reading import Skipped
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence, Set
 from contextlib import AbstractContextManager, nullcontext
 from typing import IO, TYPE_CHECKING, NamedTuple
 
-from .._util._imports import import_on_use
+from .._util import import_on_use
 from .._util._store import WORK_SUFFIX
 from .._util._stores import is_url, location, store_of
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import IO, TYPE_CHECKING, TypeVar
 
 from .._native._block import Block
-from .._util._imports import import_on_use
+from .._util import import_on_use
 from .._util._warn import warn
 from . import _csv, _formats, _json, _reading, _selection, _tables
 from ._blocks import Boundary, Weighted, cut, is_long, pack, pack_weighted

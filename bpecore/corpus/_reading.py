@@ -5,8 +5,8 @@ from __future__ import annotations
 import codecs
 from dataclasses import dataclass
 
+from .._util import fork_waits
 from .._util._arguments import switch
-from .._util._imports import fork_waits
 from .._util._text import counted
 from .._util._warn import warn
 from ..errors import CorpusError

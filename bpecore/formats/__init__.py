@@ -12,8 +12,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .._util import import_on_use
 from .._util._files import GGUF_MAGIC
-from .._util._imports import import_on_use
 from ..errors import ModelError
 from ..model import Model
 from ..model._config import with_plain_class

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from typing import TYPE_CHECKING
 
-from .._util._imports import import_on_use
+from .._util import import_on_use
 from ..errors import ModelError
 from ..model import Kind, Model
 from ..model._scanners import scanner_for

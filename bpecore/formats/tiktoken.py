@@ -11,7 +11,7 @@ from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from .._util._imports import import_on_use
+from .._util import import_on_use
 from .._util._warn import warn
 from ..errors import ModelError
 from ..model import Model

@@ -7,7 +7,7 @@ docs/sentencepiece.md lists the differences.
 
 from typing import NoReturn
 
-from .._util import _public
+from .. import _util
 from ._conventions import ThreadPool, set_min_log_level, set_random_generator_seed
 from ._normalizer import SentencePieceNormalizer
 from ._processor import SentencePieceProcessor
@@ -27,7 +27,7 @@ __version__ = "0.2.3"  # of the API, for programs that check it
 
 SetMinLogLevel = set_min_log_level
 SetRandomGeneratorSeed = set_random_generator_seed
-_public.publish(globals())
+_util.publish(globals())
 
 _NOT_OFFERED = {"converttoflatbuffer", "setdatadir", "setnbesttimeout"}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._util._imports import import_module
+from .._util import import_module
 
 
 def new_file(name: str, purpose: str) -> Any:

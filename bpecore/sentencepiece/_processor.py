@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
-from .._util._imports import import_module
+from .._util import import_module
 from ..model import Kind
 from ..tokenizer import Tokenizer
 from ._conventions import (

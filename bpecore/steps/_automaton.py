@@ -16,7 +16,7 @@ from functools import lru_cache, reduce
 from operator import or_
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._util._imports import import_on_use
+from .._util import import_on_use
 from ..errors import ModelError
 from . import _characters as characters
 from ._regex import (

@@ -15,7 +15,7 @@ from functools import cache, lru_cache
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-from .._util._imports import import_on_use
+from .._util import import_on_use
 
 if TYPE_CHECKING:
     from . import _splitting

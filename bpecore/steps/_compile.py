@@ -13,7 +13,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from .._native import Core, MissingTablesError
-from .._util._imports import import_on_use
+from .._util import import_on_use
 from ..errors import ModelError
 from ..model import Added, _protobuf, _schema, _steps, read_added, read_patterns, step_fields
 from ..model._steps import StepKind

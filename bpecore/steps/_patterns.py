@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._util._imports import import_on_use
+from .._util import import_on_use
 from .._util._warn import warn
 from ..errors import ModelError
 from ..model._scanners import KIMI_AS_PUBLISHED, NAMED, patterns_of, scanner_for

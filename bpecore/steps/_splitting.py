@@ -14,7 +14,7 @@ from itertools import accumulate, pairwise
 import regex
 
 from .. import _native
-from .._util._imports import fork_waits
+from .._util import fork_waits
 
 _MAX_SIZE = 200_000  # of a pattern with its counted repeats written out, as `regex` compiles it
 _SECONDS = 2.0

@@ -12,9 +12,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import _native
+from .._util import import_on_use
 from .._util._arguments import switch, whole_number
 from .._util._extras import require
-from .._util._imports import import_on_use
 from ..model import Added, Joining, Kind, Model, Prefix, Strip, _alphabet, plain_patterns
 from ..tokenizer import Tokenizer
 from ..tokenizer._internal import encoding_of, model_of, normalize

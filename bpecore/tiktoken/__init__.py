@@ -5,7 +5,7 @@
 The modules have tiktoken's names too. docs/tiktoken.md lists the differences.
 """
 
-from .._util import _public
+from .. import _util
 from . import core, load, model, registry  # noqa: F401
 from .core import Encoding
 from .model import encoding_for_model, encoding_name_for_model
@@ -20,4 +20,4 @@ __all__ = [
 ]
 __version__ = "0.14.0"  # of the API, for programs that check it
 
-_public.publish(globals())
+_util.publish(globals())

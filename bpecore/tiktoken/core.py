@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any, Literal, NoReturn
 
-from .._util._imports import import_module
+from .._util import import_module
 from ..formats._reading import by_id, kinds_of
 from ..model import Kind, Model
 from ..steps._patterns import resolve_as_tiktoken

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
+from .._util import import_on_use
 from .._util._atomic import write_atomically
-from .._util._imports import import_on_use
 from ..errors import ModelError
 from ..formats import tiktoken as rank_files
 from ..formats._reading import Request, plain_text

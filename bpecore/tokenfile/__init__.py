@@ -9,10 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from .. import corpus
 from .._native._block import Block
-from .._util import _progress
+from .._util import _progress, import_on_use, public
 from .._util._arguments import switch, whole_number
-from .._util._imports import import_on_use
-from .._util._public import public
 from .._util._stores import location, store_of
 from .._util._threads import thread_count
 from ..tokenizer import Tokenizer

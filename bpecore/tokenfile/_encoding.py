@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _native, corpus
 from .._native._block import Block
-from .._util._imports import import_on_use
+from .._util import import_on_use
 
 if TYPE_CHECKING:
     from ..tokenizer._internal import Encoding

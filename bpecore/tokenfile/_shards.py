@@ -17,7 +17,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import corpus
-from .._util._imports import import_on_use
+from .._util import import_on_use
 from .._util._progress import Bar
 from .._util._publish import Output
 from .._util._stores import is_url, store_of

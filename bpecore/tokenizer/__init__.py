@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .. import _native
-from .._util._imports import import_on_use
+from .._util import import_on_use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from .. import _native
 from .._native import Numbers, _arrow, _padding
 from .._native._block import Block, spread
+from .._util import public
 from .._util._arguments import integer, refuse_table, whole_number
 from .._util._extras import require
-from .._util._public import public
 from .._util._threads import ordered_map, thread_count
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from operator import index
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 
 from .._native import to_utf8
-from .._util._public import public
+from .._util import public
 from ..model import Added, Kind
 from ._decoding import decode_bytes
 

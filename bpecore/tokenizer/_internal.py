@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, TypeVar
 
 from .._native import _normalizing, lib
-from .._util._imports import import_on_use
+from .._util import import_on_use
 from . import Tokenizer
 from ._encoding import Encoding
 

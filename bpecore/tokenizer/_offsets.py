@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._native import to_utf8
-from .._util._public import public
+from .._util import public
 
 if TYPE_CHECKING:
     from ._encoding import Encoding

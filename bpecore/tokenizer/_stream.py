@@ -9,8 +9,8 @@ from typing import NoReturn, SupportsIndex
 
 from .._native import Core
 from .._native._decoder import Decoder
+from .._util import public
 from .._util._arguments import switch
-from .._util._public import public
 
 
 @public

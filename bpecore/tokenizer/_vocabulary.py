@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .._native import Core, lib, to_utf8
+from .._util import import_on_use
 from .._util._cached import cached_property
-from .._util._imports import import_on_use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

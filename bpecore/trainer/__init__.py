@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from .. import corpus
+from .._util import import_on_use, public
 from .._util._arguments import switch, whole_number
-from .._util._imports import import_on_use
-from .._util._public import public
 from .._util._threads import thread_count
 from ..model import Model
 from ..model._config import role_id, with_config

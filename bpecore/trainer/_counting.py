@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .. import corpus
 from .._native._block import Block
-from .._util import _progress
-from .._util._imports import import_on_use
+from .._util import _progress, import_on_use
 from .._util._threads import thread_count
 from ..errors import CorpusError
 from ._sampling import Sample, Sizes

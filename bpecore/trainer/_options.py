@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from .. import corpus
 from .._native._words import PIECE_OPTIONS
+from .._util import import_on_use
 from .._util._arguments import whole_number
-from .._util._imports import import_on_use
 from .._util._warn import warn
 from ..model import Model, _schema
 from ..model._config import with_plain_class

@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .. import corpus
 from .._native._block import Block
-from .._util._imports import import_on_use
+from .._util import import_on_use
 
 if TYPE_CHECKING:
     import pickle

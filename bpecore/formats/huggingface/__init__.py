@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..._util._imports import import_on_use
+from ..._util import import_on_use
 from ...model import Model
 from .reader import merge_ids, read
 from .scanning import parse

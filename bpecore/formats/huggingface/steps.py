@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
 from typing import TYPE_CHECKING, Any
 
-from ..._util._imports import import_on_use
+from ..._util import import_on_use
 from ..._util._warn import warn
 from ...errors import ModelError
 from ...model import Behavior, Joining, Precompiled, Prefix, Replace, Split, Strip, View
