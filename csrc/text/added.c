@@ -85,8 +85,11 @@ static bool read_flags(const bpe_model *m, bpe_slice list, uint8_t *flags, bpe_e
     if (list.size % ADDED_SIZE) return bpe_fail(error, BPE_ERROR_MODEL, damaged, -1);
     for (size_t at = 0; at < list.size; at += ADDED_SIZE) {
         uint32_t id = bpe_load32(list.data + at), given = bpe_load32(list.data + at + 4);
-        if (id >= m->vocab_size || !bpe_token_text(m, id).size || given > ALL_FLAGS)
+        if (id >= m->vocab_size || given > ALL_FLAGS)
             return bpe_fail(error, BPE_ERROR_MODEL, damaged, id);
+        /* An unused id of a byte model has no token, or one that only decodes. */
+        if (m->byte_mode && kind_of(m, id) == BPE_UNUSED)
+            return bpe_fail(error, BPE_ERROR_MODEL, "an unused id is listed as added", id);
         if (given & BPE_SINGLE_WORD && !(m->steps && m->steps->word_char.state_count))
             return bpe_fail(error, BPE_ERROR_NEEDS_PYTHON, NULL, -1);
         flags[id] = (uint8_t)(IS_ADDED | given);

@@ -214,6 +214,20 @@ static void compact_sizes_are_read_and_checked(void) {
     CHECK(gives(compact_file("\1\xac\x82\x80\x80\x10", 6), BPE_ERROR_MODEL, "sizes"));
 }
 
+static void an_unused_id_of_a_byte_model_is_never_added(void) {
+    static const char *const texts[] = {"", "<u>"};
+    for (size_t i = 0; i < LENGTH(texts); i++) {
+        recipe *r = byte_recipe("gpt2");
+        r->merge_list = true;
+        uint32_t id = (uint32_t)r->count;
+        add_token(r, texts[i], strlen(texts[i]), BPE_UNUSED);
+        CHECK(gives(write_model(r), BPE_OK, ""));
+        for (uint32_t flags = 0; flags < 2; flags++)
+            CHECK(gives(with_pair(write_model(r), 213, id, flags), BPE_ERROR_MODEL, "unused id"));
+        free(r);
+    }
+}
+
 static void damaged_tokens_are_refused(void) {
     CHECK(gives(byte_file_with("", BPE_NORMAL), BPE_ERROR_MODEL, "empty"));
     CHECK(gives(byte_file_with("ab", BPE_UNUSED), BPE_ERROR_MODEL, "unused id has text"));
@@ -425,6 +439,7 @@ const test load_tests[] = {TEST(other_formats_are_named),
                            TEST(damaged_last_merges_are_refused),
                            TEST(wrong_last_merges_give_the_same_ids_each_time),
                            TEST(compact_sizes_are_read_and_checked),
+                           TEST(an_unused_id_of_a_byte_model_is_never_added),
                            TEST(damaged_tokens_are_refused),
                            TEST(damaged_charsmaps_are_refused),
                            TEST(every_prefix_of_a_model_is_refused),
