@@ -37,7 +37,7 @@ def bar(enabled: bool, total: int | None, unit: str, label: str) -> Iterator[Bar
     class Shown(tqdm.tqdm):  # type: ignore[type-arg]
         monitor_interval = 0  # the monitor is a thread that would outlive the call
 
-        def update(self, n: float | None = 1) -> bool | None:
+        def update(self, n: float = 1) -> bool | None:
             with fork_waits:
                 return super().update(n)
 
