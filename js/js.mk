@@ -11,7 +11,7 @@ WASM_EXPORTS = malloc free wasm_load wasm_load_error_code wasm_load_error_messag
 # That takes about a tenth off loading and off a first encode, for 1 KB.
 WASM_CC = $(CLANG) --target=wasm32-wasi -flto -finline-hint-functions \
 	-msign-ext -mbulk-memory -msimd128 $(WARNINGS) -Icsrc
-# The module is built at -Oz. These files get -Os, which takes a tenth off loading a compact model;
+# The module is built at -Oz. These files get -Os, which loads a compact model about 6% faster;
 # at -O2, V8 spends more on compiling them than a first text gains.
 WASM_HOT = csrc/bpe/lanes.c csrc/bpe/pairs.c
 WASM_OBJECTS = $(patsubst %.c,$(OUT)/js/%.o,$(CORE) csrc/wasm/exports.c)
