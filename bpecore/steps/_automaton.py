@@ -19,20 +19,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from .._util import import_on_use
 from ..errors import ModelError
 from . import _characters as characters
-from ._regex import (
-    Atomic,
-    Char,
-    Choice,
-    Look,
-    Node,
-    Repeat,
-    Series,
-    Unsupported,
-    can_be_empty,
-    descendants,
-    parse,
-)
+from ._regex import Unsupported, parse
 from ._table import DEAD, EDGE, FINAL_LINE_FEED, Move, Table
+from ._tree import Atomic, Char, Choice, Look, Node, Repeat, Series, can_be_empty, descendants
 
 if TYPE_CHECKING:
     from . import _splitting

@@ -13,19 +13,8 @@ from ..errors import ModelError
 from . import _characters as characters
 from ._characters import CharSet
 from ._dialects import ONIGURUMA, REGEX, TIKTOKEN, Dialect
-from ._regex import (
-    Atomic,
-    Char,
-    Choice,
-    Look,
-    Node,
-    Reference,
-    Repeat,
-    Series,
-    Unsupported,
-    descendants,
-    parse,
-)
+from ._regex import Unsupported, parse
+from ._tree import Atomic, Char, Choice, Look, Node, Reference, Repeat, Series, descendants
 
 # What a class is written with where it can be, the larger first
 _PROPERTIES = "Any Alphabetic L C M N P S Z White_Space Han Lo Ll Lu Lt Lm Nd Pc Cn"

@@ -16,7 +16,8 @@ from bpecore import ModelError
 from bpecore.formats.huggingface import steps, writer
 from bpecore.steps import _characters as characters
 from bpecore.steps import normalization
-from bpecore.steps._regex import descendants, parse
+from bpecore.steps._regex import parse
+from bpecore.steps._tree import descendants
 
 PARTS = [
     *[

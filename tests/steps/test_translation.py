@@ -16,13 +16,14 @@ from bpecore.model._steps import escape
 from bpecore.steps._automaton import table_of
 from bpecore.steps._characters import contains, named
 from bpecore.steps._dialects import ONIGURUMA, TIKTOKEN
-from bpecore.steps._regex import can_be_empty, parse
+from bpecore.steps._regex import parse
 from bpecore.steps._translation import (
     from_oniguruma,
     from_tiktoken,
     to_oniguruma,
     to_tiktoken,
 )
+from bpecore.steps._tree import can_be_empty
 
 ROUNDS = settings().max_examples * 2
 FOREIGN_ATOMS = [
