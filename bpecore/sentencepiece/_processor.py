@@ -178,27 +178,48 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
             rows = list(tokenizer.encode_batch(texts, threads=threads))
         else:
             rows = [tokenizer.encode(text, **draws[n]) for n, text in enumerate(texts)]
-        first: list[Any] = [self.bos_id()] if bos else []
-        last: list[Any] = [self.eos_id()] if eos else []
-        if -1 in first + last:
-            raise ValueError(f"this model has no {'BOS' if -1 in first else 'EOS'} piece to add")
+        first = [self._marker("BOS", self.bos_id(), form)] if bos else []
+        last = [self._marker("EOS", self.eos_id(), form)] if eos else []
         if form is str or form is bytes:
-            if emit_unk and vocabulary.unk_id < 0:
-                raise ValueError("emit_unk_piece needs an unknown piece, and this model has none")
-            table = vocabulary.pieces if form is str else vocabulary.model.tokens
-            first, last = [table[i] for i in first], [table[i] for i in last]
-            for n, ids in enumerate(rows):
-                if emit_unk or vocabulary.unk_id not in ids:
-                    rows[n] = [table[i] for i in ids]
-                else:
-                    pieces = vocabulary.pieces_of(texts[n], ids, draws[n])
-                    rows[n] = [piece.decode() for piece in pieces] if form is str else pieces
+            rows = self._as_pieces(rows, texts, draws, form, emit_unk)
         if reverse or first or last:
             rows = [first + (row[::-1] if reverse else row) + last for row in rows]
         if form == "numpy":
             numpy = import_module("numpy")
             rows = [numpy.array(ids, numpy.int32) for ids in rows]
         return rows if batch else rows[0]
+
+    def _marker(self, role: str, id: int, form: Any) -> int | str | bytes:
+        """Return BOS or EOS as an id or a piece, whichever `form` asks for."""
+        if id == -1:
+            raise ValueError(f"this model has no {role} piece to add")
+        if form is str:
+            return self._vocabulary.pieces[id]
+        if form is bytes:
+            return self._vocabulary.model.tokens[id]
+        return id
+
+    def _as_pieces(
+        self,
+        rows: list[list[int]],
+        texts: list[bytes],
+        draws: list[dict[str, Any]],
+        form: Any,
+        emit_unk: bool,
+    ) -> list[list[Any]]:
+        """Spell each row of ids. Without `emit_unk`, an unknown piece is the text it covers."""
+        vocabulary = self._vocabulary
+        if emit_unk and vocabulary.unk_id < 0:
+            raise ValueError("emit_unk_piece needs an unknown piece, and this model has none")
+        table = vocabulary.pieces if form is str else vocabulary.model.tokens
+        spelled: list[list[Any]] = []
+        for ids, text, draw in zip(rows, texts, draws, strict=True):
+            if emit_unk or vocabulary.unk_id not in ids:
+                spelled.append([table[i] for i in ids])
+            else:
+                pieces = vocabulary.pieces_of(text, ids, draw)
+                spelled.append([piece.decode() for piece in pieces] if form is str else pieces)
+        return spelled
 
     def _dropout(self, nbest_size: int | None, alpha: float | None) -> float:
         nbest_size = self._nbest_size if nbest_size is None else nbest_size
@@ -241,7 +262,10 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         batch = isinstance(input, list)
         results = self.encode(
             input if batch else [utf8(input)],
-            *(add_bos, add_eos, reverse, emit_unk_piece),
+            add_bos=add_bos,
+            add_eos=add_eos,
+            reverse=reverse,
+            emit_unk_piece=emit_unk_piece,
             enable_sampling=False,
             num_threads=num_threads,
             thread_pool=thread_pool,
