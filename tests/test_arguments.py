@@ -17,7 +17,7 @@ from bpecore import analysis, testing
 from bpecore.cli import main
 from bpecore.sentencepiece import SentencePieceNormalizer
 
-STORED = Path(__file__).parent / "data" / "release"
+STORED = Path(__file__).parent / "data" / "releases" / "9812e07"
 CORPUS = STORED / "corpus.txt"
 MODEL = STORED / "plain.model"
 

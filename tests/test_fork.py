@@ -7,7 +7,7 @@ import pytest
 from routes import run_python
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-STORED = Path(__file__).parent / "data" / "release"
+STORED = Path(__file__).parent / "data" / "releases" / "9812e07"
 
 # Each feature is tried in a process of its own, forked from one that has only loaded a model.
 HARNESS = """

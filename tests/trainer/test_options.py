@@ -160,7 +160,7 @@ def test_a_base_has_settled_its_normalization():
     ],
 )
 def test_without_these_options_the_file_is_the_releases(name, options):
-    release = Path(__file__).parents[1] / "data" / "release"
+    release = Path(__file__).parents[1] / "data" / "releases" / "9812e07"
     lines = (release / "corpus.txt").read_text("utf-8").splitlines()
     tok = bpecore.train(texts=lines * 3, special_tokens=["<|end|>"], **options)
     assert tok.to_bytes() == (release / f"{name}.model").read_bytes()

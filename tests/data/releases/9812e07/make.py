@@ -1,4 +1,4 @@
-"""Writes this folder. Run it with bpecore 0.1.0 installed, from outside the repository.
+"""Writes this folder. Run it with commit 9812e07 installed, from outside the repository.
 
 What it stores is what users of that release have on their disks, so never run it with a later one.
 """
@@ -166,7 +166,7 @@ def write_json(name, content):
 
 def main():
     if not Path(bpecore.__file__).with_name("_healing.py").exists():
-        sys.exit("this is not bpecore 0.1.0")
+        sys.exit("this is not commit 9812e07")
     os.chdir(HERE)
     Path("corpus.txt").write_text("\n".join(LINES) + "\n", encoding="utf-8")
     models = make_models()
