@@ -11,12 +11,12 @@ from .tokenizer import Tokenizer
 
 TYPE_CHECKING = False  # `typing` takes longer to import than all of the above
 if TYPE_CHECKING:
-    from ._util._version import __version__ as __version__
+    from ._util.version import __version__ as __version__
     from .tokenfile import TokenFiles, encode_files
-    from .tokenizer._batch import Batch
-    from .tokenizer._healing import Healing
-    from .tokenizer._offsets import Token
-    from .tokenizer._stream import StreamDecoder
+    from .tokenizer.batches import Batch
+    from .tokenizer.healing import Healing
+    from .tokenizer.offsets import Token
+    from .tokenizer.streaming import StreamDecoder
     from .trainer import Merge, Source, train
 
 __all__ = [
@@ -37,14 +37,14 @@ __all__ = [
 ]
 
 _LAZY = {
-    "Batch": "tokenizer._batch",
-    "Healing": "tokenizer._healing",
+    "Batch": "tokenizer.batches",
+    "Healing": "tokenizer.healing",
     "Merge": "trainer",
     "Source": "trainer",
-    "StreamDecoder": "tokenizer._stream",
-    "Token": "tokenizer._offsets",
+    "StreamDecoder": "tokenizer.streaming",
+    "Token": "tokenizer.offsets",
     "TokenFiles": "tokenfile",
-    "__version__": "_util._version",
+    "__version__": "_util.version",
     "encode_files": "tokenfile",
     "train": "trainer",
 }

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import os
 
-from ._util import _files, import_on_use
+from ._util import import_on_use
 from .errors import ModelError
+from .storage import model_files
 from .tokenizer import Tokenizer
 
 TYPE_CHECKING = False
@@ -18,11 +19,12 @@ if TYPE_CHECKING:
     import types
     from collections import abc
 
-    from . import _hub, formats
-    from .tokenizer import _internal
+    from . import formats
+    from .storage import hub
+    from .tokenizer import internal
 else:
-    import_on_use(globals(), "collections.abc", "hashlib", "types", "._hub", ".formats")
-    import_on_use(globals(), ".tokenizer._internal")
+    import_on_use(globals(), "collections.abc", "hashlib", "types", ".storage.hub", ".formats")
+    import_on_use(globals(), ".tokenizer.internal")
 
 __all__ = ["from_hub", "load"]
 
@@ -53,11 +55,11 @@ def load(
     path = os.fsdecode(source)
     whole_folder = os.path.isdir(path)
     if whole_folder:
-        path = _files.find_in(path)
+        path = model_files.find_in(path)
     folder, name = os.path.split(path)
 
     def beside(name: str) -> bytes | None:
-        return _files.read_if_there(folder, name)
+        return model_files.read_if_there(folder, name)
 
     try:
         return _open(_read(path, sha256), name, beside, whole_folder, pattern, special_tokens)
@@ -83,8 +85,8 @@ def from_hub(
     >>> from_hub("openai-community/gpt2").encode("hello world")
     [31373, 995]
     """
-    repository = _hub.Repository(repo_id, revision, token)
-    names = _files.USUAL_NAMES if filename is None else (filename,)
+    repository = hub.Repository(repo_id, revision, token)
+    names = model_files.USUAL_NAMES if filename is None else (filename,)
     for main in names:
         if path := repository.fetch(main):
             break
@@ -94,7 +96,7 @@ def from_hub(
 
     def beside(name: str) -> bytes | None:
         found = repository.fetch(folder + slash + name)
-        return None if found is None else _files.read(found)
+        return None if found is None else model_files.read(found)
 
     try:
         return _open(_read(path, sha256), name, beside, True, pattern, special_tokens)
@@ -105,8 +107,8 @@ def from_hub(
 def _read(path: str, sha256: str | None) -> bytes:
     """Read a main file, or the head of a GGUF file. Only its digest needs the weights."""
     with open(path, "rb") as file:
-        if not (file.seekable() and file.peek().startswith(_files.GGUF_MAGIC)):
-            return _checked(_files.read_whole(file), sha256)
+        if not (file.seekable() and file.peek().startswith(model_files.GGUF_MAGIC)):
+            return _checked(model_files.read_whole(file), sha256)
         if sha256 is not None:
             _check_digest(hashlib.file_digest(file, "sha256").hexdigest(), sha256)
             file.seek(0)
@@ -114,8 +116,8 @@ def _read(path: str, sha256: str | None) -> bytes:
 
 
 def _checked(data: bytes, sha256: str | None) -> bytes:
-    if not data.startswith(_files.GGUF_MAGIC):
-        _files.check_size(len(data))
+    if not data.startswith(model_files.GGUF_MAGIC):
+        model_files.check_size(len(data))
     if sha256 is not None:
         _check_digest(hashlib.sha256(data).hexdigest(), sha256)
     return data
@@ -130,13 +132,13 @@ def _open(
     special_tokens: abc.Mapping[str, int] | abc.Iterable[str] | None,
 ) -> Tokenizer:
     """Open a main file's content. The arguments after `data` are those of `formats.Request`."""
-    if data.startswith(_files.GGUF_MAGIC):
+    if data.startswith(model_files.GGUF_MAGIC):
         whole_folder = False  # llama.cpp reads no side files
     native = Tokenizer(data) if _is_protobuf(data) else None
     if native is not None and not whole_folder and pattern is ... and special_tokens is None:
         return native
     request = formats.Request(name, beside, whole_folder, pattern, special_tokens)
-    model = formats.read(data, request) if native is None else _internal.model_of(native)
+    model = formats.read(data, request) if native is None else internal.model_of(native)
     completed = formats.complete(model, request, is_native=native is not None)
     return native if native is not None and completed is model else Tokenizer(completed.to_bytes())
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import bpecore
 from bpecore import ModelError
 from bpecore.cli import main
-from bpecore.formats._reading import _json_depth
+from bpecore.formats.reading import _json_depth
 
 FOLDERS = small_files.folders()
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:9e55\nsize 499723\n"

@@ -22,17 +22,18 @@ PYTHON_LAYERS = [
     {"trainer"},
     {"tokenfile"},
     {"corpus"},
-    {"loader", "_hub"},
+    {"loader"},
     {"tokenizer"},
     {"formats"},
     {"steps"},
     {"model"},
+    {"storage"},
     {"_native"},
     {"_util", "errors"},
 ]
 # The imports that point up.
 UPWARD = {
-    "tokenizer/__init__.py": "analysis/_shrinking.py",  # `shrink(on=files)` reads a corpus
+    "tokenizer/__init__.py": "analysis/corpus_shrinking.py",  # `shrink(on=files)` reads a corpus
 }
 C_LAYERS = [
     {"python", "wasm"},
@@ -157,9 +158,9 @@ def test_the_architecture_page_maps_every_folder(graph, root, layers):
 def test_the_formats_know_nothing_of_the_core():
     reached = [path for path in python_graph() if room(path, PACKAGE) == "formats"]
     targets = {target for path in reached for target in python_graph()[path]}
-    targets.remove(PACKAGE / "_native" / "_vocab.py")  # it reads JSON, and runs no model
+    targets.remove(PACKAGE / "_native" / "vocab.py")  # it reads JSON, and runs no model
     assert {room(target, PACKAGE) for target in targets} <= {
-        "formats", "steps", "model", "_util", "errors",
+        "formats", "steps", "model", "storage", "_util", "errors",
     }  # fmt: skip
 
 
@@ -196,7 +197,7 @@ def test_nothing_takes_a_lock_that_a_fork_would_not_wait_for():
     def takes_lock(path, node):
         if isinstance(node, ast.FunctionDef):
             return any(isinstance(inner, ast.Import | ast.ImportFrom) for inner in ast.walk(node))
-        if isinstance(node, ast.ImportFrom) and not node.level and path.name != "_cached.py":
+        if isinstance(node, ast.ImportFrom) and not node.level and path.name != "cached.py":
             return any(alias.name in ("cached_property", "import_module") for alias in node.names)
         return isinstance(node, ast.Attribute) and ast.unparse(node) in (
             "functools.cached_property",

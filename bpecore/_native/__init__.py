@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 
     from _typeshed import ReadableBuffer, WriteableBuffer
 
-    from . import _regex
+    from . import regex_engine
 else:
-    import_on_use(globals(), "._regex")
+    import_on_use(globals(), ".regex_engine")
 
 __all__ = ["CoreError", "Numbers", "TokenizerBase", "ffi", "lib"]
 
@@ -41,7 +41,7 @@ def _id_or_none(found: int) -> int | None:
 
 
 class MissingTablesError(ModelError):
-    """A step of the model has no table. `steps._compile` fills those in."""
+    """A step of the model has no table. `steps.compiling` fills those in."""
 
 
 def _load_error(error: Any) -> BaseException:
@@ -56,17 +56,17 @@ def _load_error(error: Any) -> BaseException:
 class Core:
     """A model loaded in C, and the engine that runs it. `find` runs regexes that have no table."""
 
-    def __init__(self, data: bytes, find: _regex.FindMatches | None = None) -> None:
+    def __init__(self, data: bytes, find: regex_engine.FindMatches | None = None) -> None:
         self.data = data
         self._find = find
-        regex_engine = ffi.NULL
+        engine = ffi.NULL
         if find:
-            regex_engine, self._find_handle = _regex.engine(find)
+            engine, self._find_handle = regex_engine.engine(find)
         flags = lib.BPE_OPEN_HUGE_PAGE
         if _portable():
             flags |= lib.BPE_OPEN_PORTABLE
         error = ffi.new("bpe_error *")
-        model = lib.bpe_model_open(data, len(data), flags, regex_engine, error)
+        model = lib.bpe_model_open(data, len(data), flags, engine, error)
         if not model:
             raise _load_error(error)
         self.model: Any = ffi.gc(model, lib.bpe_model_free)
@@ -113,7 +113,7 @@ class Core:
 
 def error_for(code: int) -> BaseException:
     if code == lib.BPE_ERROR_ENGINE:
-        return _regex.take_failure()
+        return regex_engine.take_failure()
     kind = MemoryError if code == lib.BPE_ERROR_MEMORY else ValueError
     return kind(ffi.string(lib.bpe_strerror(code)).decode())
 

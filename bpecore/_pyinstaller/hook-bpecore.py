@@ -31,5 +31,3 @@ for _path in _PACKAGE.rglob("*"):
         datas.append((str(_path), str(_path.parent.relative_to(_PACKAGE.parent))))
 
 excludedimports = ["hypothesis", "numpy", "pyarrow"]  # which annotations name
-# The command line finds its commands by listing their files.
-module_collection_mode = {"bpecore.cli": "pyz+py"}

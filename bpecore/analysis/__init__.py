@@ -1,12 +1,12 @@
 """See, compare and audit tokenizers. Each analysis returns plain data, ready for `json.dumps`."""
 
 from .. import _util
-from ._audit import audit, unreachable_tokens
-from ._compare import compare
-from ._curve import length_curve
-from ._explain import explain
-from ._page import report_html
-from ._report import report
+from .auditing import audit, unreachable_tokens
+from .comparing import compare
+from .curve import length_curve
+from .explaining import explain
+from .page import report_html
+from .reporting import report
 
 __all__ = [
     "audit",

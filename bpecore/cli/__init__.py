@@ -16,10 +16,21 @@ from typing import NoReturn
 
 from .. import __version__
 from .._util import import_module
-from .._util._text import printable
+from .._util.text import printable
 
 __all__ = ["main"]
-_FIRST = ("train", "encode", "decode")
+COMMANDS = (
+    "train",
+    "encode",
+    "decode",
+    "compare",
+    "convert",
+    "edit",
+    "play",
+    "report",
+    "show",
+    "verify",
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -55,14 +66,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _commands() -> list[str]:
-    files = os.listdir(os.path.dirname(__file__))
-    names = (name[:-3] for name in files if re.fullmatch(r"[a-z]+\.py", name))
-    return list(dict.fromkeys([*_FIRST, *sorted(names)]))
-
-
 def _parse(argv: list[str]) -> argparse.Namespace:
-    if argv and argv[0] in _commands():  # only the chosen command is imported
+    if argv and argv[0] in COMMANDS:  # only the chosen command is imported
         module = import_module(f"{__name__}.{argv[0]}")
         parser = _Parser(
             prog=f"bpecore {argv[0]}",
@@ -78,7 +83,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser = _Parser(prog="bpecore", description="Train, run and inspect BPE tokenizers.")
     parser.add_argument("--version", action="version", version=f"bpecore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in () if argv == ["--version"] else _commands():
+    for name in () if argv == ["--version"] else COMMANDS:
         manual = import_module(f"{__name__}.{name}").__doc__ or ""
         commands.add_parser(name, help=manual.partition("\n")[0])
     parser.parse_args(argv or ["--help"])

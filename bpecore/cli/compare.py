@@ -10,9 +10,9 @@ import argparse
 import json
 
 from ..analysis import compare
-from ._models import add_models_argument, load_models
-from ._options import add_analysis_arguments, analysis_options
-from ._table import table
+from .flags import add_analysis_arguments, analysis_options
+from .models import add_models_argument, load_models
+from .table import table
 
 _COLUMNS = {
     "tokens": ("tokens", ","),

@@ -11,13 +11,13 @@ import argparse
 import os
 import sys
 
-from .._util._text import counted, printable
-from .._util._warn import warn
+from .._util.text import counted, printable
+from .._util.warning import warn
 from ..formats import FORMATS
-from ..model._scanners import scanner_for
+from ..model.known_patterns import scanner_for
 from ..tokenizer import Tokenizer
-from ..tokenizer._internal import model_of, uses_regex_package
-from ._options import add_model_argument, load_model
+from ..tokenizer.internal import model_of, uses_regex_package
+from .flags import add_model_argument, load_model
 
 _BY_SUFFIX = {".model": "model", ".tiktoken": "tiktoken", ".gguf": "gguf"}
 

@@ -13,16 +13,16 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from .. import corpus
-from .._util._text import printable
-from ..tokenfile._reader import holds_tokens, read_documents
-from . import _options
+from .._util.text import printable
+from ..tokenfile.reader import holds_tokens, read_documents
+from . import flags
 
 _PUNCTUATION = bytes.maketrans(b"[],", b"   ")
 _NOT_AN_ID = re.compile(rb"[^\d\s-]|\d{11}|\S-|-(?!\d)")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _options.add_model_argument(parser)
+    flags.add_model_argument(parser)
     parser.add_argument(
         "files",
         nargs="*",
@@ -40,9 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    tok = _options.load_model(args)
+    tok = flags.load_model(args)
     end = b"\n" if (args.document or corpus.default_document(tok.mode)) == "line" else b""
-    skips = _options.given(args, "skip_special", "skip_invalid")
+    skips = flags.given(args, "skip_special", "skip_invalid")
     on_terminal = sys.stdout.isatty()
     for name in args.files:
         for place, ids in _documents(name, tok.vocab_size):

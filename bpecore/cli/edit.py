@@ -13,10 +13,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .._util._atomic import write_atomically
-from ..formats._reading import template_text
+from ..formats.reading import template_text
+from ..storage.atomic import write_atomically
 from ..tokenizer import Tokenizer
-from . import _options, convert
+from . import convert, flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,8 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     edits.add_argument(
         "--id-map", metavar="FILE", help="with --shrink, write each old id's new id as JSON"
     )
-    _options.add_reading_arguments(parser)
-    _options.add_work_arguments(parser, cluster=False)
+    flags.add_reading_arguments(parser)
+    flags.add_work_arguments(parser, cluster=False)
 
 
 def _key_and_value(text: str) -> tuple[str, Any]:
@@ -72,14 +72,14 @@ def run(args: argparse.Namespace) -> int:
     keys = dict(args.config or ())
     if args.chat_template is not None:
         keys["chat_template"] = template_text(Path(args.chat_template).read_bytes())
-    if not (keys or _options.given(args, "shrink", "rename", "add_token", "add_special_token")):
+    if not (keys or flags.given(args, "shrink", "rename", "add_token", "add_special_token")):
         raise ValueError("name an edit, such as --add-token TEXT; `bpecore convert` only converts")
     if args.shrink is None and (args.on or args.id_map):
         raise ValueError("--on and --id-map go with --shrink SIZE")
     if args.to is None and os.path.isdir(args.target) and _is_same(args.model, args.target):
         args.to = "huggingface"
     format = convert.target_format(args)
-    old = _options.load_model(args)
+    old = flags.load_model(args)
     tok = shrunk = _shrunk(old, args)
     if args.rename:
         tok = tok.rename(dict(args.rename))
@@ -101,7 +101,7 @@ def _is_same(path: str, other: str) -> bool:
 
 def _shrunk(tok: Tokenizer, args: argparse.Namespace) -> Tokenizer:
     if args.on:
-        return tok.shrink(args.shrink, on=args.on, **_options.analysis_options(args))
-    if unused := _options.reading_options(args) | _options.given(args, "threads"):
+        return tok.shrink(args.shrink, on=args.on, **flags.analysis_options(args))
+    if unused := flags.reading_options(args) | flags.given(args, "threads"):
         raise ValueError(f"--{next(iter(unused)).replace('_', '-')} goes with --on FILE")
     return tok if args.shrink is None else tok.shrink(args.shrink)

@@ -13,14 +13,14 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from .. import corpus
-from .._util import _progress
-from .._util._stores import location
-from .._util._text import counted, printable
-from .._util._threads import thread_count
+from .._util import progress_bars
+from .._util.text import counted, printable
+from .._util.threads import thread_count
+from ..storage.stores import location
 from ..tokenfile import encode_files
-from ..tokenfile._encoding import encode_work
-from ..tokenizer._internal import encoding_of
-from . import _options
+from ..tokenfile.jobs import encode_work
+from ..tokenizer.internal import encoding_of
+from . import flags
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
@@ -29,8 +29,8 @@ _NEED_OUTPUT = ("dtype", "index", "shard_size", "scheduler")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _options.add_model_argument(parser)
-    parser.add_argument("files", nargs="*", default=["-"], metavar="FILE", help=_options.FILES_HELP)
+    flags.add_model_argument(parser)
+    parser.add_argument("files", nargs="*", default=["-"], metavar="FILE", help=flags.FILES_HELP)
     parser.add_argument(
         "-o", "--output", help="a .bin or .npy file, or a folder for shards; may be a URL"
     )
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="TOKEN",
             help=f"{verb} each document with this special token",
         )
-    _options.add_allowed_special_argument(parser)
+    flags.add_allowed_special_argument(parser)
     parser.add_argument(
         "--lossless", action="store_true", help="keep a literal U+2581 and invalid bytes"
     )
@@ -56,8 +56,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--shard-size", type=_size, metavar="BYTES", help="of input per shard (default: 256M)"
     )
-    _options.add_reading_arguments(parser)
-    _options.add_work_arguments(parser)
+    flags.add_reading_arguments(parser)
+    flags.add_work_arguments(parser)
 
 
 def _size(text: str) -> int:
@@ -67,18 +67,18 @@ def _size(text: str) -> int:
 
 
 def run(args: argparse.Namespace) -> int:
-    tok = _options.load_model(args)
-    options = _options.given(args, "bos", "eos", "lossless")
-    options["allowed_special"] = _options.allowed_special(args)
+    tok = flags.load_model(args)
+    options = flags.given(args, "bos", "eos", "lossless")
+    options["allowed_special"] = flags.allowed_special(args)
     if args.output in (None, "-"):
-        for name in _options.given(args, *_NEED_OUTPUT):
+        for name in flags.given(args, *_NEED_OUTPUT):
             raise ValueError(f"--{name.replace('_', '-')} is for a token file: name one with -o")
         _print_ids(tok, options, args)
         return 0
-    options |= _options.given(args, "dtype", "index", "shard_size", "threads")
-    options |= _options.reading_options(args)
-    progress = _options.wants_progress(args)
-    with _options.connect(args) as executor:
+    options |= flags.given(args, "dtype", "index", "shard_size", "threads")
+    options |= flags.reading_options(args)
+    progress = flags.wants_progress(args)
+    with flags.connect(args) as executor:
         done = encode_files(
             tok, args.files, args.output, executor=executor, progress=progress, **options
         )
@@ -93,15 +93,15 @@ def run(args: argparse.Namespace) -> int:
 
 def _print_ids(tok: Tokenizer, options: dict[str, Any], args: argparse.Namespace) -> None:
     default = corpus.default_document(tok.mode)
-    reading = corpus.Reading(**_options.reading_options(args), default_document=default)
+    reading = corpus.Reading(**flags.reading_options(args), default_document=default)
     if reading.input_format == "tsv":
         raise ValueError("--input-format tsv is for training: ids have no weights")
     encoder = encoding_of(tok, **options)
     threads = thread_count(args.threads)
     parts = corpus.select(args.files, reading)
     # Unless asked for, a bar would only garble ids that go to the same terminal.
-    progress = args.progress or (_options.wants_progress(args) and not sys.stdout.isatty())
-    with _progress.bar(progress, corpus.total_size(parts), "B", "encoding") as bar:
+    progress = args.progress or (flags.wants_progress(args) and not sys.stdout.isatty())
+    with progress_bars.bar(progress, corpus.total_size(parts), "B", "encoding") as bar:
         reader = corpus.Reader(reading, encoder.boundary, bar.update)
         gap = ""  # owed before the next ids, when a document goes on from an earlier block
         with closing(encode_work(encoder, reader, reader.work(parts), threads)) as encoded:

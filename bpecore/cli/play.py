@@ -9,9 +9,9 @@ from __future__ import annotations
 import argparse
 import sys
 
-from ..analysis._play import Playground
-from ..analysis._server import Server
-from ._models import add_models_argument, load_models
+from ..analysis.play import Playground
+from ..analysis.server import Server
+from .models import add_models_argument, load_models
 
 _LAST_PORT = 65535
 

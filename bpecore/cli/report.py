@@ -14,11 +14,11 @@ import sys
 from contextlib import nullcontext
 
 from .. import corpus
-from .._util._atomic import atomic_file
-from .._util._text import printable
+from .._util.text import printable
 from ..analysis import report, report_html
-from ._models import model_name
-from ._options import add_analysis_arguments, add_model_argument, analysis_options, load_model
+from ..storage.atomic import atomic_file
+from .flags import add_analysis_arguments, add_model_argument, analysis_options, load_model
+from .models import model_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -16,17 +16,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import corpus
-from .._util._text import counted
-from .._util._warn import warn
+from .._util.text import counted
+from .._util.warning import warn
 from ..analysis import explain
-from ._options import (
+from .flags import (
     add_allowed_special_argument,
     add_model_argument,
     allowed_special,
     load_model,
     warn_if_given,
 )
-from ._table import width
+from .table import width
 
 Token = dict[str, Any]
 _MARKS = {" ": "·", "\n": "↵", "\t": "→", "\r": "\\r"}

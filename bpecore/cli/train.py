@@ -14,25 +14,25 @@ import sys
 from collections import Counter
 
 from .. import corpus, load, trainer
-from .._util._stores import is_url, location, store_of
-from .._util._text import counted, printable
-from .._util._warn import warn
+from .._util.text import counted, printable
+from .._util.warning import warn
 from ..formats import vocab
-from ..model import _schema
-from ..model._steps import NORMAL_FORMS
-from ..tokenizer._internal import model_of
-from ..trainer._options import BYTE_OPTIONS, ROLES
-from . import _options
-from ._table import table
+from ..model import file_schema
+from ..model.step_types import NORMAL_FORMS
+from ..storage.stores import is_url, location, store_of
+from ..tokenizer.internal import model_of
+from ..trainer.train_options import BYTE_OPTIONS, ROLES
+from . import flags
+from .table import table
 
-_FIELDS = _schema.TRAINER | _schema.NORMALIZER
+_FIELDS = file_schema.TRAINER | file_schema.NORMALIZER
 _METAVARS = {int: "N", float: "X", str: "TEXT"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE... -o MODEL --vocab-size N [options]"
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help=_options.FILES_HELP)
+    add("files", nargs="+", metavar="FILE", help=flags.FILES_HELP)
     add("-o", "--output", required=True, metavar="MODEL", help="the .model file to write")
     add("--vocab-size", required=True, type=int, metavar="N", help="counting every token")
     add("--mode", choices=("codepoint", "byte"), help="default: codepoint, or the base's")
@@ -50,8 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--vocab", action="store_true", help="also write SentencePiece's .vocab beside the model")
     add("--trace", action="store_true", help="print each merge, its count and the corpus length")
     _add_mix_arguments(parser.add_argument_group("mixing sources; each FILE is one"))
-    _options.add_reading_arguments(parser)
-    _options.add_work_arguments(parser)
+    flags.add_reading_arguments(parser)
+    flags.add_work_arguments(parser)
     _add_byte_arguments(parser.add_argument_group("byte options"))
     group = parser.add_argument_group("codepoint options, named as in SentencePiece")
     for name in trainer.CODEPOINT_OPTIONS:
@@ -107,12 +107,12 @@ def _add_codepoint_option(group: argparse._ArgumentGroup, name: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    options = _options.given(args, "mode", "special_tokens", "hard_vocab_limit", "threads")
-    options |= _options.given(args, *trainer.CODEPOINT_OPTIONS) | _options.reading_options(args)
-    options |= _options.given(args, "balance", "max_bytes", "min_frequency", *ROLES)
-    options |= _options.given(args, *BYTE_OPTIONS) | _options.pattern_option(args)
+    options = flags.given(args, "mode", "special_tokens", "hard_vocab_limit", "threads")
+    options |= flags.given(args, *trainer.CODEPOINT_OPTIONS) | flags.reading_options(args)
+    options |= flags.given(args, "balance", "max_bytes", "min_frequency", *ROLES)
+    options |= flags.given(args, *BYTE_OPTIONS) | flags.pattern_option(args)
     if args.base is not None:  # a rank file cannot be loaded without a pattern
-        options["base"] = load(args.base, **_options.pattern_option(args))
+        options["base"] = load(args.base, **flags.pattern_option(args))
     for name in ("special_tokens", "control_symbols", "user_defined_symbols"):
         for token in options.get(name, ()):
             _warn_if_no_token(f"--{name.replace('_', '-')}", token)
@@ -126,15 +126,15 @@ def run(args: argparse.Namespace) -> int:
 
     merges: list[trainer.Merge] = []
     sources: list[trainer.Source] = []
-    if _options.given(args, "weights", "balance", "max_bytes"):
+    if flags.given(args, "weights", "balance", "max_bytes"):
         options["on_source"] = sources.append
     files = args.files if args.weights is None else _weighted(args.files, args.weights)
-    with _options.connect(args) as executor:
+    with flags.connect(args) as executor:
         tok = trainer.train(
             files,
             vocab_size=args.vocab_size,
             executor=executor,
-            progress=_options.wants_progress(args),
+            progress=flags.wants_progress(args),
             on_merge=merges.append if args.trace else None,
             **options,
         )

@@ -12,18 +12,18 @@ from collections.abc import Generator
 from contextlib import closing
 
 from .. import _native, corpus
-from .._util._text import counted, printable
-from ..testing import _verify
-from ..testing._references import Reference, Text, find_reference
-from ..testing._verify import Difference, Tally
-from . import _options
+from .._util.text import counted, printable
+from ..testing import verifying
+from ..testing.references import Reference, Text, find_reference
+from ..testing.verifying import Difference, Tally
+from . import flags
 
 _DEFAULT_FUZZ = 1000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _options.add_model_argument(parser)
-    parser.add_argument("files", nargs="*", metavar="FILE", help=_options.FILES_HELP)
+    flags.add_model_argument(parser)
+    parser.add_argument("files", nargs="*", metavar="FILE", help=flags.FILES_HELP)
     parser.add_argument(
         "--fuzz",
         type=int,
@@ -33,8 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, metavar="N", help="for the generated texts (default: 0)"
     )
-    _options.add_progress_argument(parser)
-    _options.add_reading_arguments(parser)
+    flags.add_progress_argument(parser)
+    flags.add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -44,25 +44,27 @@ def run(args: argparse.Namespace) -> int:
     if fuzz < 0 or not (fuzz or args.files):
         raise ValueError("give a FILE, or --fuzz a number of texts above 0")
     if not fuzz:
-        _options.warn_if_given(args, "seed", idle="without --fuzz")
+        flags.warn_if_given(args, "seed", idle="without --fuzz")
     if not args.files:
-        _options.warn_if_given(args, *_options.reading_options(args), idle="without a FILE")
-    tokenizer = _options.load_model(args)
+        flags.warn_if_given(args, *flags.reading_options(args), idle="without a FILE")
+    tokenizer = flags.load_model(args)
     sources: dict[str, Generator[Text, None, None]] = {}
     if args.files:
-        reading = corpus.Reading(**_options.reading_options(args))
-        found = corpus.documents(args.files, reading, progress=_options.wants_progress(args))
+        reading = corpus.Reading(**flags.reading_options(args))
+        found = corpus.documents(args.files, reading, progress=flags.wants_progress(args))
         sources["files"] = _as_texts(found)
     if fuzz:
-        sources["generated"] = (text for text in _verify.generate(tokenizer, fuzz, args.seed or 0))
+        sources["generated"] = (
+            text for text in verifying.generate(tokenizer, fuzz, args.seed or 0)
+        )
     reference, reasons = find_reference(tokenizer, args.model)
     for reason in reasons:
         print(f"NOT CHECKED: ids and decoded text against a reference: {printable(reason)}")
     complete = not reasons
     for name, documents in sources.items():
-        tally = _verify.Tally()
+        tally = verifying.Tally()
         with closing(documents):  # which ends the progress bar before anything is printed
-            difference = _verify.verify(tokenizer, reference, documents, tally)
+            difference = verifying.verify(tokenizer, reference, documents, tally)
         if difference:
             print(f"{name}: text {tally.texts + 1:,} shows a difference")
             _print_difference(difference)

@@ -9,16 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Generator
 
-from .._util import _bom, _progress
-from ._blocks import Boundary, from_counts, from_texts
-from ._files import Files, Part, find, names_in, open_part, total_size
-from ._plan import plan
-from ._reader import Reader
-from ._reading import OPTIONS, Reading, Skipped, default_document
-from ._selection import select, select_each
-from ._stream import HEAD, read
-from ._tasks import local_tasks, run_tasks
-from ._work import Work
+from .._util import bom, progress_bars
+from .blocks import Boundary, from_counts, from_texts
+from .files import Files, Part, find, names_in, open_part, total_size
+from .planning import plan
+from .read_options import OPTIONS, Reading, Skipped, default_document
+from .reader import Reader
+from .selection import select, select_each
+from .stream import HEAD, read
+from .tasks import local_tasks, run_tasks
+from .work import Work
 
 __all__ = [
     "OPTIONS",
@@ -51,7 +51,7 @@ def documents(
     """Yield each document of `files`, whole."""
     reading = reading or Reading()
     parts = select(files, reading)
-    with _progress.bar(progress, total_size(parts), "B", "reading") as bar:
+    with progress_bars.bar(progress, total_size(parts), "B", "reading") as bar:
         reader = Reader(reading, on_read=bar.update)
         for block in reader.blocks(parts):
             yield from block.documents()
@@ -61,4 +61,4 @@ def documents(
 def standard_input() -> bytes:
     """Return all of standard input. Only a byte order mark has it decoded."""
     with open_part(Part("-", None)) as file:
-        return _bom.unmarked(b"".join(read(file, HEAD)))
+        return bom.unmarked(b"".join(read(file, HEAD)))

@@ -13,20 +13,20 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._util import import_on_use
-from .._util._files import GGUF_MAGIC
 from ..errors import ModelError
 from ..model import Model
-from ..model._config import with_plain_class
-from ..model._specials import add_special_tokens
-from ..steps._patterns import resolve, resolve_as_tiktoken
-from ._reading import Request, plain_text
-from ._side_files import SideFiles
+from ..model.configuration import with_plain_class
+from ..model.specials import add_special_tokens
+from ..steps.pattern_names import resolve, resolve_as_tiktoken
+from ..storage.model_files import GGUF_MAGIC
+from .reading import Request, plain_text
+from .side_files import SideFiles
 
 if TYPE_CHECKING:
-    from .._util import _atomic, _publish
+    from ..storage import atomic, publishing
     from . import gguf, gpt2, huggingface, minbpe, tekken, tiktoken
 else:
-    import_on_use(globals(), ".._util._atomic", ".._util._publish")
+    import_on_use(globals(), "..storage.atomic", "..storage.publishing")
     import_on_use(globals(), ".gguf", ".gpt2", ".huggingface", ".minbpe", ".tekken", ".tiktoken")
 
 __all__ = ["FORMATS", "Request", "complete", "export", "gguf", "read"]
@@ -157,6 +157,6 @@ def export(model: Model, path: str | os.PathLike[str], format: str) -> None:
     except ModelError as error:
         raise ModelError(f"cannot export as {format}: {error}") from None
     if list(files) == [path]:
-        _atomic.write_atomically(path, files[path])
+        atomic.write_atomically(path, files[path])
     else:
-        _publish.write_files(files)
+        publishing.write_files(files)

@@ -10,17 +10,17 @@ import json
 import os
 from typing import Any
 
-from .._util._files import USUAL_NAMES
-from .._util._warn import warn
+from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Kind, Model
-from ..model._alphabet import spell
-from ..model._scanners import scanner_for
-from . import _writing, huggingface
-from ._classes import class_of
-from ._reading import Request, check_id, decode, plain_text, split_lines
-from ._side_files import SideFiles
+from ..model.alphabet import spell
+from ..model.known_patterns import scanner_for
+from ..storage.model_files import USUAL_NAMES
+from . import huggingface, writing
+from .classes import class_of
 from .huggingface.writer import token_names
+from .reading import Request, check_id, decode, plain_text, split_lines
+from .side_files import SideFiles
 
 _PAIRS = [("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe")]
 
@@ -88,7 +88,7 @@ def _looks_merged(name: str, vocab: dict[str, Any]) -> bool:
 
 
 def write(model: Model, path: str) -> dict[str, bytes]:
-    _writing.require_plain_bytes(model)
+    writing.require_plain_bytes(model)
     if scanner_for(model.patterns) != "gpt2":
         raise ModelError('the pair implies the gpt2 pattern, not this model\'s: use "huggingface"')
     for name in USUAL_NAMES[: USUAL_NAMES.index("vocab.json")]:
@@ -99,7 +99,7 @@ def write(model: Model, path: str) -> dict[str, bytes]:
             )
     names = token_names(model)
     vocab = {name: i for i, name in enumerate(names) if name}
-    merges = [f"{names[left]} {names[right]}" for left, right in _writing.merge_list(model)]
+    merges = [f"{names[left]} {names[right]}" for left, right in writing.merge_list(model)]
     for name in _unbuilt(vocab, merges):
         if _looks_merged(name, vocab):
             raise ModelError(f'{name!r} would look like a lost merge: use "huggingface"')

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 from .._util import import_on_use
 from ..errors import ModelError
 from ..model import Kind, Model
-from ..model._scanners import scanner_for
-from ..model._specials import add_special_tokens, special_tokens
-from . import _writing
-from ._reading import check_id, decode, split_lines
+from ..model.known_patterns import scanner_for
+from ..model.specials import add_special_tokens, special_tokens
+from . import writing
+from .reading import check_id, decode, split_lines
 
 if TYPE_CHECKING:
-    from ..steps import _splitting
+    from ..steps import splitting
 else:
-    import_on_use(globals(), "..steps._splitting")
+    import_on_use(globals(), "..steps.splitting")
 
 _BYTES = [bytes([b]) for b in range(256)]
 _MAX_TOKEN_BYTES = 64 << 20  # in all: each line can double a token, so 40 lines could ask for 1 TB
@@ -61,7 +61,7 @@ def read(data: bytes) -> Model:
     )
     try:
         if not scanner_for(model.patterns):
-            _splitting.compile_pattern(lines[1])
+            splitting.compile_pattern(lines[1])
         return add_special_tokens(model, specials)
     except ValueError as error:
         raise ModelError(str(error)) from None
@@ -69,8 +69,8 @@ def read(data: bytes) -> Model:
 
 def write(model: Model, path: str) -> dict[str, bytes]:
     """Return the `.model`, and beside a path that ends so, the `.vocab` listing for people."""
-    _writing.require_plain_bytes(model)
-    tokens, merges, specials = model.tokens, _writing.merge_list(model), special_tokens(model)
+    writing.require_plain_bytes(model)
+    tokens, merges, specials = model.tokens, writing.merge_list(model), special_tokens(model)
     made = _BYTES + [tokens[left] + tokens[right] for left, right in merges]
     in_order = all(max(pair) < i for i, pair in enumerate(merges, 256))
     if not in_order or model.normal_ids() != {token: i for i, token in enumerate(made)}:
@@ -80,10 +80,10 @@ def write(model: Model, path: str) -> dict[str, bytes]:
     for name in specials:
         if name.split() != [name]:
             raise ModelError(f"the special token {name!r} holds whitespace")
-    pattern = _writing.only_pattern(model)
+    pattern = writing.only_pattern(model)
     if "\n" in pattern or "\r" in pattern:
         raise ModelError(r"the pattern must fit on a line: write its line breaks as \r and \n")
-    _writing.warn_of_gaps(model, "minbpe")
+    writing.warn_of_gaps(model, "minbpe")
     lines = ["minbpe v1", pattern, str(len(specials))]
     lines += [f"{name} {i}" for name, i in specials.items()]
     lines += [f"{left} {right}" for left, right in merges]

@@ -7,8 +7,8 @@ from typing import Any
 
 from ..errors import ModelError
 from ..model import Kind, Model, usual_markers
-from ..steps._patterns import resolve_as_tiktoken
-from ._reading import check_id, encode, field
+from ..steps.pattern_names import resolve_as_tiktoken
+from .reading import check_id, encode, field
 
 _LAST_VERSION_WITH_IMPLIED_NAMES = 7
 _IMPLIED_NAMES = """

@@ -12,19 +12,19 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from .._util import import_on_use
-from .._util._warn import warn
+from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Model
-from ..model._scanners import scanner_for
-from ..model._specials import add_special_tokens
-from ..steps._patterns import resolve
-from ._reading import Request, by_id, kinds_of
+from ..model.known_patterns import scanner_for
+from ..model.specials import add_special_tokens
+from ..steps.pattern_names import resolve
+from .reading import Request, by_id, kinds_of
 
 if TYPE_CHECKING:
-    from ..steps import _translation
-    from . import _writing
+    from ..steps import translation
+    from . import writing
 else:
-    import_on_use(globals(), "._writing", "..steps._translation")
+    import_on_use(globals(), ".writing", "..steps.translation")
 
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _LINE = re.compile(
@@ -136,25 +136,25 @@ def _lines(ranks: Iterable[tuple[bytes, int]]) -> bytes:
 
 def pattern_of(model: Model) -> str:
     """Return the `pat_str` with which tiktoken splits as a model that `write` accepts does."""
-    pattern = _writing.only_pattern(model)
+    pattern = writing.only_pattern(model)
     if not pattern:
         return r"[\s\S]+"
-    return pattern if scanner_for([pattern]) else _translation.to_tiktoken(pattern)
+    return pattern if scanner_for([pattern]) else translation.to_tiktoken(pattern)
 
 
 def write(model: Model, path: str) -> dict[str, bytes]:
-    _writing.require_plain_bytes(model)
+    writing.require_plain_bytes(model)
     if model.merges is not None or not model.whole_words:
-        real = _writing.merges_by_rank(model)
+        real = writing.merges_by_rank(model)
         if model.merges is not None:
-            _writing.require_rank_order(model, real)
+            writing.require_rank_order(model, real)
         lost = [i for i, pair in real.items() if pair is None]
         if lost and not model.whole_words:
             raise ModelError(
-                f"no merge builds the token {_writing.shown(model.tokens[lost[0]])}, "
+                f"no merge builds the token {writing.shown(model.tokens[lost[0]])}, "
                 'yet tiktoken would give it for that word: use "huggingface"'
             )
-    if model.patterns and pattern_of(model) != _writing.only_pattern(model):
+    if model.patterns and pattern_of(model) != writing.only_pattern(model):
         warn(f"tiktoken reads the model's pattern differently: give it {pattern_of(model)!r}")
-    _writing.warn_of_gaps(model, "tiktoken")
+    writing.warn_of_gaps(model, "tiktoken")
     return {path: _lines(model.normal_ids().items())}

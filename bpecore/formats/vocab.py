@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from .._util._atomic import write_atomically
 from ..errors import ModelError
 from ..model import Model
+from ..storage.atomic import write_atomically
 
 
 def write(model: Model, path: str | os.PathLike[str]) -> None:

@@ -16,17 +16,17 @@ from itertools import accumulate, chain, pairwise
 from typing import Any, Literal
 
 from ..errors import ModelError
-from . import _compact, _protobuf, _schema, _steps
-from ._pairs import Pairs
-from ._scanners import patterns_of, scanner_for
-from ._steps import Behavior as Behavior
-from ._steps import Normalizer as Normalizer
-from ._steps import Pattern as Pattern
-from ._steps import Precompiled as Precompiled
-from ._steps import Replace as Replace
-from ._steps import Split as Split
-from ._steps import View as View
-from ._steps import plain_patterns as plain_patterns
+from . import compact, file_schema, protobuf, step_types
+from .known_patterns import patterns_of, scanner_for
+from .pairs import Pairs
+from .step_types import Behavior as Behavior
+from .step_types import Normalizer as Normalizer
+from .step_types import Pattern as Pattern
+from .step_types import Precompiled as Precompiled
+from .step_types import Replace as Replace
+from .step_types import Split as Split
+from .step_types import View as View
+from .step_types import plain_patterns as plain_patterns
 
 
 class Kind(IntEnum):
@@ -87,7 +87,7 @@ class Model:
     # codepoint mode and by its id, as a rank, in byte mode.
     merges: Sequence[tuple[int, int]] | None = None
     whole_words: bool = False  # a word that is a token is that token, as in tiktoken
-    # Text meets the next three in this order. `_steps` says what each element does.
+    # Text meets the next three in this order. `step_types` says what each element does.
     normalizers: Sequence[Normalizer] = ()
     prefix: Prefix = Prefix.SPEC
     patterns: Sequence[Pattern] = ()
@@ -111,9 +111,9 @@ class Model:
 
     def option(self, name: str) -> Any:
         """Return a field of the trainer spec or the normalizer spec, or its default."""
-        if name in _schema.TRAINER:
-            return self.trainer_spec.get(name, _schema.TRAINER[name].default)
-        return self.normalizer_spec.get(name, _schema.NORMALIZER[name].default)
+        if name in file_schema.TRAINER:
+            return self.trainer_spec.get(name, file_schema.TRAINER[name].default)
+        return self.normalizer_spec.get(name, file_schema.NORMALIZER[name].default)
 
     def normal_ids(self) -> dict[bytes, int]:
         """Map each token that merging starts from or can make to its id."""
@@ -135,7 +135,7 @@ class Model:
         return symbols
 
     def to_bytes(self) -> bytes:
-        """Return the `.model` file, but for the tables that `steps._compile` gives its steps."""
+        """Return the `.model` file, but for the tables that `steps.compiling` gives its steps."""
         ours: dict[str, Any] = {
             "byte_mode": self.mode == "byte",
             "merge_list": self.merges is not None,
@@ -154,7 +154,7 @@ class Model:
             ours["token_kinds"] = self.kinds
         ours |= step_fields(self.normalizers, self.patterns, self.mode == "byte")
         for name in ("normalizers", "splits"):
-            ours[name] = list(map(_steps.serialize_step, ours.get(name, ())))
+            ours[name] = list(map(step_types.serialize_step, ours.get(name, ())))
         for name in _JSON_FIELDS:
             if getattr(self, name):
                 ours[name] = json.dumps(getattr(self, name), sort_keys=True)
@@ -163,13 +163,13 @@ class Model:
             if getattr(self, name) is not None:
                 message[name] = getattr(self, name)
         if message:
-            message["version"] = _schema.version_of(message)
+            message["version"] = file_schema.version_of(message)
         specs = {}
         for name, schema in _SPECS.items():
             spec = getattr(self, name)
             if spec or name == "normalizer_spec":
-                specs[name] = [_protobuf.serialize(spec, schema)]
-        head, tail = (_protobuf.serialize(fields, _schema.MODEL) for fields in (message, specs))
+                specs[name] = [protobuf.serialize(spec, schema)]
+        head, tail = (protobuf.serialize(fields, file_schema.MODEL) for fields in (message, specs))
         pieces = self._pieces() if self.mode == "codepoint" else b""
         return b"".join([head, pieces, tail, self.unknown_fields])
 
@@ -189,39 +189,39 @@ class Model:
     def _piece(self, token: bytes, score: float, kind: int) -> bytes:
         fields = {"piece": token, "score": score} | ({} if kind == Kind.NORMAL else {"type": kind})
         unknown = self.unknown_piece_fields.get(token, b"")
-        piece = _protobuf.serialize(fields, _schema.PIECE) + unknown
-        return _protobuf.serialize({"pieces": [piece]}, {"pieces": _schema.MODEL["pieces"]})
+        piece = protobuf.serialize(fields, file_schema.PIECE) + unknown
+        return protobuf.serialize({"pieces": [piece]}, {"pieces": file_schema.MODEL["pieces"]})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Model:
-        message = _protobuf.parse(data, _schema.MODEL)
+        message = protobuf.parse(data, file_schema.MODEL)
         content: dict[str, Any]
         if message.get("byte_mode"):
             text = message.get("token_bytes", b"")
-            ends = accumulate(_compact.token_sizes(message), initial=0)
+            ends = accumulate(compact.token_sizes(message), initial=0)
             tokens = [text[start:end] for start, end in pairwise(ends)]
             content = {"mode": "byte", "tokens": tokens, "kinds": message.get("token_kinds", b"")}
         else:
-            pieces = [_protobuf.parse(raw, _schema.PIECE) for raw in message.get("pieces", ())]
+            pieces = [protobuf.parse(raw, file_schema.PIECE) for raw in message.get("pieces", ())]
             content = {
                 "mode": "codepoint",
                 "tokens": [piece.get("piece", b"") for piece in pieces],
                 "scores": [piece.get("score", 0.0) for piece in pieces],
                 "kinds": bytes(piece.get("type", Kind.NORMAL) for piece in pieces),
                 "unknown_piece_fields": {
-                    p.get("piece"): p[_protobuf.UNKNOWN] for p in pieces if _protobuf.UNKNOWN in p
+                    p.get("piece"): p[protobuf.UNKNOWN] for p in pieces if protobuf.UNKNOWN in p
                 },
             }
         for name, schema in _SPECS.items():
             if name in message:
-                content[name] = _protobuf.parse(b"".join(message[name]), schema)
+                content[name] = protobuf.parse(b"".join(message[name]), schema)
         for name in _JSON_FIELDS:
             if name in message:
                 content[name] = _json_object(name, message[name])
         return cls(
             merges=_unpack_pairs(message.get("merges", b"")) if message.get("merge_list") else None,
             whole_words=message.get("whole_words", False),
-            normalizers=_steps.read_normalizers(message),
+            normalizers=step_types.read_normalizers(message),
             patterns=read_patterns(message),
             word_suffix=message.get("word_suffix", ""),
             separate_unknowns=message.get("separate_unknowns", False),
@@ -231,15 +231,15 @@ class Model:
             added=read_added(message),
             bos_id=message.get("bos_id"),
             eos_id=message.get("eos_id"),
-            unknown_fields=message.get(_protobuf.UNKNOWN, b""),
+            unknown_fields=message.get(protobuf.UNKNOWN, b""),
             **content,
         )
 
 
 _SPECS = {
-    "trainer_spec": _schema.TRAINER,
-    "normalizer_spec": _schema.NORMALIZER,
-    "denormalizer_spec": _schema.NORMALIZER,
+    "trainer_spec": file_schema.TRAINER,
+    "normalizer_spec": file_schema.NORMALIZER,
+    "denormalizer_spec": file_schema.NORMALIZER,
 }
 _USUAL_PIECE = b"\n%c\n%c%b\x15%b"  # the tag and size of a piece and of its text, then its score
 _PIECE_FRAME = 7  # the bytes of such a piece beside its text
@@ -264,9 +264,9 @@ def step_fields(
     """Return the fields that hold these steps. A step that is a message is still a dict."""
     fields: dict[str, Any] = {}
     if normalizers:
-        fields["normalizers"] = list(map(_steps.normalizer_fields, normalizers))
+        fields["normalizers"] = list(map(step_types.normalizer_fields, normalizers))
     if plain_patterns(patterns) is None:
-        fields["splits"] = [_steps.pattern_fields(pattern, byte_mode) for pattern in patterns]
+        fields["splits"] = [step_types.pattern_fields(pattern, byte_mode) for pattern in patterns]
     elif patterns:
         fields["patterns"] = patterns
     if byte_mode and scanner_for(patterns):
@@ -277,7 +277,7 @@ def step_fields(
 def read_patterns(message: Mapping[str, Any]) -> tuple[Pattern, ...]:
     """The core goes by a file's splits, or else its scanner, so other patterns give way."""
     if "splits" in message:
-        return _steps.read_splits(message)
+        return step_types.read_splits(message)
     patterns, scanner = tuple(message.get("patterns", ())), message.get("scanner", "")
     if not message.get("byte_mode") or scanner == scanner_for(patterns):
         return patterns

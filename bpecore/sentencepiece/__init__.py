@@ -8,10 +8,10 @@ docs/sentencepiece.md lists the differences.
 from typing import NoReturn
 
 from .. import _util
-from ._conventions import ThreadPool, set_min_log_level, set_random_generator_seed
-from ._normalizer import SentencePieceNormalizer
-from ._processor import SentencePieceProcessor
-from ._trainer import SentencePieceTrainer
+from .conventions import ThreadPool, set_min_log_level, set_random_generator_seed
+from .normalizer import SentencePieceNormalizer
+from .processor import SentencePieceProcessor
+from .trainer import SentencePieceTrainer
 
 __all__ = [
     "SentencePieceNormalizer",

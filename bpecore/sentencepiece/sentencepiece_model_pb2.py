@@ -10,9 +10,9 @@ from typing import Any
 
 # Where bpecore stands in for sentencepiece, this module may be imported under that package's name,
 # and relative imports would fail.
-from bpecore.model import Kind, _schema
-from bpecore.model._protobuf import Field, Schema
-from bpecore.sentencepiece import _messages
+from bpecore.model import Kind, file_schema
+from bpecore.model.protobuf import Field, Schema
+from bpecore.sentencepiece import messages
 
 __all__ = ["DESCRIPTOR", "ModelProto", "NormalizerSpec", "TrainerSpec"]
 
@@ -42,7 +42,7 @@ _TYPE_OF_FIELD = {
 }
 _ENUMS = {
     "type": ("Type", {kind.name: kind.value for kind in Kind}),
-    "model_type": ("ModelType", {name.upper(): n for name, n in _schema.MODEL_TYPES.items()}),
+    "model_type": ("ModelType", {name.upper(): n for name, n in file_schema.MODEL_TYPES.items()}),
 }
 
 
@@ -70,16 +70,18 @@ def _describe_enum(
 
 
 def _make_classes() -> dict[str, Any]:
-    file = _messages.new_file("sentencepiece_model.proto", "sentencepiece_model_pb2")
-    _describe(file.message_type.add(name="TrainerSpec"), _schema.TRAINER | _OTHER_TRAINER_FIELDS)
-    _describe(file.message_type.add(name="NormalizerSpec"), _schema.NORMALIZER)
+    file = messages.new_file("sentencepiece_model.proto", "sentencepiece_model_pb2")
+    _describe(
+        file.message_type.add(name="TrainerSpec"), file_schema.TRAINER | _OTHER_TRAINER_FIELDS
+    )
+    _describe(file.message_type.add(name="NormalizerSpec"), file_schema.NORMALIZER)
     model = file.message_type.add(name="ModelProto")
-    _describe(model.nested_type.add(name="SentencePiece"), _schema.PIECE)
+    _describe(model.nested_type.add(name="SentencePiece"), file_schema.PIECE)
     for name, type_name in _MODEL_FIELDS.items():
         label = "LABEL_REPEATED" if name == "pieces" else "LABEL_OPTIONAL"
-        number = _schema.MODEL[name].number
+        number = file_schema.MODEL[name].number
         model.field.add(name=name, number=number, label=label, type_name=type_name)
-    classes = _messages.classes_of(file)
+    classes = messages.classes_of(file)
     for made in classes.values():
         made.__module__ = __name__  # where a pickle finds it
     return classes

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 
 from .. import _native
 from .._util import import_on_use
-from .._util._arguments import switch, whole_number
-from .._util._extras import require
-from ..model import Added, Joining, Kind, Model, Prefix, Strip, _alphabet, plain_patterns
+from .._util.arguments import switch, whole_number
+from .._util.extras import require
+from ..model import Added, Joining, Kind, Model, Prefix, Strip, alphabet, plain_patterns
 from ..tokenizer import Tokenizer
-from ..tokenizer._internal import encoding_of, model_of, normalize
+from ..tokenizer.internal import encoding_of, model_of, normalize
 
 if TYPE_CHECKING:
     from hypothesis import strategies
@@ -132,7 +132,7 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
         causes["normalization"], text = formed != text, formed
     if model.mode == "byte":
         data = text.encode()
-        lost = [b for b in set(data) if not _is_piece(tokenizer, _alphabet.spell(bytes([b])))]
+        lost = [b for b in set(data) if not _is_piece(tokenizer, alphabet.spell(bytes([b])))]
         causes["bytes with no token"] = bool(lost)
         if Kind.UNKNOWN in model.kinds:  # it stands where those bytes were
             known = [i for i in ids if model.kinds[i] != Kind.UNKNOWN]

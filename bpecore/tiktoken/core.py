@@ -15,9 +15,9 @@ from functools import lru_cache, partial
 from typing import Any, Literal, NoReturn
 
 from .._util import import_module
-from ..formats._reading import by_id, kinds_of
+from ..formats.reading import by_id, kinds_of
 from ..model import Kind, Model
-from ..steps._patterns import resolve_as_tiktoken
+from ..steps.pattern_names import resolve_as_tiktoken
 from ..tokenizer import Tokenizer
 
 Allowed = Literal["all"] | Set[str]

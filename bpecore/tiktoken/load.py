@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from .._util import import_on_use
-from .._util._atomic import write_atomically
 from ..errors import ModelError
 from ..formats import tiktoken as rank_files
-from ..formats._reading import Request, plain_text
+from ..formats.reading import Request, plain_text
+from ..storage.atomic import write_atomically
 
 if TYPE_CHECKING:
     from http import client

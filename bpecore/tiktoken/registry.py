@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import NamedTuple
 
-from ..model._alphabet import unspell
-from ..model._scanners import PATTERNS
+from ..model.alphabet import unspell
+from ..model.known_patterns import PATTERNS
 from . import load
 from .core import Encoding
 

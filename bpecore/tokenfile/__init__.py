@@ -8,25 +8,25 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .. import corpus
-from .._native._block import Block
-from .._util import _progress, import_on_use, public
-from .._util._arguments import switch, whole_number
-from .._util._stores import location, store_of
-from .._util._threads import thread_count
+from .._native.block import Block
+from .._util import import_on_use, progress_bars, public
+from .._util.arguments import switch, whole_number
+from .._util.threads import thread_count
+from ..storage.stores import location, store_of
 from ..tokenizer import Tokenizer
-from ..tokenizer._internal import encoding_of
-from . import _megatron
-from ._encoding import Job, encode_blocks, encode_parts
-from ._single import open_single
-from ._writer import Tally
+from ..tokenizer.internal import encoding_of
+from . import megatron_index
+from .jobs import Job, encode_blocks, encode_parts
+from .single import open_single
+from .writer import Tally
 
 if TYPE_CHECKING:
     from concurrent import futures
 
-    from ..corpus import _executors
-    from . import _folder, _texts
+    from ..corpus import executors
+    from . import shard_folder, texts
 else:
-    import_on_use(globals(), "concurrent.futures", "..corpus._executors", "._folder", "._texts")
+    import_on_use(globals(), "concurrent.futures", "..corpus.executors", ".shard_folder", ".texts")
 
 __all__ = ["TokenFiles", "encode_files"]
 
@@ -123,11 +123,11 @@ def encode_files(
 
     parts = [] if files is None else _inputs(files, reading, path, is_folder)
     if executor is not None:
-        executor = _executors.usable(executor, parts)
+        executor = executors.usable(executor, parts)
     threads = thread_count(1 if executor and threads is None else threads)
     job = Job(reading, options, dtype, megatron, threads)
     size = corpus.total_size(parts) if parts else None
-    with _progress.bar(progress, size, "B", "encoding") as bar:
+    with progress_bars.bar(progress, size, "B", "encoding") as bar:
         run = _Run(tok, job, parts, texts, executor, bar)
         if is_folder:
             paths, tally, reused = run.to_folder(path, shard_size or _SHARD_SIZE)
@@ -148,7 +148,7 @@ class _Run:
     parts: list[corpus.Part]
     texts: Iterable[str | bytes] | None
     executor: futures.Executor | None
-    bar: _progress.Bar
+    bar: progress_bars.Bar
 
     def __post_init__(self) -> None:
         self.encoder = encoding_of(self.tok, **self.job.options)
@@ -161,7 +161,7 @@ class _Run:
                 encoded = encode_blocks(self.encoder, blocks, job.threads, job.width)
                 return single.publish(encoded, corpus.Skipped())
             if self.executor:
-                size = _executors.task_size(self.parts)
+                size = executors.task_size(self.parts)
                 plan = corpus.plan(self.parts, size, job.reading, self.encoder.boundary)
                 work = single.encode_on_workers(self.tok, plan, self.executor, self.bar)
                 return single.publish(*work)
@@ -170,9 +170,9 @@ class _Run:
             return single.publish(*work)
 
     def to_folder(self, path: str, shard_size: int) -> tuple[list[str], Tally, int]:
-        with _folder.open_folder(path, self.tok, self.job) as folder:
+        with shard_folder.open_folder(path, self.tok, self.job) as folder:
             if self.texts is not None:
-                groups = _texts.in_shards(self._blocks(self.texts), shard_size)
+                groups = texts.in_shards(self._blocks(self.texts), shard_size)
                 shards = folder.encode_groups(groups)
                 unfinished = [False] * len(shards)
             else:
@@ -225,7 +225,7 @@ def _inputs(
     def is_output(path: str) -> bool:
         if is_folder:
             name = os.path.basename(path)
-            return _folder.is_dataset_name(name) and _same(path, store.join(output, name))
+            return shard_folder.is_dataset_name(name) and _same(path, store.join(output, name))
         if path.lower().endswith(_SUFFIXES) and _same(path, output):
             raise ValueError(f"the output {output!r} is also the input: put it somewhere else")
         return False
@@ -244,7 +244,7 @@ def _same(path: str, other: str) -> bool:
 def _dtype(dtype: Any, vocab_size: int, megatron: bool) -> str:
     fits_narrow = vocab_size <= _LARGEST_NARROW_VOCABULARY
     if dtype is None:
-        narrow = vocab_size < _megatron.NARROW_BELOW if megatron else fits_narrow
+        narrow = vocab_size < megatron_index.NARROW_BELOW if megatron else fits_narrow
         return "uint16" if narrow else "uint32"
     name = getattr(dtype, "__name__", str(dtype))  # NumPy's too
     if name not in ("uint16", "uint32"):

@@ -16,20 +16,23 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .. import formats
-    from .._util import _arguments, _atomic
-    from ..analysis import _shrinking
-    from ..model import Model, _config, _edit, _shrink, _specials
-    from ..steps import _compile
-    from . import _batch, _budget, _decoding, _encoding, _healing, _offsets, _stream, _vocabulary
-    from ._encoding import Encoding
-    from ._vocabulary import Vocabulary
+    from .._util import arguments
+    from ..analysis import corpus_shrinking
+    from ..model import Model, configuration, editing, shrinking, specials
+    from ..steps import compiling
+    from ..storage import atomic
+    from . import batches, budget, decoding, encoding, healing, offsets, streaming, vocabulary
+    from .encoding import Encoding
+    from .vocabulary import Vocabulary
 else:
-    import_on_use(globals(), "copy", "types", "typing", "collections.abc", ".._util._arguments")
-    import_on_use(globals(), "..model._config", "..model._shrink", "..model._specials")
-    import_on_use(globals(), "..analysis._shrinking")
-    import_on_use(globals(), "..formats", ".._util._atomic", "..model._edit", "..steps._compile")
-    import_on_use(globals(), "._batch", "._budget", "._decoding", "._encoding", "._healing")
-    import_on_use(globals(), "._offsets", "._stream", "._vocabulary")
+    import_on_use(globals(), "copy", "types", "typing", "collections.abc", ".._util.arguments")
+    import_on_use(globals(), "..model.configuration", "..model.shrinking", "..model.specials")
+    import_on_use(globals(), "..analysis.corpus_shrinking")
+    import_on_use(
+        globals(), "..formats", "..storage.atomic", "..model.editing", "..steps.compiling"
+    )
+    import_on_use(globals(), ".batches", ".budget", ".decoding", ".encoding", ".healing")
+    import_on_use(globals(), ".offsets", ".streaming", ".vocabulary")
 
 
 class Tokenizer(_native.TokenizerBase):
@@ -48,7 +51,7 @@ class Tokenizer(_native.TokenizerBase):
         except _native.MissingTablesError:
             core = None
         if core is None:  # outside the handler, so that an error here does not show the first
-            core = _compile.complete(data)
+            core = compiling.complete(data)
         super().__init__(core.engine)
         self._core = core
         self._cache: dict[object, Any] = {}
@@ -70,16 +73,16 @@ class Tokenizer(_native.TokenizerBase):
     @property
     def _vocabulary(self) -> Vocabulary:
         if "vocabulary" not in self._cache:
-            self._cache.setdefault("vocabulary", _vocabulary.Vocabulary(self._core))
-        vocabulary: Vocabulary = self._cache["vocabulary"]
-        return vocabulary
+            self._cache.setdefault("vocabulary", vocabulary.Vocabulary(self._core))
+        found: Vocabulary = self._cache["vocabulary"]
+        return found
 
     @property
     def _model(self) -> Model:
         return self._vocabulary.model
 
     def _encoding(self, **options: Any) -> Encoding:
-        return _encoding.Encoding(self._core, self._vocabulary.specials, **options)
+        return encoding.Encoding(self._core, self._vocabulary.specials, **options)
 
     # `encode`, `count`, `decode` and `decode_bytes` are inherited from csrc/python/tokenizer.c.
     # They answer the usual calls themselves, and pass any other to one of these four.
@@ -91,10 +94,10 @@ class Tokenizer(_native.TokenizerBase):
         return self._encoding(**options).count(text)
 
     def _decode(self, ids: Any, *, errors: Any = "replace", **options: Any) -> str:
-        return _decoding.decode(self._core, ids, errors=errors, **options)
+        return decoding.decode(self._core, ids, errors=errors, **options)
 
     def _decode_bytes(self, ids: Any, **options: Any) -> bytes:
-        return _decoding.decode_bytes(self._core, ids, **options)
+        return decoding.decode_bytes(self._core, ids, **options)
 
     # ---- Text to ids ----
 
@@ -109,7 +112,7 @@ class Tokenizer(_native.TokenizerBase):
         lossless: bool = False,
         dropout: float = 0.0,
         seed: int | None = None,
-    ) -> _batch.Batch:
+    ) -> batches.Batch:
         """Encode many texts, or a few huge ones, on `threads` threads (by default, every core).
 
         >>> gpt2.encode_batch(["hello", "hello world"])[1]
@@ -123,15 +126,15 @@ class Tokenizer(_native.TokenizerBase):
             dropout=dropout,
             seed=seed,
         )
-        return _batch.encode_batch(encoding, texts, threads, lambda: self.pad_id)
+        return batches.encode_batch(encoding, texts, threads, lambda: self.pad_id)
 
-    def tokenize(self, text: str | bytes, **options: typing.Any) -> list[_offsets.Token]:
+    def tokenize(self, text: str | bytes, **options: typing.Any) -> list[offsets.Token]:
         """Return each token with its place in `text`. The options are those of `encode`.
 
         >>> gpt2.tokenize("hello world")[1]
         Token(id=995, text='Ġworld', start=5, end=11)
         """
-        return _offsets.tokenize(self._encoding(**options), text, self._vocabulary.spell)
+        return offsets.tokenize(self._encoding(**options), text, self._vocabulary.spell)
 
     def truncate(
         self,
@@ -141,7 +144,7 @@ class Tokenizer(_native.TokenizerBase):
         allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
     ) -> str:
         """Return the start of `text` that fits in `max_tokens`, reading no more than it needs."""
-        return _budget.truncate(self._encoding(allowed_special=allowed_special), text, max_tokens)
+        return budget.truncate(self._encoding(allowed_special=allowed_special), text, max_tokens)
 
     def chunk(
         self,
@@ -155,7 +158,7 @@ class Tokenizer(_native.TokenizerBase):
 
         Each part repeats up to `overlap` tokens of the one before. With none they join to `text`.
         """
-        return _budget.chunk(
+        return budget.chunk(
             self._encoding(allowed_special=allowed_special), text, max_tokens, overlap
         )
 
@@ -164,12 +167,12 @@ class Tokenizer(_native.TokenizerBase):
         prompt: str | bytes,
         *,
         allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
-    ) -> _healing.Healing:
+    ) -> healing.Healing:
         """Take back the end of a prompt that more text could tokenize differently."""
         encoding = self._encoding(allowed_special=allowed_special)
         if "healing" not in self._cache:
-            self._cache["healing"] = _healing.Candidates(self._vocabulary)
-        return _healing.heal(self._cache["healing"], encoding, prompt)
+            self._cache["healing"] = healing.Candidates(self._vocabulary)
+        return healing.heal(self._cache["healing"], encoding, prompt)
 
     # ---- Ids to text ----
 
@@ -186,13 +189,13 @@ class Tokenizer(_native.TokenizerBase):
         >>> gpt2.decode_batch([[31373, -100], [31373, 995]], skip_invalid=True)
         ['hello', 'hello world']
         """
-        return _decoding.decode_rows(
+        return decoding.decode_rows(
             self.decode, rows, skip_special=skip_special, skip_invalid=skip_invalid, errors=errors
         )
 
-    def stream_decoder(self, *, skip_special: bool = False) -> _stream.StreamDecoder:
+    def stream_decoder(self, *, skip_special: bool = False) -> streaming.StreamDecoder:
         """Return a decoder that takes one id at a time. Its chunks join to what `decode` gives."""
-        return _stream.StreamDecoder(self._core, skip_special)
+        return streaming.StreamDecoder(self._core, skip_special)
 
     # ---- The vocabulary ----
 
@@ -228,7 +231,7 @@ class Tokenizer(_native.TokenizerBase):
 
     def _role_id(self, key: str) -> int | None:
         if key not in self._cache:
-            self._cache[key] = _config.role_id(self._model, key)
+            self._cache[key] = configuration.role_id(self._model, key)
         found: int | None = self._cache[key]
         return found
 
@@ -267,7 +270,7 @@ class Tokenizer(_native.TokenizerBase):
 
     def to_bytes(self, *, compact: bool = False) -> bytes:
         """Return the content of the `.model` file. See `save` for `compact`."""
-        if _arguments.switch("compact", compact):
+        if arguments.switch("compact", compact):
             return self._vocabulary.compact()
         return self._vocabulary.saved
 
@@ -276,7 +279,7 @@ class Tokenizer(_native.TokenizerBase):
 
         With `compact`, the file is the smallest to download, and may take longer to load.
         """
-        _atomic.write_atomically(path, self.to_bytes(compact=compact))
+        atomic.write_atomically(path, self.to_bytes(compact=compact))
 
     def export(self, path: str | os.PathLike[str], format: str) -> None:
         """Write a folder ("huggingface", "gpt2") or a file ("gguf", "tiktoken", "minbpe")."""
@@ -284,7 +287,7 @@ class Tokenizer(_native.TokenizerBase):
 
     def with_special_tokens(self, names: abc.Iterable[str] | abc.Mapping[str, int]) -> Tokenizer:
         """Return a tokenizer with more special tokens. Every old id stays."""
-        return Tokenizer(_specials.add_special_tokens(self._model, names).to_bytes())
+        return Tokenizer(specials.add_special_tokens(self._model, names).to_bytes())
 
     def with_tokens(self, names: abc.Iterable[str]) -> Tokenizer:
         """Return a tokenizer with more ordinary tokens, which always match. Every old id stays.
@@ -292,7 +295,7 @@ class Tokenizer(_native.TokenizerBase):
         >>> gpt2.with_tokens(["<tool>"]).encode("hello<tool>")
         [31373, 50257]
         """
-        return Tokenizer(_edit.add_tokens(self._model, names).to_bytes())
+        return Tokenizer(editing.add_tokens(self._model, names).to_bytes())
 
     def rename(self, names: abc.Mapping[str, str]) -> Tokenizer:
         """Return a tokenizer in which special, added or placeholder tokens have another text.
@@ -300,7 +303,7 @@ class Tokenizer(_native.TokenizerBase):
         >>> gpt2.rename({"<|endoftext|>": "<|end|>"}).special_tokens
         {'<|end|>': 50256}
         """
-        return Tokenizer(_edit.rename(self._model, names).to_bytes())
+        return Tokenizer(editing.rename(self._model, names).to_bytes())
 
     def with_config(self, /, **keys: typing.Any) -> Tokenizer:
         """Return a tokenizer with these keys set in its `config`. The `…_token` keys set the ids.
@@ -308,7 +311,7 @@ class Tokenizer(_native.TokenizerBase):
         >>> gpt2.with_config(pad_token="<|endoftext|>").pad_id
         50256
         """
-        return Tokenizer(_config.with_config(self._model, keys).to_bytes())
+        return Tokenizer(configuration.with_config(self._model, keys).to_bytes())
 
     def shrink(
         self,
@@ -322,13 +325,13 @@ class Tokenizer(_native.TokenizerBase):
         The tokens that were learned last go, or those that the corpus `on` needs least. `options`
         are `threads`, `progress`, and those that say how to read a corpus, such as `field`.
         """
-        vocab_size = _arguments.integer("vocab_size", vocab_size)
+        vocab_size = arguments.integer("vocab_size", vocab_size)
         if on is not None:
-            return Tokenizer(_shrinking.shrink_on(self, vocab_size, on, **options).to_bytes())
+            return Tokenizer(corpus_shrinking.shrink_on(self, vocab_size, on, **options).to_bytes())
         if options:
             raise ValueError(f"{next(iter(options))} goes with on=, the corpus to shrink on")
-        return Tokenizer(_shrink.shrink(self._model, vocab_size).to_bytes())
+        return Tokenizer(shrinking.shrink(self._model, vocab_size).to_bytes())
 
     def ids_from(self, old: Tokenizer) -> dict[int, int]:
         """Map each id of `old` to the same token's id here. Tokens that are gone are absent."""
-        return _edit.id_map(old._model, self._model)
+        return editing.id_map(old._model, self._model)

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from .. import corpus
 from .._util import import_on_use, public
-from .._util._arguments import switch, whole_number
-from .._util._threads import thread_count
+from .._util.arguments import switch, whole_number
+from .._util.threads import thread_count
 from ..model import Model
-from ..model._config import role_id, with_config
+from ..model.configuration import role_id, with_config
 from ..tokenizer import Tokenizer
-from ..tokenizer._internal import model_of
-from . import _counting, _options
-from ._learning import Learned, UnreachableSizeError
-from ._options import CODEPOINT_DEFAULTS as CODEPOINT_DEFAULTS
-from ._options import CODEPOINT_OPTIONS as CODEPOINT_OPTIONS
+from ..tokenizer.internal import model_of
+from . import counting, train_options
+from .learning import Learned, UnreachableSizeError
+from .train_options import CODEPOINT_DEFAULTS as CODEPOINT_DEFAULTS
+from .train_options import CODEPOINT_OPTIONS as CODEPOINT_OPTIONS
 
 if TYPE_CHECKING:
     from concurrent import futures
@@ -50,7 +50,7 @@ class Source(NamedTuple):
 
 @public
 def train(
-    files: corpus.Files | _counting.WeightedFiles = (),
+    files: corpus.Files | counting.WeightedFiles = (),
     *,
     texts: Iterable[str | bytes] | None = None,
     counts: Mapping[str, int] | Mapping[bytes, int] | None = None,
@@ -93,22 +93,22 @@ def train(
     min_frequency = whole_number("min_frequency", min_frequency, 0)
     if max_bytes is not None:
         max_bytes = whole_number("max_bytes", max_bytes, 1)
-    named = zip(_options.ROLES, (bos_token, eos_token, pad_token), strict=True)
+    named = zip(train_options.ROLES, (bos_token, eos_token, pad_token), strict=True)
     roles = {role: name for role, name in named if name is not None}
     given = {name: options.pop(name) for name in corpus.OPTIONS if name in options}
     reading = corpus.Reading(**given, default_document=corpus.default_document(mode))
     start = None if base is None else model_of(base)
-    recipe = _options.make_recipe(
+    recipe = train_options.make_recipe(
         mode, start, vocab_size, special_tokens, roles, hard_vocab_limit, options
     )
-    _options.check_special_ids(special_tokens, recipe.special_ids)
+    train_options.check_special_ids(special_tokens, recipe.special_ids)
 
-    words, unit, ingredients = _counting.count_words(
+    words, unit, ingredients = counting.count_words(
         recipe.count_spec,
         files=files,
         texts=texts,
         counts=counts,
-        mix=_counting.Mix(switch("balance", balance), max_bytes, on_source is not None),
+        mix=counting.Mix(switch("balance", balance), max_bytes, on_source is not None),
         reading=reading,
         threads=threads,
         executor=executor,
@@ -127,7 +127,7 @@ def train(
     del words
     model = _finished(model, start, roles)
     tokenizer = Tokenizer(model.to_bytes())
-    _options.check_special_ids(special_tokens, tokenizer.special_tokens)  # if it stopped early
+    train_options.check_special_ids(special_tokens, tokenizer.special_tokens)  # if it stopped early
     if on_merge is not None:
         for merge in _merges(tokenizer, model, recipe.merges, unit):
             on_merge(merge)
@@ -175,7 +175,7 @@ def _merges(
         yield Merge(made, left, right, tokenizer.id_to_token(made), count, length)
 
 
-def _judged(ingredient: _counting.Ingredient, tokenizer: Tokenizer) -> Source:
+def _judged(ingredient: counting.Ingredient, tokenizer: Tokenizer) -> Source:
     name, size, sampled, share, excerpt = ingredient
     tokens = len(tokenizer.encode_batch(excerpt, allowed_special="all", threads=1).ids)
     return Source(name, size, sampled, share, sum(map(len, excerpt)) / max(tokens, 1))

@@ -1,6 +1,6 @@
 /* A regex as a table, and searching text with it.
  *
- * bpecore/steps/_automaton.py compiles the table, and docs/model-format.md gives its layout. The
+ * bpecore/steps/automata.py compiles the table, and docs/model-format.md gives its layout. The
  * matches are those of a backtracking engine, and the time is linear in the text. The text may hold
  * any bytes: one that starts no UTF-8 character counts as the code point 0xDC00 plus its value. */
 #ifndef BPE_AUTOMATON_H

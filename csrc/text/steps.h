@@ -2,7 +2,7 @@
  *
  * Three mechanisms serve them all. An automaton finds matches, which a step replaces or splits at.
  * A table of rules maps characters. A table of Unicode's data gives a normal form.
- * bpecore/model/_steps.py has the same steps as Python sees them. */
+ * bpecore/model/step_types.py has the same steps as Python sees them. */
 #ifndef BPE_STEPS_H
 #define BPE_STEPS_H
 

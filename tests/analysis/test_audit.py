@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import bpecore
 from bpecore.analysis import audit, unreachable_tokens
-from bpecore.corpus import _reading
+from bpecore.corpus import read_options
 from bpecore.model import Model
 
 NAME = " GoldMagikarp"
@@ -66,7 +66,7 @@ def test_a_few_stray_uses_do_not_hide_a_name(lines):
 
 @pytest.mark.parametrize("block_size", [24, 1 << 20])
 def test_counts_equal_those_of_a_plain_loop(trained, lines, monkeypatch, block_size):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", block_size)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", block_size)
     texts = ["", *lines[:300], "", ""]
     uses = [Counter(trained.encode(text)) for text in texts]
     result = audit(trained, texts=texts, rare_below=10**9)

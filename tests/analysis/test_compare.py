@@ -2,7 +2,7 @@ import pytest
 
 import bpecore
 from bpecore.analysis import compare
-from bpecore.corpus import _reading
+from bpecore.corpus import read_options
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def models(lines):
 @pytest.mark.parametrize("document", ["file", "line"])
 @pytest.mark.parametrize("block_size", [16, 1 << 20])
 def test_rows_equal_a_plain_count(models, lines, tmp_path, monkeypatch, document, block_size):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", block_size)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", block_size)
     contents = {"a": "\n".join(lines[:80]), "b": "the ЖЖ of,Юs\n\n" * 9, "c": "it is " * 30 + "a▁b"}
     for name, text in contents.items():
         (tmp_path / name).write_text(text, "utf-8")

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 import bpecore
 from bpecore.analysis import length_curve
-from bpecore.analysis._curve import Curve
-from bpecore.analysis._merges import Merges
-from bpecore.corpus import _reading
+from bpecore.analysis.curve import Curve
+from bpecore.analysis.merges import Merges
+from bpecore.corpus import read_options
 
 
 def length(tok, texts):
@@ -66,7 +66,7 @@ def test_blocks_and_threads_change_nothing(trained, lines, tmp_path, monkeypatch
     texts = ["\n".join(lines[:200])]
     (tmp_path / "a.txt").write_text("\n".join(texts), "utf-8")
     expected = length_curve(trained, texts=texts, threads=1)
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", 32)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", 32)
     assert length_curve(trained, tmp_path / "a.txt", threads=3) == expected
 
 

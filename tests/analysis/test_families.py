@@ -7,7 +7,7 @@ import pytest
 
 import bpecore
 from bpecore import analysis
-from bpecore.analysis._play import Playground
+from bpecore.analysis.play import Playground
 from bpecore.cli import main
 
 SMALL = (

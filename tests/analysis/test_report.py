@@ -4,8 +4,8 @@ import pytest
 
 import bpecore
 from bpecore.analysis import compare, report
-from bpecore.analysis._survey import Sample
-from bpecore.corpus import _reading, from_texts
+from bpecore.analysis.survey import Sample
+from bpecore.corpus import from_texts, read_options
 
 
 @pytest.mark.parametrize("name", [None, "llama2.model"])
@@ -40,7 +40,7 @@ def test_counts_agree_with_compare_and_the_file(lines, tmp_path, monkeypatch, op
     path = tmp_path / "a.txt"
     path.write_text("\n".join(written) + "\n" * (block_size == 64), "utf-8")
     tok = bpecore.train(path, vocab_size=600, **options)
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", block_size)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", block_size)
     data, (row,) = report(tok, path), compare({"": tok}, path)["results"]
     assert data["corpus"]["tokens"] == row["tokens"] == tok.count(path.read_bytes())
     assert data["corpus"]["bytes"] == row["bytes"]

@@ -6,7 +6,7 @@ import pytest
 
 import bpecore
 from bpecore.cli import main
-from bpecore.corpus import _reading
+from bpecore.corpus import read_options
 
 TEXT = "héllo wörld, " * 30 + "\n\n  the end<|endoftext|>\n"
 
@@ -33,7 +33,7 @@ def printed(capsys):
 
 @pytest.mark.parametrize("block_size", [16, 1 << 20])
 def test_a_line_of_ids_for_each_document(tok, block_size, capsys, monkeypatch):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", block_size)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", block_size)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode())))
     assert main(["encode", "my.model"]) == 0
     assert printed(capsys) == expected(tok)

@@ -10,7 +10,7 @@ import time
 import pytest
 
 import bpecore
-from bpecore.cli import _commands, main
+from bpecore.cli import COMMANDS, main
 
 BPECORE = [sys.executable, "-m", "bpecore"]
 
@@ -31,7 +31,7 @@ def exit_of(*argv):
 def test_help_and_version(capsys):
     assert exit_of() == 0
     listing = capsys.readouterr().out
-    for command in _commands():
+    for command in COMMANDS:
         assert f"    {command} " in listing
         assert exit_of(command, "--help") == 0
         assert f"usage: bpecore {command}" in capsys.readouterr().out

@@ -18,7 +18,7 @@ from containers import as_jsonl, as_parquet
 import bpecore
 from bpecore import CorpusError, encode_files
 from bpecore.cli import main
-from bpecore.corpus import Reader, _executors
+from bpecore.corpus import Reader, executors
 
 both_modes = pytest.mark.parametrize("mode", ["codepoint", "byte"])
 
@@ -156,7 +156,7 @@ def test_leaving_early_stops_running_tasks_and_cancels_the_rest():
 
     with (
         ThreadPoolExecutor(2) as threads,
-        closing(_executors.run(threads, task, zip(range(999)))) as finished,
+        closing(executors.run(threads, task, zip(range(999)))) as finished,
     ):
         assert next(finished) == (0, True)
     assert 1 <= len(stopped) <= 2 and not os.path.exists(stopped[0])

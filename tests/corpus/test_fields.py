@@ -10,9 +10,9 @@ import pyarrow.parquet
 import pytest
 
 from bpecore._native import USES_SIMD
-from bpecore._native._records import JsonScan
-from bpecore.corpus import Reader, Reading, _json, _reading, documents, find
-from bpecore.corpus._fields import BadRecord
+from bpecore._native.records import JsonScan
+from bpecore.corpus import Reader, Reading, documents, find, json_files, read_options
+from bpecore.corpus.fields import BadRecord
 from bpecore.errors import CorpusError
 
 ROUNDS = int(os.environ.get("BPECORE_JSON_ROUNDS", "300"))
@@ -73,7 +73,7 @@ def test_a_wrong_path_shows_the_way_on(name, save):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_first_fault_is_reported_however_far_the_reading_is_ahead(threads, save, monkeypatch):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", 64)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", 64)
     good = '{"text": "a"}\n'
     parts = find([save("a.jsonl", f"{good * 40}[]\n{good}"), save("b.txt", b"\xff\nb")])
 
@@ -151,7 +151,7 @@ def damaged(rng, line):
 
 def by_json(line, field):
     try:
-        return _json.parse_line(line.decode(), field)
+        return json_files.parse_line(line.decode(), field)
     except (BadRecord, UnicodeDecodeError):
         return None
 

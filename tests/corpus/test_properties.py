@@ -9,16 +9,7 @@ from containers import as_arrow, as_json_array, as_jsonl, as_parquet, every_cont
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bpecore.corpus import (
-    Part,
-    Reader,
-    Reading,
-    _reading,
-    documents,
-    find,
-    from_texts,
-    plan,
-)
+from bpecore.corpus import Part, Reader, Reading, documents, find, from_texts, plan, read_options
 from bpecore.errors import CorpusError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -83,7 +74,7 @@ def obvious(data, reading):
 def test_text_is_the_same_at_any_block_and_task_size(path, texts, mark, reading, block, task):
     glue = b"a\xff" if reading.binary or reading.skip_bad_records else b""
     path.write_bytes(data := mark + glue.join(text.encode() for text in texts))
-    with patch.object(_reading, "BLOCK_SIZE", block):
+    with patch.object(read_options, "BLOCK_SIZE", block):
         parts = list(chain(*plan(find(path), task, reading, before_whitespace)))
         assert sum(part.size for part in parts) == len(data)
         blocks = Reader(reading, before_whitespace).blocks(parts)
@@ -96,7 +87,7 @@ def test_text_is_the_same_at_any_block_and_task_size(path, texts, mark, reading,
 def test_records_are_the_same_at_any_block_and_task_size(path, texts, block, task, write):
     path.write_bytes(write(texts))
     expected = [text.encode() for text in texts]
-    with patch.object(_reading, "BLOCK_SIZE", block):
+    with patch.object(read_options, "BLOCK_SIZE", block):
         parts = list(chain(*plan(find(path), task, Reading(), before_whitespace)))
         assert rejoined(Reader(Reading(), before_whitespace).blocks(parts)) == expected
         assert rejoined(block for block, _ in from_texts(texts, before_whitespace)) == expected
@@ -107,7 +98,7 @@ def test_one_huge_line_is_spread_over_blocks_and_tasks(path, document):
     path.write_bytes(b"word " * 1_000_000)
     reading = Reading(document=document)
     blocks = list(Reader(reading, before_whitespace).blocks(find(path)))
-    assert max(len(block.data) for block in blocks) < 1.1 * _reading.BLOCK_SIZE
+    assert max(len(block.data) for block in blocks) < 1.1 * read_options.BLOCK_SIZE
     assert len(plan(find(path), 500_000, reading, before_whitespace)) == 10
 
 
@@ -151,7 +142,7 @@ def damaged(draw):
         Reading,
         document=st.sampled_from(["line", "file"]),
         encoding=st.sampled_from(["utf-8", "utf-8", "utf-16", "cp932", "utf-7"]),
-        input_format=st.sampled_from(_reading.INPUT_FORMATS),
+        input_format=st.sampled_from(read_options.INPUT_FORMATS),
         skip_bad_records=st.booleans(),
     ),
 )

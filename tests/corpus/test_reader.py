@@ -21,7 +21,7 @@ from containers import (
     spellings,
 )
 
-from bpecore.corpus import Reader, Reading, _reading, documents, find
+from bpecore.corpus import Reader, Reading, documents, find, read_options
 from bpecore.errors import CorpusError
 
 LINES = ["héllo wörld", "", "  indented\t", "안녕 🦊 \u2028\x85\ufeff", "a\rb", '{"q": 1}'] * 9
@@ -34,7 +34,7 @@ def read(files, **options):
 
 @pytest.fixture(params=[7, 1 << 20], ids=["tiny-blocks", "real-blocks"])
 def any_block_size(request, monkeypatch):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", request.param)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", request.param)
 
 
 @pytest.mark.parametrize("name", CONTAINERS)
@@ -242,7 +242,7 @@ def test_a_cut_or_damaged_archive_is_refused_even_when_skipping(suffix, save):
 @pytest.mark.parametrize("suffix", COMPRESSORS)
 @pytest.mark.parametrize("start", [b"", b'{"text": "'])
 def test_a_bomb_meets_the_record_limit_in_bounded_memory(suffix, start, save, monkeypatch):
-    monkeypatch.setattr(_reading, "MAX_RECORD", 4 << 20)
+    monkeypatch.setattr(read_options, "MAX_RECORD", 4 << 20)
     compress = COMPRESSORS[suffix]
     path = save("bomb", compress(start) + compress(b"a" * (8 << 20)) * 1000)
     tracemalloc.start()
@@ -255,7 +255,7 @@ def test_a_bomb_meets_the_record_limit_in_bounded_memory(suffix, start, save, mo
 
 
 def test_a_parquet_bomb_is_read_a_few_rows_at_a_time(save, monkeypatch):
-    monkeypatch.setattr(_reading, "MAX_RECORD", 1 << 20)
+    monkeypatch.setattr(read_options, "MAX_RECORD", 1 << 20)
     column = pyarrow.DictionaryArray.from_arrays([0] * 9000, ["a" * 200_000])
     path = save("bomb", as_parquet(column, store_schema=False))
     stream = documents(path)
@@ -263,8 +263,8 @@ def test_a_parquet_bomb_is_read_a_few_rows_at_a_time(save, monkeypatch):
 
 
 def test_the_record_limit_is_exact(save, monkeypatch):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", 7)
-    monkeypatch.setattr(_reading, "MAX_RECORD", 20)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", 7)
+    monkeypatch.setattr(read_options, "MAX_RECORD", 20)
     assert read(save("a", gzip.compress(b"a" * 20 + b"\nb"))) == ["a" * 20, "b"]
     with pytest.raises(CorpusError, match="byte offset 2"):
         read(save("a", "b\n" + "a" * 21 + "\nb"))

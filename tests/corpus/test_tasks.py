@@ -11,7 +11,7 @@ from containers import as_jsonl, as_parquet
 import bpecore
 from bpecore import corpus
 from bpecore.analysis import audit
-from bpecore.corpus import _reading, _tasks
+from bpecore.corpus import read_options, tasks
 from bpecore.errors import CorpusError
 
 # Many pairs tie, so the model shows in which order the words were met.
@@ -21,8 +21,8 @@ OPTIONS = {"vocab_size": 500, "mode": "byte"}
 
 @pytest.fixture(autouse=True)
 def small_tasks(monkeypatch):
-    monkeypatch.setattr(_tasks, "_SMALLEST_TASK", 1)
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", 100)
+    monkeypatch.setattr(tasks, "_SMALLEST_TASK", 1)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", 100)
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from hypothesis import given
 
 import bpecore
 from bpecore.formats.huggingface import writer
-from bpecore.model._scanners import KIMI_AS_PUBLISHED, PATTERNS
+from bpecore.model.known_patterns import KIMI_AS_PUBLISHED, PATTERNS
 from bpecore.testing import check_round_trip, texts
 
 TOKENIZER_JSON = """

@@ -16,7 +16,7 @@ import zoo
 import bpecore
 from bpecore import ModelError, cli
 from bpecore.formats.gguf import container, names
-from bpecore.tokenizer._internal import model_of
+from bpecore.tokenizer.internal import model_of
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 BYTE_PIECES = [f"<0x{b:02X}>" for b in range(256)]

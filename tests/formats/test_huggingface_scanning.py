@@ -9,8 +9,8 @@ import small_files
 import bpecore
 from bpecore import ModelError
 from bpecore.formats import huggingface
-from bpecore.formats._reading import parse_json
 from bpecore.formats.huggingface.scanning import ScannedMerges
+from bpecore.formats.reading import parse_json
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 LETTERS = 'qz\n\0"\\/é中😀▁ '

@@ -14,10 +14,10 @@ from tokenizers import models, pre_tokenizers, trainers
 import bpecore
 from bpecore import ModelError
 from bpecore.formats.huggingface import steps, writer
-from bpecore.steps import _characters as characters
+from bpecore.steps import characters as characters
 from bpecore.steps import normalization
-from bpecore.steps._regex import parse
-from bpecore.steps._tree import descendants
+from bpecore.steps.regex_parser import parse
+from bpecore.steps.tree import descendants
 
 PARTS = [
     *[

@@ -14,8 +14,8 @@ from tiktoken.load import load_tiktoken_bpe
 import bpecore
 from bpecore import ModelError, Tokenizer
 from bpecore.model import Model
-from bpecore.model._last_merge import last_cut
-from bpecore.model._scanners import PATTERNS
+from bpecore.model.known_patterns import PATTERNS
+from bpecore.model.last_merge import last_cut
 
 BYTES = [bytes([b]) for b in range(256)]
 

@@ -10,7 +10,7 @@ import zoo
 import bpecore
 from bpecore import ModelError
 from bpecore.cli import main
-from bpecore.model import Model, _protobuf, _schema
+from bpecore.model import Model, file_schema, protobuf
 
 TEXT = "The cat  sat, ﬁ café 中文 12<s>\n"
 
@@ -51,10 +51,10 @@ def test_a_reader_of_version_1_is_told_to_upgrade():
 )
 def test_sizes_that_do_not_match_are_refused(sizes):
     tok = bpecore.load(Model(mode="byte", tokens=[b"a", b"b"], kinds=b"\1\1").to_bytes())
-    message = _protobuf.parse(tok.to_bytes(compact=True), _schema.MODEL)
+    message = protobuf.parse(tok.to_bytes(compact=True), file_schema.MODEL)
     assert message["compact_sizes"] == b"\1\1"
     with pytest.raises(ModelError, match="sizes do not match"):
-        bpecore.load(_protobuf.serialize(message | {"compact_sizes": sizes}, _schema.MODEL))
+        bpecore.load(protobuf.serialize(message | {"compact_sizes": sizes}, file_schema.MODEL))
 
 
 def test_an_edit_starts_from_it():

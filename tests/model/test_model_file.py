@@ -16,7 +16,7 @@ import zoo
 import bpecore
 from bpecore import ModelError
 from bpecore._native import lib
-from bpecore.model import Added, Model, _protobuf, _schema
+from bpecore.model import Added, Model, file_schema, protobuf
 from bpecore.steps import normalization
 
 DATA = Path(__file__).parents[1] / "data"
@@ -94,8 +94,8 @@ def test_unknown_fields_are_kept_and_change_no_id(name):
     model = replace(
         model,
         unknown_fields=FUTURE,
-        trainer_spec={**model.trainer_spec, _protobuf.UNKNOWN: FUTURE},
-        normalizer_spec={**model.normalizer_spec, _protobuf.UNKNOWN: FUTURE},
+        trainer_spec={**model.trainer_spec, protobuf.UNKNOWN: FUTURE},
+        normalizer_spec={**model.normalizer_spec, protobuf.UNKNOWN: FUTURE},
         unknown_piece_fields={b"e": FUTURE} if old.mode == "codepoint" else {},
     )
     tok = bpecore.load(model.to_bytes())
@@ -113,8 +113,8 @@ def test_sentencepiece_refuses_a_byte_model(name):
 
 @pytest.mark.parametrize("name", ["byte", "codepoint"])
 def test_a_newer_version_is_refused_by_name(name):
-    message = _protobuf.parse(small_files()[name], _schema.MODEL) | {"version": 3}
-    data = _protobuf.serialize(message, _schema.MODEL)
+    message = protobuf.parse(small_files()[name], file_schema.MODEL) | {"version": 3}
+    data = protobuf.serialize(message, file_schema.MODEL)
     for file in (data, data[:3] + b"\x00 in a layout of the future"):
         with pytest.raises(ModelError, match=r"format version is newer than 2.*upgrade"):
             bpecore.load(file)
@@ -123,8 +123,11 @@ def test_a_newer_version_is_refused_by_name(name):
 @pytest.mark.parametrize("scanner", ["none", "digits-gpt2", "o200k", "gpt9", ""])
 def test_a_scanner_that_disagrees_with_the_patterns_survives_an_edit(scanner):
     old = zoo.get("gpt2")
-    message = _protobuf.parse(old.to_bytes(), _schema.MODEL) | {"scanner": scanner}
-    tok, text = bpecore.load(_protobuf.serialize(message, _schema.MODEL)), "".join(zoo.LINES[:300])
+    message = protobuf.parse(old.to_bytes(), file_schema.MODEL) | {"scanner": scanner}
+    tok, text = (
+        bpecore.load(protobuf.serialize(message, file_schema.MODEL)),
+        "".join(zoo.LINES[:300]),
+    )
     assert tok.with_special_tokens(["<new>"]).encode(text) == tok.encode(text)
     if scanner in ("gpt9", ""):  # unknown, so the patterns decide
         assert tok.encode(text) == old.encode(text)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpecore._native._arrow import NullError, blocks, is_arrow
+from bpecore._native.arrow import NullError, blocks, is_arrow
 
 pa = pytest.importorskip("pyarrow")
 

@@ -3,10 +3,10 @@
 import pytest
 
 from bpecore import _native
-from bpecore._native._block import Block
-from bpecore._native._records import documents_are_utf8
-from bpecore._native._uses import Tally
-from bpecore._native._vocab import scan_vocab
+from bpecore._native.block import Block
+from bpecore._native.records import documents_are_utf8
+from bpecore._native.uses import Tally
+from bpecore._native.vocab import scan_vocab
 
 
 def refuse(*_):
@@ -17,9 +17,9 @@ def refuse(*_):
     ("use", "failing"),
     [
         (_native.narrow, "bpecore._native.bytearray"),
-        (lambda view: Tally(1).add(view), "bpecore._native._uses.len"),
-        (lambda view: documents_are_utf8(Block(b"", view)), "bpecore._native._records.len"),
-        (scan_vocab, "bpecore._native._vocab._copy"),
+        (lambda view: Tally(1).add(view), "bpecore._native.uses.len"),
+        (lambda view: documents_are_utf8(Block(b"", view)), "bpecore._native.records.len"),
+        (scan_vocab, "bpecore._native.vocab._copy"),
     ],
 )
 def test_an_error_gives_the_buffer_back(use, failing, monkeypatch):

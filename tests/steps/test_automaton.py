@@ -9,10 +9,10 @@ from front_end import character_ends
 from hypothesis import settings
 
 from bpecore import ModelError
-from bpecore.model._scanners import PATTERNS
-from bpecore.steps import _characters as characters
-from bpecore.steps._automaton import compile_regex, table_of
-from bpecore.steps._regex import parse
+from bpecore.model.known_patterns import PATTERNS
+from bpecore.steps import characters as characters
+from bpecore.steps.automata import compile_regex, table_of
+from bpecore.steps.regex_parser import parse
 
 ROUNDS = settings().max_examples * 3
 STRAY = "\udcff\udce4"  # bytes that are not UTF-8

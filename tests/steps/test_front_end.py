@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import bpecore
 from bpecore import ModelError, Tokenizer
 from bpecore.model import Added, Behavior, Joining, Kind, Model, Prefix, Replace, Split, View
-from bpecore.model._scanners import PATTERNS
-from bpecore.tokenizer._internal import encoding_of, model_of, uses_regex_package
+from bpecore.model.known_patterns import PATTERNS
+from bpecore.tokenizer.internal import encoding_of, model_of, uses_regex_package
 
 LOOKS_FAR = r"(?<=ab)a|\d(?=\d\d)"  # no automaton can express it
 REGEXES = [r"\s+", r"\w+|[^\w\s]+", r"\d", "a*", "ab", " ?[a-z]+", "▁[^▁]*", "Ġ|Ã", r"\s+(?!\S)"]

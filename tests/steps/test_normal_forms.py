@@ -15,7 +15,7 @@ from tokenizers import normalizers
 from bpecore import Tokenizer
 from bpecore.model import Precompiled
 from bpecore.steps.normalization import builtin_charsmap
-from bpecore.tokenizer._internal import encoding_of, model_of
+from bpecore.tokenizer.internal import encoding_of, model_of
 
 FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 STEPS = (*FORMS, "Lowercase", "Precompiled")

@@ -8,19 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bpecore.errors import ModelError
-from bpecore.model import _protobuf, _schema
+from bpecore.model import file_schema, protobuf
 from bpecore.steps import normalization
 
 
 def theirs(charsmap):
     spec = {"precompiled_charsmap": charsmap}
     return sentencepiece.SentencePieceNormalizer(
-        normalizer_spec=_protobuf.serialize(spec, _schema.NORMALIZER)
+        normalizer_spec=protobuf.serialize(spec, file_schema.NORMALIZER)
     )
 
 
 def charsmap_of(normalizer):
-    spec = _protobuf.parse(normalizer.serialized_normalizer_spec(), _schema.NORMALIZER)
+    spec = protobuf.parse(normalizer.serialized_normalizer_spec(), file_schema.NORMALIZER)
     return spec["precompiled_charsmap"]
 
 

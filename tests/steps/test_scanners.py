@@ -14,9 +14,9 @@ from tokenizers import Regex, pre_tokenizers
 import bpecore
 from bpecore import _native
 from bpecore._native import ffi, lib
-from bpecore.model import _scanners
-from bpecore.steps import _patterns
-from bpecore.trainer._byte import bytes_alone
+from bpecore.model import known_patterns
+from bpecore.steps import pattern_names
+from bpecore.trainer.byte import bytes_alone
 
 LLAMA3, QWEN2, O200K = (reference.PATTERNS[name] for name in ("llama3", "qwen2", "o200k"))
 CONTRACTIONS = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -49,8 +49,8 @@ EVERY_CHARACTER = "".join(chr(c) for c in range(0x110000) if not 0xD800 <= c < 0
 @cache
 def scanners(name):
     """The scanner with SIMD, where the processor has it, and without."""
-    patterns = _patterns.resolve(SOURCES[name])
-    assert _scanners.scanner_for(patterns) == name
+    patterns = pattern_names.resolve(SOURCES[name])
+    assert known_patterns.scanner_for(patterns) == name
     tok = bpecore.Tokenizer(bytes_alone(patterns).to_bytes())
     plain = reference.portable(tok)
     assert not plain._core.traits & (lib.BPE_TRAIT_SIMD | lib.BPE_TRAIT_USES_ENGINE)
@@ -179,9 +179,12 @@ def test_a_text_cut_at_a_boundary_keeps_its_words(name):
 @pytest.mark.parametrize("digits", ["1", "3", "4", "any"])
 def test_a_regex_gets_a_scanner_only_if_it_splits_alike(digits):
     data = b"".join(short_texts(digits, 200)) + b" 1234567890 it's A'LL.\n/ \n "
-    for spelling in {*_scanners._SPELLINGS, *(regex for _, regex in _scanners._variants(digits))}:
-        name = _scanners.scanner_for([spelling])
-        (usual,) = _scanners.patterns_of(name)
+    for spelling in {
+        *known_patterns._SPELLINGS,
+        *(regex for _, regex in known_patterns._variants(digits)),
+    }:
+        name = known_patterns.scanner_for([spelling])
+        (usual,) = known_patterns.patterns_of(name)
         tok = bpecore.Tokenizer(bytes_alone([spelling]).to_bytes())
         assert words(tok, data) == reference.split(spelling, data), name
         assert words(tok, data) == reference.split(usual, data), name
@@ -200,7 +203,7 @@ def test_a_regex_gets_a_scanner_only_if_it_splits_alike(digits):
     ],
 )
 def test_a_near_miss_gets_no_scanner(pattern):
-    assert _scanners.scanner_for([pattern]) == ""
+    assert known_patterns.scanner_for([pattern]) == ""
 
 
 def test_pattern_takes_names_and_lists():
@@ -226,7 +229,7 @@ def test_pattern_takes_names_and_lists():
 
 def test_a_saved_model_with_ampersands_keeps_its_meaning():
     """The first release stored Kimi's `&&` as it came, and ran it as two ampersands."""
-    assert _scanners.scanner_for([reference.PATTERNS["kimi"]]) == ""
+    assert known_patterns.scanner_for([reference.PATTERNS["kimi"]]) == ""
 
 
 def test_hugging_face_reads_a_possessive_digit_group_as_a_repeated_one(tmp_path):
@@ -257,7 +260,7 @@ def test_a_published_rank_file_gives_tiktokens_ids(name, file, family_folder, pr
 def test_deepseeks_file_gets_its_scanner_and_hugging_faces_ids(family_folder, prose):
     path = family_folder("deepseek") / "tokenizer.json"
     tok = bpecore.load(path)
-    assert _scanners.scanner_for(tok._model.patterns) == "deepseek"
+    assert known_patterns.scanner_for(tok._model.patterns) == "deepseek"
     text = prose[:50_000] + b"".join(short_texts("deepseek", 2000)).decode()
     theirs = tokenizers.Tokenizer.from_file(str(path))
     assert tok.encode(text) == theirs.encode(text, add_special_tokens=False).ids

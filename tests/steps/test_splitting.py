@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from tokenizers import Regex, normalizers
 
 from bpecore import Tokenizer
-from bpecore.steps import _splitting
-from bpecore.steps._splitting import compile_pattern, pin_unicode
-from bpecore.tokenizer._internal import encoding_of, model_of
+from bpecore.steps import splitting
+from bpecore.steps.splitting import compile_pattern, pin_unicode
+from bpecore.tokenizer.internal import encoding_of, model_of
 
 
 def words(patterns, data):
@@ -45,7 +45,7 @@ def test_classes_are_those_of_hugging_face():
 
 
 def test_backtracking_runs_out_of_time(monkeypatch):
-    monkeypatch.setattr(_splitting, "_SECONDS", 0.05)
+    monkeypatch.setattr(splitting, "_SECONDS", 0.05)
     with pytest.raises(ValueError, match="takes too long"):
         words([r"(a|aa)+(?=cc)"], b"a" * 200 + b"b")
     with pytest.raises(ValueError, match="takes too long"):  # each word alone is quick

@@ -11,19 +11,14 @@ from hypothesis import strategies as st
 from tokenizers import Regex, normalizers
 
 from bpecore import ModelError
-from bpecore.model._scanners import PATTERNS
-from bpecore.model._steps import escape
-from bpecore.steps._automaton import table_of
-from bpecore.steps._characters import contains, named
-from bpecore.steps._dialects import ONIGURUMA, TIKTOKEN
-from bpecore.steps._regex import parse
-from bpecore.steps._translation import (
-    from_oniguruma,
-    from_tiktoken,
-    to_oniguruma,
-    to_tiktoken,
-)
-from bpecore.steps._tree import can_be_empty
+from bpecore.model.known_patterns import PATTERNS
+from bpecore.model.step_types import escape
+from bpecore.steps.automata import table_of
+from bpecore.steps.characters import contains, named
+from bpecore.steps.dialects import ONIGURUMA, TIKTOKEN
+from bpecore.steps.regex_parser import parse
+from bpecore.steps.translation import from_oniguruma, from_tiktoken, to_oniguruma, to_tiktoken
+from bpecore.steps.tree import can_be_empty
 
 ROUNDS = settings().max_examples * 2
 FOREIGN_ATOMS = [

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from bpecore.steps._automaton import compile_regex
+from bpecore.steps.automata import compile_regex
 
 SOURCE = Path(__file__).parents[2] / "csrc" / "text" / "automaton.c"
 STRUCT_SIZE = 256  # more than either of automaton.h's needs

@@ -10,8 +10,8 @@ import regex
 from normal_forms import normalize
 
 from bpecore.model import Added, Behavior, Kind, Prefix, Replace, Split, View
-from bpecore.model._alphabet import spell
-from bpecore.steps._splitting import pin_unicode
+from bpecore.model.alphabet import spell
+from bpecore.steps.splitting import pin_unicode
 
 SPACE = "▁"
 WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(

@@ -10,7 +10,7 @@ import tokenizers
 from tokenizers import pre_tokenizers
 
 import bpecore
-from bpecore.model._scanners import PATTERNS
+from bpecore.model.known_patterns import PATTERNS
 
 MIXED = (
     "Café naïve Ångström 你好，世界 こんにちは 안녕하세요 привет 12345 3.14 👍🏽\n    x = 1\n" * 30

@@ -8,9 +8,9 @@ import hf_files as hf
 
 import bpecore
 from bpecore import formats
-from bpecore.model._alphabet import spell
-from bpecore.model._scanners import PATTERNS
-from bpecore.tokenizer._internal import model_of
+from bpecore.model.alphabet import spell
+from bpecore.model.known_patterns import PATTERNS
+from bpecore.tokenizer.internal import model_of
 
 TOKENS = [*(bytes([b]) for b in range(256)), b"ab", b"abc"]
 VOCAB = {spell(token): i for i, token in enumerate(TOKENS)}

@@ -14,8 +14,8 @@ import pytest
 from containers import as_jsonl
 
 from bpecore import CorpusError, encode_files
-from bpecore._util import _publish
 from bpecore.cli import main
+from bpecore.storage import publishing
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="the system cannot fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -200,7 +200,7 @@ def test_shards_inside_the_corpus_can_be_written_after_a_kill_during_the_switch(
 
     def die_before_the_turn(source, target):
         if source == "new":
-            monkeypatch.setattr(_publish.Output, "settle", lambda *_: None)
+            monkeypatch.setattr(publishing.Output, "settle", lambda *_: None)
             raise KeyboardInterrupt
         symlink(source, target)
 

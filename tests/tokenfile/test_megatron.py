@@ -10,7 +10,7 @@ import pytest
 
 from bpecore import encode_files
 from bpecore.cli import main
-from bpecore.tokenfile import _megatron
+from bpecore.tokenfile import megatron_index
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +35,7 @@ def sequences(token_file):
 
 @pytest.mark.parametrize(("size", "dtype"), [(65_499, "uint16"), (65_500, "int32")])
 def test_the_type_is_the_one_that_megatron_chooses(small, size, dtype, monkeypatch):
-    monkeypatch.setattr(_megatron, "_STEP", 2)
+    monkeypatch.setattr(megatron_index, "_STEP", 2)
     tok = small.with_special_tokens([f"<{i}>" for i in range(size - small.vocab_size)])
     texts = ["one", "", "two <65000> three", "four", "five"]
     encode_files(tok, texts=texts, output="v1.0.bin", index="megatron", allowed_special="all")

@@ -17,9 +17,9 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 import bpecore
 from bpecore import encode_files
-from bpecore._util import _lease
 from bpecore.cli import main
-from bpecore.tokenfile._reader import read_documents
+from bpecore.storage import lease
+from bpecore.tokenfile.reader import read_documents
 
 BUCKETS = (f"bucket{number}" for number in itertools.count())
 
@@ -158,7 +158,7 @@ def test_a_failure_at_each_request_leaves_a_whole_dataset(
     bucket, small, output, for_good, monkeypatch
 ):
     """To a store, a killed run is one of whose requests no more arrive."""
-    monkeypatch.setattr(_lease, "DEAD_SECONDS", 0)
+    monkeypatch.setattr(lease, "DEAD_SECONDS", 0)
     monkeypatch.setattr(MemoryFileSystem, "store", {})
     url, old, new = f"{bucket}/{output}", ["1", "234", "56"], ["098", "765"]
     options = {"threads": 1} | ({"shard_size": 2} if output == "shards/" else {})
@@ -210,7 +210,7 @@ def test_a_failure_at_each_request_leaves_a_whole_dataset(
 
 
 def test_a_second_writer_is_refused_while_the_first_lives(bucket, small, monkeypatch):
-    monkeypatch.setattr(_lease, "RENEW_SECONDS", 0.1)
+    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.1)
     begun, go_on = threading.Event(), threading.Event()
 
     def texts():
@@ -232,7 +232,7 @@ def test_a_second_writer_is_refused_while_the_first_lives(bucket, small, monkeyp
 
 @in_memory
 def test_a_run_that_was_taken_for_dead_publishes_nothing(bucket, small, monkeypatch):
-    monkeypatch.setattr(_lease, "DEAD_SECONDS", 0)
+    monkeypatch.setattr(lease, "DEAD_SECONDS", 0)
 
     def texts():
         encode_files(small, texts=["second"], output=f"{bucket}/t.bin")

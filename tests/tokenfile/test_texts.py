@@ -7,8 +7,8 @@ import pytest
 from containers import as_jsonl
 
 from bpecore import CorpusError, encode_files
-from bpecore.corpus import _reading
-from bpecore.tokenfile._reader import read_documents
+from bpecore.corpus import read_options
+from bpecore.tokenfile.reader import read_documents
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +34,7 @@ def test_texts_give_the_file_that_records_give(small, texts, name):
 @pytest.mark.parametrize("block_size", [300, 1 << 19])
 @pytest.mark.parametrize("size", [1, 700, 10**6])
 def test_a_shard_ends_with_the_text_that_fills_it(small, texts, size, block_size, monkeypatch):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", block_size)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", block_size)
     monkeypatch.setattr(os, "fsync", lambda _: None)
     texts = texts[-12:]
     expected, filled = [], size

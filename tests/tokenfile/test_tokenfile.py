@@ -13,9 +13,9 @@ from containers import as_jsonl, as_text, every_container
 
 import bpecore
 from bpecore import CorpusError, encode_files
-from bpecore.corpus import _reading
-from bpecore.tokenfile import _sink
-from bpecore.tokenfile._reader import read_documents
+from bpecore.corpus import read_options
+from bpecore.tokenfile import sink
+from bpecore.tokenfile.reader import read_documents
 
 
 @pytest.fixture(scope="module", params=["codepoint", "byte"])
@@ -77,7 +77,7 @@ def test_every_container_gives_the_same_file(tok, lines, tmp_path):
 @pytest.mark.parametrize("document", ["line", "file"])
 @pytest.mark.parametrize(("threads", "size"), [(1, 64), (4, 300)])
 def test_cutting_documents_changes_no_id(tok, lines, source, monkeypatch, document, threads, size):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", size)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", size)
     text = f"{' '.join(lines)}\n{as_text(lines[-99:])}"
     source.write_text(text, "utf-8", newline="\r\n")
     options = {"bos": True, "eos": True, "allowed_special": "all"}
@@ -96,7 +96,7 @@ def test_cutting_documents_changes_no_id(tok, lines, source, monkeypatch, docume
 
 @pytest.mark.parametrize("name", zoo.NAMES)
 def test_every_kind_of_model_is_cut_exactly(name, lines, source, monkeypatch):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", 300)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", 300)
     tok = zoo.get(name)
     encode_files(tok, source, folder := source.with_name("out"), shard_size=5000, document="file")
     (ids,) = read_documents(str(folder), tok.vocab_size)
@@ -161,7 +161,7 @@ def test_a_rerun_keeps_only_shards_that_are_complete_and_current(tok, lines, tmp
 
 
 def test_a_failure_leaves_the_older_files_whole(tok, source, monkeypatch):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", 1000)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", 1000)
     encode_files(tok, source, output := source.with_name("t.npy"))
     source.write_bytes(source.read_bytes() + b"\xff")
     before = content(source.parent)
@@ -190,11 +190,11 @@ def test_a_disk_that_fills_at_the_last_moment_replaces_neither_file(
 
 @pytest.mark.parametrize("block_size", [64, 1 << 19])
 def test_an_error_that_only_an_early_fsync_sees_is_not_lost(tok, source, monkeypatch, block_size):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", block_size)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", block_size)
     encode_files(tok, source, output := source.with_name("t.bin"))
     before, caller = content(source.parent), threading.current_thread()
     for name in ("_START_EVERY", "_SYNC_EVERY"):
-        monkeypatch.setattr(_sink, name, 1)
+        monkeypatch.setattr(sink, name, 1)
     encode_files(tok, source, output)
     assert content(source.parent) == before
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bpecore
-from bpecore.tokenizer._encoding import Encoding
+from bpecore.tokenizer.encoding import Encoding
 
 few = settings(max_examples=settings().max_examples // 3)
 every_model = pytest.mark.parametrize("name", zoo.NAMES)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import bpecore
 from bpecore import testing
-from bpecore._native._block import Block
+from bpecore._native.block import Block
 from bpecore.model import Kind, Model
 
 BYTES = [bytes([byte]) for byte in range(256)]

@@ -6,7 +6,7 @@ import pytest
 
 import bpecore
 from bpecore.model import Kind
-from bpecore.tokenizer._internal import model_of
+from bpecore.tokenizer.internal import model_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(template puts|names id)")
 

@@ -9,7 +9,7 @@ from containers import as_jsonl, as_text, every_container
 
 import bpecore
 from bpecore import CorpusError
-from bpecore.corpus import _reading
+from bpecore.corpus import read_options
 
 both_modes = pytest.mark.parametrize("mode", ["codepoint", "byte"])
 
@@ -40,7 +40,7 @@ def test_threads_and_blocks_change_nothing(mode, separator, lines, tmp_path, mon
     by_line = model(texts=text.split("\n"), mode=mode, threads=1)
     whole = model(texts=[text], mode=mode, threads=1)
     for threads, size in [(1, 50), (2, 333), (8, 50)]:
-        monkeypatch.setattr(_reading, "BLOCK_SIZE", size)
+        monkeypatch.setattr(read_options, "BLOCK_SIZE", size)
         assert model(path, mode=mode, threads=threads, document="line") == by_line
         assert model(path, mode=mode, threads=threads, document="file") == whole
         assert model(texts=iter([text.encode()]), mode=mode, threads=threads) == whole
@@ -68,7 +68,7 @@ def test_a_codepoint_model_learns_newlines_from_files_and_records(tmp_path):
 
 
 def test_texts_are_read_by_the_calling_thread_and_no_thread_stays(lines, monkeypatch):
-    monkeypatch.setattr(_reading, "BLOCK_SIZE", 100)
+    monkeypatch.setattr(read_options, "BLOCK_SIZE", 100)
     database = sqlite3.connect(":memory:")  # refuses use from another thread
     database.execute("create table lines (text)")
     database.executemany("insert into lines values (?)", zip(lines))

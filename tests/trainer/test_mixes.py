@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 
 import bpecore
 from bpecore import CorpusError
-from bpecore.corpus import _executors, _reading
-from bpecore.trainer._sampling import even_ranges
+from bpecore.corpus import executors, read_options
+from bpecore.trainer.sampling import even_ranges
 
 both_modes = pytest.mark.parametrize("mode", ["codepoint", "byte"])
 LINES = st.lists(st.text("ab é中", min_size=1, max_size=30), min_size=1, max_size=8)
@@ -188,10 +188,10 @@ def test_threads_blocks_and_workers_change_nothing(mode, most, prose, pool, tmp_
         return train(mix, 900, **options).to_bytes(), [source[:4] for source in sources]
 
     wanted = result(threads=1)
-    monkeypatch.setattr(_executors, "task_size", lambda _: 7001)
+    monkeypatch.setattr(executors, "task_size", lambda _: 7001)
     assert result(executor=pool) == wanted
     for threads, size in [(1, 777), (3, 200), (8, 4096)]:
-        monkeypatch.setattr(_reading, "BLOCK_SIZE", size)
+        monkeypatch.setattr(read_options, "BLOCK_SIZE", size)
         assert result(threads=threads) == wanted
 
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bpecore
-from bpecore._native._words import WordCounter
+from bpecore._native.words import WordCounter
 
 
 def train_bytes(texts, merges, **options):

@@ -12,7 +12,7 @@ import pytest
 from routes import measures_memory
 
 import bpecore
-from bpecore._util._threads import map_ahead, ordered_map
+from bpecore._util.threads import map_ahead, ordered_map
 
 
 @pytest.mark.parametrize("threads", [1, 3])

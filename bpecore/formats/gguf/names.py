@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...model._scanners import EACH_DIGIT, NAMED, PATTERNS, patterns_of
+from ...model.known_patterns import EACH_DIGIT, NAMED, PATTERNS, patterns_of
 
 PREFIX = "tokenizer.ggml."
 CHAT_TEMPLATE = "tokenizer.chat_template"  # other templates add a dot and their name

@@ -9,13 +9,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ..._util._warn import warn
+from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, Strip
-from ...model._draft import SPACE, Draft, ids_of_kind, text_of
-from ...model._schema import MODEL_TYPES
+from ...model.draft import SPACE, Draft, ids_of_kind, text_of
+from ...model.file_schema import MODEL_TYPES
 from .. import huggingface
-from .._reading import Request, check_id
+from ..reading import Request, check_id
 from . import container, names
 from .container import Metadata
 

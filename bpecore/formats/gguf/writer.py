@@ -9,15 +9,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..._util._warn import warn
+from ..._util.warning import warn
 from ...errors import ModelError
-from ...model import Added, Joining, Kind, Model, Prefix, _config, plain_patterns
-from ...model._draft import SPACE, Draft, ids_of_kind
-from ...model._last_merge import last_cut
-from ...model._scanners import scanner_for
-from .._reading import encode
-from .._writing import merges_by_rank, shown
+from ...model import Added, Joining, Kind, Model, Prefix, configuration, plain_patterns
+from ...model.draft import SPACE, Draft, ids_of_kind
+from ...model.known_patterns import scanner_for
+from ...model.last_merge import last_cut
 from ..huggingface.writer import token_names
+from ..reading import encode
+from ..writing import merges_by_rank, shown
 from . import container, names
 from .container import Metadata
 
@@ -184,7 +184,7 @@ def _warn_of_extra_spaces(model: Model) -> None:
 def _role_ids(model: Model) -> dict[str, int | None]:
     usual = ("bos_token", "eos_token", "unk_token", "pad_token")  # which need no configuration
     return {
-        role: _config.role_id(model, role) if role in usual or role in model.config else None
+        role: configuration.role_id(model, role) if role in usual or role in model.config else None
         for role in names.ROLES
     }
 

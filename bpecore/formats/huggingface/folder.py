@@ -13,13 +13,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..._util._files import read_if_there
-from ..._util._warn import warn
+from ..._util.warning import warn
 from ...errors import ModelError
-from ...model import Added, Kind, Model, Prefix, _config
-from ...model._draft import Draft, ids_of_kind, text_of
-from .._reading import Request, decode, plain_text, split_lines, template_text
-from .._side_files import ADDED_TOKENS, CHAT_TEMPLATE, CONFIG, SPECIAL_TOKENS_MAP, SideFiles
+from ...model import Added, Kind, Model, Prefix, configuration
+from ...model.draft import Draft, ids_of_kind, text_of
+from ...storage.model_files import read_if_there
+from ..reading import Request, decode, plain_text, split_lines, template_text
+from ..side_files import ADDED_TOKENS, CHAT_TEMPLATE, CONFIG, SPECIAL_TOKENS_MAP, SideFiles
 from . import writer
 
 _SENTENCEPIECE = "tokenizer.model"
@@ -58,13 +58,13 @@ def _configuration(model: Model, folder: Request, path: str) -> _Json:
     # What transformers configured for a tokenizer.json names every token that has a role.
     if "tokenizer_class" not in model.config or model.merges is None:
         for key in _ROLES:
-            i = _config.role_id(model, key)
+            i = configuration.role_id(model, key)
             # To name any other token would make it an added one.
             if i is not None and (draft.flags(i) is not None or model.merges is None):
                 config[key] = text_of(model, i)
     lost = {
         key: token["content"]
-        for key, token in _config.named_tokens(old)
+        for key, token in configuration.named_tokens(old)
         if key not in model.config and draft.find(token["content"]) is None
     }
     for key, text in lost.items():
@@ -72,14 +72,14 @@ def _configuration(model: Model, folder: Request, path: str) -> _Json:
     config |= {key: value for key, value in old.items() if key not in lost}
     config |= model.config
     # A class builds its own steps, so only the one that came with this model may stay.
-    name = _config.named_class(folder.json_beside(CONFIG))
+    name = configuration.named_class(folder.json_beside(CONFIG))
     if name and "tokenizer_class" not in model.config:
         warn(
-            f"the folder's tokenizer_class {name} becomes {_config.PLAIN_CLASS}, which follows "
-            "tokenizer.json. To keep it, load the folder and not a file in it"
+            f"the folder's tokenizer_class {name} becomes {configuration.PLAIN_CLASS}, which "
+            "follows tokenizer.json. To keep it, load the folder and not a file in it"
         )
     if not model.config.get("tokenizer_class") or not _has_its_code(config, path):
-        config["tokenizer_class"] = _config.PLAIN_CLASS
+        config["tokenizer_class"] = configuration.PLAIN_CLASS
         config.pop("auto_map", None)
     return config
 
@@ -107,7 +107,7 @@ def _has_its_code(config: _Json, path: str) -> bool:
 
 def _as_its_class_sees_it(model: Model, config: _Json) -> Model:
     """A class ignores the step that finds user-defined symbols, so they become added tokens."""
-    if _config.named_class(config) is None:
+    if configuration.named_class(config) is None:
         return model
     symbols = dict.fromkeys(ids_of_kind(model.kinds, Kind.USER_DEFINED), Added(0))
     return replace(model, added={**symbols, **model.added})
@@ -123,7 +123,7 @@ def _post_processing(model: Model, config: _Json) -> _Json:
     draft, ids = Draft(model), {}
 
     def marker(side: str, type_id: int) -> list[_Json]:
-        text = _config.plain_tokens(config.get(f"{side}_token"))
+        text = configuration.plain_tokens(config.get(f"{side}_token"))
         if not config.get(f"add_{side}_token") or not text:
             return []
         ids[text] = {"id": text, "ids": [draft.find(text)], "tokens": [text]}
@@ -143,7 +143,7 @@ def _warn_of_extra_spaces(model: Model, config: _Json, content: _Json) -> None:
     """SentencePiece puts one `▁` before a text; those who serve it, one after each added token."""
     if model.mode != "codepoint" or model.prefix != Prefix.SPEC:
         return
-    roles = {_config.plain_tokens(config.get(key)) for key in _ROLES}
+    roles = {configuration.plain_tokens(config.get(key)) for key in _ROLES}
     has_chat_tokens = any(token["content"] not in roles for token in content["added_tokens"])
     if model.option("add_dummy_prefix") and (has_chat_tokens or config.get("chat_template")):
         warn(
@@ -186,8 +186,8 @@ def _side_files(folder: Request, config: _Json, content: _Json) -> dict[str, byt
 def _updated(old: _Json, new: _Json) -> _Json:
     """Return `new` in the order of `old`, and with its spelling of the tokens that stay."""
     merged = {key: new[key] for key in [*old, *new] if key in new}
-    for key in filter(_config.names_tokens, old.keys() & new.keys()):
-        if _config.plain_tokens(old[key]) == _config.plain_tokens(new[key]):
+    for key in filter(configuration.names_tokens, old.keys() & new.keys()):
+        if configuration.plain_tokens(old[key]) == configuration.plain_tokens(new[key]):
             merged[key] = old[key]
     return merged
 

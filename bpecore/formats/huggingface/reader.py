@@ -10,14 +10,14 @@ from itertools import chain
 from operator import itemgetter, neg
 from typing import Any
 
-from ..._util._warn import warn
+from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, usual_markers
-from ...model._alphabet import spell, unspell
-from ...model._draft import ids_of_kind
-from ...model._schema import MODEL_TYPES
-from ...model._specials import special_tokens
-from .._reading import by_id, check_id, decode, encode, field, kinds_of
+from ...model.alphabet import spell, unspell
+from ...model.draft import ids_of_kind
+from ...model.file_schema import MODEL_TYPES
+from ...model.specials import special_tokens
+from ..reading import by_id, check_id, decode, encode, field, kinds_of
 from . import steps
 from .scanning import ScannedMerges
 from .steps import SPACE, Preparation

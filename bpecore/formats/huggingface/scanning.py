@@ -10,10 +10,10 @@ import os
 import re
 from typing import Any
 
-from ..._native._vocab import ScannedVocab, scan_vocab
+from ..._native.vocab import ScannedVocab, scan_vocab
 from ...errors import ModelError
-from ...model._pairs import Pairs
-from .._reading import parse_json
+from ...model.pairs import Pairs
+from ..reading import parse_json
 
 _BEFORE_VOCAB = re.compile(rb'"vocab" *: *(?=\{)')
 

@@ -7,12 +7,12 @@ from binascii import b2a_base64
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._util._warn import warn
+from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Joining, Model, Precompiled, Prefix, Replace, Split, Strip, View
-from ...model._scanners import patterns_of, scanner_for
-from ...model._steps import Normalizer, Pattern, as_split, escape
-from ...steps._translation import to_oniguruma
+from ...model.known_patterns import patterns_of, scanner_for
+from ...model.step_types import Normalizer, Pattern, as_split, escape
+from ...steps.translation import to_oniguruma
 from . import steps
 from .steps import SPACE, Step
 

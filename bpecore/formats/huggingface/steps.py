@@ -15,17 +15,17 @@ from dataclasses import field as dataclass_field
 from typing import TYPE_CHECKING, Any
 
 from ..._util import import_on_use
-from ..._util._warn import warn
+from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Behavior, Joining, Precompiled, Prefix, Replace, Split, Strip, View
-from ...model._scanners import EACH_DIGIT, PATTERNS, scanner_for
-from ...model._steps import LOWERCASE, NORMAL_FORMS, Normalizer, Pattern, as_split, escape
-from .._reading import check_id, encode, field
+from ...model.known_patterns import EACH_DIGIT, PATTERNS, scanner_for
+from ...model.step_types import LOWERCASE, NORMAL_FORMS, Normalizer, Pattern, as_split, escape
+from ..reading import check_id, encode, field
 
 if TYPE_CHECKING:
-    from ...steps import _translation
+    from ...steps import translation
 else:
-    import_on_use(globals(), "...steps._translation")
+    import_on_use(globals(), "...steps.translation")
 
 Step = dict[str, Any]
 
@@ -127,7 +127,7 @@ def _regex(step: Step) -> str:
     # The scanners' spellings mean the same here, except that `{1,3}+` is a repeat of a repeat.
     if scanner_for([pattern]) and not re.search(r"\d\}\+", pattern):
         return pattern
-    return _translation.from_oniguruma(pattern)
+    return translation.from_oniguruma(pattern)
 
 
 # ---- Before merging ----

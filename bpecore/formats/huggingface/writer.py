@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..._util._warn import warn
+from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix
-from ...model._alphabet import spell
-from ...model._steps import escape
-from .._reading import decode
+from ...model.alphabet import spell
+from ...model.step_types import escape
+from ..reading import decode
 from . import step_writer, steps
 from .steps import SPACE
 

@@ -11,8 +11,8 @@ import os
 from functools import cache
 from pathlib import Path
 
-from ..._util._bom import unmarked
-from ._charsmap import compile_rules, decompile
+from ..._util.bom import unmarked
+from .charsmap import compile_rules, decompile
 
 __all__ = [
     "RULE_NAMES",

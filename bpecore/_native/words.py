@@ -1,0 +1,174 @@
+"""The core's two halves of training: counting words, and learning merges from them."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from itertools import islice, repeat
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .. import _native
+from .._util.cached import cached_property
+from .._util.threads import interruptibly, map_ahead
+from . import ffi, lib
+from .block import Block
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
+PIECE_OPTIONS = tuple(name for name, _ in ffi.typeof("bpe_piece_options").fields)
+# A `bpe_merge`: two tokens' ids, the pair's count, and the corpus's length in tokens afterwards.
+Step = tuple[int, int, int, int]
+_STEP_LAYOUT = struct.Struct("IIQQ")  # many times as fast as reading fields through cffi
+_STEP = 512
+_MOST_COUNT = 2**64 - 1
+_SAMPLING = "pass max_bytes=N to count only an even sample of N bytes from each source"
+
+
+def _checked(result: int) -> int:
+    if result == lib.BPE_ERROR_LIMIT:
+        raise ValueError(
+            "training is past a limit: 2**64 bytes of text by weight, 4 GiB of distinct words, or "
+            f"128 MiB of tokens. Use smaller weights or a pattern that splits, or {_SAMPLING}"
+        )
+    if result == lib.BPE_ERROR_MEMORY:
+        raise MemoryError(
+            f"training is out of memory, which follows the distinct words: {_SAMPLING}"
+        )
+    return _native.check(result)
+
+
+class Limits(NamedTuple):
+    """Which pairs may merge."""
+
+    least_count: int = 1  # with 0, pairs that no longer occur follow the others
+    longest_token: int = 0  # in bytes, and only in byte mode; 0 is no limit
+
+
+class CountSpec:
+    """How one training run turns documents into words. See csrc/train/train.h for its model."""
+
+    def __init__(
+        self, core: _native.Core, options: Mapping[str, int], delimiter: bytes = b""
+    ) -> None:
+        self._arguments = core, dict(options), delimiter
+        self.core = core
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CountSpec, self._arguments
+
+    def new_handle(self) -> Any:
+        _, options, delimiter = self._arguments
+        rules = ffi.new("bpe_piece_options *", options)
+        handle = lib.bpe_counter_new(self.core.model, rules, delimiter, len(delimiter))
+        return _native.owned(handle, lib.bpe_counter_free)
+
+    def counter(self) -> WordCounter:
+        return WordCounter(self)
+
+    def boundary(self, data: ReadableBuffer, start: int) -> int:
+        """Return an offset from `start` on where `data` can be cut with the same words, or -1."""
+        return _native.boundary(lib.bpe_counter_boundary, self._idle_handle, data, start)
+
+    @cached_property
+    def _idle_handle(self) -> Any:
+        return self.new_handle()
+
+
+class WordCounter:
+    """Distinct words and their counts. One thread uses it at a time."""
+
+    def __init__(self, spec: CountSpec, content: bytes = b"", size: int = 0) -> None:
+        self._spec = spec
+        self._handle = spec.new_handle()
+        self.size = size  # the bytes given to it
+        _checked(lib.bpe_counter_absorb(self._handle, content, len(content)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return WordCounter, (self._spec, ffi.unpack(*self._content()), self.size)
+
+    def _content(self) -> tuple[Any, int]:
+        size = ffi.new("size_t *")
+        return lib.bpe_counter_dump(self._handle, size), size[0]
+
+    def add(self, block: Block, order: int, weight: int = 1) -> None:
+        """Count a block, whose rank in the corpus is `order`, `weight` times."""
+        if weight > _MOST_COUNT:
+            _checked(lib.BPE_ERROR_LIMIT)
+        self.size += len(block.data)
+        with (
+            ffi.from_buffer(block.data) as text,
+            ffi.from_buffer("uint64_t[]", block.ends or b"") as ends,
+        ):
+            ends_or_null = ffi.NULL if block.ends is None else ends
+            fields = [text, len(text), ends_or_null, len(ends), block.flags]
+            documents = ffi.new("bpe_documents *", fields)
+            _checked(lib.bpe_counter_add(self._handle, documents, order, weight))
+
+    def absorb(self, other: WordCounter) -> None:
+        lib.bpe_counter_rest(other._handle)
+        _checked(interruptibly(lambda: lib.bpe_counter_absorb(self._handle, *other._content())))
+        self.size += other.size
+
+    @property
+    def barriers(self) -> int:
+        return int(lib.bpe_counter_totals(self._handle).barriers)
+
+    @property
+    def is_empty(self) -> bool:
+        return not lib.bpe_counter_totals(self._handle).bytes
+
+    def characters(self) -> dict[str, int]:
+        """Return each character's count. A space stands for U+2581."""
+        counts, found = ffi.new("uint64_t[]", 0x110000), ffi.new("uint32_t[]", 0x110000)
+        size = interruptibly(lambda: lib.bpe_counter_chars(self._handle, counts, found))
+        return {chr(c): counts[c] for c in ffi.unpack(found, size)}
+
+    def merges(
+        self, core: _native.Core, wanted: int, limits: Limits, threads: int = 1
+    ) -> Generator[Step, None, None]:
+        """Yield merges in order, starting from the tokens of the model `core`.
+
+        Each new token takes the next id. `wanted` is a hint. With two `threads` or more, the next
+        merges are made while the caller deals with these.
+        """
+        lib.bpe_counter_rest(self._handle)
+        totals = lib.bpe_counter_totals(self._handle)
+        # Most pairs are too rare ever to merge, and leaving them out saves most of the memory.
+        # If the guess proves too high, learning starts over with a lower one.
+        guesses = []
+        if totals.distinct_bytes > 16 * wanted > 0:
+            guess = 2 + totals.bytes // (200 * wanted)  # about a fifth of the last count
+            guesses = [guess, guess // 8] if guess >= 16 else [guess]
+        least = min(limits.least_count, _MOST_COUNT)
+        longest = min(limits.longest_token or lib.BPE_MAX_TOKEN_SIZE, lib.BPE_MAX_TOKEN_SIZE)
+        given = 0
+        for floor in [*(guess for guess in guesses if guess > least), least]:
+            with closing(self._learn(core, floor, longest, threads)) as steps:
+                for step in islice(steps, given, None):
+                    given += 1
+                    yield step
+
+    def _learn(
+        self, core: _native.Core, floor: int, longest: int, threads: int
+    ) -> Generator[Step, None, None]:
+        def start() -> Any:
+            made = ffi.new("bpe_learner **")
+            _checked(lib.bpe_learner_new(core.model, self._handle, floor, longest, made))
+            return ffi.gc(made[0], lib.bpe_learner_free)
+
+        # The learner points into the model and the counter, so its thread holds all three.
+        state = repeat((interruptibly(start), core, self))
+        batches = (
+            map_ahead(_next_merges, state) if threads > 1 else (_next_merges(s) for s in state)
+        )
+        with closing(batches):
+            while batch := next(batches):
+                yield from _STEP_LAYOUT.iter_unpack(batch)
+
+
+def _next_merges(state: tuple[Any, _native.Core, WordCounter]) -> bytes:
+    merges = ffi.new("bpe_merge[]", _STEP)
+    count = _checked(lib.bpe_learner_step(state[0], merges, _STEP))
+    return bytes(ffi.buffer(merges[0:count]))

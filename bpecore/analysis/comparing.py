@@ -1,0 +1,156 @@
+"""What the same text costs under several tokenizers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import combinations, pairwise
+from typing import Any
+
+from .. import corpus
+from .._native.block import Block
+from .._native.uses import Tally
+from .._util import progress_bars
+from .._util.threads import ordered_map, thread_count
+from ..model import Kind
+from ..tokenizer import Tokenizer
+from ..tokenizer.internal import Encoding, encoding_of, model_of
+from .merges import Data
+from .survey import reading_for, text_size
+
+_SPACE_OR_X = bytes(32 if bytes([byte]).isspace() else ord("x") for byte in range(256))
+
+
+def compare(
+    models: Mapping[str, Tokenizer],
+    files: corpus.Files,
+    *,
+    threads: int | None = None,
+    progress: bool = False,
+    **reading: Any,
+) -> Data:
+    """Return `results`, a row for each file and model, and each two vocabularies' `overlap`.
+
+    `models` maps a name to a tokenizer. A folder or a glob counts as one file. Every model gets
+    the same documents: whole files, unless `document="line"`.
+    """
+    if not isinstance(models, Mapping) or not all(
+        isinstance(t, Tokenizer) for t in models.values()
+    ):
+        raise TypeError('models must map names to tokenizers, as in {"mine": bpecore.load(path)}')
+    if isinstance(files, Mapping):
+        raise TypeError("files must be a path or a list of paths, not a mapping")
+    if isinstance(files, set | frozenset):
+        files = sorted(files, key=os.fsdecode)
+    names = [files] if isinstance(files, str | bytes | os.PathLike) else list(files)
+    if not models or not names:
+        raise ValueError("compare needs at least one model and one file")
+    options, threads = reading_for(reading), thread_count(threads)
+    sources = list(zip(map(os.fsdecode, names), corpus.select_each(names, options), strict=True))
+    total = corpus.total_size([part for _, parts in sources for part in parts])
+    boundary = partial(_common_boundary, [encoding_of(tok) for tok in models.values()])
+    results = []
+    with progress_bars.bar(progress, total, "B", "encoding") as bar:
+        reader = corpus.Reader(options, boundary, bar.update)
+        for name, parts in sources:
+            rows = _measure(list(models.values()), reader.blocks(parts), threads)
+            results += [{"file": name, "model": m} | r for m, r in zip(models, rows, strict=True)]
+    reader.skipped.report()
+    return {
+        "models": [
+            {"name": n, "mode": t.mode, "vocab_size": t.vocab_size} for n, t in models.items()
+        ],
+        "results": results,
+        "overlap": _overlap(models),
+    }
+
+
+def _common_boundary(encodings: Sequence[Encoding], data: bytes, start: int) -> int:
+    while True:
+        found = [encoding.boundary(data, start) for encoding in encodings]
+        if min(found) < 0 or min(found) == max(found):
+            return min(found)
+        start = max(found)
+
+
+def _measure(toks: Sequence[Tokenizer], blocks: Iterable[Block], threads: int) -> list[Data]:
+    encodings, tallies = [encoding_of(tok) for tok in toks], [Tally(tok.vocab_size) for tok in toks]
+    intact = [True] * len(toks)
+    size, words, in_word = 0, 0, False
+
+    def encode(block: Block) -> tuple[Block, list[memoryview]]:
+        outputs = [encoding.block(block) for encoding in encodings]
+        for n, tok in enumerate(toks):
+            if intact[n] and not _round_trips(tok, block, *outputs[n]):
+                intact[n] = False
+        return block, [ids for ids, _ in outputs]
+
+    with closing(ordered_map(encode, blocks, threads)) as results:
+        for block, outputs in results:
+            for tally, ids in zip(tallies, outputs, strict=True):
+                tally.add(ids)
+            text = bytes(block.data) if block.ends is None else b" ".join(block.documents())
+            marks = (b"x" if in_word else b" ") + text.translate(_SPACE_OR_X)
+            size, words = size + text_size(block), words + marks.count(b" x")
+            in_word = block.unfinished and marks.endswith(b"x")
+    return [
+        _row(tok, tally.counts(), size, words) | {"round_trips": same}
+        for tok, tally, same in zip(toks, tallies, intact, strict=True)
+    ]
+
+
+def _round_trips(tok: Tokenizer, block: Block, ids: memoryview, ends: memoryview) -> bool:
+    decode = tok.decode_bytes
+    for text, (start, end) in zip(block.documents(), pairwise([0, *ends]), strict=True):
+        if block.continued and start == 0 < end:
+            # Decoding may drop a space from a document's start, which this is not.
+            if decode([ids[0], *ids[:end]]) != decode(ids[:1]) + text:
+                return False
+        elif decode(ids[start:end]) != text:
+            return False
+    return True
+
+
+def _row(tok: Tokenizer, counts: Sequence[int], size: int, words: int) -> Data:
+    model, tokens = model_of(tok), sum(counts)
+    suffix = model.word_suffix.encode()
+    used = [
+        (model.tokens[i].removesuffix(suffix), model.kinds[i], count)
+        for i, count in enumerate(counts)
+        if count
+    ]
+    # In byte mode the like of a fallback is one byte of a longer character.
+    lone = sum(n for t, kind, n in used if kind == Kind.BYTE or (len(t) == 1 and t[0] > 127))
+    unknown = sum(n for _, kind, n in used if kind == Kind.UNKNOWN)
+    return {
+        "bytes": size,
+        "words": words,
+        "tokens": tokens,
+        "bytes_per_token": _ratio(size, tokens),
+        "tokens_per_word": _ratio(tokens, words),
+        "byte_fallback_share": _ratio(lone, tokens),
+        "unknown_share": _ratio(unknown, tokens),
+    }
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def _overlap(models: Mapping[str, Tokenizer]) -> list[Data]:
+    vocabularies = {name: _vocabulary(tok) for name, tok in models.items() if len(models) > 1}
+    rows = []
+    for (a, left), (b, right) in combinations(vocabularies.items(), 2):
+        shared = len(left & right)
+        shares = [_ratio(shared, len(left)), _ratio(shared, len(right))]
+        rows.append({"models": [a, b], "shared": shared, "shares": shares})
+    return rows
+
+
+def _vocabulary(tok: Tokenizer) -> set[bytes]:
+    """The bytes of each token but the special ones, so that `▁the` and `Ġthe` are the same."""
+    kinds, specials = (Kind.NORMAL, Kind.USER_DEFINED, Kind.BYTE), {*tok.special_tokens.values()}
+    ids = (i for i, kind in enumerate(model_of(tok).kinds) if kind in kinds and i not in specials)
+    return set(map(tok.token_bytes, ids))

@@ -1,0 +1,123 @@
+"""How a model's tokens are built: what each is made of, and in which order."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+from .._util.cached import cached_property
+from ..model import Kind
+from ..model.shrinking import spare_ids
+from ..tokenizer import Tokenizer
+from ..tokenizer.internal import last_merges, model_of
+
+Data = dict[str, Any]
+Piece = bytes | int  # text that may merge, as the model spells it; or the id of a token that cannot
+
+
+class Merges:
+    def __init__(self, tok: Tokenizer) -> None:
+        self.tok = tok
+        self.model = model_of(tok)
+        self._escapes_spaces = tok.mode == "codepoint" and self.model.option("escape_whitespaces")
+
+    @cached_property
+    def ids(self) -> dict[bytes, int]:
+        """The tokens that take part in merging, by their spelling."""
+        tokens, kinds = self.model.tokens, self.model.kinds
+        # sentencepiece merges through unused tokens. Those of a byte model only decode.
+        merging = (Kind.NORMAL,) if self.model.mode == "byte" else (Kind.NORMAL, Kind.UNUSED)
+        return {token: i for i, token in enumerate(tokens) if token and kinds[i] in merging}
+
+    @cached_property
+    def parts(self) -> dict[int, tuple[int, int]]:
+        """The last merge of each reachable token. A part may be a character with no id."""
+        return last_merges(self.tok)
+
+    @cached_property
+    def learned(self) -> list[int]:
+        """The ids that `shrink` can drop, from the one that it keeps longest."""
+        return spare_ids(self.model)[::-1]
+
+    @property
+    def smallest(self) -> int:
+        return self.tok.vocab_size - len(self.learned)
+
+    @cached_property
+    def size_with(self) -> dict[int, int]:
+        """The smallest vocabulary that holds each learned token."""
+        return {i: size for size, i in enumerate(self.learned, self.smallest + 1)}
+
+    @cached_property
+    def _places(self) -> dict[tuple[int, int], int]:
+        return {pair: n for n, pair in reversed(list(enumerate(self.model.merges or ())))}
+
+    def priority(self, made: int, pair: tuple[int, int]) -> float | None:
+        """Return a number that is lower the sooner `pair` merges, or None if it never does."""
+        if self.model.merges is not None:
+            return self._places.get(pair)
+        return -self.model.scores[made] if self.model.scores else made
+
+    def symbols(self, ids: Iterable[int]) -> list[Piece]:
+        """Take tokens apart into the bytes or characters that merging starts from."""
+        pieces: list[Piece] = []
+        for i in ids:
+            token = self.model.tokens[i]
+            if self.model.kinds[i] != Kind.NORMAL or i in self.model.added:
+                pieces.append(i)
+            else:
+                pieces += self.model.symbols_of(token)
+        return pieces
+
+    def replay(
+        self, pieces: list[Piece], size: int | None = None
+    ) -> Iterator[tuple[int, list[Piece]]]:
+        """Merge a word as the vocabulary of `size` does. Yield each merge's place and result."""
+        while options := list(self._options(pieces, size)):
+            _, at, joined = min(options)
+            pieces = [*pieces[:at], joined, *pieces[at + 2 :]]
+            yield at, pieces
+
+    def merged(self, pieces: list[Piece], size: int) -> list[Piece]:
+        """Return where `replay` ends."""
+        steps = list(self.replay(pieces, size))
+        return steps[-1][1] if steps else pieces
+
+    def _options(self, pieces: list[Piece], size: int | None) -> Iterator[tuple[float, int, bytes]]:
+        for at, (left, right) in enumerate(pairwise(pieces)):
+            if isinstance(left, bytes) and isinstance(right, bytes):
+                made = self.ids.get(left + right)
+                if made is None or (size is not None and self.size_with.get(made, 0) > size):
+                    continue
+                priority = self.priority(made, (self.ids.get(left, -1), self.ids.get(right, -1)))
+                if priority is not None:
+                    yield priority, at, left + right
+
+    def ancestors(self, ids: Iterable[int]) -> Collection[int]:
+        """Return the tokens that merging passes through on its way to `ids`."""
+        found: set[int] = set()
+        while ids := {part for i in ids for part in self.parts.get(i, ())} - found:
+            found |= ids
+        return found
+
+    def describe(self, piece: Piece) -> Data:
+        """Return a token's id and text. Bytes that are no whole character are written `\\xe3`."""
+        i = piece if isinstance(piece, int) else self.ids.get(piece)
+        if i is not None and self.model.kinds[i] == Kind.BYTE:
+            data = self.tok.token_bytes(i)
+        else:
+            data = self.model.tokens[piece] if isinstance(piece, int) else piece
+            if self._escapes_spaces:
+                data = data.replace("▁".encode(), b" ")
+        text = data.decode(errors="backslashreplace")
+        return {"id": i, "text": text, "partial": text.encode() != data}
+
+    def spelling(self, ids: Iterable[int]) -> bytes:
+        """Return the text that a word's tokens stand for, which has no word suffix."""
+        return b"".join(map(self.tok.token_bytes, ids)).removesuffix(
+            self.model.word_suffix.encode()
+        )
+
+    def describe_all(self, pieces: Iterable[Piece]) -> list[Data]:
+        return [self.describe(piece) for piece in pieces]

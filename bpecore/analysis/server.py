@@ -1,0 +1,117 @@
+"""The web server of `bpecore play`, which only this machine's own pages can use.
+
+GET  /                        the page
+POST /encode?special=0|1      the tokens of the body, which is the text
+GET  /token?model=N&id=N      one token's bytes and merges
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import socketserver
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+from urllib.parse import parse_qsl
+
+from .play import MAX_TEXT, Playground
+
+ADDRESS = "127.0.0.1"
+# Any port will do, since a tunnel such as `ssh -L` may change it.
+_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?", re.IGNORECASE)
+_CHUNK = 1 << 16
+
+
+class Server(socketserver.ThreadingTCPServer):
+    """Unlike `http.server.HTTPServer`, it asks no name server for the machine's name."""
+
+    allow_reuse_address = os.name == "posix"  # on Windows it would share a port that is in use
+    daemon_threads = True
+    request_queue_size = 64  # each key that is typed opens a connection
+
+    def __init__(self, playground: Playground, port: int) -> None:
+        self.playground = playground
+        super().__init__((ADDRESS, port), _Handler)
+        self.url = f"http://{ADDRESS}:{self.server_address[1]}/"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 30  # seconds, after which a silent connection gives its thread back
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # the page hangs up on an answer that it no longer needs
+            super().handle()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Print nothing for a request."""
+
+    def do_GET(self) -> None:
+        path, _, query = self.path.partition("?")
+        if self._is_foreign():
+            self._refuse_foreign()
+        elif path == "/":
+            self._send(HTTPStatus.OK, "text/html", self.server.playground.page())
+        elif path == "/token":
+            self._send_token(dict(parse_qsl(query)))
+        else:
+            self._refuse(HTTPStatus.NOT_FOUND, f"there is no such page: open {self.server.url}")
+
+    def do_POST(self) -> None:
+        path, _, query = self.path.partition("?")
+        length = self.headers.get("Content-Length", "")
+        if not re.fullmatch("[0-9]{1,18}", length):
+            self._refuse(HTTPStatus.LENGTH_REQUIRED, "the request needs a Content-Length")
+            return
+        size = int(length)
+        if self._is_foreign():
+            self._refuse_foreign()
+        elif path != "/encode":
+            self._refuse(HTTPStatus.NOT_FOUND, "post the text to /encode")
+        elif size > MAX_TEXT:
+            message = f"the text has {size:,} bytes, and the limit is {MAX_TEXT:,}"
+            self._refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
+        else:
+            special = dict(parse_qsl(query)).get("special") == "1"
+            self._send_json(self.server.playground.encode(self.rfile.read(size), special=special))
+            return
+        # Closing with the body unread would reset the connection, and lose the refusal.
+        while size and (chunk := self.rfile.read(min(size, _CHUNK))):
+            size -= len(chunk)
+
+    def _is_foreign(self) -> bool:
+        """Tell a request from another site's page, or to a name that was pointed at loopback."""
+        host = self.headers.get("Host", "")
+        own_origin = f"http://{host}"
+        origin = self.headers.get("Origin", own_origin)
+        return not _LOOPBACK_HOST.fullmatch(host) or origin != own_origin
+
+    def _send_token(self, query: dict[str, str]) -> None:
+        try:
+            token = self.server.playground.token(int(query["model"]), int(query["id"]))
+        except (LookupError, ValueError, OverflowError):
+            self._refuse(HTTPStatus.NOT_FOUND, "there is no such token")
+        else:
+            self._send_json(token)
+
+    def _refuse_foreign(self) -> None:
+        self._refuse(HTTPStatus.FORBIDDEN, f"this server answers only at {self.server.url}")
+
+    def _refuse(self, status: HTTPStatus, message: str) -> None:
+        self._send(status, "text/plain", message)
+
+    def _send_json(self, value: object) -> None:
+        self._send(HTTPStatus.OK, "application/json", json.dumps(value, separators=(",", ":")))
+
+    def _send(self, status: HTTPStatus, content_type: str, text: str) -> None:
+        body = text.encode(errors="replace")
+        self.send_response(status)
+        self.send_header("Content-Type", f"{content_type}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "no-store")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.end_headers()
+        self.wfile.write(body)

@@ -1,0 +1,64 @@
+"""What the common tokenizer classes of `transformers` take for granted.
+
+A folder need not name its special tokens, nor even its class, which then follows from the
+`model_type` in config.json. RoBERTa's tokenizer_config.json holds nothing but a length.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..model.configuration import named_class
+
+
+class TokenizerClass(NamedTuple):
+    tokens: dict[str, str]  # the special tokens that a configuration need not name
+    model_types: tuple[str, ...] = ()  # the models that get this class when none is named
+    splits_as_gpt2: bool = False
+    obeys_add_prefix_space: bool = True
+
+
+def _roles(**tokens: str) -> dict[str, str]:
+    return {f"{role}_token": text for role, text in tokens.items()}
+
+
+_END = "<|endoftext|>"
+_GPT2 = _roles(unk=_END, bos=_END, eos=_END)
+_LLAMA = _roles(unk="<unk>", bos="<s>", eos="</s>")
+_ROBERTA = _LLAMA | _roles(cls="<s>", sep="</s>", pad="<pad>", mask="<mask>")
+_DEBERTA = _roles(
+    unk="[UNK]", bos="[CLS]", eos="[SEP]", cls="[CLS]", sep="[SEP]", pad="[PAD]", mask="[MASK]"
+)
+_GEMMA = _roles(unk="<unk>", bos="<bos>", eos="<eos>", pad="<pad>", mask="<mask>")
+_CLIP = _GPT2 | _roles(bos="<|startoftext|>", pad=_END)
+
+_CLASSES = {
+    "GPT2Tokenizer": TokenizerClass(_GPT2, ("gpt2", "gpt_neo", "gptj"), splits_as_gpt2=True),
+    "CodeGenTokenizer": TokenizerClass(_GPT2, splits_as_gpt2=True),
+    "WhisperTokenizer": TokenizerClass(_GPT2, ("whisper",), splits_as_gpt2=True),
+    "RobertaTokenizer": TokenizerClass(
+        _ROBERTA, ("roberta", "bart", "longformer"), splits_as_gpt2=True
+    ),
+    "BartTokenizer": TokenizerClass(_ROBERTA, splits_as_gpt2=True),
+    "LongformerTokenizer": TokenizerClass(_ROBERTA, splits_as_gpt2=True),
+    "LEDTokenizer": TokenizerClass(_ROBERTA, splits_as_gpt2=True),
+    "DebertaTokenizer": TokenizerClass(_DEBERTA, ("deberta",), splits_as_gpt2=True),
+    "GPTNeoXTokenizer": TokenizerClass(_GPT2 | _roles(pad="<|padding|>"), ("gpt_neox",)),
+    "Qwen2Tokenizer": TokenizerClass(_roles(unk=_END, eos=_END, pad=_END), ("qwen2", "qwen3")),
+    "LlamaTokenizer": TokenizerClass(_LLAMA),
+    "CodeLlamaTokenizer": TokenizerClass(_LLAMA),
+    "GemmaTokenizer": TokenizerClass(
+        _GEMMA, ("gemma", "gemma2", "gemma3"), obeys_add_prefix_space=False
+    ),
+    "CLIPTokenizer": TokenizerClass(_CLIP, ("clip",), obeys_add_prefix_space=False),
+}
+_ANY_OTHER = TokenizerClass({}, obeys_add_prefix_space=False)
+
+
+def class_of(config: Mapping[str, Any]) -> TokenizerClass:
+    return _CLASSES.get((named_class(config) or "").removesuffix("Fast"), _ANY_OTHER)
+
+
+def class_name_for(model_type: object) -> str | None:
+    return next((name for name, kind in _CLASSES.items() if model_type in kind.model_types), None)

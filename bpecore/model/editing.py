@@ -1,0 +1,128 @@
+"""Edits that keep every old id: adding tokens, and renaming them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._util.warning import warn
+from . import Added, Kind, Model, Prefix
+from .configuration import names_tokens
+from .draft import SPACE, Draft, check_name, in_fixed_order
+
+# The fields of the trainer spec that hold the text of tokens.
+_PIECE_FIELDS = ("unk_piece", "bos_piece", "eos_piece", "pad_piece", "unk_surface")
+_SYMBOL_FIELDS = ("control_symbols", "user_defined_symbols")
+
+
+def add_tokens(model: Model, names: Iterable[str]) -> Model:
+    """Add tokens that always match. A name that is a token already keeps its id."""
+    if isinstance(names, str | bytes | Mapping):
+        raise ValueError(f"tokens come as a list, such as ['<tool>'], not {names!r:.60}")
+    draft = Draft(model)
+    for name in in_fixed_order(names):
+        check_name(name)
+        i = draft.find(name)
+        if i is None:
+            _warn_if_spelled(draft, name)
+            draft.put(len(draft.tokens), name, _plain_flags(model, name))
+        elif draft.kinds[i] in (Kind.UNKNOWN, Kind.BYTE) or (draft.flags(i) or 0) & Added.SPECIAL:
+            raise ValueError(f"{name!r} is already the special token {i}: pick another name")
+        elif draft.kinds[i] != Kind.USER_DEFINED and i not in draft.added:
+            draft.match(i, Added(0))
+    return draft.finish()
+
+
+def _plain_flags(model: Model, name: str) -> Added | None:
+    """Give a SentencePiece model a user-defined symbol if possible, so that it remains one."""
+    is_sentencepiece = model.mode == "codepoint" and model.merges is None
+    return None if is_sentencepiece and name.split() == [name] else Added(0)
+
+
+def _warn_if_spelled(draft: Draft, name: str) -> None:
+    token = name if draft.model.mode == "byte" else name.replace(" ", SPACE)
+    if (i := draft.ordinary.get(token.encode())) is not None:
+        warn(
+            f"token {i} already spells {name!r:.60}, which now gets a new id, as in transformers: "
+            "leave it out to keep what the language model has learned of it"
+        )
+
+
+def rename(model: Model, names: Mapping[str, str]) -> Model:
+    """Give special, added and placeholder tokens another text. Two may swap theirs."""
+    if not isinstance(names, Mapping):
+        raise ValueError(f"rename takes a mapping, such as {{'<old>': '<new>'}}, not {names!r:.60}")
+    draft = Draft(model)
+    ids = {old: _id_to_rename(draft, old) for old in names}
+    for i in ids.values():
+        draft.clear(i)
+    for old, new in names.items():
+        check_name(new)
+        if (taken := draft.find(new)) is not None:
+            raise ValueError(f"{new!r} is already token {taken}: pick another name")
+        flags = draft.flags(ids[old])
+        if flags is None and draft.kinds[ids[old]] != Kind.UNKNOWN:
+            flags = _plain_flags(model, new)
+        elif flags is not None and model.prefix == Prefix.EVERY:
+            flags &= ~Added.NORMALIZED  # it would match only after a space
+        draft.put(ids[old], new, flags)
+    template = str(model.config.get("chat_template"))
+    if used := [old for old in names if old in template and old not in draft.matched]:
+        warn(f"the chat template still spells {used[0]!r}: pass a new one to with_config")
+    return with_names_replaced(draft.finish(), names)
+
+
+def _id_to_rename(draft: Draft, name: str) -> int:
+    check_name(name)
+    i = draft.find(name)
+    if i is None:
+        raise ValueError(f"there is no special, added or placeholder token {name!r:.60} to rename")
+    if not draft.is_placeholder(i):
+        raise ValueError(
+            f"token {i}, {name!r:.60}, spells ordinary text: only a special, added or placeholder "
+            "token can be renamed"
+        )
+    return i
+
+
+def with_names_replaced(model: Model, names: Mapping[str, str]) -> Model:
+    """Follow renamed tokens in each setting that names them."""
+
+    def follow(value: Any) -> Any:
+        if isinstance(value, list):
+            return [follow(item) for item in value]
+        if isinstance(value, dict):
+            return {follow(key): follow(item) for key, item in value.items()}
+        return names.get(value, value) if isinstance(value, str) else value
+
+    config = {key: follow(value) for key, value in model.config.items() if names_tokens(key)}
+    spec = dict(model.trainer_spec)
+    if model.mode == "codepoint":
+        spec |= {key: names[old] for key in _PIECE_FIELDS if (old := model.option(key)) in names}
+        spec |= {key: follow(list(spec[key])) for key in _SYMBOL_FIELDS if key in spec}
+    elif model.option("pad_piece") in names:
+        config.setdefault("pad_token", names[model.option("pad_piece")])
+    return replace(
+        model,
+        trainer_spec=spec,
+        config={**model.config, **config},
+        export_settings=follow(dict(model.export_settings)),
+    )
+
+
+def id_map(old: Model, new: Model) -> dict[int, int]:
+    """Map each id of `old` to the same token's id in `new`. A token that `new` lacks is absent."""
+    if old.mode != new.mode:
+        raise ValueError(f"a {old.mode} model and a {new.mode} model have no tokens in common")
+    new_ids = _ids(new)
+    return {i: new_ids[key] for key, i in _ids(old).items() if key in new_ids}
+
+
+def _ids(model: Model) -> dict[tuple[bytes, bool], int]:
+    """In byte mode an added token may have the bytes of an ordinary one, and is another token."""
+    return {
+        (token, model.mode == "byte" and kind != Kind.NORMAL): i
+        for i, (token, kind) in enumerate(zip(model.tokens, model.kinds, strict=True))
+        if token
+    }

@@ -1,0 +1,122 @@
+"""The fields of a `.model` file, which docs/model-format.md describes."""
+
+from collections.abc import Collection
+
+from .protobuf import Field
+
+# bpecore's fields come first, so that a file cut anywhere loses its required normalizer spec.
+MODEL = {
+    "version": Field(200, int),
+    "byte_mode": Field(201, bool),
+    "token_sizes": Field(202, bytes),
+    "token_bytes": Field(203, bytes),
+    "token_kinds": Field(204, bytes),
+    "merge_list": Field(205, bool),
+    "merges": Field(206, bytes),
+    "whole_words": Field(207, bool),
+    "patterns": Field(208, str, repeated=True),
+    "scanner": Field(209, str),
+    "normal_form": Field(210, str),
+    "prefix": Field(211, int),
+    "strip": Field(212, int),
+    "added": Field(213, bytes),
+    "bos_id": Field(214, int),
+    "eos_id": Field(215, int),
+    "last_merges": Field(216, bytes),
+    "normalizers": Field(220, bytes, repeated=True),
+    "splits": Field(221, bytes, repeated=True),
+    "word_suffix": Field(222, str),
+    "separate_unknowns": Field(223, bool),
+    "joining": Field(224, int),
+    "word_char": Field(225, bytes),
+    "compact_sizes": Field(226, bytes),
+    "config": Field(230, str),
+    "export_settings": Field(231, str),
+    "pieces": Field(1, bytes, repeated=True),
+    # Protobuf joins the parts of a message that occurs more than once.
+    "trainer_spec": Field(2, bytes, repeated=True),
+    "normalizer_spec": Field(3, bytes, repeated=True),
+    "denormalizer_spec": Field(5, bytes, repeated=True),
+}
+
+_SINCE_VERSION_2 = (
+    "normalizers",
+    "splits",
+    "word_suffix",
+    "separate_unknowns",
+    "joining",
+    "compact_sizes",
+)
+
+
+def version_of(fields: Collection[str]) -> int:
+    """Return the oldest version whose readers run a file with these fields rightly."""
+    return 2 if any(name in fields for name in _SINCE_VERSION_2) else 1
+
+
+STEP = {
+    "kind": Field(1, int),
+    "name": Field(2, str),
+    "pattern": Field(3, str),
+    "content": Field(4, str),
+    "behavior": Field(5, int),
+    "invert": Field(6, bool),
+    "view": Field(7, int),
+    "table": Field(8, bytes),
+    "automaton": Field(9, bytes),
+}
+
+PIECE = {"piece": Field(1, bytes, b""), "score": Field(2, float, 0.0), "type": Field(3, int, 1)}
+
+NORMALIZER = {
+    "name": Field(1, str, ""),
+    "precompiled_charsmap": Field(2, bytes, b""),
+    "add_dummy_prefix": Field(3, bool, True),
+    "remove_extra_whitespaces": Field(4, bool, True),
+    "escape_whitespaces": Field(5, bool, True),
+    "normalization_rule_tsv": Field(6, str, ""),
+}
+
+MODEL_TYPES = {"unigram": 1, "bpe": 2, "word": 3, "char": 4}
+
+TRAINER = {
+    "input": Field(1, str, (), repeated=True),
+    "model_prefix": Field(2, str, ""),
+    "model_type": Field(3, int, MODEL_TYPES["unigram"]),
+    "vocab_size": Field(4, int, 8000),
+    "input_format": Field(7, str, ""),
+    "character_coverage": Field(10, float, 0.9995),
+    "input_sentence_size": Field(11, int, 0),
+    "seed_sentencepiece_size": Field(14, int, 1000000),
+    "shrinking_factor": Field(15, float, 0.75),
+    "num_threads": Field(16, int, 16),
+    "num_sub_iterations": Field(17, int, 2),
+    "max_sentence_length": Field(18, int, 4192),
+    "shuffle_input_sentence": Field(19, bool, True),
+    "max_sentencepiece_length": Field(20, int, 16),
+    "split_by_unicode_script": Field(21, bool, True),
+    "split_by_whitespace": Field(22, bool, True),
+    "split_by_number": Field(23, bool, True),
+    "treat_whitespace_as_suffix": Field(24, bool, False),
+    "split_digits": Field(25, bool, False),
+    "allow_whitespace_only_pieces": Field(26, bool, False),
+    "control_symbols": Field(30, str, (), repeated=True),
+    "user_defined_symbols": Field(31, str, (), repeated=True),
+    "vocabulary_output_piece_score": Field(32, bool, True),
+    "hard_vocab_limit": Field(33, bool, True),
+    "use_all_vocab": Field(34, bool, False),
+    "byte_fallback": Field(35, bool, False),
+    "required_chars": Field(36, str, ""),
+    "unk_id": Field(40, int, 0),
+    "bos_id": Field(41, int, 1),
+    "eos_id": Field(42, int, 2),
+    "pad_id": Field(43, int, -1),
+    "unk_surface": Field(44, str, " \u2047 "),
+    "unk_piece": Field(45, str, "<unk>"),
+    "bos_piece": Field(46, str, "<s>"),
+    "eos_piece": Field(47, str, "</s>"),
+    "pad_piece": Field(48, str, "<pad>"),
+    "pretokenization_delimiter": Field(53, str, ""),
+    "seed_sentencepieces_file": Field(54, str, ""),
+    "auto_character_coverage": Field(55, bool, False),
+}

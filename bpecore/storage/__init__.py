@@ -1,0 +1,1 @@
+"""Where files live: opening files and URLs, the overwrite check, and publishing. Internal."""

@@ -1,0 +1,146 @@
+"""The libraries that `bpecore verify` compares with, each behind the same three calls."""
+
+from __future__ import annotations
+
+import base64
+import json
+import tempfile
+import warnings
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._util.extras import require
+from ..errors import ModelError
+from ..formats.tiktoken import pattern_of
+from ..loader import load
+from ..model import Prefix, Strip
+from ..tokenizer import Tokenizer
+from ..tokenizer.internal import model_of
+
+Text = str | bytes  # bytes only when it is not UTF-8
+# What `load`'s options and a folder's side files can change in a model's ids
+_MAY_BE_CHANGED = ("tokens", "kinds", "added", "patterns", "prefix", "strip")
+
+
+class Reference(NamedTuple):
+    name: str
+    encode: Callable[[Text], list[int] | None]  # None if the library cannot take this text
+    decode: Callable[[list[int]], str]
+    encode_special: Callable[[Text], list[int] | None] = lambda text: None
+
+
+def find_reference(tokenizer: Tokenizer, source: str) -> tuple[Reference | None, list[str]]:
+    """Load a tokenizer into the best library that can take it. Say why each better one cannot.
+
+    `source` is the file or folder that it came from.
+    """
+    loaders = [_tiktoken if tokenizer.mode == "byte" else _sentencepiece]
+    if original := _tokenizer_json(source):
+        loaders.insert(0, partial(_hugging_face, original))
+    reasons: list[str] = []
+    for loader in loaders:
+        try:
+            return loader(tokenizer), reasons
+        except (ImportError, ValueError) as error:
+            reasons.append(str(error))
+    return None, reasons
+
+
+def _tokenizer_json(source: str) -> bytes | None:
+    path = Path(source, "tokenizer.json") if Path(source).is_dir() else Path(source)
+    if not path.is_file():
+        return None
+    data = path.read_bytes()
+    try:
+        content = json.loads(data)
+    except ValueError:
+        return None
+    is_one = isinstance(content, dict) and isinstance(content.get("model"), dict)
+    return data if is_one else None
+
+
+def _hugging_face(original: bytes, tokenizer: Tokenizer) -> Reference:
+    """Hugging Face reads the original file itself, so this checks bpecore's reading of it too."""
+    library = require("tokenizers", "verify", "the comparison")
+    name = f"tokenizers {library.__version__}"
+    with warnings.catch_warnings(action="ignore"):
+        alone = model_of(load(original))
+    if any(getattr(alone, part) != getattr(model_of(tokenizer), part) for part in _MAY_BE_CHANGED):
+        raise ValueError(
+            f"{name} reads only tokenizer.json, and the options or the files beside it change "
+            "the tokenizer: verify that file alone"
+        )
+    try:
+        theirs = library.Tokenizer.from_str(json.dumps(json.loads(original)))
+    except Exception as error:  # it has no exception of its own
+        raise ValueError(f"{name} refuses it: {error}") from None
+    theirs.no_truncation()
+    theirs.no_padding()
+
+    def encode(text: Text, *, special: bool) -> list[int] | None:
+        if isinstance(text, bytes):
+            return None
+        theirs.encode_special_tokens = not special
+        ids: list[int] = theirs.encode(text, add_special_tokens=False).ids
+        return ids
+
+    decode = partial(theirs.decode, skip_special_tokens=False)
+    return Reference(name, partial(encode, special=False), decode, partial(encode, special=True))
+
+
+def _sentencepiece(tokenizer: Tokenizer) -> Reference:
+    model = model_of(tokenizer)
+    rules = (model.prefix, model.strip) != (Prefix.SPEC, Strip.SPEC)
+    if rules or model.merges is not None or model.added or model.patterns or model.normalizers:
+        raise ValueError("sentencepiece cannot express this model's Hugging Face rules")
+    library = require("sentencepiece", "verify", "the comparison")
+    try:
+        processor = library.SentencePieceProcessor(model_proto=tokenizer.to_bytes())
+    except RuntimeError as error:
+        raise ValueError(f"sentencepiece {library.__version__} refuses it: {error}") from None
+    return Reference(f"sentencepiece {library.__version__}", processor.encode, processor.decode)
+
+
+def _tiktoken(tokenizer: Tokenizer) -> Reference:
+    library = require("tiktoken", "verify", "the comparison")
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        path = Path(folder, "ranks.tiktoken")
+        try:
+            tokenizer.export(path, "tiktoken")
+        except ModelError as error:  # its advice, to export another format, is of no use here
+            reason = str(error).removeprefix("cannot export as tiktoken: ").partition(': use "')[0]
+            raise ValueError(f"tiktoken cannot express it: {reason}") from None
+        entries = map(bytes.split, path.read_bytes().splitlines())
+    ranks = {base64.b64decode(token): int(rank) for token, rank in entries}
+    pattern = pattern_of(model_of(tokenizer))
+    specials = dict(tokenizer.special_tokens)
+    encoding = library.Encoding(
+        "verify", pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials
+    )
+
+    def encode(text: Text, **options: Any) -> list[int] | None:
+        if isinstance(text, bytes):
+            return None
+        try:
+            ids: list[int] = (encoding.encode if options else encoding.encode_ordinary)(
+                text, **options
+            )
+        except BaseException as error:  # its regex gives up on long runs, with a Rust panic
+            if isinstance(error, ValueError) or type(error).__name__ == "PanicException":
+                return None
+            raise
+        # tiktoken drops the text between matches, so it is no guide to a model that keeps it.
+        return ids if encoding.decode(ids) == text else None
+
+    # Where one special token starts with another, tiktoken's choice is arbitrary.
+    nested = any(b.startswith(a) for a, b in pairwise(sorted(specials)))
+
+    def encode_special(text: Text) -> list[int] | None:
+        if nested or isinstance(text, bytes) or not any(name in text for name in specials):
+            return None
+        return encode(text, allowed_special="all")
+
+    return Reference(f"tiktoken {library.__version__}", encode, encoding.decode, encode_special)

@@ -1,0 +1,178 @@
+"""Shards: token files that are each written alone, here or by a worker.
+
+Each attempt at a shard has a folder of its own in the output's work folder, so two workers that
+get the same task never meet. A shard counts as finished once its receipt is written. The receipt
+holds a key, which digests all that the ids depend on, and the stamps of the files.
+"""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING, NamedTuple
+
+from .. import corpus
+from .._util import import_on_use
+from .._util.progress_bars import Bar
+from .._util.version import __version__
+from ..storage.publishing import Output
+from ..storage.stores import is_url, store_of
+from ..tokenizer import Tokenizer
+from ..tokenizer.internal import Encoding, encoding_of
+from .jobs import Encoded, Job, encode_parts
+from .writer import Tally, file_names, write_tokens
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from ..corpus import executors
+else:
+    import_on_use(globals(), "..corpus.executors")
+
+_LEAST_DIGITS = 5
+
+
+class Task(NamedTuple):
+    name: str
+    key: str  # empty if the input can never be the same again, as with a pipe
+    parts: list[corpus.Part]
+
+
+class Shard(NamedTuple):
+    path: str
+    key: str
+    tally: Tally
+
+
+def shard_name(number: int, count: int = 0) -> str:
+    digits = max(len(str(count - 1)), _LEAST_DIGITS)  # so that the names sort in order
+    return f"shard-{number:0{digits}}.bin"
+
+
+def receipt_path(shard: str) -> str:
+    store = store_of(shard)
+    folder, name = store.split(shard)
+    return store.join(folder, f".{name}.receipt")
+
+
+def write_receipt(shard: Shard, job: Job) -> None:
+    store = store_of(shard.path)
+    stamps = [store.stamp(path) for path in file_names(shard.path, job.megatron)]
+    receipt = {"key": shard.key, "files": stamps, **asdict(shard.tally)}
+    store.write(receipt_path(shard.path), json.dumps(receipt).encode())
+
+
+def vouched_for(shard: str) -> list[str]:
+    """Return those files of a shard that are still as its receipt describes them."""
+    store = store_of(shard)
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
+        stamps = json.loads(store.read(receipt_path(shard)))["files"]
+        files = zip(file_names(shard, megatron=True), stamps, strict=False)
+        return [path for path, stamp in files if store.exists(path) and store.stamp(path) == stamp]
+    return []
+
+
+def finished(path: str, key: str, job: Job) -> Shard | None:
+    """Return the shard at `path`, if it is whole and was made from what `key` digests."""
+    if not key or vouched_for(path) != file_names(path, job.megatron):
+        return None
+    with suppress(ValueError, KeyError, TypeError):
+        receipt = json.loads(store_of(path).read(receipt_path(path)))
+        if receipt["key"] == key:
+            skipped = corpus.Skipped(**receipt["skipped"])
+            counts = receipt["tokens"], receipt["documents"]
+            return Shard(path, key, Tally(*counts, skipped, receipt["checksums"]))
+    return None
+
+
+def task_key(model: str, job: Job, parts: list[corpus.Part]) -> str:
+    """Digest all that a shard's content depends on. `model` is the model's own digest."""
+    if corpus.total_size(parts) is None:
+        return ""
+    inputs = []
+    for part in parts:
+        store = store_of(part.path)
+        stamp = store.stamp(part.path)
+        if not is_url(part.path):
+            stamp.append(os.stat(part.path).st_ctime_ns)  # unlike mtime, it cannot be set back
+        inputs.append([part._replace(path=store.resolve(part.path)), stamp])
+    facts = [__version__, model, asdict(job.reading), job.options, job.dtype, job.megatron, inputs]
+    return hashlib.sha256(json.dumps(facts, default=repr).encode()).hexdigest()
+
+
+@contextmanager
+def _attempt(folder: str, name: str, key: str) -> Iterator[str]:
+    """Yield a path for the shard `name` that nobody else uses."""
+    store = store_of(folder)
+    attempt = store.join(folder, f"{attempt_prefix(key)}-{os.urandom(6).hex()}")
+    store.make_folder(attempt)
+    try:
+        yield store.join(attempt, name)
+    except BaseException:
+        with suppress(OSError):
+            store.remove(attempt)
+        raise
+
+
+def attempt_prefix(key: str) -> str:
+    return key[:16]
+
+
+def write_shard(
+    folder: str, task: Task, job: Job, encoded: Encoded, skipped: corpus.Skipped
+) -> Shard:
+    unfinished = bool(task.parts) and task.parts[-1].unfinished
+    with _attempt(folder, task.name, task.key) as path:
+        paths = file_names(path, job.megatron)
+        tally = write_tokens(paths, encoded, job, unfinished=unfinished, shard=True)
+        tally.skipped = skipped
+        shard = Shard(path, task.key, tally)
+        if task.key:
+            write_receipt(shard, job)
+    return shard
+
+
+def run_task(
+    encoder: Encoding, job: Job, task: Task, folder: str, on_read: Callable[[int], object]
+) -> Shard:
+    encoded, skipped = encode_parts(encoder, job, task.parts, on_read, folder)
+    return write_shard(folder, task, job, encoded, skipped)
+
+
+def run_on_workers(
+    executor: Executor,
+    tok: Tokenizer,
+    job: Job,
+    tasks: list[Task],
+    output: Output,
+    folder: str,
+    bar: Bar,
+) -> list[Shard]:
+    """Have workers write shards into `folder`, and return them in the order of `tasks`."""
+    # The model is megabytes, which would otherwise go with every task. Its name is new, so that
+    # a task left over from a killed run cannot take it for its own.
+    model = output.scratch(f"{os.urandom(6).hex()}.model")
+    output.store.write(model, tok.to_bytes())
+    calls = ((model, job, task, folder, output.folder) for task in tasks)
+    shards = {}
+    with closing(executors.run(executor, _on_worker, calls)) as results:
+        for number, shard in results:
+            shards[number] = shard
+            bar.update(corpus.total_size(tasks[number].parts) or 0)
+    return [shards[number] for number in range(len(tasks))]
+
+
+def _on_worker(
+    stop: executors.Stop, model: str, job: Job, task: Task, folder: str, output: str
+) -> Shard:
+    try:
+        tok = Tokenizer(store_of(model).read(model))
+    except FileNotFoundError:
+        problem = "A worker cannot see the output folder, which must be on shared storage"
+        raise OSError(errno.ENOENT, problem, output) from None
+    return run_task(encoding_of(tok, **job.options), job, task, folder, stop.check)

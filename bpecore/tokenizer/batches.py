@@ -1,0 +1,225 @@
+"""Encoding many texts at once, to flat arrays."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import accumulate, chain, islice, pairwise
+from operator import sub
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from .. import _native
+from .._native import Numbers, arrow, padding
+from .._native.block import Block, spread
+from .._util import public
+from .._util.arguments import integer, refuse_table, whole_number
+from .._util.extras import require
+from .._util.threads import ordered_map, thread_count
+
+if TYPE_CHECKING:
+    from .encoding import Encoding, Output
+
+_TASK = 1 << 18  # characters: enough to hide the cost of a hand-over, and little to wait for
+_LONG_TASK = 1 << 20  # where there are plenty: neighbours share words, so they should share a cache
+_COLUMN_TASK = 1 << 19  # bytes of an Arrow column, whose size may not be known ahead
+_MOST_ROOM = 1 << 28  # ids to reserve at the start; untouched memory costs nothing
+
+_Task = Block | list[str | bytes]
+
+
+@public
+class Batch(Sequence[list[int]]):
+    """The ids of many texts. `batch[i]` is those of text `i`, as a list.
+
+    `ids` (uint32) holds them all, end to end, and text `i` has `ids[offsets[i]:offsets[i + 1]]`.
+    `numpy.asarray` wraps either without a copy.
+    """
+
+    __slots__ = ("_ids", "_offsets", "_pad_id")
+
+    def __init__(
+        self, ids: Any, offsets: Any, pad_id: Callable[[], int | None] | int | None = None
+    ) -> None:
+        self._ids = memoryview(ids).cast("B").cast("I")
+        self._offsets = memoryview(offsets).cast("B").cast("Q")
+        self._pad_id = pad_id  # a function if it is not known yet, since few batches need it
+
+    @property
+    def ids(self) -> memoryview:
+        """The ids of all texts, end to end, as uint32."""
+        return self._ids[:]
+
+    @property
+    def offsets(self) -> memoryview:
+        """0, and then where each text's ids end, as uint64."""
+        return self._offsets[:]
+
+    def to_arrow(self) -> Any:
+        """Return a `pyarrow.LargeListArray` of uint32 that shares this batch's memory."""
+        arrow = require("pyarrow", "parquet", "Batch.to_arrow")
+        ids, offsets = arrow.py_buffer(self._ids), arrow.py_buffer(self._offsets)
+        return arrow.LargeListArray.from_arrays(
+            arrow.Array.from_buffers(arrow.int64(), len(self._offsets), [None, offsets]),
+            arrow.Array.from_buffers(arrow.uint32(), len(self._ids), [None, ids]),
+        )
+
+    def padded(
+        self,
+        length: int | None = None,
+        *,
+        pad_id: int | None = None,
+        side: Literal["left", "right"] = "right",
+    ) -> tuple[memoryview, memoryview]:
+        """Return the ids as a matrix with a row for each text, and a mask that is 0 for padding.
+
+        Both are int64, and `numpy.asarray` wraps them without a copy. Rows have `length` ids, by
+        default as many as the longest text; a longer text is an error. `pad_id` defaults to the
+        tokenizer's.
+
+        >>> ids, mask = gpt2.encode_batch(["hello", "hello world"]).padded(pad_id=0)
+        >>> ids.tolist(), mask.tolist()
+        ([[31373, 0], [31373, 995]], [[1, 0], [1, 1]])
+        """
+        if side not in ("left", "right"):
+            raise ValueError(f'side must be "left" or "right", not {side!r:.60}')
+        pad_id = self._own_pad_id() if pad_id is None else integer("pad_id", pad_id)
+        if pad_id is None:
+            raise ValueError("this model has no pad token: pass pad_id, such as its eos_id or 0")
+        counts = list(map(sub, self._offsets[1:], self._offsets))
+        if min(counts, default=0) < 0 or self._offsets[-1] > len(self._ids):
+            raise ValueError("this batch is damaged: its offsets do not fit its ids")
+        longest = max(counts, default=0)
+        length = longest if length is None else whole_number("length", length, 0)
+        if longest > length:
+            raise ValueError(
+                f"text {counts.index(longest)} has {longest:,} ids, more than length={length}: "
+                "pass a greater length, or first cut the texts with truncate or chunk"
+            )
+        return padding.pad(self._ids, self._offsets, length, pad_id, side == "left")
+
+    def _own_pad_id(self) -> int | None:
+        return self._pad_id() if callable(self._pad_id) else self._pad_id
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    @overload
+    def __getitem__(self, i: int) -> list[int]: ...
+    @overload
+    def __getitem__(self, i: slice) -> list[list[int]]: ...
+    def __getitem__(self, i: int | slice) -> list[int] | list[list[int]]:
+        chosen = range(len(self))[i]
+        if isinstance(chosen, range):
+            return [self[k] for k in chosen]
+        return self._ids[self._offsets[chosen] : self._offsets[chosen + 1]].tolist()
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return (self._ids[start:end].tolist() for start, end in pairwise(self._offsets))
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Batch):
+            return self._ids == other._ids and self._offsets == other._offsets
+        return list(self) == other if isinstance(other, list) else NotImplemented
+
+    def __reduce__(self) -> tuple[type[Batch], tuple[bytearray, bytearray, int | None]]:
+        return Batch, (bytearray(self._ids), bytearray(self._offsets), self._own_pad_id())
+
+    def __repr__(self) -> str:
+        return f"<bpecore.Batch: {len(self):,} texts, {len(self._ids):,} ids>"
+
+
+def encode_batch(
+    encoding: Encoding,
+    given: Iterable[str | bytes],
+    threads: int | None,
+    find_pad_id: Callable[[], int | None],
+) -> Batch:
+    if isinstance(given, str | bytes):
+        raise TypeError("encode_batch takes a list of texts: for one, write [text] or use encode")
+    refuse_table("texts", given)
+    if isinstance(given, set | frozenset):
+        raise TypeError("texts must have an order, and a set has none: pass sorted(texts)")
+    threads = thread_count(threads)
+    tasks: Iterator[_Task]
+    if arrow.is_arrow(given):
+        tasks, output = _column_tasks(encoding, given), (Numbers(4, 0), Numbers(8, 0))
+    else:
+        texts = list(given)
+        starts = _starts(texts)
+        tasks = _list_tasks(encoding, texts, starts, threads)
+        # A character may be several ids, and an output that has to grow may be copied.
+        room = min(starts[-1] + min(2 * starts[-1], 1 << 24) + 64, _MOST_ROOM)
+        output = Numbers(4, room), Numbers(8, len(texts) + 1)
+    ids, offsets = output
+    offsets.extend(bytes(8), 0)  # where the first text starts
+    first_tasks = list(islice(tasks, 2))
+    if threads == 1 or len(first_tasks) < 2:
+        for task in chain(first_tasks, tasks):
+            encoding.add(task, output if _ends_a_text(task) else (ids, Numbers(8, 0)))
+    else:
+        _encode_on_threads(encoding, chain(first_tasks, tasks), threads, output)
+    ids.trim()
+    return Batch(ids, offsets, find_pad_id)
+
+
+def _starts(texts: list[str | bytes]) -> list[int]:
+    """Return how many characters come before each text, and last how many there are in all."""
+    try:
+        return list(accumulate(map(len, texts), initial=0))
+    except TypeError:
+        i, odd = next((i, text) for i, text in enumerate(texts) if not hasattr(text, "__len__"))
+        raise TypeError(f"text {i} must be str or bytes, not {type(odd).__name__}") from None
+
+
+def _column_tasks(encoding: Encoding, column: Any) -> Iterator[Block]:
+    for block in arrow.blocks(column, _COLUMN_TASK):
+        if len(block.data) > _COLUMN_TASK:  # so it is one text
+            yield from spread(block.data, _TASK, encoding.boundary)
+        else:
+            yield block
+
+
+def _list_tasks(
+    encoding: Encoding, texts: list[str | bytes], starts: list[int], threads: int
+) -> Iterator[_Task]:
+    first = 0
+    while first < len(texts):
+        size = min(max((starts[-1] - starts[first]) // (4 * threads), _TASK), _LONG_TASK)
+        if len(texts[first]) > 2 * size:
+            yield from spread(memoryview(_native.to_utf8(texts[first])), _TASK, encoding.boundary)
+            first += 1
+            continue
+        stop = min(bisect_left(starts, starts[first] + size), len(texts), first + _TASK // 8)
+        if len(texts[stop - 1]) > 2 * size:  # it is cut up in the next round
+            stop -= 1
+        yield texts[first:stop]
+        first = stop
+
+
+def _ends_a_text(task: _Task) -> bool:
+    return not (isinstance(task, Block) and task.unfinished)
+
+
+def _encode_on_threads(
+    encoding: Encoding, tasks: Iterable[_Task], threads: int, output: Output
+) -> None:
+    ids, offsets = output
+    spare: list[Output] = []  # reused, since fresh pages cost as much as encoding
+
+    def encode(task: _Task) -> tuple[Output, bool]:
+        try:
+            part = spare.pop()
+        except IndexError:
+            part = Numbers(4, 0), Numbers(8, 0)
+        encoding.add(task, part)
+        return part, _ends_a_text(task)
+
+    with closing(ordered_map(encode, tasks, threads)) as results:
+        for (part_ids, part_ends), ends_a_text in results:
+            if ends_a_text:
+                offsets.extend(part_ends, len(ids))
+            ids.extend(part_ids, 0)
+            part_ids.clear()
+            part_ends.clear()
+            spare.append((part_ids, part_ends))

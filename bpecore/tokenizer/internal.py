@@ -1,0 +1,96 @@
+"""What the layers above may know of a `Tokenizer`, beyond its public methods.
+
+Only this folder touches a tokenizer's private attributes, so they can change freely.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, TypeVar
+
+from .._native import lib, normalizing
+from .._util import import_on_use
+from . import Tokenizer
+from .encoding import Encoding
+
+if TYPE_CHECKING:
+    from ..model import Model
+    from . import merges
+else:
+    import_on_use(globals(), ".merges")
+
+__all__ = [
+    "Encoding",
+    "encoding_of",
+    "kept_with",
+    "last_merges",
+    "model_of",
+    "normalize",
+    "normalize_with_origins",
+    "uses_regex_package",
+]
+
+T = TypeVar("T")
+
+
+def _checked(tok: Tokenizer) -> Tokenizer:
+    if not isinstance(tok, Tokenizer):
+        raise TypeError(f"expected a Tokenizer, not {tok!r:.60}: open it with bpecore.load")
+    return tok
+
+
+def model_of(tok: Tokenizer) -> Model:
+    """Return the model as plain data. It is parsed once, on first use."""
+    return _checked(tok)._model
+
+
+def encoding_of(
+    tok: Tokenizer,
+    *,
+    bos: bool | str = False,
+    eos: bool | str = False,
+    allowed_special: str | Collection[str] = (),
+    lossless: bool = False,
+    dropout: float = 0.0,
+    seed: int | None = None,
+) -> Encoding:
+    """Check the options of `encode` once, for work on many texts or on blocks of documents."""
+    return _checked(tok)._encoding(
+        bos=bos,
+        eos=eos,
+        allowed_special=allowed_special,
+        lossless=lossless,
+        dropout=dropout,
+        seed=seed,
+    )
+
+
+def last_merges(tok: Tokenizer) -> dict[int, tuple[int, int]]:
+    """Map each token that merging can reach to the pair that makes it, in order of id.
+
+    A part past the vocabulary is a character that has no id.
+    """
+    return merges.last_merges(tok._core, tok._model)
+
+
+def normalize(tok: Tokenizer, data: bytes) -> bytes:
+    """Return the text as sentencepiece's normalizer leaves it."""
+    return normalizing.normalize(tok._core, data)
+
+
+def normalize_with_origins(tok: Tokenizer, data: bytes) -> tuple[bytes, list[int]]:
+    """Return that text, and the offset in `data` of each of its bytes and of its end."""
+    return normalizing.normalize_with_origins(tok._core, data)
+
+
+def uses_regex_package(tok: Tokenizer) -> bool:
+    """Tell whether some regex of the model has no automaton, so that only Python can run it."""
+    return bool(tok._core.traits & lib.BPE_TRAIT_USES_ENGINE)
+
+
+def kept_with(tok: Tokenizer, make: Callable[[Tokenizer], T]) -> T:
+    """Return `make(tok)`, which is computed once and lasts as long as the tokenizer."""
+    if make not in tok._cache:
+        tok._cache[make] = make(tok)
+    kept: T = tok._cache[make]
+    return kept

@@ -1,0 +1,282 @@
+"""Codepoint training, as sentencepiece does it: reserved pieces, an alphabet, then merges."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from .._native import lib
+from .._native.words import PIECE_OPTIONS, CountSpec, Limits, WordCounter
+from ..model import Kind, Model
+from ..steps.compiling import open_core
+from . import learning
+from .learning import Learned
+
+_SPACE, _BARRIER = "▁", "\x1f"
+_PLACEHOLDER = b"\x1f\x1f<unk>"  # an unknown token for the models that only training uses
+_BYTE_PIECES = [b"<0x%02X>" % byte for byte in range(256)]
+_RANGES = {
+    "vocab_size": (1, lib.BPE_MAX_PIECES),
+    "character_coverage": (0.98, 1.0),
+    "max_sentencepiece_length": (1, 512),
+    "num_threads": (1, 1024),
+    "max_sentence_length": (10, 1 << 30),
+    "num_sub_iterations": (1, 10),
+    "shrinking_factor": (0.5, 0.95),
+}
+
+
+def _float32(value: float) -> float:
+    return float(struct.unpack("f", struct.pack("f", value))[0])
+
+
+def check_ranges(options: Mapping[str, Any]) -> None:
+    for name, (low, high) in _RANGES.items():
+        value = options.get(name, low)
+        if not (abs(value) < 1e30 and _float32(low) <= _float32(value) <= _float32(high)):
+            raise ValueError(f"{name} must be from {low} to {high}, not {value}")
+
+
+def count_spec(settings: Model, barriers: Iterable[bytes]) -> CountSpec:
+    """Count with the normalizer and the split rules of `settings`, cutting out `barriers`."""
+    tokens = [_PLACEHOLDER, *dict.fromkeys(barriers)]
+    suffix = settings.option("treat_whitespace_as_suffix")
+    model = Model(
+        mode="codepoint",
+        tokens=tokens,
+        kinds=bytes([Kind.UNKNOWN]).ljust(len(tokens), bytes([Kind.USER_DEFINED])),
+        scores=[0.0] * len(tokens),
+        trainer_spec={"model_type": 2, "treat_whitespace_as_suffix": suffix},
+        normalizer_spec=settings.normalizer_spec,
+    )
+    return count_spec_of(model, settings)
+
+
+def count_spec_of(model: Model, settings: Model) -> CountSpec:
+    """Count the text as `model` prepares it, with the split rules of `settings`."""
+    space = space_of(model)
+    exchanged = {ord(" "): space, ord(space): " "}  # as the core spells normalized text
+    delimiter = settings.option("pretokenization_delimiter").translate(exchanged).encode()
+    options = {name: settings.option(name) for name in PIECE_OPTIONS}
+    return CountSpec(open_core(model.to_bytes()), options, delimiter)
+
+
+def space_of(model: Model) -> str:
+    """Return how the model's tokens spell a space."""
+    return _SPACE if model.option("escape_whitespaces") else " "
+
+
+def character_counts(counter: WordCounter, space: str = _SPACE) -> dict[str, int]:
+    return {c.replace(" ", space): n for c, n in counter.characters().items() if c != "\0"}
+
+
+def covering(
+    counter: WordCounter, coverage: float, required: str, *, rounded: bool, space: str = _SPACE
+) -> list[str]:
+    """Return the alphabet, commonest first. With `rounded`, even 1.0 may leave characters out."""
+    counts = dict.fromkeys(required.replace("\0", ""), 0) | character_counts(counter, space)
+    kept = list(counts)
+    if rounded or coverage < 1:
+        counts[_BARRIER] = counts.get(_BARRIER, 0) + counter.barriers
+        enough = _float32(coverage)
+        total, covered, kept = sum(counts.values()) or 1, 0, []
+        for char in sorted(counts, key=lambda c: (c not in required, -counts[c], c)):
+            wanted = not rounded and char in required
+            if not wanted and _float32(float(covered) / float(total)) >= enough:
+                break
+            covered += counts[char]
+            if char != _BARRIER:
+                kept.append(char)
+    return sorted(kept, key=lambda char: (-counts[char], char))
+
+
+def _best_share(
+    merges: Sequence[Learned], counts: Mapping[str, int], budget: int
+) -> tuple[int, list[str]]:
+    """Share a budget between merges and characters, for `auto_character_coverage`.
+
+    A character gains the byte tokens that it saves. Each further merge takes a slot, and its
+    characters with it, from the characters that would gain least.
+    """
+    gains = {c: n * (len(c.encode()) - 1) for c, n in counts.items()}
+    ranked = sorted(
+        (c for c in counts if not c.isascii()), key=lambda c: (-gains[c], -counts[c], c)
+    )
+    extra = dict.fromkeys(ranked)  # in rank order, so that `popitem` drops the worst
+    used: set[str] = set()
+    total, best = sum(gains.values()), (-1, 0)
+    for k in range(len(merges) + 1):
+        if k:
+            total += merges[k - 1].occurrences
+            for char in set(merges[k - 1].token.decode()) - used:
+                if char in extra:  # its gain is in the total already
+                    del extra[char]
+                else:
+                    total += gains[char]
+                used.add(char)
+        if k + len(used) > budget:
+            break
+        while k + len(used) + len(extra) > budget:
+            total -= gains[extra.popitem()[0]]
+        best = max(best, (total, k))
+    k = best[1]
+    used = set(b"".join(merge.token for merge in merges[:k]).decode())
+    return k, sorted(used) + [c for c in ranked if c not in used][: budget - k - len(used)]
+
+
+class CodepointRecipe:
+    """One run's options, checked. The specs are stored in the model as they are given.
+
+    `as_sentencepiece` keeps that library's losses: coverage is rounded and may skip required
+    characters, and a reserved piece with a space in it is not seen in the corpus.
+    """
+
+    def __init__(
+        self,
+        trainer_spec: Mapping[str, Any],
+        normalizer_spec: Mapping[str, Any],
+        denormalizer_spec: Mapping[str, Any] | None = None,
+        *,
+        as_sentencepiece: bool = False,
+    ) -> None:
+        self._settings = Model(
+            mode="codepoint",
+            tokens=(),
+            kinds=b"",
+            trainer_spec=trainer_spec,
+            normalizer_spec=normalizer_spec,
+            denormalizer_spec=denormalizer_spec,
+        )
+        self._option, self._as_sentencepiece = self._settings.option, as_sentencepiece
+        self._check()
+        self._reserved = self._reserve()
+        self.special_ids = {name.decode(): i for i, (name, _) in self._reserved.items()}
+        names = [name for name, _ in self._reserved.values()]
+        if not as_sentencepiece:
+            names += [name.replace(b" ", _SPACE.encode()) for name in names]
+        self.count_spec = count_spec(self._settings, names)
+        self.merges: Sequence[Learned] = ()  # those in the model, once it is learned
+
+    def _check(self) -> None:
+        option = self._option
+        check_ranges(self._settings.trainer_spec)
+        for problem, message in (
+            (not option("escape_whitespaces"), "BPE training needs escape_whitespaces=True"),
+            (option("use_all_vocab"), "use_all_vocab is for word and char models only"),
+            (option("seed_sentencepieces_file"), "seed_sentencepieces_file is for Unigram only"),
+            (0 < option("input_sentence_size") <= 100, "input_sentence_size must be 0 or over 100"),
+            (option("unk_id") < 0 and not option("byte_fallback"), "unk_id=-1 needs byte_fallback"),
+            (
+                option("auto_character_coverage")
+                and (option("required_chars") or not option("byte_fallback")),
+                "auto_character_coverage needs byte_fallback and no required_chars",
+            ),
+        ):
+            if problem:
+                raise ValueError(message)
+
+    def _reserve(self) -> dict[int, tuple[bytes, Kind]]:
+        option, size = self._option, self._option("vocab_size")
+        reserved: dict[int, tuple[bytes, Kind]] = {}
+        for role in ("unk", "bos", "eos", "pad"):
+            i, name = option(f"{role}_id"), option(f"{role}_piece").encode()
+            if not name:
+                raise ValueError(f"{role}_piece must not be empty")
+            if i >= size or i in reserved:
+                cause = (
+                    "is taken" if i < size else f"is too high for a vocab_size as small as {size}"
+                )
+                raise ValueError(f"{role}_id {i} {cause}")
+            if i >= 0:
+                reserved[i] = name, Kind.UNKNOWN if role == "unk" else Kind.CONTROL
+        placed = {name: i for i, (name, _) in reserved.items()}
+        if len(placed) < len(reserved):
+            raise ValueError("unk_piece, bos_piece, eos_piece and pad_piece must differ")
+        symbols = [
+            *((name.encode(), Kind.CONTROL) for name in option("control_symbols")),
+            *((name.encode(), Kind.USER_DEFINED) for name in option("user_defined_symbols")),
+        ]
+        if option("byte_fallback"):
+            symbols += [(name, Kind.BYTE) for name in _BYTE_PIECES]
+        seen, free = {option("unk_piece").encode()}, 0
+        for name, kind in symbols:
+            if not name or name in seen:
+                cause = "is given twice, or is the unknown token" if name else "is empty"
+                raise ValueError(f"the reserved token {name.decode()!r} {cause}")
+            seen.add(name)
+            while free in reserved:
+                free += 1
+            reserved[placed.get(name, free)] = name, kind
+        learning.check_room(size, len(reserved), "the reserved tokens")
+        return reserved
+
+    def _first_model(self, alphabet: Sequence[str]) -> Model:
+        fallback = self._option("byte_fallback")
+        reserved = _BYTE_PIECES if fallback else [_PLACEHOLDER]
+        kinds = [Kind.BYTE if fallback else Kind.UNKNOWN] * len(reserved)
+        return Model(
+            mode="codepoint",
+            tokens=reserved + [char.encode() for char in alphabet],
+            kinds=bytes(kinds + [Kind.NORMAL] * len(alphabet)),
+            scores=[0.0] * (len(reserved) + len(alphabet)),
+            trainer_spec={"model_type": 2, "byte_fallback": fallback},
+        )
+
+    def learn(
+        self,
+        counter: WordCounter,
+        *,
+        least_count: int = 0,
+        threads: int = 1,
+        progress: bool = False,
+    ) -> Model:
+        limits = Limits(least_count)
+        option, size = self._option, self._option("vocab_size")
+        if not (self._as_sentencepiece and counter.barriers):
+            learning.check_corpus(counter)
+        budget = size - len(self._reserved)
+        if option("auto_character_coverage"):
+            counts = character_counts(counter)
+            counts.pop(_BARRIER, None)
+            first = self._first_model(list(counts))
+            merges = learning.learn(
+                counter, first, budget, limits, threads=threads, progress=progress
+            )
+            kept, alphabet = _best_share(merges, counts, budget)
+            self.merges = merges[:kept]
+        else:
+            required, rounded = option("required_chars"), self._as_sentencepiece
+            required = required if rounded else required.replace(" ", _SPACE)
+            alphabet = covering(counter, option("character_coverage"), required, rounded=rounded)
+            if rounded and (banned := {" ", "▅"}.intersection(alphabet, required)):
+                raise ValueError(f"required_chars must not hold {min(banned)!r}")
+            what = f"{len(self._reserved)} reserved tokens and {len(alphabet)} characters"
+            needed = len(self._reserved) + len(alphabet)
+            learning.check_room(size, needed, what, ", or lower character_coverage")
+            first, budget = self._first_model(alphabet), size - needed
+            self.merges = learning.learn(
+                counter, first, budget, limits, threads=threads, progress=progress
+            )
+        return self._assemble([m.token for m in self.merges] + [c.encode() for c in alphabet])
+
+    def _assemble(self, pieces: list[bytes]) -> Model:
+        size, spec = len(pieces) + len(self._reserved), dict(self._settings.trainer_spec)
+        if not self._option("hard_vocab_limit"):
+            spec["vocab_size"] = size
+        elif size < self._option("vocab_size"):
+            raise learning.UnreachableSizeError(self._option("vocab_size"), size)
+        if max(self._reserved) >= size:
+            raise ValueError(f"id {max(self._reserved)} is reserved, but there are {size} tokens")
+        for name in {name for name, _ in self._reserved.values()}.intersection(pieces):
+            raise ValueError(f"{name.decode()!r} is both a reserved token and a required character")
+        tokens, kinds = list(pieces), bytearray([Kind.NORMAL]) * len(pieces)
+        scores = [-float(k) for k in range(len(pieces))]
+        for i, (name, kind) in sorted(self._reserved.items()):
+            tokens.insert(i, name)
+            kinds.insert(i, kind)
+            scores.insert(i, 0.0)
+        return replace(
+            self._settings, tokens=tokens, kinds=bytes(kinds), scores=scores, trainer_spec=spec
+        )
