@@ -33,7 +33,7 @@ PYTHON_LAYERS = [
 ]
 # The imports that point up.
 UPWARD = {
-    "tokenizer/__init__.py": "analysis/corpus_shrinking.py",  # `shrink(on=files)` reads a corpus
+    "tokenizer/tokenizer.py": "analysis/corpus_shrinking.py",  # `shrink(on=files)` reads a corpus
 }
 C_LAYERS = [
     {"python", "wasm"},

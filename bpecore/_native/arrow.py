@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from . import ffi, lib
+from ._core import ffi, lib
 from ._glue import capsule_address
 from .block import Block
 

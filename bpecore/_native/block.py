@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from . import lib
+from ._core import lib
 
 
 class Block(NamedTuple):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from . import Core, check, ffi, lib, owned
+from ._core import ffi, lib
+from .core import Core, check, owned
 
 
 class Decoder:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
-from . import Core, check, ffi, lib
+from ._core import ffi, lib
+from .core import Core, check
 
 
 class Word(NamedTuple):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import Core, check, ffi, lib
+from ._core import ffi, lib
+from .core import Core, check
 
 _ESCAPED_SPACE = "▁".encode()
 _SPARE_ROOM = 16  # bytes; few texts grow by more, and those take a second call

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from . import ffi, lib
+from ._core import ffi, lib
 from ._glue import empty_matrix
 
 

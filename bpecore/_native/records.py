@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from . import USES_SIMD, ffi, lib
+from ._core import ffi, lib
 from .block import Block
+from .core import USES_SIMD
 
 _new_uncleared = ffi.new_allocator(should_clear_after_alloc=False)
 

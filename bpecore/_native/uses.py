@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 
-from . import ffi, lib
+from ._core import ffi, lib
 
 _NO_ENDS = memoryview(array("Q"))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from . import ffi, lib
+from ._core import ffi, lib
 
 _new_uncleared = ffi.new_allocator(should_clear_after_alloc=False)
 _NAME_END = bytes([lib.BPE_JSON_NAME_END]).decode(errors="surrogateescape")

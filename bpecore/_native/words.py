@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _native
 from .._util.cached import cached_property
 from .._util.threads import interruptibly, map_ahead
-from . import ffi, lib
+from ._core import ffi, lib
 from .block import Block
 
 if TYPE_CHECKING:

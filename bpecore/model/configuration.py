@@ -12,9 +12,9 @@ from dataclasses import replace
 from typing import Any
 
 from .._util.warning import warn
-from . import Added, Kind, Model, Prefix, Strip
 from .draft import Draft
 from .known_patterns import scanner_for
+from .model import Added, Kind, Model, Prefix, Strip
 from .specials import markers, special_tokens
 
 # Any other class of `transformers` builds its own steps, whatever tokenizer.json says.

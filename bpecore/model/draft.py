@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from .._util.cached import cached_property
-from . import Added, Kind, Model, Prefix
 from .alphabet import unspell
+from .model import Added, Kind, Model, Prefix
 
 MAX_IDS = 2_000_000
 SPACE = "▁"

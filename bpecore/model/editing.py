@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from .._util.warning import warn
-from . import Added, Kind, Model, Prefix
 from .configuration import names_tokens
 from .draft import SPACE, Draft, check_name, in_fixed_order
+from .model import Added, Kind, Model, Prefix
 
 # The fields of the trainer spec that hold the text of tokens.
 _PIECE_FIELDS = ("unk_piece", "bos_piece", "eos_piece", "pad_piece", "unk_surface")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from . import Added, Kind, Model, usual_markers
 from .draft import Draft, check_name, ids_of_kind, in_fixed_order
+from .model import Added, Kind, Model, usual_markers
 
 Names = Mapping[str, int] | Iterable[str]
 

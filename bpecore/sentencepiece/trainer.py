@@ -110,12 +110,12 @@ def _save(model: Model, prefix: str) -> None:
 
 
 def _pretokenized(
-    batches: Iterable[sentences.Weighted],
+    batches: Iterable[input_lines.Weighted],
     specs: Specs,
     option: Callable[[str], Any],
     pretokenizer: _Pretokenizer,
     consistent: bool,
-) -> Iterator[sentences.Weighted]:
+) -> Iterator[input_lines.Weighted]:
     """Show the callback each line as the trainer sees it, and put barriers between its parts."""
     normalizer = bare_normalizer(specs.normalizer, suffix=option("treat_whitespace_as_suffix"))
     names = [option(f"{n}_piece") for n in ("unk", "bos", "eos", "pad") if option(f"{n}_id") >= 0]

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from .._util.extras import require
 from ..tokenizer import Tokenizer
-from . import check_round_trip, texts
 from .references import Reference, Text
+from .round_trip import check_round_trip, texts
 
 _SHRINK_SECONDS = 10
 

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from ..storage.publishing import published
 from ..storage.stores import location, store_of
+from . import adler
 from .index import INDEX, Entry, parse_index
 from .writer import OFFSET_SIZE, file_names
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from .._native import lib, normalizing
 from .._util import import_on_use
-from . import Tokenizer
 from .encoding import Encoding
+from .tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from ..model import Model

@@ -1,0 +1,173 @@
+"""The compiled core, in Python's terms: handles that free themselves and errors that raise.
+
+A caller's buffer is borrowed in a `with` block or for one call, never by a variable. A traceback
+would keep that variable, and CPython cannot collect a memoryview that is still lent out.
+"""
+
+from __future__ import annotations
+
+import os
+
+from .._util import import_on_use
+from ..errors import ModelError
+from ._core import ffi, lib
+from ._glue import Engine
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, SupportsIndex
+
+    from _typeshed import ReadableBuffer, WriteableBuffer
+
+    from . import regex_engine
+else:
+    import_on_use(globals(), ".regex_engine")
+
+
+def _portable() -> bool:
+    return os.environ.get("BPECORE_PORTABLE", "0") not in ("", "0")
+
+
+# For work that has no model. A model decides for itself when it is loaded.
+USES_SIMD = bool(lib.bpe_glue_has_simd()) and not _portable()
+
+_CLASSES = ("other", "unassigned", "upper", "lower", "letter", "mark", "number", "space")
+
+
+def _id_or_none(found: int) -> int | None:
+    return None if found < 0 else found
+
+
+class MissingTablesError(ModelError):
+    """A step of the model has no table. `steps.compiling` fills those in."""
+
+
+def _load_error(error: Any) -> BaseException:
+    if error.code in (lib.BPE_ERROR_MEMORY, lib.BPE_ERROR_ENGINE):
+        return error_for(error.code)
+    message = ffi.string(error.message).decode()
+    if error.id >= 0:
+        message += f" (id {error.id})"
+    return (MissingTablesError if error.code == lib.BPE_ERROR_NEEDS_PYTHON else ModelError)(message)
+
+
+class Core:
+    """A model loaded in C, and the engine that runs it. `find` runs regexes that have no table."""
+
+    def __init__(self, data: bytes, find: regex_engine.FindMatches | None = None) -> None:
+        self.data = data
+        self._find = find
+        engine = ffi.NULL
+        if find:
+            engine, self._find_handle = regex_engine.engine(find)
+        flags = lib.BPE_OPEN_HUGE_PAGE
+        if _portable():
+            flags |= lib.BPE_OPEN_PORTABLE
+        error = ffi.new("bpe_error *")
+        model = lib.bpe_model_open(data, len(data), flags, engine, error)
+        if not model:
+            raise _load_error(error)
+        self.model: Any = ffi.gc(model, lib.bpe_model_free)
+        self.engine = Engine(self.model, int(ffi.cast("uintptr_t", model)))
+        self.byte_level = bool(lib.bpe_is_byte_level(model))
+        self.traits: int = lib.bpe_model_traits(model)
+        self.vocab_size: int = lib.bpe_vocab_size(model)
+        self.bos_id = _id_or_none(lib.bpe_bos_id(model))
+        self.eos_id = _id_or_none(lib.bpe_eos_id(model))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Core, (self.data, self._find)
+
+    def kind(self, token: int) -> int:
+        """Return a token's kind, or a negative number if there is no such token."""
+        return int(lib.bpe_token_kind(self.model, token)) if 0 <= token < self.vocab_size else -1
+
+    def token(self, token: SupportsIndex) -> bytes:
+        """Return a token as the file spells it."""
+        if text := self.engine.token(token):
+            return text
+        raise self.no_token(token.__index__())
+
+    def find(self, text: bytes) -> int | None:
+        """Return the id of the token that the file spells this way."""
+        return _id_or_none(lib.bpe_token_to_id(self.model, text, len(text)))
+
+    def special_ids(self) -> list[int]:
+        ids = ffi.new("uint32_t[]", min(self.vocab_size, lib.BPE_MAX_ADDED))
+        return list(ffi.unpack(ids, lib.bpe_special_ids(self.model, ids)))
+
+    def last_merges(self) -> list[int]:
+        """Return two parts for each id, as `bpe_last_merges` does."""
+        parts = ffi.new("uint32_t[]", 2 * self.vocab_size)
+        check(lib.bpe_last_merges(self.model, parts))
+        return list(ffi.unpack(parts, len(parts)))
+
+    def no_token(self, token: int, where: str = "") -> ValueError:
+        if 0 <= token < self.vocab_size:
+            return ValueError(f"id {token}{where} has no token")
+        last = self.vocab_size - 1
+        return ValueError(f"id {token}{where} is out of range: ids run from 0 to {last}")
+
+
+def error_for(code: int) -> BaseException:
+    if code == lib.BPE_ERROR_ENGINE:
+        return regex_engine.take_failure()
+    kind = MemoryError if code == lib.BPE_ERROR_MEMORY else ValueError
+    return kind(ffi.string(lib.bpe_strerror(code)).decode())
+
+
+def check(result: int) -> int:
+    if result < 0:
+        raise error_for(result)
+    return result
+
+
+def owned(handle: Any, free: Any) -> Any:
+    """Have a new C object freed with its last reference."""
+    if not handle:
+        raise error_for(lib.BPE_ERROR_MEMORY)
+    return ffi.gc(handle, free)
+
+
+def to_utf8(text: str | bytes) -> bytes:
+    """Return text as the core sees it: a surrogate pair joined, and a lone one as U+FFFD."""
+    if isinstance(text, str):
+        try:
+            return text.encode()
+        except UnicodeEncodeError:
+            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+    if not isinstance(text, bytes | bytearray | memoryview):
+        raise TypeError(f"text must be str or bytes, not {type(text).__name__}")
+    return bytes(text)
+
+
+def utf8_error(data: ReadableBuffer) -> int:
+    """Return the offset of the first byte that is not valid UTF-8, or -1."""
+    with ffi.from_buffer(data) as text:
+        valid: int = lib.bpe_glue_utf8_prefix(text, len(text), USES_SIMD)
+        return valid if valid < len(text) else -1
+
+
+def boundary(find: Any, handle: Any, data: ReadableBuffer, start: int) -> int:
+    """Call one of the core's boundary functions. Return -1 if it finds none."""
+    with ffi.from_buffer(data) as text:
+        found: int = find(handle, text, len(text), start)
+        return found if found < len(text) else -1
+
+
+def char_class(code_point: int) -> str:
+    return str(_CLASSES[lib.bpe_char_class(code_point)])
+
+
+def narrow(ids: ReadableBuffer) -> memoryview:
+    """Return uint32 ids as uint16."""
+    with ffi.from_buffer("uint32_t[]", ids) as source:
+        out = bytearray(2 * len(source))
+        lib.bpe_glue_narrow(source, len(source), ffi.from_buffer("uint16_t[]", out))
+    return memoryview(out).cast("H")
+
+
+def shift(ends: WriteableBuffer, base: int) -> None:
+    """Add `base` to each uint64, in place."""
+    with ffi.from_buffer("uint64_t[]", ends, require_writable=True) as numbers:
+        lib.bpe_glue_shift(numbers, len(numbers), base)

@@ -1,0 +1,337 @@
+"""The tokenizer. `import bpecore` runs this module, so each feature is imported on first use."""
+
+from __future__ import annotations
+
+import os
+
+from .. import _native
+from .._util import import_on_use
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import copy
+    import types
+    import typing
+    from collections import abc
+    from typing import Any
+
+    from .. import formats
+    from .._util import arguments
+    from ..analysis import corpus_shrinking
+    from ..model import Model, configuration, editing, shrinking, specials
+    from ..steps import compiling
+    from ..storage import atomic
+    from . import batches, budget, decoding, encoding, healing, offsets, streaming, vocabulary
+    from .encoding import Encoding
+    from .vocabulary import Vocabulary
+else:
+    import_on_use(globals(), "copy", "types", "typing", "collections.abc", ".._util.arguments")
+    import_on_use(globals(), "..model.configuration", "..model.shrinking", "..model.specials")
+    import_on_use(globals(), "..analysis.corpus_shrinking")
+    import_on_use(
+        globals(), "..formats", "..storage.atomic", "..model.editing", "..steps.compiling"
+    )
+    import_on_use(globals(), ".batches", ".budget", ".decoding", ".encoding", ".healing")
+    import_on_use(globals(), ".offsets", ".streaming", ".vocabulary")
+
+
+class Tokenizer(_native.TokenizerBase):
+    """A BPE tokenizer. Get one from `load` or `train`, or pass the bytes of a `.model` file.
+
+    It is immutable and picklable, and safe to share across threads and `fork`.
+    """
+
+    __slots__ = ("__weakref__", "_cache", "_core")
+
+    def __init__(self, data: bytes, /) -> None:
+        if not isinstance(data, bytes):
+            raise TypeError("Tokenizer takes a .model file's bytes: open a path with bpecore.load")
+        try:
+            core = _native.Core(data)
+        except _native.MissingTablesError:
+            core = None
+        if core is None:  # outside the handler, so that an error here does not show the first
+            core = compiling.complete(data)
+        super().__init__(core.engine)
+        self._core = core
+        self._cache: dict[object, Any] = {}
+
+    def __reduce__(self) -> tuple[type[Tokenizer], tuple[bytes]]:
+        return Tokenizer, (self.to_bytes(),)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Tokenizer):
+            return NotImplemented
+        return self.to_bytes() == other.to_bytes()
+
+    def __hash__(self) -> int:
+        return hash(self.to_bytes())
+
+    def __repr__(self) -> str:
+        return f"<bpecore.Tokenizer: {self.mode} mode, {self.vocab_size:,} tokens>"
+
+    @property
+    def _vocabulary(self) -> Vocabulary:
+        if "vocabulary" not in self._cache:
+            self._cache.setdefault("vocabulary", vocabulary.Vocabulary(self._core))
+        found: Vocabulary = self._cache["vocabulary"]
+        return found
+
+    @property
+    def _model(self) -> Model:
+        return self._vocabulary.model
+
+    def _encoding(self, **options: Any) -> Encoding:
+        return encoding.Encoding(self._core, self._vocabulary.specials, **options)
+
+    # `encode`, `count`, `decode` and `decode_bytes` are inherited from csrc/python/tokenizer.c.
+    # They answer the usual calls themselves, and pass any other to one of these four.
+
+    def _encode(self, text: str | bytes, **options: Any) -> list[int]:
+        return self._encoding(**options).ids(text)
+
+    def _count(self, text: str | bytes, **options: Any) -> int:
+        return self._encoding(**options).count(text)
+
+    def _decode(self, ids: Any, *, errors: Any = "replace", **options: Any) -> str:
+        return decoding.decode(self._core, ids, errors=errors, **options)
+
+    def _decode_bytes(self, ids: Any, **options: Any) -> bytes:
+        return decoding.decode_bytes(self._core, ids, **options)
+
+    # ---- Text to ids ----
+
+    def encode_batch(
+        self,
+        texts: abc.Iterable[str | bytes],
+        *,
+        threads: int | None = None,
+        bos: bool | str = False,
+        eos: bool | str = False,
+        allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
+        lossless: bool = False,
+        dropout: float = 0.0,
+        seed: int | None = None,
+    ) -> batches.Batch:
+        """Encode many texts, or a few huge ones, on `threads` threads (by default, every core).
+
+        >>> gpt2.encode_batch(["hello", "hello world"])[1]
+        [31373, 995]
+        """
+        encoding = self._encoding(
+            bos=bos,
+            eos=eos,
+            allowed_special=allowed_special,
+            lossless=lossless,
+            dropout=dropout,
+            seed=seed,
+        )
+        return batches.encode_batch(encoding, texts, threads, lambda: self.pad_id)
+
+    def tokenize(self, text: str | bytes, **options: typing.Any) -> list[offsets.Token]:
+        """Return each token with its place in `text`. The options are those of `encode`.
+
+        >>> gpt2.tokenize("hello world")[1]
+        Token(id=995, text='Ġworld', start=5, end=11)
+        """
+        return offsets.tokenize(self._encoding(**options), text, self._vocabulary.spell)
+
+    def truncate(
+        self,
+        text: str,
+        max_tokens: int,
+        *,
+        allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
+    ) -> str:
+        """Return the start of `text` that fits in `max_tokens`, reading no more than it needs."""
+        return budget.truncate(self._encoding(allowed_special=allowed_special), text, max_tokens)
+
+    def chunk(
+        self,
+        text: str,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
+    ) -> list[str]:
+        """Split `text`, between words where possible, into parts that each fit in `max_tokens`.
+
+        Each part repeats up to `overlap` tokens of the one before. With none they join to `text`.
+        """
+        return budget.chunk(
+            self._encoding(allowed_special=allowed_special), text, max_tokens, overlap
+        )
+
+    def heal(
+        self,
+        prompt: str | bytes,
+        *,
+        allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
+    ) -> healing.Healing:
+        """Take back the end of a prompt that more text could tokenize differently."""
+        encoding = self._encoding(allowed_special=allowed_special)
+        if "healing" not in self._cache:
+            self._cache["healing"] = healing.Candidates(self._vocabulary)
+        return healing.heal(self._cache["healing"], encoding, prompt)
+
+    # ---- Ids to text ----
+
+    def decode_batch(
+        self,
+        rows: abc.Iterable[abc.Iterable[typing.SupportsIndex]],
+        *,
+        skip_special: bool = False,
+        skip_invalid: bool = False,
+        errors: str = "replace",
+    ) -> list[str]:
+        """Return what `decode` gives for each row: of a `Batch`, a matrix or a list of lists.
+
+        >>> gpt2.decode_batch([[31373, -100], [31373, 995]], skip_invalid=True)
+        ['hello', 'hello world']
+        """
+        return decoding.decode_rows(
+            self.decode, rows, skip_special=skip_special, skip_invalid=skip_invalid, errors=errors
+        )
+
+    def stream_decoder(self, *, skip_special: bool = False) -> streaming.StreamDecoder:
+        """Return a decoder that takes one id at a time. Its chunks join to what `decode` gives."""
+        return streaming.StreamDecoder(self._core, skip_special)
+
+    # ---- The vocabulary ----
+
+    @property
+    def mode(self) -> typing.Literal["byte", "codepoint"]:
+        """Whether merging starts from a word's bytes or from its characters."""
+        return "byte" if self._core.byte_level else "codepoint"
+
+    @property
+    def vocab_size(self) -> int:
+        """The highest id plus one."""
+        return self._core.vocab_size
+
+    @property
+    def bos_id(self) -> int | None:
+        """The id that `bos=True` puts first, if the model has one."""
+        return self._core.bos_id
+
+    @property
+    def eos_id(self) -> int | None:
+        """The id that `eos=True` puts last, if the model has one."""
+        return self._core.eos_id
+
+    @property
+    def pad_id(self) -> int | None:
+        """The id of the configuration's `pad_token`, or else of a special token `<pad>`."""
+        return self._role_id("pad_token")
+
+    @property
+    def unk_id(self) -> int | None:
+        """The id of the configuration's `unk_token`, or else of the unknown token."""
+        return self._role_id("unk_token")
+
+    def _role_id(self, key: str) -> int | None:
+        if key not in self._cache:
+            self._cache[key] = configuration.role_id(self._model, key)
+        found: int | None = self._cache[key]
+        return found
+
+    @property
+    def config(self) -> abc.Mapping[str, typing.Any]:
+        """What tokenizer_config.json says, under its own keys. `with_config` changes it."""
+        return types.MappingProxyType(copy.deepcopy(self._model.config))
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        """Each special token's id, by its text."""
+        return dict(self._vocabulary.specials)
+
+    @property
+    def merges(self) -> list[tuple[int, int]]:
+        """The id pairs that merge, by priority.
+
+        A model of ranks or scores lists no merges; there, each token that merging can reach gives
+        the one pair that makes it.
+        """
+        return list(self._vocabulary.merges)
+
+    def id_to_token(self, id: typing.SupportsIndex, /) -> str:
+        """Return a token as its ecosystem spells it: `▁the` or `Ġthe`."""
+        return self._vocabulary.spell(id)
+
+    def token_to_id(self, token: str, /) -> int | None:
+        """Return the id of the token that `id_to_token` spells this way, or None."""
+        return self._vocabulary.find(token)
+
+    def token_bytes(self, id: typing.SupportsIndex, /) -> bytes:
+        """Return the bytes that a token decodes to in the middle of a text."""
+        return self._vocabulary.decoded(id)
+
+    # ---- Saving and editing ----
+
+    def to_bytes(self, *, compact: bool = False) -> bytes:
+        """Return the content of the `.model` file. See `save` for `compact`."""
+        if arguments.switch("compact", compact):
+            return self._vocabulary.compact()
+        return self._vocabulary.saved
+
+    def save(self, path: str | os.PathLike[str], *, compact: bool = False) -> None:
+        """Write a `.model` file, atomically.
+
+        With `compact`, the file is the smallest to download, and may take longer to load.
+        """
+        atomic.write_atomically(path, self.to_bytes(compact=compact))
+
+    def export(self, path: str | os.PathLike[str], format: str) -> None:
+        """Write a folder ("huggingface", "gpt2") or a file ("gguf", "tiktoken", "minbpe")."""
+        formats.export(self._model, path, format)
+
+    def with_special_tokens(self, names: abc.Iterable[str] | abc.Mapping[str, int]) -> Tokenizer:
+        """Return a tokenizer with more special tokens. Every old id stays."""
+        return Tokenizer(specials.add_special_tokens(self._model, names).to_bytes())
+
+    def with_tokens(self, names: abc.Iterable[str]) -> Tokenizer:
+        """Return a tokenizer with more ordinary tokens, which always match. Every old id stays.
+
+        >>> gpt2.with_tokens(["<tool>"]).encode("hello<tool>")
+        [31373, 50257]
+        """
+        return Tokenizer(editing.add_tokens(self._model, names).to_bytes())
+
+    def rename(self, names: abc.Mapping[str, str]) -> Tokenizer:
+        """Return a tokenizer in which special, added or placeholder tokens have another text.
+
+        >>> gpt2.rename({"<|endoftext|>": "<|end|>"}).special_tokens
+        {'<|end|>': 50256}
+        """
+        return Tokenizer(editing.rename(self._model, names).to_bytes())
+
+    def with_config(self, /, **keys: typing.Any) -> Tokenizer:
+        """Return a tokenizer with these keys set in its `config`. The `…_token` keys set the ids.
+
+        >>> gpt2.with_config(pad_token="<|endoftext|>").pad_id
+        50256
+        """
+        return Tokenizer(configuration.with_config(self._model, keys).to_bytes())
+
+    def shrink(
+        self,
+        vocab_size: int,
+        *,
+        on: str | os.PathLike[str] | abc.Iterable[str | os.PathLike[str]] | None = None,
+        **options: typing.Any,
+    ) -> Tokenizer:
+        """Return a tokenizer with fewer tokens. See `ids_from` for its ids.
+
+        The tokens that were learned last go, or those that the corpus `on` needs least. `options`
+        are `threads`, `progress`, and those that say how to read a corpus, such as `field`.
+        """
+        vocab_size = arguments.integer("vocab_size", vocab_size)
+        if on is not None:
+            return Tokenizer(corpus_shrinking.shrink_on(self, vocab_size, on, **options).to_bytes())
+        if options:
+            raise ValueError(f"{next(iter(options))} goes with on=, the corpus to shrink on")
+        return Tokenizer(shrinking.shrink(self._model, vocab_size).to_bytes())
+
+    def ids_from(self, old: Tokenizer) -> dict[int, int]:
+        """Map each id of `old` to the same token's id here. Tokens that are gone are absent."""
+        return editing.id_map(old._model, self._model)
