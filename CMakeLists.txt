@@ -16,8 +16,7 @@ option(BPECORE_PORTABLE "Leave SIMD out" OFF)
 
 # ---- The library: static, or shared with BUILD_SHARED_LIBS ----
 
-file(GLOB sources CONFIGURE_DEPENDS
-     csrc/*.c csrc/base/*.c csrc/model/*.c csrc/text/*.c csrc/bpe/*.c csrc/encode/*.c)
+file(GLOB sources CONFIGURE_DEPENDS csrc/core/*.c csrc/core/*/*.c)
 add_library(bpecore ${sources})
 add_library(bpecore::bpecore ALIAS bpecore)
 set_target_properties(bpecore PROPERTIES
@@ -63,6 +62,6 @@ if(BPECORE_INSTALL)
     file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
     set(INCLUDEDIR "\${libdir}/${to_headers}")
     set(VERSION ${PROJECT_VERSION})
-    configure_file(csrc/install/bpecore.pc.in bpecore.pc @ONLY)
+    configure_file(tools/make/install/bpecore.pc.in bpecore.pc @ONLY)
     install(FILES ${PROJECT_BINARY_DIR}/bpecore.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endif()

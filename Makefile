@@ -1,10 +1,10 @@
 # `make demo` and `make test` need only Python 3.11+ and a C compiler: they set up their own
-# environment in $(VENV). The C library's targets are in csrc/library.mk.
+# environment in $(VENV). The C library's targets are in tools/make/library.mk.
 
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-C_FILES = $(shell find csrc tests examples benchmarks -name '*.[ch]' -not -path 'csrc/unicode/*')
+C_FILES = $(shell find csrc tests examples benchmarks -name '*.[ch]' -not -path '*/unicode/*')
 
 .PHONY: help demo test lint format clean
 
@@ -48,7 +48,7 @@ lint: $(VENV)/.package $(VENV)/.tools
 	$(BIN)/mypy --strict
 	$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(CC) -std=c11 -O2 -fsyntax-only -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror \
-		$(CORE) $(TRAINING) csrc/corpus/*.c csrc/json/*.c
+		$(CORE) $(TRAINING) $(READERS)
 	$(CC) -std=c11 -O2 -fsyntax-only -Wall -Wextra -Wconversion -Wshadow -Werror -isystem \
 		"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" csrc/python/*.c
 
@@ -60,7 +60,6 @@ format: $(VENV)/.tools
 clean:
 	rm -rf build dist *.egg-info bpecore/_native/*.so $(VENV)/.package
 
-include csrc/library.mk
-include csrc/python/binding.mk
--include js/js.mk benchmarks/bench.mk
--include tools/wheels.mk tests/windows/windows.mk
+include tools/make/library.mk
+include tools/make/binding.mk
+include tools/make/js.mk tools/make/bench.mk tools/make/wheels.mk tools/make/windows.mk

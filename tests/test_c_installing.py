@@ -63,7 +63,8 @@ def files_in(folder):
 
 def test_fetch_content_from_a_git_url(run, tmp_path):
     origin, build = tmp_path / "origin", tmp_path / "build"
-    shutil.copytree(ROOT / "csrc", origin / "csrc")
+    for folder in ("csrc", "tools"):
+        shutil.copytree(ROOT / folder, origin / folder)
     shutil.copy(ROOT / "CMakeLists.txt", origin)
     git = ["git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@localhost"]
     run(*git, "init", "--initial-branch=main")

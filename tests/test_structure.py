@@ -37,12 +37,12 @@ UPWARD = {
 }
 C_LAYERS = [
     {"python", "wasm"},
-    {"train", "corpus"},
-    {"json"},
+    {"train"},
     {"load", "decode"},
     {"encode"},
     {"bpe"},
     {"text"},
+    {"scan"},
     {"model"},
     {"base", "unicode"},
     {"bpecore", "binding"},
@@ -104,7 +104,7 @@ def c_graph():
     }
     definition = re.compile(r"^(?!static)\w[^;(){}=]*\b(bpe_\w+)\([^;{}]*\)\s*\{", re.MULTILINE)
     homes = {name: path for path, text in texts.items() for name in definition.findall(text)}
-    assert homes["bpe_decode"] == CSRC / "decode.c"
+    assert homes["bpe_decode"] == CSRC / "core" / "decode.c"
     graph = {}
     for path, text in texts.items():
         included = re.findall(r'^#include "(.*)"', text, re.MULTILINE)
@@ -118,7 +118,8 @@ def c_graph():
 
 def room(path, root):
     """Name the folder that a file is in, or the file itself if it is at the top."""
-    return path.relative_to(root).with_suffix("").parts[0]
+    parts = path.relative_to(root).with_suffix("").parts
+    return parts[1] if parts[0] == "core" else parts[0]
 
 
 LANGUAGES = pytest.mark.parametrize(
@@ -151,7 +152,7 @@ def test_no_files_depend_on_each_other(graph, root, layers):
 @LANGUAGES
 def test_the_architecture_page_maps_every_folder(graph, root, layers):
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
-    folders = {path.parent.relative_to(root).as_posix() for path in graph()} - {"."}
+    folders = {path.parent.name for path in graph() if path.parent != root}
     assert [name for name in sorted(folders) if f"{name}/`" not in page] == []
 
 

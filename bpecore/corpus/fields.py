@@ -2,7 +2,7 @@
 
 A path is keys with dots between them. Where several keys of an object fit the start of the path,
 the longest wins, so a key may hold a dot. The step `*` takes every item of a list, and joins
-their texts with line feeds. csrc/corpus/json_lines.c and `tables` follow the same rules.
+their texts with line feeds. csrc/python/readers/json_lines.c and `tables` follow the same rules.
 """
 
 from __future__ import annotations

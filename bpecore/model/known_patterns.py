@@ -2,7 +2,7 @@
 
 A scanner's name is a key of `NAMED`. In cl100k's and o200k's kin, it may go on with the small
 changes that people make to those patterns, in this order: `+digits=N` (from 1 to 9, or `any`),
-`+no-contractions` and `+no-newlines`. csrc/text/scanner.c reads the same names.
+`+no-contractions` and `+no-newlines`. csrc/core/scan/scanner.c reads the same names.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Compiling a regex to the automaton that csrc/text/automaton.c runs.
+"""Compiling a regex to the automaton that csrc/core/text/automaton.c runs.
 
 1. Code points that no set in the regex tells apart form a class.
 2. The regex becomes a program of instructions, whose branches keep the order of its alternatives.

@@ -10,7 +10,7 @@ DEAD = 0  # the state from which nothing matches
 EDGE = 0  # what lies before the text's start and after its end
 FINAL_LINE_FEED = 1  # a line feed that ends the text, before which `$` matches
 
-# What holds for two neighbouring characters, as in csrc/text/automaton.h
+# What holds for two neighbouring characters, as in csrc/core/text/automaton.h
 SEPARATES = 1
 IGNORES = 2
 

@@ -1,6 +1,6 @@
 #include "arrays.h"
 
-#include "../base/simd.h"
+#include "../core/base/simd.h"
 
 int bpe_glue_has_simd(void) { return bpe_has_simd(); }
 

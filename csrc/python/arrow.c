@@ -1,6 +1,6 @@
 #include "arrow.h"
 
-#include "../base/base.h"
+#include "../core/base/base.h"
 
 /* An array's buffers. The second holds offsets, views or indices, and views have many of data. */
 enum { VALIDITY, ENTRIES, DATA };

@@ -14,10 +14,10 @@ from cffi import FFI
 CSRC = Path("csrc")  # setuptools runs this from the project's root and wants relative paths
 HEADERS = [
     "bpecore.h",
-    "binding.h",
+    "core/binding.h",
     "train/train.h",
-    "corpus/corpus.h",
-    "json/vocab.h",
+    "python/readers/corpus.h",
+    "python/readers/vocab.h",
     "python/arrays.h",
     "python/arrow.h",
 ]

@@ -1,7 +1,7 @@
 /* An Engine's encoding: of one text to a Python object, and of many to a pair of Numbers. */
 #include "engine.h"
 
-#include "../encode/batch.h"
+#include "../core/encode/batch.h"
 #include "../train/train.h"
 
 enum {

@@ -3,7 +3,7 @@
  * decoder takes every other text, and every text where there is no AVX2. */
 #include "glue.h"
 
-#include "../base/simd.h"
+#include "../core/base/simd.h"
 
 /* A shuffle takes eight characters of two bytes, and keeps those whose bit of the mask is set. */
 void glue_make_from_utf8_shuffles(glue_shuffles *shuffles) {

@@ -11,7 +11,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "../base/base.h"
+#include "../core/base/base.h"
 
 /* Before 3.13 there is always a GIL, and it does the job of a critical section. */
 #ifndef Py_BEGIN_CRITICAL_SECTION

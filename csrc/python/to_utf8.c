@@ -5,7 +5,7 @@
  * pair is joined, and a lone surrogate becomes U+FFFD. */
 #include "glue.h"
 
-#include "../base/simd.h"
+#include "../core/base/simd.h"
 
 enum {
     GROUP = 16,        /* characters */

@@ -5,8 +5,8 @@
  * than cutting at spaces does. */
 #include "counter.h"
 
-#include "../bpe/cuts.h"
-#include "../text/split.h"
+#include "../core/bpe/cuts.h"
+#include "../core/scan/split.h"
 
 /* As bpe_split(), but between the characters that no piece may hold side by side. */
 static size_t split_pieces(const bpe_piece_rules *rules, const uint8_t *text, size_t size,

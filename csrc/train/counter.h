@@ -5,9 +5,9 @@
 #ifndef BPE_COUNTER_H
 #define BPE_COUNTER_H
 
-#include "../text/prepare.h"
-#include "../model/model.h"
-#include "../text/split.h"
+#include "../core/text/prepare.h"
+#include "../core/model/model.h"
+#include "../core/scan/split.h"
 #include "index.h"
 #include "pieces.h"
 

@@ -5,7 +5,7 @@
 #ifndef BPE_INDEX_H
 #define BPE_INDEX_H
 
-#include "../base/base.h"
+#include "../core/base/base.h"
 
 typedef struct {
     uint64_t *slots;

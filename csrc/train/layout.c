@@ -1,7 +1,7 @@
 /* Starts a learner: lays the counted words out as cells, and finds their first pairs. */
 #include "learner.h"
 
-#include "../encode/batch.h"
+#include "../core/encode/batch.h"
 
 static bool copy_tokens(bpe_learner *l) {
     const bpe_model *m = l->model;

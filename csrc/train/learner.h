@@ -13,7 +13,7 @@
 #ifndef BPE_LEARNER_H
 #define BPE_LEARNER_H
 
-#include "../bpe/merge.h"
+#include "../core/bpe/merge.h"
 #include "counter.h"
 
 /* A cell holds a token, and above it the *weight* of its word: how often that occurs. A weight of

@@ -1,7 +1,7 @@
 /* Gives each character its role, and judges pieces by the roles of their characters. */
 #include "pieces.h"
 
-#include "../unicode/scripts.h"
+#include "unicode/scripts.h"
 
 enum { SCRIPT_RUNS = sizeof script_runs / sizeof *script_runs };
 enum { ANY_SCRIPT = -1 };

@@ -2,7 +2,7 @@
 #ifndef BPE_PIECES_H
 #define BPE_PIECES_H
 
-#include "../base/base.h"
+#include "../core/base/base.h"
 #include "train.h"
 
 /* A character's *role* is all that the rules need to know of it: its script, or one of the last

@@ -6,7 +6,7 @@
 #ifndef BPE_TRAIN_H
 #define BPE_TRAIN_H
 
-#include "../binding.h"
+#include "../core/binding.h"
 
 /* Which pieces codepoint training may make. The names are sentencepiece's. */
 typedef struct {

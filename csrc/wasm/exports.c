@@ -1,5 +1,6 @@
 /* The calls of the WebAssembly module that take a struct, flattened to numbers so that JavaScript
- * need not know a layout. It calls the rest of the library as it is: js/js.mk lists the exports.
+ * need not know a layout. It calls the rest of the library as it is: tools/make/js.mk lists the
+ * exports.
  *
  * Each tokenizer has an instance of the module to itself, so the static error is never shared. */
 #include "bpecore.h"

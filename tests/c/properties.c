@@ -1,5 +1,5 @@
 /* What holds for every model that loads, on every text and every list of ids. */
-#include "model/model.h"
+#include "core/model/model.h"
 #include "support.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 /* BPE as its definition reads: no cache, no table of pairs, no windows and no cuts. */
 #include "support.h"
 
-#include "text/split.h"
-#include "base/simd.h"
+#include "core/scan/split.h"
+#include "core/base/simd.h"
 
 size_t fast_valid_prefix(const char *text, size_t size) {
     static _Thread_local int simd = -1; /* tests call this from several threads */

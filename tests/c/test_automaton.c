@@ -1,6 +1,6 @@
 /* Automata from tables that are written out here. tests/steps/ has those of real regexes. */
 #include "tests.h"
-#include "text/automaton.h"
+#include "core/text/automaton.h"
 
 #define TO(state) ((state) << 1)
 #define ACCEPT 1

@@ -1,6 +1,6 @@
 /* A batch gives each document the ids that it has on its own, though all share one queue. */
-#include "encode/batch.h"
-#include "encode/queue.h"
+#include "core/encode/batch.h"
+#include "core/encode/queue.h"
 #include "tests.h"
 
 /* Documents end to end, and what single calls with no cache make of them. */

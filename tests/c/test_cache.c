@@ -1,6 +1,6 @@
 /* The cache never changes ids. These tests look inside it, to be sure that they reach their case.
  */
-#include "encode/encoder.h"
+#include "core/encode/encoder.h"
 #include "tests.h"
 
 /* In the smallest cache most keys share a line. These differ in one byte, or only in their size. */

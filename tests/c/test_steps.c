@@ -1,6 +1,6 @@
 /* Steps from tables that are written out here. tests/steps/ compares real ones with their twins. */
 #include "tests.h"
-#include "text/steps.h"
+#include "core/text/steps.h"
 
 #define TO(state) ((state) << 1)
 #define ACCEPT 1

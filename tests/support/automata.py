@@ -13,7 +13,7 @@ import pytest
 
 from bpecore.steps.automata import compile_regex
 
-SOURCE = Path(__file__).parents[2] / "csrc" / "text" / "automaton.c"
+SOURCE = Path(__file__).parents[2] / "csrc" / "core" / "text" / "automaton.c"
 STRUCT_SIZE = 256  # more than either of automaton.h's needs
 
 

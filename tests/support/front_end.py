@@ -1,4 +1,4 @@
-"""The slow twin of csrc/text/prepare.c: all that a model does to a text before it merges.
+"""The slow twin of csrc/core/text/prepare.c: all that a model does to a text before it merges.
 
 It works on `str`, in which a byte that is not UTF-8 is a surrogate. It has no `Precompiled`, and
 of SentencePiece's rules only those of a model that neither maps characters nor trims spaces.

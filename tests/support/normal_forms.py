@@ -1,4 +1,4 @@
-"""The slow twin of csrc/text/forms.c: normal forms with the data of Unicode 9, as in Hugging Face.
+"""The slow twin of csrc/core/text/forms.c: normal forms with Hugging Face's data, of Unicode 9.
 
 A character's normalization never changes once it is assigned. So any newer data gives the same
 result, provided that the characters added since are left alone and nothing moves across them.

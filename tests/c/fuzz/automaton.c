@@ -1,5 +1,5 @@
 /* Input: a text's size, the text, and an automaton's table. */
-#include "text/automaton.h"
+#include "core/text/automaton.h"
 #include "../support.h"
 
 enum { ROOM = 5, COPIES = 8 };

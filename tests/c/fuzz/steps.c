@@ -1,6 +1,6 @@
 /* Input: a .model file, as in model.c. The seeds have steps, and the text gives them work. */
 #include "../support.h"
-#include "text/steps.h"
+#include "core/text/steps.h"
 
 const char text_for_steps[] =
     " Ab  ab<s> aab e\xcc\x81\xcc\xa3 \xc3\xa9 b\xcc\xa3\xcc\x81 A\xcc\x81 각"

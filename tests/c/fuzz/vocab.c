@@ -1,5 +1,5 @@
 /* Input: the vocabulary and the merges of a tokenizer.json, from the vocabulary's brace on. */
-#include "json/vocab.h"
+#include "python/readers/vocab.h"
 #include "../support.h"
 
 static void check_merges(const bpe_json_vocab *vocab) {

@@ -11,10 +11,11 @@ SANITIZED_TESTS ?= $(patsubst %,tests/%.py,tokenizer/test_tokenizer tokenizer/te
 	tokenizer/test_offsets trainer/test_trainer util/test_threads model/test_model_file \
 	steps/test_front_end corpus/test_fields)
 
-CORE = $(wildcard csrc/*.c $(patsubst %,csrc/%/*.c,base model text bpe encode))
-HEADERS = $(filter-out csrc/python/%,$(wildcard csrc/*.h csrc/*/*.h))
+CORE = $(wildcard csrc/core/*.c csrc/core/*/*.c)
+HEADERS = $(filter-out $(wildcard csrc/python/*.h),$(wildcard csrc/*.h csrc/*/*.h csrc/*/*/*.h))
 TRAINING = $(wildcard csrc/train/*.c)
-SUPPORT = $(CORE) $(TRAINING) csrc/json/vocab.c \
+READERS = $(wildcard csrc/python/readers/*.c)
+SUPPORT = $(CORE) $(TRAINING) csrc/python/readers/vocab.c \
 	$(filter-out tests/c/test_%,$(wildcard tests/c/*.c tests/c/fuzz/*.c))
 TESTS = $(SUPPORT) $(wildcard tests/c/test_*.c) tests/c/programs/tests.c tests/c/programs/allocator.c
 WARNINGS = -std=c11 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Werror
@@ -89,7 +90,7 @@ install: lib
 	install -m 755 $(OUT)/$(VERSIONED) "$(DESTDIR)$(LIBDIR)"
 	cp -PRf $(OUT)/$(SONAME) $(OUT)/$(SHARED) "$(DESTDIR)$(LIBDIR)"
 	@umask 022 && for file in $(PACKAGE_FILES); do \
-		$(FILL_IN) csrc/install/$${file##*/}.in > "$(DESTDIR)$(LIBDIR)/$$file" || exit; \
+		$(FILL_IN) tools/make/install/$${file##*/}.in > "$(DESTDIR)$(LIBDIR)/$$file" || exit; \
 	done
 
 uninstall:
@@ -171,7 +172,7 @@ sanitize-python: $(call objects,address,$(CORE) $(TRAINING)) $(VENV)/.package $(
 	$(BIN)/python -c 'import runpy; runpy.run_path("csrc/python/build.py")["ffi"].emit_c_code("$(SANITIZED)/core.c")'
 	$(address_CC) -shared -shared-libasan -Icsrc -isystem \
 		"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
-		$(SANITIZED)/core.c csrc/python/*.c csrc/corpus/*.c csrc/json/*.c $(filter %.o,$^) \
+		$(SANITIZED)/core.c csrc/python/*.c $(READERS) $(filter %.o,$^) \
 		-o $(SANITIZED)/bpecore/_native/_core.so
 	LD_PRELOAD=$$($(CLANG) -print-file-name=libclang_rt.asan-$$(uname -m).so) PYTHONMALLOC=malloc \
 		ASAN_OPTIONS=malloc_context_size=2:allocator_may_return_null=1 \

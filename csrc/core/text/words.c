@@ -1,6 +1,6 @@
 /* Lists what preparing a text gives, for the Python package's analyses and for the tests. */
 #include "prepare.h"
-#include "split.h"
+#include "../scan/split.h"
 
 typedef struct {
     const bpe_model *model;

@@ -6,7 +6,7 @@
 #include "model/records.h"
 #include "text/added.h"
 #include "text/boundary.h"
-#include "text/scanner.h"
+#include "scan/scanner.h"
 
 static const char invalid_setting[] = "the model is damaged: a setting is invalid";
 

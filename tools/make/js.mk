@@ -13,7 +13,7 @@ WASM_CC = $(CLANG) --target=wasm32-wasi -flto -finline-hint-functions \
 	-msign-ext -mbulk-memory -msimd128 $(WARNINGS) -Icsrc
 # The module is built at -Oz. These files get -Os, which loads a compact model about 6% faster;
 # at -O2, V8 spends more on compiling them than a first text gains.
-WASM_HOT = csrc/bpe/lanes.c csrc/bpe/pairs.c
+WASM_HOT = csrc/core/bpe/lanes.c csrc/core/bpe/pairs.c
 WASM_OBJECTS = $(patsubst %.c,$(OUT)/js/%.o,$(CORE) csrc/wasm/exports.c)
 # With the stack first, its overflow traps. Within 2 GiB, JavaScript sees no negative address.
 WASM_LINK = -mexec-model=reactor -s $(WASM_EXPORTS:%=-Wl,--export=%) \
@@ -29,6 +29,6 @@ js: $(OUT)/js/bpecore.wasm
 $(OUT)/js/bpecore.wasm: $(WASM_OBJECTS)
 	@$(WASM_CC) -Oz $(WASM_LINK) $^ -o $@
 
-$(WASM_OBJECTS): $(OUT)/js/%.o: %.c $(HEADERS) js/js.mk
+$(WASM_OBJECTS): $(OUT)/js/%.o: %.c $(HEADERS) tools/make/js.mk
 	@mkdir -p $(@D)
 	@$(WASM_CC) $(if $(filter $<,$(WASM_HOT)),-Os,-Oz) -c $< -o $@

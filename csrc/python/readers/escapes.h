@@ -2,7 +2,7 @@
 #ifndef BPE_JSON_ESCAPES_H
 #define BPE_JSON_ESCAPES_H
 
-#include "../base/base.h"
+#include "../../core/base/base.h"
 
 enum {
     UNICODE_ESCAPE_SIZE = 6, /* a backslash, a `u` and four digits */

@@ -1,6 +1,6 @@
 /* The encoder: has a text prepared, and queues the tokens and the words that come of it. */
 #include "../bpe/cuts.h"
-#include "../text/split.h"
+#include "../scan/split.h"
 #include "batch.h"
 #include "encoder.h"
 

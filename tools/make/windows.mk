@@ -72,7 +72,7 @@ $(GLUE_OBJECTS): WARNINGS += -Wno-pedantic # CPython's slots hold functions as d
 $(GLUE_OBJECTS): $(wildcard csrc/python/*.h) $(WINDOWS)/python/ready
 
 $(WINDOWS)/_core.pyd: $(WINDOWS)/_core.o $(GLUE_OBJECTS) \
-		$(call objects,windows,$(CORE) $(TRAINING) $(wildcard csrc/corpus/*.c csrc/json/*.c))
+		$(call objects,windows,$(CORE) $(TRAINING) $(READERS))
 	@$(WINDOWS_LINK) -shared $^ $(WINDOWS)/python/python$(subst .,,$(WINDOWS_PYTHON)).dll -o $@
 
 test-windows-python: $(WINDOWS)/_core.pyd windows-dll

@@ -9,8 +9,8 @@
  *
  * Each parsing function takes the place of a token's first byte, and returns the place after its
  * last, or NULL to decline the line. */
-#include "../base/simd.h"
-#include "../json/escapes.h"
+#include "../../core/base/simd.h"
+#include "escapes.h"
 #include "corpus.h"
 
 enum { MAX_DEPTH = 64, BLOCK = 64 };

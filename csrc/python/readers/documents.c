@@ -1,5 +1,5 @@
 /* Quick looks at a whole block of documents. */
-#include "../base/simd.h"
+#include "../../core/base/simd.h"
 #include "corpus.h"
 
 size_t bpe_count_line_feeds(const char *text, size_t size) {

@@ -2,7 +2,8 @@
  *
  * The patterns are variations on four shapes, so a scanner is a shape and a few traits. It has two
  * forms that give the same words: scan_word.c follows the regex one character at a time, and
- * scan_blocks.c finds the words of 64 bytes at once. bpecore/model/known_patterns.py has the regexes. */
+ * scan_blocks.c finds the words of 64 bytes at once. bpecore/model/known_patterns.py has the
+ * regexes. */
 #ifndef BPE_SCANNER_H
 #define BPE_SCANNER_H
 

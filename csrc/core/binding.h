@@ -2,7 +2,7 @@
 #ifndef BPE_BINDING_H
 #define BPE_BINDING_H
 
-#include "bpecore.h"
+#include "../bpecore.h"
 
 /* Runs the regexes that no automaton can express. `find` writes the start and the end of each
  * match, in order, and returns how many matches there are, or an error code. It has room for one

@@ -6,7 +6,7 @@
 #include "boundary.h"
 
 #include "added.h"
-#include "scanner.h"
+#include "../scan/scanner.h"
 
 /* ---- Normalizers ---- */
 

@@ -7,7 +7,7 @@
 #include "cuts.h"
 
 #include "../base/simd.h"
-#include "../text/split.h"
+#include "../scan/split.h"
 
 enum { CROSSING_BITS_PER_TOKEN = 4, LEAST_CROSSING_BITS = 1 << 12 };
 
