@@ -5,6 +5,7 @@ The public API is what `__all__` lists here and in `bpecore.sentencepiece`, `bpe
 """
 
 from . import _util
+from ._util import old_pickles
 from .errors import CorpusError, ModelError
 from .loader import from_hub, load
 from .tokenizer import Tokenizer
@@ -50,7 +51,7 @@ _LAZY = {
 }
 
 _util.publish(globals())
-_util.answer_for_released_modules()
+old_pickles.add_stand_ins()
 
 if not TYPE_CHECKING:
 

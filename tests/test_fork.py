@@ -105,7 +105,7 @@ from bpecore import _util
 
 def watch(name, feature):
     def report(event, arguments):
-        if event == "import" and threading.get_ident() not in _util._inside:
+        if event == "import" and threading.get_ident() not in _util.imports._inside:
             print(f"{name}:{arguments[0]}")
 
     sys.addaudithook(report)

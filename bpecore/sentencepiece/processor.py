@@ -81,7 +81,7 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if isinstance(state["_loaded"], Tokenizer):  # release 0.1.0 stored the `Vocabulary`
+        if state["_loaded"] is not None:
             self._loaded = Vocabulary(state["_loaded"])
 
     @classmethod

@@ -133,7 +133,7 @@ class Healing(_Fields):
         return list(texts), kinds, ids, ordinary.ids, specials.ids, word_ends, self._dummy
 
     def __setstate__(self, state: Any) -> None:
-        if isinstance(state, dict):  # as release 0.1.0 stored it
+        if isinstance(state, dict):  # as the first release stored it
             old, specials = state["_vocabulary"], state["_specials"]
             tables = old.table._ids, specials._ids
             state = old.texts, old.kinds, old.ids, *tables, frozenset(), state["_dummy"]

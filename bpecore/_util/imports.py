@@ -1,0 +1,138 @@
+"""How the package's modules are imported late, and under which module their names are known."""
+
+import os
+import sys
+import time
+from _thread import RLock, get_ident
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
+
+# ---- Importing on first use ----
+#
+# `import bpecore` stays light because a feature's module is imported when the feature is first
+# used. A child that is forked during such an import would inherit half a module, and a lock whose
+# owner it lacks, and would wait for ever. So every late import runs inside `fork_waits`, and
+# `os.fork` waits until no other thread is inside. No function of the package has an `import`
+# statement of its own.
+
+_PATIENCE = 30.0  # seconds; a thread that is stuck must not stop every fork for good
+_PAUSE = 0.001
+
+_gate = RLock()  # held by a thread that forks, so that none enters meanwhile
+_inside: list[int] = []  # a thread's identity, once for each block that it is in
+
+
+class _ForkWaits:
+    """Marks a short block that takes a lock of the whole process. Blocks nest and overlap."""
+
+    def __enter__(self) -> None:
+        with _gate:
+            _inside.append(get_ident())
+
+    def __exit__(self, *_: object) -> None:
+        _inside.remove(get_ident())
+
+
+fork_waits = _ForkWaits()
+
+
+def _before_fork() -> None:
+    deadline = time.monotonic() + _PATIENCE
+    _gate.acquire()
+    while set(_inside) - {get_ident()} and time.monotonic() < deadline:
+        _gate.release()  # a thread that is inside may have to enter again before it can leave
+        try:
+            time.sleep(_PAUSE)
+        finally:
+            _gate.acquire()
+
+
+def _after_fork_in_parent() -> None:
+    _gate.release()
+
+
+def _after_fork_in_child() -> None:
+    global _gate
+    _gate = RLock()
+    _inside[:] = [thread for thread in _inside if thread == get_ident()]
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=_after_fork_in_parent,
+        after_in_child=_after_fork_in_child,
+    )
+
+
+def import_module(name: str, package: str | None = None) -> "Any":
+    """Do what `importlib.import_module` does, while no other thread can fork."""
+    bare = name.lstrip(".")
+    with fork_waits:
+        if bare == name:
+            __import__(name)
+            return sys.modules[name]
+        return __import__(bare, {"__package__": package}, None, ["__name__"], len(name) - len(bare))
+
+
+class _LateModule:
+    """Stands for a module in another's globals, and puts the real one there when it is used."""
+
+    __slots__ = ("_name", "_namespace")
+    _name: str
+    _namespace: "dict[str, Any]"
+
+    def __init__(self, name: str, namespace: "dict[str, Any]") -> None:
+        object.__setattr__(self, "_name", name)
+        object.__setattr__(self, "_namespace", namespace)
+
+    def _load(self) -> object:
+        module = import_module(self._name, self._namespace["__package__"])
+        self._namespace[self._name.rpartition(".")[2]] = module
+        return module
+
+    def __setattr__(self, attribute: str, value: object) -> None:
+        setattr(self._load(), attribute, value)
+
+    def __getattr__(self, attribute: str) -> object:
+        if attribute.startswith("__"):  # a tool that inspects a module's globals is no use of it
+            raise AttributeError(attribute)
+        return getattr(self._load(), attribute)
+
+
+def import_on_use(namespace: "dict[str, Any]", *names: str) -> None:
+    """Bind each module under the last part of its name, and import it when it is first used.
+
+    Annotations may name such a module too, and `typing.get_type_hints` then resolves them.
+
+        if TYPE_CHECKING:
+            import hashlib
+            from . import _budget
+        else:
+            import_on_use(globals(), "hashlib", "._budget")
+    """
+    for name in names:
+        namespace[name.rpartition(".")[2]] = _LateModule(name, namespace)
+
+
+# ---- Public addresses ----
+#
+# A pickle names a class or a function by its `__module__`. If that is where users import it from,
+# the file that defines it can move.
+
+
+def public(thing: "T") -> "T":
+    """Decorate a class or a function that `bpecore` itself offers."""
+    thing.__module__ = "bpecore"
+    return thing
+
+
+def publish(namespace: "dict[str, Any]") -> None:
+    """Have everything that a package's `__all__` lists, and that it holds, name that package."""
+    for name in namespace["__all__"]:
+        if name in namespace:
+            namespace[name].__module__ = namespace["__name__"]
