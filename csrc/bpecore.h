@@ -24,9 +24,9 @@
 /* The version of this header. A program keeps working with any later library of the same major
  * version, which the shared library's soname holds. */
 #define BPE_VERSION_MAJOR 0
-#define BPE_VERSION_MINOR 1
+#define BPE_VERSION_MINOR 2
 #define BPE_VERSION_PATCH 0
-#define BPE_VERSION_STRING "0.1.0"
+#define BPE_VERSION_STRING "0.2.0"
 #define BPE_VERSION_NUMBER (BPE_VERSION_MAJOR * 10000 + BPE_VERSION_MINOR * 100 + BPE_VERSION_PATCH)
 
 /* Define BPE_BUILD_SHARED while compiling a shared library or a DLL. Its users define nothing. */
