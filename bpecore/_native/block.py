@@ -1,4 +1,4 @@
-"""The unit in which documents travel from a reader to the core."""
+"""Documents in bulk: the blocks in which they travel to the core, and loops over their ids."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ._core import lib
+from ._core import ffi, lib
+from ._glue import empty_matrix
 
 
 class Block(NamedTuple):
@@ -47,3 +48,57 @@ def spread(document: Any, size: int, boundary: Callable[[Any, int], int] | None)
             end = len(document)
         yield Block(document[start:end], array("Q", [end - start]), start > 0, end < len(document))
         start = end
+
+
+def pad(
+    ids: memoryview, offsets: memoryview, width: int, pad_id: int, on_left: bool
+) -> tuple[memoryview, memoryview]:
+    """Return the padded ids and their mask, as int64. No row may be longer than `width`."""
+    rows = len(offsets) - 1
+    if not rows or not width:
+        return empty_matrix(rows, width), empty_matrix(rows, width)
+    padded, mask = (bytearray(rows * width * ffi.sizeof("int64_t")) for _ in range(2))
+    lib.bpe_glue_pad(
+        ffi.from_buffer("uint32_t[]", ids),
+        ffi.from_buffer("uint64_t[]", offsets),
+        rows,
+        width,
+        pad_id,
+        on_left,
+        ffi.from_buffer("int64_t[]", padded),
+        ffi.from_buffer("int64_t[]", mask),
+    )
+    return memoryview(padded).cast("q", (rows, width)), memoryview(mask).cast("q", (rows, width))
+
+
+_NO_ENDS = memoryview(array("Q"))
+
+
+class TokenUses:
+    """Counts each token's uses, and the documents that they fall in.
+
+    `breaks` has a byte for each id, which is 1 if a document also ends after that token.
+    """
+
+    def __init__(self, vocab_size: int, breaks: bytes | None = None) -> None:
+        self._uses = ffi.new("bpe_glue_use[]", vocab_size)
+        self._breaks = breaks or bytes(vocab_size)
+        self.documents = 0  # that have ended
+
+    def add(self, ids: memoryview, ends: memoryview = _NO_ENDS) -> None:
+        """Count `ids`. Those after the last of `ends` belong to a document that goes on."""
+        with (
+            ffi.from_buffer("uint32_t[]", ids) as used,
+            ffi.from_buffer("uint64_t[]", ends) as stops,
+        ):
+            current = lib.bpe_glue_tally(
+                used, len(used), stops, len(stops), self._breaks, self.documents + 1, self._uses
+            )
+        self.documents = current - 1
+
+    def counts(self) -> list[int]:
+        return [use.count for use in self._uses]
+
+    def spread(self, token: int) -> tuple[int, int]:
+        """Return how many documents use a token, and the most uses in any one."""
+        return self._uses[token].documents, self._uses[token].most_in_one

@@ -7,21 +7,21 @@ would keep that variable, and CPython cannot collect a memoryview that is still 
 from __future__ import annotations
 
 import os
+from _thread import _local
 
-from .._util import import_on_use
 from ..errors import ModelError
 from ._core import ffi, lib
 from ._glue import Engine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Collection, Sequence
     from typing import Any, SupportsIndex
 
     from _typeshed import ReadableBuffer, WriteableBuffer
 
-    from . import regex_engine
-else:
-    import_on_use(globals(), ".regex_engine")
+    # From a pattern and a text, to the start and the end of each match in the text's bytes.
+    FindMatches = Callable[[str, bytes], Sequence[int]]
 
 
 def _portable() -> bool:
@@ -32,6 +32,7 @@ def _portable() -> bool:
 USES_SIMD = bool(lib.bpe_glue_has_simd()) and not _portable()
 
 _CLASSES = ("other", "unassigned", "upper", "lower", "letter", "mark", "number", "space")
+_SPARE_ROOM = 16  # bytes; few texts grow by more when normalized, and those take a second call
 
 
 def _id_or_none(found: int) -> int | None:
@@ -54,12 +55,13 @@ def _load_error(error: Any) -> BaseException:
 class Core:
     """A model loaded in C, and the engine that runs it. `find` runs regexes that have no table."""
 
-    def __init__(self, data: bytes, find: regex_engine.FindMatches | None = None) -> None:
+    def __init__(self, data: bytes, find: FindMatches | None = None) -> None:
         self.data = data
         self._find = find
         engine = ffi.NULL
         if find:
-            engine, self._find_handle = regex_engine.engine(find)
+            self._find_handle = ffi.new_handle(find)  # it must live as long as the model
+            engine = ffi.new("bpe_regex_engine *", [lib.bpe_python_find, self._find_handle])
         flags = lib.BPE_OPEN_HUGE_PAGE
         if _portable():
             flags |= lib.BPE_OPEN_PORTABLE
@@ -102,6 +104,45 @@ class Core:
         check(lib.bpe_last_merges(self.model, parts))
         return list(ffi.unpack(parts, len(parts)))
 
+    def words(
+        self, data: bytes, allowed: Collection[int], flags: int
+    ) -> list[tuple[int | None, int, int, bytes]]:
+        """Return the id (of an added token), start, end and normalized text of each word.
+
+        `allowed` holds the special ids that match, and `flags` are those of `bpe_options`.
+        """
+        ids = ffi.new("uint32_t[]", sorted(allowed))
+        options = ffi.new("bpe_options *", [flags, ids, len(allowed)])
+        found = ffi.new("bpe_word_list *")
+        try:
+            check(lib.bpe_list_words(self.model, data, len(data), options, found))
+            text = ffi.unpack(found.text, found.text_size) if found.text_size else b""
+            words, at = [], 0
+            for i in range(found.count):
+                word = found.words[i]
+                words.append(
+                    (_id_or_none(word.id), word.start, word.end, text[at : at + word.size])
+                )
+                at += word.size
+            return words
+        finally:
+            lib.bpe_word_list_free(found)
+
+    def normalize(self, data: bytes, *, with_origins: bool = False) -> tuple[bytes, list[int]]:
+        """Return the normalized text as the core has it, where a space is one byte.
+
+        `with_origins` also gives the offset in `data` of each byte and of the end. That takes ten
+        times as long.
+        """
+        room = len(data) + _SPARE_ROOM
+        while True:
+            text = ffi.new("char[]", room)
+            origins = ffi.new("size_t[]", room + 1) if with_origins else ffi.NULL
+            size = check(lib.bpe_normalize_text(self.model, data, len(data), text, origins, room))
+            if size <= room:
+                return ffi.unpack(text, size), ffi.unpack(origins, size + 1) if with_origins else []
+            room = size
+
     def no_token(self, token: int, where: str = "") -> ValueError:
         if 0 <= token < self.vocab_size:
             return ValueError(f"id {token}{where} has no token")
@@ -111,7 +152,8 @@ class Core:
 
 def error_for(code: int) -> BaseException:
     if code == lib.BPE_ERROR_ENGINE:
-        return regex_engine.take_failure()
+        failure: BaseException = vars(_failures).pop("last")
+        return failure
     kind = MemoryError if code == lib.BPE_ERROR_MEMORY else ValueError
     return kind(ffi.string(lib.bpe_strerror(code)).decode())
 
@@ -171,3 +213,43 @@ def shift(ends: WriteableBuffer, base: int) -> None:
     """Add `base` to each uint64, in place."""
     with ffi.from_buffer("uint64_t[]", ends, require_writable=True) as numbers:
         lib.bpe_glue_shift(numbers, len(numbers), base)
+
+
+class Decoder:
+    def __init__(self, core: Core, skip_special: bool) -> None:
+        self._core = core  # the handle must not outlive its model
+        self._flags = lib.BPE_SKIP_SPECIAL if skip_special else 0
+        self._handle = owned(lib.bpe_decoder_new(core.model, self._flags), lib.bpe_decoder_free)
+        self._text = ffi.new("const char **")
+
+    def start(self, *, raw: bool) -> None:
+        """Begin a stream. With `raw`, bytes that are not UTF-8 stay as they are."""
+        lib.bpe_decoder_reset(self._handle, self._flags | (lib.BPE_RAW_BYTES if raw else 0))
+
+    def push(self, token: int) -> bytes:
+        return self._output(lib.bpe_decoder_push(self._handle, token, self._text))
+
+    def flush(self) -> bytes:
+        return self._output(lib.bpe_decoder_flush(self._handle, self._text))
+
+    def _output(self, size: int) -> bytes:
+        return bytes(ffi.unpack(self._text[0], check(size)))
+
+
+# ---- The core's way back to Python, for the regexes that no automaton can express ----
+
+_failures = _local()  # an exception cannot pass through C, so it waits here for `error_for`
+
+
+def _keep_failure(kind: object, failure: BaseException, traceback: object) -> None:
+    _failures.last = failure
+
+
+def _find(context: Any, pattern: Any, pattern_size: int, text: Any, size: int, offsets: Any) -> int:
+    source = ffi.unpack(pattern, pattern_size).decode("utf-8", "surrogateescape")
+    found = ffi.from_handle(context)(source, ffi.unpack(text, size))
+    offsets[0 : len(found)] = found
+    return len(found) // 2
+
+
+ffi.def_extern("bpe_python_find", lib.BPE_ERROR_ENGINE, _keep_failure)(_find)

@@ -10,8 +10,7 @@ from itertools import combinations, pairwise
 from typing import Any
 
 from .. import corpus
-from .._native.block import Block
-from .._native.uses import Tally
+from .._native.block import Block, TokenUses
 from .._util import progress_bars
 from .._util.threads import ordered_map, thread_count
 from ..model import Kind
@@ -76,7 +75,10 @@ def _common_boundary(encodings: Sequence[Encoding], data: bytes, start: int) -> 
 
 
 def _measure(toks: Sequence[Tokenizer], blocks: Iterable[Block], threads: int) -> list[Data]:
-    encodings, tallies = [encoding_of(tok) for tok in toks], [Tally(tok.vocab_size) for tok in toks]
+    encodings, tallies = (
+        [encoding_of(tok) for tok in toks],
+        [TokenUses(tok.vocab_size) for tok in toks],
+    )
     intact = [True] * len(toks)
     size, words, in_word = 0, 0, False
 

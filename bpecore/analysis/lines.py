@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from array import array
 
-from .._native.block import Block
-from .._native.uses import Tally
+from .._native.block import Block, TokenUses
 from ..model import Kind
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import encoding_of, model_of
@@ -26,7 +25,7 @@ class LineTally:
         )
         self._encoding = encoding_of(tok)
         self._keeps_line_feeds = any(ends_line) and any(ends_line[i] for i in tok.encode("\n"))
-        self.tally = Tally(tok.vocab_size, ends_line)
+        self.tally = TokenUses(tok.vocab_size, ends_line)
         self.lines = 0  # counted in the text, since one token may hold several line feeds
 
     def add(self, block: Block, ids: memoryview, ends: memoryview) -> None:

@@ -9,8 +9,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from .. import corpus
-from .._native.block import Block
-from .._native.uses import Tally
+from .._native.block import Block, TokenUses
 from .._util import progress_bars
 from .._util.threads import ordered_map, thread_count
 from ..tokenizer import Tokenizer
@@ -79,7 +78,7 @@ class Survey(NamedTuple):
     documents: int
     counts: list[int]  # by id
     lengths: list[int]  # of the corpus under each of the `smaller` tokenizers
-    tally: Tally
+    tally: TokenUses
     unit: str  # what `tally` took for a document
     units: int  # how many of those the corpus has
     sample: Sample
@@ -104,7 +103,7 @@ def survey(
     threads = thread_count(threads)
     encoding = encoding_of(tok)
     others = [encoding_of(other) for other in smaller()]
-    tally = Tally(tok.vocab_size)
+    tally = TokenUses(tok.vocab_size)
     by_line = None if options.get("document") else LineTally(tok)
     sample = Sample()
     size = 0

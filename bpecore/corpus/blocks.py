@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import accumulate, groupby
 
 from .. import _native
-from .._native import arrow
+from .._native import readers
 from .._native.block import Block, spread
 from .._util.arguments import refuse_table
 from ..errors import CorpusError
@@ -109,13 +109,13 @@ def from_texts(texts: Iterable[str | bytes], boundary: Boundary) -> Iterator[Wei
     if isinstance(texts, str | bytes | bytearray):
         raise TypeError("texts is one text, not an iterable of documents: pass texts=[text]")
     refuse_table("texts", texts)
-    if arrow.is_arrow(texts):
+    if readers.is_arrow(texts):
         return ((block, 1) for block in _from_arrow(texts, boundary))
     return ((block, 1) for block in pack(map(_native.to_utf8, texts), boundary))
 
 
 def _from_arrow(column: object, boundary: Boundary) -> Iterator[Block]:
-    for block in arrow.blocks(column, read_options.BLOCK_SIZE):
+    for block in readers.arrow_blocks(column, read_options.BLOCK_SIZE):
         if is_long(len(block.data)):
             yield from spread(bytes(block.data), read_options.BLOCK_SIZE, boundary)
         else:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from .. import _native
 from .._native.block import Block
-from .._native.records import JsonScan
+from .._native.readers import JsonScan
 from ..errors import CorpusError
 from . import read_options
 from .blocks import too_long

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .._native.records import Line, count_line_feeds
+from .._native.readers import Line, count_line_feeds
 from .blocks import cut
 from .decoding import NAME_THE_ENCODING
 from .fields import BadRecord

@@ -9,9 +9,8 @@ from functools import partial
 from typing import IO, Any
 
 from .. import _native
-from .._native import arrow
 from .._native.block import Block
-from .._native.records import documents_are_utf8
+from .._native.readers import NullError, arrow_blocks, documents_are_utf8
 from .._util.extras import require
 from ..errors import CorpusError
 from . import file_types, read_options
@@ -183,7 +182,7 @@ def _work(texts: Any, rows_before: int, part: Part, reading: Reading) -> Iterato
     done = 0
     while done < len(texts):
         try:
-            for block in arrow.blocks(texts[done:], largest):
+            for block in arrow_blocks(texts[done:], largest):
                 row = rows_before + done + 1
                 if len(block.data) > read_options.MAX_RECORD:
                     raise too_long(f"{part.name}, row {row}")
@@ -191,7 +190,7 @@ def _work(texts: Any, rows_before: int, part: Part, reading: Reading) -> Iterato
                 size = len(block.data) + DOCUMENT_COST * count
                 yield Unparsed(size, partial(_checked, block, part.name, row, reading.binary))
                 done += count
-        except arrow.NullError:
+        except NullError:
             done += 1
             problem = f"{part.name}, row {rows_before + done}: the field {reading.path!r} is null"
             yield Unparsed(0, partial(Skipped.bad, problem=problem))

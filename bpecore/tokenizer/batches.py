@@ -10,8 +10,8 @@ from operator import sub
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from .. import _native
-from .._native import Numbers, arrow, padding
-from .._native.block import Block, spread
+from .._native import Numbers, readers
+from .._native.block import Block, pad, spread
 from .._util import public
 from .._util.arguments import integer, refuse_table, whole_number
 from .._util.extras import require
@@ -96,7 +96,7 @@ class Batch(Sequence[list[int]]):
                 f"text {counts.index(longest)} has {longest:,} ids, more than length={length}: "
                 "pass a greater length, or first cut the texts with truncate or chunk"
             )
-        return padding.pad(self._ids, self._offsets, length, pad_id, side == "left")
+        return pad(self._ids, self._offsets, length, pad_id, side == "left")
 
     def _own_pad_id(self) -> int | None:
         return self._pad_id() if callable(self._pad_id) else self._pad_id
@@ -142,7 +142,7 @@ def encode_batch(
         raise TypeError("texts must have an order, and a set has none: pass sorted(texts)")
     threads = thread_count(threads)
     tasks: Iterator[_Task]
-    if arrow.is_arrow(given):
+    if readers.is_arrow(given):
         tasks, output = _column_tasks(encoding, given), (Numbers(4, 0), Numbers(8, 0))
     else:
         texts = list(given)
@@ -173,7 +173,7 @@ def _starts(texts: list[str | bytes]) -> list[int]:
 
 
 def _column_tasks(encoding: Encoding, column: Any) -> Iterator[Block]:
-    for block in arrow.blocks(column, _COLUMN_TASK):
+    for block in readers.arrow_blocks(column, _COLUMN_TASK):
         if len(block.data) > _COLUMN_TASK:  # so it is one text
             yield from spread(block.data, _TASK, encoding.boundary)
         else:

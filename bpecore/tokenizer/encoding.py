@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from array import array
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _native
 from .._native import CoreError, Numbers, lib
 from .._native.block import Block
-from .._native.listing import Word, list_words
 from .._util.arguments import integer, listing, marker, switch
 from .._util.warning import warn
 
@@ -21,6 +20,15 @@ Span = tuple[int, int, int]  # an id, and its start and end in bytes
 Output = tuple[Numbers, Numbers]  # ids, and where each document's ids end
 _IDS, _COUNT, _SPANS = range(3)  # glue_form in csrc/python/engine.h
 _NO_MARKER = -1
+
+
+class Word(NamedTuple):
+    """A word, or with an `id` an added token."""
+
+    id: int | None
+    start: int  # in the bytes that the core was given
+    end: int
+    text: bytes  # normalized, with a space for each `▁` of a codepoint model; empty for a token
 
 
 def _allowed_ids(allowed: str | Collection[str], specials: Mapping[str, int]) -> frozenset[int]:
@@ -111,7 +119,7 @@ class Encoding:
     def words(self, data: bytes, *, continued: bool = False) -> list[Word]:
         """List the words and added tokens of a text. With `continued`, it gets no prefix."""
         flags = self._flags | (lib.BPE_CONTINUED if continued else 0)
-        return list_words(self._core, data, self.allowed, flags)
+        return [Word(*word) for word in self._core.words(data, self.allowed, flags)]
 
     def boundary(self, data: ReadableBuffer, start: int) -> int:
         """Return an offset from `start` on where `data` can be cut with no change in ids, or -1."""

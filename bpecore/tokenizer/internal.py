@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, TypeVar
 
-from .._native import lib, normalizing
+from .._native import lib
 from .._util import import_on_use
 from .encoding import Encoding
 from .tokenizer import Tokenizer
@@ -31,6 +31,7 @@ __all__ = [
 ]
 
 T = TypeVar("T")
+_ESCAPED_SPACE = "▁".encode()
 
 
 def _checked(tok: Tokenizer) -> Tokenizer:
@@ -75,12 +76,21 @@ def last_merges(tok: Tokenizer) -> dict[int, tuple[int, int]]:
 
 def normalize(tok: Tokenizer, data: bytes) -> bytes:
     """Return the text as sentencepiece's normalizer leaves it."""
-    return normalizing.normalize(tok._core, data)
+    text, _ = tok._core.normalize(data)
+    return text.replace(b" ", _space(tok))
 
 
 def normalize_with_origins(tok: Tokenizer, data: bytes) -> tuple[bytes, list[int]]:
     """Return that text, and the offset in `data` of each of its bytes and of its end."""
-    return normalizing.normalize_with_origins(tok._core, data)
+    text, origins = tok._core.normalize(data, with_origins=True)
+    space, widened = _space(tok), []
+    for byte, origin in zip(text, origins, strict=False):
+        widened += [origin] * (len(space) if byte == ord(" ") else 1)
+    return text.replace(b" ", space), [*widened, origins[-1]]
+
+
+def _space(tok: Tokenizer) -> bytes:
+    return _ESCAPED_SPACE if tok._core.traits & lib.BPE_TRAIT_ESCAPES else b" "
 
 
 def uses_regex_package(tok: Tokenizer) -> bool:

@@ -8,7 +8,7 @@ from operator import index
 from typing import NoReturn, SupportsIndex
 
 from .._native import Core
-from .._native.decoder import Decoder
+from .._native.core import Decoder
 from .._util import public
 from .._util.arguments import switch
 

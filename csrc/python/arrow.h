@@ -1,5 +1,5 @@
 /* Reads columns of strings through Arrow's C data interface, which is a stable ABI: the three
- * structs below have the layout that its specification fixes. bpecore/_native/arrow.py gets them
+ * structs below have the layout that its specification fixes. bpecore/_native/readers.py gets them
  * from a producer, which answers for their being valid. */
 #ifndef BPE_ARROW_H
 #define BPE_ARROW_H

@@ -59,7 +59,7 @@ def declarations(header: str) -> str:
 
 ffi = FFI()
 ffi.cdef("".join(map(declarations, HEADERS)))
-ffi.cdef(  # `find` of a bpe_regex_engine, which bpecore/_native/regex_engine.py defines
+ffi.cdef(  # `find` of a bpe_regex_engine, which bpecore/_native/core.py defines
     'extern "Python" ptrdiff_t bpe_python_find('
     "void *, const char *, size_t, const char *, size_t, size_t *);"
 )

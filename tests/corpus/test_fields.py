@@ -10,7 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from bpecore._native import USES_SIMD
-from bpecore._native.records import JsonScan
+from bpecore._native.readers import JsonScan
 from bpecore.corpus import Reader, Reading, documents, find, json_files, read_options
 from bpecore.corpus.fields import BadRecord
 from bpecore.errors import CorpusError

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpecore._native.arrow import NullError, blocks, is_arrow
+from bpecore._native.readers import NullError, arrow_blocks, is_arrow
 
 pa = pytest.importorskip("pyarrow")
 
@@ -20,7 +20,7 @@ TEXTS = st.lists(
 
 
 def documents(column, size=1000):
-    return [text for block in blocks(column, size) for text in block.documents()]
+    return [text for block in arrow_blocks(column, size) for text in block.documents()]
 
 
 @st.composite
@@ -41,7 +41,9 @@ def test_blocks_hold_the_rows(kind, data, size):
     rows = [row.encode() if isinstance(row, str) else row for row in column.to_pylist()]
     assert is_arrow(column)
     assert documents(column, size) == rows
-    assert all(len(block.data) <= size or len(block.ends) == 1 for block in blocks(column, size))
+    assert all(
+        len(block.data) <= size or len(block.ends) == 1 for block in arrow_blocks(column, size)
+    )
 
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.string_view(), TYPES[-1]], ids=str)
@@ -68,14 +70,14 @@ def test_a_column_of_no_type_is_empty_or_null():
 
 
 def test_many_empty_rows_make_several_blocks():
-    counts = [len(block.ends) for block in blocks(pa.array([""] * 100_000), 10)]
+    counts = [len(block.ends) for block in arrow_blocks(pa.array([""] * 100_000), 10)]
     assert sum(counts) == 100_000 and max(counts) < 50_000
 
 
 @pytest.mark.parametrize("kind", PLAIN, ids=str)
 def test_strings_are_read_in_place(kind):
     column = pa.array(["skipped", "one", "two"], kind).slice(1)
-    (block,) = blocks(column, 100)
+    (block,) = arrow_blocks(column, 100)
     assert pa.py_buffer(block.data).address == column.buffers()[2].address + len("skipped")
 
 
@@ -83,7 +85,7 @@ def test_strings_are_read_in_place(kind):
 def test_a_block_keeps_its_memory_alive_and_no_longer(wrap):
     gc.collect()
     before = pa.total_allocated_bytes()
-    part = next(blocks(wrap(pa.array(["some text"] * 10_000)), 100)).data[:9]
+    part = next(arrow_blocks(wrap(pa.array(["some text"] * 10_000)), 100)).data[:9]
     gc.collect()
     assert pa.total_allocated_bytes() > before + 90_000 and part == b"some text"
     del part

@@ -3,9 +3,8 @@
 import pytest
 
 from bpecore import _native
-from bpecore._native.block import Block
-from bpecore._native.records import documents_are_utf8
-from bpecore._native.uses import Tally
+from bpecore._native.block import Block, TokenUses
+from bpecore._native.readers import documents_are_utf8
 from bpecore._native.vocab import scan_vocab
 
 
@@ -16,9 +15,9 @@ def refuse(*_):
 @pytest.mark.parametrize(
     ("use", "failing"),
     [
-        (_native.narrow, "bpecore._native.bytearray"),
-        (lambda view: Tally(1).add(view), "bpecore._native.uses.len"),
-        (lambda view: documents_are_utf8(Block(b"", view)), "bpecore._native.records.len"),
+        (_native.narrow, "bpecore._native.core.bytearray"),
+        (lambda view: TokenUses(1).add(view), "bpecore._native.block.len"),
+        (lambda view: documents_are_utf8(Block(b"", view)), "bpecore._native.readers.len"),
         (scan_vocab, "bpecore._native.vocab._copy"),
     ],
 )

@@ -1,19 +1,102 @@
-"""Columns of Arrow strings as blocks, with no Python object for a row and no need of pyarrow.
+"""The readers in C for other programs' data: JSON Lines, Arrow columns and a tokenizer.json.
 
-A library offers a column through Arrow's PyCapsule protocol: as one array, or as a stream of them.
-Ordinary and large strings already lie end to end, and are read in place. Views and dictionaries
-are copied, a block at a time.
+None of them makes a Python object for each record, and they run without the GIL.
 """
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._core import ffi, lib
 from ._glue import capsule_address
 from .block import Block
+from .core import USES_SIMD
+
+# Memory that is freed with its last reference, and not cleared first.
+_new_uncleared = ffi.new_allocator(should_clear_after_alloc=False)
+
+
+# ---- JSON Lines ----
+
+
+class Line(NamedTuple):
+    """A line of a block, without its line feed."""
+
+    data: bytes
+    lines_before: int
+    offset: int
+
+
+class JsonScan:
+    """Gathers one field of each line of JSON Lines into a block.
+
+    The scanner takes the usual lines. Its caller parses those that `declined` yields, and may
+    `add` a document for each before it asks for the next.
+    """
+
+    def __init__(self, data: bytes, field: bytes, *, simd: bool = USES_SIMD) -> None:
+        self._data = data
+        # The struct does not keep alive what it points to.
+        self._text = ffi.from_buffer(data)
+        self._path = ffi.from_buffer(b"." + field)
+        self._out = _new_uncleared("char[]", len(data) + lib.BPE_JSON_SLACK)
+        self._ends = _new_uncleared("uint64_t[]", len(data) // lib.BPE_JSON_SHORTEST_RECORD + 1)
+        members = {
+            "text": self._text,
+            "size": len(data),
+            "path": self._path,
+            "path_size": len(self._path),
+            "out": self._out,
+            "ends": self._ends,
+            "simd": simd,
+        }
+        self._scan = ffi.new("bpe_json_scan *", members)
+
+    def declined(self) -> Iterator[Line]:
+        scan = self._scan
+        while scan.read < scan.size:
+            lib.bpe_json_take_lines(scan)
+            if scan.read == scan.size:
+                return
+            end = self._data.find(b"\n", scan.read)
+            if end < 0:
+                end = scan.size
+            yield Line(self._data[scan.read : end], scan.lines, scan.read)
+            scan.read = end + 1
+            scan.lines += 1
+
+    def add(self, document: bytes) -> None:
+        """There is room, since a document is never longer than the line that spells it."""
+        scan = self._scan
+        end = scan.written + len(document)
+        ffi.buffer(self._out)[scan.written : end] = document
+        self._ends[scan.documents] = end
+        scan.written = end
+        scan.documents += 1
+
+    def block(self) -> Block:
+        data = memoryview(ffi.buffer(self._out))[: self._scan.written]
+        ends = memoryview(ffi.buffer(self._ends)).cast("Q")[: self._scan.documents]
+        return Block(data, ends)
+
+
+def count_line_feeds(data: bytes) -> int:
+    return int(lib.bpe_count_line_feeds(data, len(data)))
+
+
+def documents_are_utf8(block: Block) -> bool:
+    """Tell whether each document of a block that has `ends` is valid by itself."""
+    with ffi.from_buffer(block.data) as text, ffi.from_buffer("uint64_t[]", block.ends) as ends:
+        return bool(lib.bpe_documents_are_utf8(text, ends, len(ends), USES_SIMD))
+
+
+# ---- Columns of Arrow strings ----
+#
+# A library offers a column through Arrow's PyCapsule protocol, as one array or as a stream of them,
+# so pyarrow is not needed. Ordinary and large strings already lie end to end, and are read in
+# place. Views and dictionaries are copied, a block at a time.
 
 # By the format strings of Arrow's C data interface. In each pair, text comes first, then binary.
 _LAYOUTS = {
@@ -32,9 +115,6 @@ _MOST_ROWS = 1 << 15  # in a block
 _DATASET_ROWS = 10_000  # to fetch at once
 _MOST_CHUNKS = 100  # in so many rows, before it pays to join them
 
-# Memory that is freed with its last reference, and not cleared first.
-_allocate = ffi.new_allocator(should_clear_after_alloc=False)
-
 
 class NullError(ValueError):
     """A column holds a null, at `row`, which counts from 0."""
@@ -48,7 +128,7 @@ class NullError(ValueError):
 
 
 def is_arrow(column: Any) -> bool:
-    """Tell whether `blocks` is the way to read this. Anything else is read by iterating."""
+    """Tell whether `arrow_blocks` is the way to read this. Anything else is read by iterating."""
     kind = type(column)
     if not hasattr(kind, "__arrow_c_array__") and not hasattr(kind, "__arrow_c_stream__"):
         return _is_dataset_column(column)
@@ -57,7 +137,7 @@ def is_arrow(column: Any) -> bool:
     return str(getattr(column, "dtype", "")) != "Object"  # polars would offer their addresses
 
 
-def blocks(column: Any, size: int) -> Iterator[Block]:
+def arrow_blocks(column: Any, size: int) -> Iterator[Block]:
     """Yield the column's rows in blocks of at most `size` bytes. A longer row is a block by itself.
 
     A block keeps the memory that it points into alive.
@@ -146,7 +226,7 @@ def _describe(schema: Any, array: Any) -> Any:
 def _take(strings: Any, owner: object, first: int, size: int) -> Block | None:
     """Return the block that starts at row `first`, or None if that row is null."""
     room = min(strings.array.length - first, _MOST_ROWS)
-    ends = _allocate("uint64_t[]", room)
+    ends = _new_uncleared("uint64_t[]", room)
     count = lib.bpe_arrow_measure(strings, first, size, ends, room)
     if not count:
         return None
@@ -154,7 +234,7 @@ def _take(strings: Any, owner: object, first: int, size: int) -> Block | None:
     if start := lib.bpe_arrow_in_place(strings, first):
         text = ffi.gc(start, lambda _: owner)  # frees nothing, but holds on to the owner
     else:
-        text = _allocate("char[]", total)
+        text = _new_uncleared("char[]", total)
         lib.bpe_arrow_gather(strings, first, count, text)
     data: Any = memoryview(ffi.buffer(text, total)).toreadonly()
     row_ends: Any = memoryview(ffi.buffer(ends)).cast("Q")[:count]
