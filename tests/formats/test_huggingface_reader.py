@@ -119,7 +119,7 @@ def test_a_template_gives_bos_and_eos():
 @pytest.mark.parametrize(
     ("family", "changes", "cause"),
     [
-        ("gpt2", {"version": "2.0"}, "version '2.0'"),
+        ("gpt2", {"version": "3.0"}, "version '3.0'"),
         ("gpt2", {"pre_tokenizer": None}, "neither ByteLevel"),
         ("gpt2", hf.after_splits(hf.split("(a")), "cannot be translated"),
         ("gpt2", {"normalizer": {"type": "BertNormalizer"}}, "BertNormalizer"),
@@ -147,3 +147,14 @@ def test_refusals_name_the_file_and_the_cause(tmp_path, family, changes, cause):
     path.write_text(json.dumps(hf.build(family, **changes)))
     with pytest.raises(ModelError, match=f"tokenizer.json: .*{cause}"):
         bpecore.load(path)
+
+
+@pytest.mark.parametrize("char", "\n\t")
+def test_a_character_may_stand_in_the_place_of_its_byte_token(family_folder, char):
+    content = json.loads((family_folder("llama2-json") / "tokenizer.json").read_bytes())
+    vocab = content["model"]["vocab"]
+    vocab[char] = vocab.pop(f"<0x{ord(char):02X}>")
+    ours, theirs = hf.both(content)
+    assert vocab[char] in ours.encode("up\ndown\tover")
+    for text in ["up\ndown\tover", "\n\t🦊\n\t", *hf.AWKWARD]:
+        hf.assert_same(ours, theirs, text)

@@ -1,4 +1,4 @@
-"""Hugging Face's tokenizer.json, version "1.0", and the folder that `transformers` opens."""
+"""Hugging Face's tokenizer.json, and the folder that `transformers` opens."""
 
 from typing import TYPE_CHECKING
 

@@ -21,6 +21,7 @@ from ..reading import by_id, check_id, decode, encode, field, kinds_of
 from . import steps
 from .scanning import ScannedMerges
 from .steps import SPACE, Preparation
+from .versions import as_version_1
 
 _ALPHABET = spell(bytes(range(256)))
 # A codec's table is five times as fast as `str.translate`, but must map NUL to NUL.
@@ -35,6 +36,7 @@ _Merges = Sequence[tuple[int, int]]
 
 
 def read(content: dict[str, Any]) -> Model:
+    content = as_version_1(content)
     bpe = content["model"]
     _check_settings(content, bpe)
     plan = steps.preparation(content)
@@ -92,11 +94,6 @@ def _check_settings(content: dict[str, Any], bpe: dict[str, Any]) -> None:
     kind = field(bpe, "type", str, "BPE" if "merges" in bpe else untyped)
     if kind != "BPE":
         raise ModelError(f"this is a {kind!r:.40} model, and bpecore runs only BPE")
-    if (version := field(content, "version", str, "1.0")) != "1.0":
-        raise ModelError(
-            f'tokenizer.json version {version!r:.20} is not supported: use the "1.0" file, '
-            "which is the one that transformers reads and writes"
-        )
     if prefix := bpe.get("continuing_subword_prefix"):
         raise ModelError(f"the model's continuing_subword_prefix {prefix!r:.40} is not supported")
     for name in ("byte_fallback", "ignore_merges"):
@@ -162,24 +159,31 @@ def _added_tokens(entries: list[Any], vocab: dict[str, int], names: list[str]) -
 
 
 def _clear_idle_normalized(added: _Added, plan: Preparation) -> None:
-    """Drop the NORMALIZED flags if one pass over the raw text finds the same tokens as two."""
+    """Drop the NORMALIZED flags if one pass over the raw text finds the same tokens as two.
+
+    Hugging Face seeks the `early` tokens in the raw text, and then the `late` ones, which have the
+    flag, in the normalized text between them. One pass is faster.
+    """
     late = {name for name, flags in added.values() if flags & Added.NORMALIZED}
     early = {name for name, _ in added.values()} - late
     spaced = [name for name in late if " " in name or SPACE in name]
     # A `Model` escapes spaces before it matches such tokens, unless Metaspace adds the prefix.
     escapes_first = plan.prefix in (Prefix.SPEC, Prefix.EVERY)
     if spaced and plan.escaped_by and escapes_first != (plan.escaped_by == "Replace"):
-        raise ModelError(f"the normalized added token {spaced[0]!r:.60} is not supported here")
+        raise ModelError(
+            f"the added token {spaced[0]!r:.60} holds a space and is matched after normalizing, "
+            'which is not supported with these steps: set its "normalized" to false'
+        )
     if plan.normalizers or plan.prefix == Prefix.EVERY or (spaced and plan.escaped_by == "Replace"):
-        return
+        return  # the two passes see different text
     if late and early:
-        firsts, sizes = {name[0] for name in early}, set(map(len, early))
         if any(flags & Added.SINGLE_WORD for _, flags in added.values()):
-            return
+            return  # an early token ends a word for the second pass
         if any(name != name.strip() for name in late | early):
-            return
+            return  # another token may strip this one's whitespace
+        firsts, sizes = {name[0] for name in early}, set(map(len, early))
         if any(firsts & set(name[1:]) or early & {name[:n] for n in sizes} for name in late):
-            return
+            return  # an early token may start inside a late one, and would win
     for i, (name, flags) in added.items():
         added[i] = name, flags & ~Added.NORMALIZED
 
@@ -264,7 +268,10 @@ def _unknown(bpe: dict[str, Any]) -> int | None:
     if name is None:
         return None
     if name not in bpe["vocab"] or len(name) == 1:
-        raise ModelError(f"the unk_token {name!r:.40} must be in the vocab, and be no character")
+        raise ModelError(
+            f"the unk_token {name!r:.40} must be a token of the vocabulary with two or more "
+            'characters: add one such as "<unk>" to the file\'s vocab, and name it as unk_token'
+        )
     return check_id(bpe["vocab"][name])
 
 
@@ -304,10 +311,8 @@ def _codepoint_model(
     byte_fallback = field(bpe, "byte_fallback", bool, False)
     if byte_fallback:
         trainer_spec["byte_fallback"] = True
-        for name in map("<0x{:02X}>".format, range(256)):
-            if name not in vocab:
-                raise ModelError(f"byte_fallback without the token {name} is not supported")
-            kinds[vocab[name]] = Kind.BYTE
+        for i in _byte_tokens(vocab, kinds):
+            kinds[i] = Kind.BYTE
     elif _unknown(bpe) is None:
         raise ModelError(
             "a model with neither ByteLevel, byte_fallback nor an unk_token is not supported, "
@@ -339,6 +344,25 @@ def _codepoint_model(
         merges=merges,
         separate_unknowns=not byte_fallback and not field(bpe, "fuse_unk", bool, False),
     )
+
+
+def _byte_tokens(vocab: dict[str, int], kinds: bytearray) -> list[int]:
+    """Return the ids of the tokens that byte fallback uses.
+
+    An ASCII character with a token of its own never falls back, so its byte token may be missing:
+    Gemma 1 and 2 have a real tab in the place of <0x09>.
+    """
+    ids = []
+    for byte in range(256):
+        name, char = f"<0x{byte:02X}>", chr(byte)
+        if name in vocab:
+            ids.append(vocab[name])
+        elif not (char.isascii() and char in vocab and kinds[vocab[char]] == Kind.NORMAL):
+            raise ModelError(
+                f"the model has byte_fallback but no token {name}, so it cannot spell every "
+                "text: add that token to its vocabulary"
+            )
+    return ids
 
 
 def _scores(vocab: dict[str, int], names: list[str], merges: _Merges) -> list[float]:

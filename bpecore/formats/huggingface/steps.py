@@ -99,14 +99,15 @@ def prefix_if_missing(char: str) -> Replace:
     return Replace(rf"\A(?!{escape(char)})", char)
 
 
-def _steps(stage: str, step: Any) -> Iterator[Step]:
+def flattened(stage: str, step: Any) -> Iterator[Step]:
+    """Yield the steps of a stage one by one, out of any Sequence."""
     if step is None:
         return
     if field(step, "type", str) != "Sequence":
         yield step
         return
     for inner in field(step, _LISTS[stage], list):
-        yield from _steps(stage, inner)
+        yield from flattened(stage, inner)
 
 
 def _unsupported(stage: str, step: Step, detail: str = "") -> ModelError:
@@ -134,11 +135,11 @@ def _regex(step: Step) -> str:
 
 
 def preparation(content: dict[str, Any]) -> Preparation:
-    normalizers = list(_steps("normalizer", content.get("normalizer")))
-    splitters = list(_steps("pre_tokenizer", content.get("pre_tokenizer")))
+    normalizers = list(flattened("normalizer", content.get("normalizer")))
+    splitters = list(flattened("pre_tokenizer", content.get("pre_tokenizer")))
     plan = Preparation(byte_level=any(step["type"] == "ByteLevel" for step in splitters))
     # A model that escapes spaces itself also restores them.
-    decoders = {step["type"] for step in _steps("decoder", content.get("decoder"))}
+    decoders = {step["type"] for step in flattened("decoder", content.get("decoder"))}
     if not plan.byte_level and (not decoders or decoders & {"Metaspace", "Replace"}):
         _take_escaping(plan, normalizers, splitters)
     plan.normalizers = [found for step in normalizers for found in _normalizer(step)]
@@ -175,7 +176,8 @@ def _take_escaping(plan: Preparation, normalizers: list[Step], splitters: list[S
     is_metaspace = first.get("type") == "Metaspace" and field(first, "replacement", str) == SPACE
     if is_metaspace and (_scheme(first) or ends_by_escaping or not normalizers):
         plan.escaped_by, plan.prefix = "Metaspace", _scheme(first)
-        plan.patterns += [AT_EACH_SPACE] * field(splitters.pop(0), "split", bool, True)
+        if field(splitters.pop(0), "split", bool, True):
+            plan.patterns.append(AT_EACH_SPACE)
     if ends_by_escaping and not plan.prefix:
         plan.escaped_by = "Replace"
         normalizers.pop()
@@ -262,7 +264,7 @@ def decoding(
     content: dict[str, Any], plan: Preparation, *, byte_fallback: bool, suffix: str
 ) -> tuple[Joining, Strip]:
     """Return how the decoder joins tokens, and which spaces it takes off the start."""
-    steps = list(_steps("decoder", content.get("decoder")))
+    steps = list(flattened("decoder", content.get("decoder")))
     names = [step["type"] for step in steps]
     refusal = ModelError(f"the decoder {' + '.join(names)!r:.120} is not supported for this model")
     if not steps and plan.byte_level:
@@ -307,7 +309,7 @@ def template_markers(content: dict[str, Any]) -> tuple[int | None, int | None]:
     """Return the ids that the post-processor puts before and after a text."""
     before: list[Any] = []
     after: list[Any] = []
-    for step in _steps("post_processor", content.get("post_processor")):
+    for step in flattened("post_processor", content.get("post_processor")):
         name = step["type"]
         if name in ("RobertaProcessing", "BertProcessing"):
             before[:0] = field(step, "cls", list)[1:]

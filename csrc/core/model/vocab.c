@@ -246,7 +246,13 @@ bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error) {
         m->byte_symbols[byte] = m->lone_bytes[byte] = BPE_NO_SYMBOL;
     if (!index_tokens(m, error)) return false;
     bool all_bytes = true;
-    for (size_t byte = 0; byte < 256; byte++) all_bytes &= m->byte_symbols[byte] != BPE_NO_SYMBOL;
+    for (size_t byte = 0; byte < 256; byte++) {
+        /* An ASCII character that is a token never falls back, and Gemma 1 has no <0x09>. */
+        if (m->byte_fallback && m->merge_list && m->byte_symbols[byte] == BPE_NO_SYMBOL &&
+            byte < 0x80)
+            m->byte_symbols[byte] = m->lone_bytes[byte];
+        all_bytes &= m->byte_symbols[byte] != BPE_NO_SYMBOL;
+    }
     m->missing_bytes = m->byte_mode && !all_bytes && m->unk_id < 0;
     m->has_bytes_of_utf8 = has_bytes_of_utf8(m);
     if (m->byte_fallback && !all_bytes)
