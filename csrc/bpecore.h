@@ -52,7 +52,7 @@ enum {
     BPE_ERROR_MEMORY = -1,       /* an allocation failed */
     BPE_ERROR_MODEL = -2,        /* not a .model file, or a damaged or truncated one */
     BPE_ERROR_VERSION = -3,      /* the model's format is newer than this library */
-    BPE_ERROR_UNSUPPORTED = -4,  /* a valid model, but not BPE as this library runs it */
+    BPE_ERROR_UNSUPPORTED = -4,  /* a valid model, but not one that this library runs */
     BPE_ERROR_NEEDS_PYTHON = -5, /* a step has no table: see docs/c-library.md */
     BPE_ERROR_LIMIT = -6,        /* past one of the limits below */
     BPE_ERROR_ID = -7,           /* no token has this id */
@@ -99,6 +99,12 @@ BPE_API size_t bpe_vocab_size(const bpe_model *model);
 
 /* 1 if words start as bytes (GPT-2, tiktoken), 0 if as code points (SentencePiece). */
 BPE_API int bpe_is_byte_level(const bpe_model *model);
+
+enum { BPE_ALGORITHM_BPE, BPE_ALGORITHM_UNIGRAM, BPE_ALGORITHM_WORDPIECE };
+
+/* How a word becomes tokens: one of the three above. A library that is compiled with
+ * BPE_NO_UNIGRAM or BPE_NO_WORDPIECE is smaller, and refuses to load such models. */
+BPE_API int bpe_algorithm(const bpe_model *model);
 
 /* The ids that begin and end a text, or -1 if the model has none. */
 BPE_API int32_t bpe_bos_id(const bpe_model *model);

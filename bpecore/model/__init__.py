@@ -2,6 +2,7 @@
 
 from .model import (
     Added,
+    Algorithm,
     Joining,
     Kind,
     Model,
@@ -17,6 +18,7 @@ from .step_types import Behavior, Precompiled, Replace, Split, View, plain_patte
 
 __all__ = [
     "Added",
+    "Algorithm",
     "Behavior",
     "Joining",
     "Kind",

@@ -30,6 +30,8 @@ MODEL = {
     "joining": Field(224, int),
     "word_char": Field(225, bytes),
     "compact_sizes": Field(226, bytes),
+    "algorithm": Field(227, int),
+    "double_scores": Field(228, bytes),
     "config": Field(230, str),
     "export_settings": Field(231, str),
     "pieces": Field(1, bytes, repeated=True),
@@ -47,10 +49,13 @@ _SINCE_VERSION_2 = (
     "joining",
     "compact_sizes",
 )
+_SINCE_VERSION_3 = ("algorithm", "double_scores")
 
 
 def version_of(fields: Collection[str]) -> int:
     """Return the oldest version whose readers run a file with these fields rightly."""
+    if any(name in fields for name in _SINCE_VERSION_3):
+        return 3
     return 2 if any(name in fields for name in _SINCE_VERSION_2) else 1
 
 

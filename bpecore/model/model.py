@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from itertools import accumulate, chain, pairwise
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ..errors import ModelError
 from . import compact, file_schema, protobuf, step_types
@@ -24,6 +24,9 @@ from .step_types import (
     Pattern,
     plain_patterns,
 )
+
+Algorithm = Literal["bpe", "unigram", "wordpiece"]
+_ALGORITHMS: tuple[Algorithm, ...] = get_args(Algorithm)  # by their number in a file
 
 
 class Kind(IntEnum):
@@ -77,9 +80,13 @@ class Joining(IntEnum):
 @dataclass(frozen=True, kw_only=True)
 class Model:
     mode: Literal["byte", "codepoint"]
+    algorithm: Algorithm = "bpe"  # the other two need codepoint mode, and have no merges
     tokens: Sequence[bytes]  # by id: raw bytes, or in codepoint mode the piece with its `▁`
     kinds: bytes  # a `Kind` per id
     scores: Sequence[float] = ()  # codepoint mode only
+    # A Unigram model follows sentencepiece, which adds up float32 scores along the whole text.
+    # With this it follows Hugging Face, which adds up doubles, in each word alone.
+    double_scores: bool = False
     # Id pairs by priority. With None, any two tokens that spell a third merge: by its score in
     # codepoint mode and by its id, as a rank, in byte mode.
     merges: Sequence[tuple[int, int]] | None = None
@@ -149,6 +156,10 @@ class Model:
             ours["token_sizes"] = pack_array(map(len, self.tokens))
             ours["token_bytes"] = b"".join(self.tokens)
             ours["token_kinds"] = self.kinds
+        if self.algorithm == "wordpiece" or self.double_scores:  # sentencepiece has neither
+            ours["algorithm"] = _ALGORITHMS.index(self.algorithm)
+        if self.double_scores:
+            ours["double_scores"] = struct.pack(f"<{len(self.scores)}d", *self.scores)
         ours |= step_fields(self.normalizers, self.patterns, self.mode == "byte")
         for name in ("normalizers", "splits"):
             ours[name] = list(map(step_types.serialize_step, ours.get(name, ())))
@@ -163,12 +174,21 @@ class Model:
             message["version"] = file_schema.version_of(message)
         specs = {}
         for name, schema in _SPECS.items():
-            spec = getattr(self, name)
+            spec = self._typed_trainer_spec() if name == "trainer_spec" else getattr(self, name)
             if spec or name == "normalizer_spec":
                 specs[name] = [protobuf.serialize(spec, schema)]
         head, tail = (protobuf.serialize(fields, file_schema.MODEL) for fields in (message, specs))
         pieces = self._pieces() if self.mode == "codepoint" else b""
         return b"".join([head, pieces, tail, self.unknown_fields])
+
+    def _typed_trainer_spec(self) -> Mapping[str, Any]:
+        """Return the trainer spec, whose `model_type` tells sentencepiece the algorithm."""
+        types = file_schema.MODEL_TYPES
+        wanted = types.get(self.algorithm)
+        is_other = {self.option("model_type"), wanted} == {types["bpe"], types["unigram"]}
+        if self.mode == "codepoint" and is_other:
+            return {**self.trainer_spec, "model_type": wanted}
+        return self.trainer_spec
 
     def _pieces(self) -> bytes:
         """Return the field of each piece. The usual one skips `serialize`, and is 20x faster."""
@@ -215,7 +235,11 @@ class Model:
         for name in _JSON_FIELDS:
             if name in message:
                 content[name] = _json_object(name, message[name])
+        if doubles := message.get("double_scores"):
+            content["scores"] = list(struct.unpack_from(f"<{len(doubles) // 8}d", doubles))
         return cls(
+            algorithm=_read_algorithm(message, content.get("trainer_spec", {})),
+            double_scores=bool(doubles),
             merges=_unpack_pairs(message.get("merges", b"")) if message.get("merge_list") else None,
             whole_words=message.get("whole_words", False),
             normalizers=step_types.read_normalizers(message),
@@ -269,6 +293,16 @@ def step_fields(
     if byte_mode and scanner_for(patterns):
         fields["scanner"] = scanner_for(patterns)
     return fields
+
+
+def _read_algorithm(message: Mapping[str, Any], trainer_spec: Mapping[str, Any]) -> Algorithm:
+    number: int = message.get("algorithm", 0)
+    if number >= len(_ALGORITHMS):
+        raise ModelError("the model is damaged: its algorithm is unknown")
+    if number or message.get("byte_mode"):
+        return _ALGORITHMS[number]
+    unigram = file_schema.MODEL_TYPES["unigram"]  # which is also the default
+    return "unigram" if trainer_spec.get("model_type", unigram) == unigram else "bpe"
 
 
 def read_patterns(message: Mapping[str, Any]) -> tuple[Pattern, ...]:

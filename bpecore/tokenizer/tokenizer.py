@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .. import formats
     from .._util import arguments
     from ..analysis import corpus_shrinking
-    from ..model import Model, configuration, editing, shrinking, specials
+    from ..model import Algorithm, Model, configuration, editing, shrinking, specials
     from ..steps import compiling
     from ..storage import atomic
     from . import batches, budget, decoding, encoding, healing, offsets, streaming, vocabulary
@@ -203,6 +203,13 @@ class Tokenizer(_native.TokenizerBase):
     def mode(self) -> typing.Literal["byte", "codepoint"]:
         """Whether merging starts from a word's bytes or from its characters."""
         return "byte" if self._core.byte_level else "codepoint"
+
+    @property
+    def algorithm(self) -> Algorithm:
+        """How a word becomes tokens: "bpe", "unigram" or "wordpiece"."""
+        number: int = _native.lib.bpe_algorithm(self._core.model)
+        names: tuple[Algorithm, ...] = ("bpe", "unigram", "wordpiece")
+        return names[number]
 
     @property
     def vocab_size(self) -> int:

@@ -10,19 +10,39 @@
 
 static const char invalid_setting[] = "the model is damaged: a setting is invalid";
 
-static bool check_model_type(const bpe_file *file, bpe_error *error) {
-    static const char *const refusals[] = {
-        "the model's type is unknown, and bpecore runs only BPE",
-        "this is a Unigram model, and bpecore runs only BPE: use sentencepiece for it", NULL,
-        "this is a word model, and bpecore runs only BPE: use sentencepiece for it",
-        "this is a char model, and bpecore runs only BPE: use sentencepiece for it"};
-    const char *refusal = refusals[file->model_type <= 4 ? file->model_type : 0];
-    return !refusal || bpe_fail(error, BPE_ERROR_UNSUPPORTED, refusal, -1);
+/* The values of SentencePiece's `model_type`. */
+enum { UNIGRAM_TYPE = 1, BPE_TYPE, WORD_TYPE, CHAR_TYPE };
+
+static bool refuse(bpe_error *error, const char *message) {
+    return bpe_fail(error, BPE_ERROR_UNSUPPORTED, message, -1);
+}
+
+/* A file that has no `algorithm` field of ours names its algorithm as SentencePiece does. */
+static bool choose_algorithm(bpe_model *m, const bpe_file *file, bpe_error *error) {
+    uint64_t algorithm = file->algorithm;
+    if (!algorithm && !file->byte_mode) {
+        if (file->model_type == WORD_TYPE)
+            return refuse(error,
+                          "bpecore does not run word models: use sentencepiece for this one");
+        if (file->model_type == CHAR_TYPE)
+            return refuse(error,
+                          "bpecore does not run char models: use sentencepiece for this one");
+        if (file->model_type != UNIGRAM_TYPE && file->model_type != BPE_TYPE)
+            return refuse(error, "the model's type is unknown");
+        if (file->model_type == UNIGRAM_TYPE) algorithm = BPE_ALGORITHM_UNIGRAM;
+    }
+    if (algorithm > BPE_ALGORITHM_WORDPIECE || (algorithm && (file->byte_mode || file->merge_list)))
+        return bpe_fail(error, BPE_ERROR_MODEL, invalid_setting, -1);
+    m->algorithm = (uint8_t)algorithm;
+    if (algorithm == BPE_ALGORITHM_UNIGRAM && !BPE_HAS_UNIGRAM)
+        return refuse(error, "this is a Unigram model: build bpecore without BPE_NO_UNIGRAM");
+    if (algorithm == BPE_ALGORITHM_WORDPIECE && !BPE_HAS_WORDPIECE)
+        return refuse(error, "this is a WordPiece model: build bpecore without BPE_NO_WORDPIECE");
+    return true;
 }
 
 static bool load_piece_settings(bpe_model *m, const bpe_file *file, bpe_error *error) {
     const bpe_normalizer_spec *back = &file->denormalizer;
-    if (!check_model_type(file, error)) return false;
     if (back->charsmap.size && (back->dummy || back->trim || back->escape))
         return bpe_fail(error, BPE_ERROR_UNSUPPORTED,
                         "a denormalizer that adds, trims or escapes spaces is not supported", -1);
@@ -48,7 +68,7 @@ static bool choose_splitter(bpe_model *m, const bpe_file *file, bpe_error *error
         return true;
     }
     if (file->has_patterns) return bpe_fail(error, BPE_ERROR_NEEDS_PYTHON, NULL, -1);
-    if (!m->whole_words && !file->word_suffix.size) m->splitter = BPE_SPLIT_GROUPS;
+    if (bpe_is_bpe(m) && !m->whole_words && !file->word_suffix.size) m->splitter = BPE_SPLIT_GROUPS;
     return !m->byte_mode || bpe_fail(error, BPE_ERROR_MODEL, invalid_setting, -1);
 }
 
@@ -65,7 +85,7 @@ static bool load_settings(bpe_model *m, const bpe_file *file, bpe_error *error) 
     m->joining = (unsigned)file->joining;
     /* Version 1 names a normal form, but has no table for it. */
     if (file->normal_form.size) return bpe_fail(error, BPE_ERROR_NEEDS_PYTHON, NULL, -1);
-    if (!choose_splitter(m, file, error)) return false;
+    if (!choose_algorithm(m, file, error) || !choose_splitter(m, file, error)) return false;
     if (file->word_suffix.size &&
         !bpe_append(&m->word_suffix, file->word_suffix.data, file->word_suffix.size))
         return bpe_fail_memory(error);
@@ -124,6 +144,15 @@ static void find_plain_ascii(bpe_model *m) {
     }
 }
 
+/* Builds the tables by which words become tokens. */
+static bool load_algorithm(bpe_model *m, const bpe_file *file, bpe_error *error) {
+    if (bpe_is_unigram(m)) return refuse(error, "bpecore does not run Unigram models");
+    if (bpe_is_wordpiece(m)) return refuse(error, "bpecore does not run WordPiece models");
+    if (!bpe_allocate_crossings(m)) return bpe_fail_memory(error);
+    bpe_note_user_pieces(m);
+    return bpe_load_pairs(m, file, error);
+}
+
 static bool load_model(bpe_model *m, const bpe_file *file, uint32_t flags,
                        const bpe_regex_engine *engine, bpe_error *error) {
     m->seed = bpe_seed(m);
@@ -139,9 +168,7 @@ static bool load_model(bpe_model *m, const bpe_file *file, uint32_t flags,
     note_lossy_tokens(m, &m->added);
     note_lossy_tokens(m, &m->normalized);
     find_plain_ascii(m);
-    if (!bpe_allocate_crossings(m)) return bpe_fail_memory(error);
-    bpe_note_user_pieces(m);
-    return bpe_load_pairs(m, file, error) && bpe_load_records(m, error);
+    return load_algorithm(m, file, error) && bpe_load_records(m, error);
 }
 
 bpe_model *bpe_model_open(const void *data, size_t size, uint32_t flags,
@@ -187,6 +214,7 @@ void bpe_model_free(bpe_model *m) {
 int bpe_version(void) { return BPE_VERSION_NUMBER; }
 
 int bpe_is_byte_level(const bpe_model *m) { return m->byte_mode; }
+int bpe_algorithm(const bpe_model *m) { return m->algorithm; }
 int32_t bpe_bos_id(const bpe_model *m) { return m->bos_id; }
 int32_t bpe_eos_id(const bpe_model *m) { return m->eos_id; }
 

@@ -97,10 +97,10 @@ static void other_files_are_refused(void) {
     CHECK(gives(repeated("IQ== 0\nIg== 1\n", 9), BPE_ERROR_MODEL, "")); /* a rank file */
     CHECK(gives(repeated("\xff", 20), BPE_ERROR_MODEL, "not a .model"));
     CHECK(gives(repeated("\xf8\xff\xff\xff\x7f\x01", 1), BPE_ERROR_MODEL, "not a .model"));
-    CHECK(gives(with_field((bytes){0}, 3, "", 0), BPE_ERROR_UNSUPPORTED, "Unigram"));
+    CHECK(gives(with_field((bytes){0}, 3, "", 0), BPE_ERROR_MODEL, "no tokens"));
     CHECK(gives(with_field(piece_file(), 2, "\x18\x03", 2), BPE_ERROR_UNSUPPORTED, "word"));
     CHECK(gives(with_field(piece_file(), 2, "\x18\x09", 2), BPE_ERROR_UNSUPPORTED, "unknown"));
-    CHECK(gives(with_number(byte_file(), 200, 3), BPE_ERROR_VERSION, "upgrade"));
+    CHECK(gives(with_number(byte_file(), 200, 4), BPE_ERROR_VERSION, "upgrade"));
     bytes spec = with_message((bytes){0}, 2, write_charsmap(some_rules_back));
     CHECK(gives(with_message(piece_file(), 5, spec), BPE_ERROR_UNSUPPORTED, "denormalizer"));
 }

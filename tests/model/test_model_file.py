@@ -113,10 +113,10 @@ def test_sentencepiece_refuses_a_byte_model(name):
 
 @pytest.mark.parametrize("name", ["byte", "codepoint"])
 def test_a_newer_version_is_refused_by_name(name):
-    message = protobuf.parse(small_files()[name], file_schema.MODEL) | {"version": 3}
+    message = protobuf.parse(small_files()[name], file_schema.MODEL) | {"version": 4}
     data = protobuf.serialize(message, file_schema.MODEL)
     for file in (data, data[:3] + b"\x00 in a layout of the future"):
-        with pytest.raises(ModelError, match=r"format version is newer than 2.*upgrade"):
+        with pytest.raises(ModelError, match=r"format version is newer than 3.*upgrade"):
             bpecore.load(file)
 
 

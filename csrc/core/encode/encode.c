@@ -59,7 +59,7 @@ static int take_token(void *context, uint32_t id, bpe_span span) {
 
 static bool no_token_spans(const void *context, uint32_t before, uint32_t after) {
     const bpe_model *m = context;
-    if (m->whole_words || m->missing_bytes || m->word_suffix.size) return false;
+    if (!bpe_is_bpe(m) || m->whole_words || m->missing_bytes || m->word_suffix.size) return false;
     bool is_known = !m->byte_mode && before < 0x10000 && m->char_ids[before];
     return (is_known || !m->unknown_runs) && bpe_may_cut(m, before, after);
 }
@@ -112,6 +112,7 @@ static int check_options(const bpe_model *m, const bpe_options *options) {
     if ((flags & BPE_BOS && m->bos_id < 0) || (flags & BPE_EOS && m->eos_id < 0) ||
         !(options->dropout >= 0 && options->dropout <= 1))
         return BPE_ERROR_ARGUMENT;
+    if (options->dropout > 0 && !bpe_is_bpe(m)) return BPE_ERROR_ARGUMENT;
     for (size_t i = 1; i < options->allowed_count; i++)
         if (options->allowed[i] < options->allowed[i - 1]) return BPE_ERROR_ARGUMENT;
     if (!(flags & BPE_LOSSLESS)) return BPE_OK;

@@ -1,9 +1,10 @@
 /* An encoder's state. These are the stages of encoding, in the order that text meets them:
  *
  *   text/prepare.c    cuts out added tokens, normalizes, and runs the model's splits
- *   encode.c          takes what that gives, and has text/split.c find any words not yet found
+ *   encode.c          takes what that gives, and has scan/split.c find any words not yet found
  *   queue.c           queues them with their keys, once bpe/cuts.c has cut the long ones
  *   lookup.c          reads them from the cache, a queue at a time
+ *   segment.c         hands those that miss to the model's algorithm. For BPE:
  *   bpe/lanes.c       merges the short words that miss, side by side; bpe/merge.c merges any other
  *   output.c          turns symbols into ids and offsets */
 #ifndef BPE_ENCODER_H

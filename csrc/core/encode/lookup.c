@@ -1,5 +1,5 @@
 /* Reads the queued words from the cache, and settles those that miss. queue.h gives the plan. */
-#include "encoder.h"
+#include "segment.h"
 
 /* ---- Settling ---- */
 
@@ -25,7 +25,7 @@ static const uint32_t *read_or_merge(bpe_encoder *e, const bpe_miss *miss, size_
         if (spilled) return spilled;
     }
     bool whole = !(miss->key.tail & BPE_FRAGMENT);
-    if (!e->error) e->error = bpe_merge_word(e->model, &e->merger, word, whole);
+    if (!e->error) e->error = bpe_segment_word(e, word, whole);
     if (e->error) return NULL;
     *count = BPE_COUNT(uint32_t, e->merger.merged);
     return BPE_ITEMS(uint32_t, e->merger.merged);
@@ -52,9 +52,7 @@ BPE_INLINE void settle_miss(bpe_encoder *e, const bpe_miss *miss) {
  * stay pending. */
 static void settle(bpe_encoder *e) {
     bpe_queue *queue = &e->queue;
-    if (queue->lane_word_count)
-        bpe_merge_short(e->model, &queue->lanes, queue->lane_words, queue->lane_word_count,
-                        queue->lane_symbols);
+    if (queue->lane_word_count) bpe_segment_short_words(e);
     size_t written = 0; /* of the staged symbols */
     const bpe_miss *end = queue->misses + queue->miss_count;
     for (const bpe_miss *miss = queue->misses; miss < end; miss++) {

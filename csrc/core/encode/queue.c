@@ -3,7 +3,7 @@
  * Queueing a word starts the fetch of its line of the cache, which has come by the time that
  * lookup.c reads it. For a short word, neither loop has a branch that depends on the word. */
 #include "../bpe/cuts.h"
-#include "encoder.h"
+#include "segment.h"
 
 /* Words that lie end to end in `text`. The next one runs from `start` to `*end`. */
 typedef struct {
@@ -59,7 +59,7 @@ static BPE_OUTLINE void queue_short_words(bpe_encoder *e, word_cursor *words, si
 /* Merges a word and writes it out, with no part for the cache. */
 static void write_uncached(bpe_encoder *e, bpe_slice word, bool fragment) {
     bpe_flush(e);
-    if (!e->error) e->error = bpe_merge_word(e->model, &e->merger, word, !fragment);
+    if (!e->error) e->error = bpe_segment_word(e, word, !fragment);
     bpe_buffer merged = e->merger.merged;
     if (!e->error) bpe_put_symbols(e, BPE_ITEMS(uint32_t, merged), BPE_COUNT(uint32_t, merged));
 }
@@ -135,6 +135,7 @@ static bool looks_east_asian(const uint8_t *text, size_t size) {
 /* The size above which the words of this text are worth cutting. It never changes the ids. */
 static size_t longest_uncut(const bpe_encoder *e, const uint8_t *text, size_t size) {
     enum { TWO_EAST_ASIAN_CHARS = 6 };
+    if (!e->model->crossings) return SIZE_MAX;       /* the algorithm needs each word whole */
     if (e->writer.dropping_bytes) return SIZE_MAX;   /* a token may span bytes that are dropped */
     if (e->model->word_suffix.size) return SIZE_MAX; /* only the last fragment would have it */
     /* A word of these languages is a whole clause, which seldom comes again. Its fragments do. */

@@ -93,6 +93,7 @@ enum { BPE_TEXT_SLACK = 16 }; /* so many bytes can be read at any token, whateve
 typedef struct bpe_steps bpe_steps;
 
 struct bpe_model {
+    uint8_t algorithm;
     bool byte_mode, simd, merge_list;
     bool bare_ranks;  /* its file could list its last merges, but does not */
     bool whole_words; /* some words are tokens that merging does not reach */
@@ -125,7 +126,7 @@ struct bpe_model {
 
     bpe_splitter splitter;
     bpe_scanner scanner;
-    uint32_t *crossings; /* a hashed set of the character pairs that merges join */
+    uint32_t *crossings; /* a hashed set of the character pairs that tokens join, or NULL */
     unsigned crossing_shift;
     bool partial_crossings;
     uint64_t joins[BPE_GROUPS][BPE_GROUPS]; /* all ones if a token has one group before another */
@@ -156,6 +157,30 @@ struct bpe_model {
 
     bool ascii_crossings[128][128]; /* those that are in `crossings` already */
 };
+
+/* An algorithm that is compiled out is constantly false here, so the compiler drops its code. */
+#ifdef BPE_NO_UNIGRAM
+#define BPE_HAS_UNIGRAM false
+#else
+#define BPE_HAS_UNIGRAM true
+#endif
+#ifdef BPE_NO_WORDPIECE
+#define BPE_HAS_WORDPIECE false
+#else
+#define BPE_HAS_WORDPIECE true
+#endif
+
+BPE_INLINE bool bpe_is_unigram(const bpe_model *m) {
+    return BPE_HAS_UNIGRAM && m->algorithm == BPE_ALGORITHM_UNIGRAM;
+}
+
+BPE_INLINE bool bpe_is_wordpiece(const bpe_model *m) {
+    return BPE_HAS_WORDPIECE && m->algorithm == BPE_ALGORITHM_WORDPIECE;
+}
+
+BPE_INLINE bool bpe_is_bpe(const bpe_model *m) {
+    return !bpe_is_unigram(m) && !bpe_is_wordpiece(m);
+}
 
 /* Memory for a table, once `vocab_size` is set, or NULL. bpe_release_tables() frees it. */
 void *bpe_model_memory(bpe_model *m, size_t size);

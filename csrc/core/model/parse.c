@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-enum { FORMAT_VERSION = 2 };
+enum { FORMAT_VERSION = 3 };
 enum { VARINT = 0, FIXED64 = 1, SIZED = 2, FIXED32 = 5 };
 #define TAG(number, wire) ((number) << 3 | (wire))
 enum { NORMALIZER_TAG = TAG(220, SIZED), SPLIT_TAG = TAG(221, SIZED) };
@@ -147,6 +147,8 @@ static const known_field model_fields[] = {
     FIELD(224, bpe_file, joining),
     FIELD(225, bpe_file, word_char),
     FIELD(226, bpe_file, compact_sizes),
+    FIELD(227, bpe_file, algorithm),
+    FIELD(228, bpe_file, double_scores),
     {0}};
 /* clang-format on */
 
@@ -223,7 +225,7 @@ bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error) {
                             "the model is truncated or damaged, or is not a .model file", -1);
         if (file->version > FORMAT_VERSION)
             return bpe_fail(error, BPE_ERROR_VERSION,
-                            "the model's format version is newer than 2, the last that this "
+                            "the model's format version is newer than 3, the last that this "
                             "bpecore reads: upgrade bpecore",
                             -1);
     }
