@@ -82,7 +82,7 @@ def _add_byte_arguments(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--pattern",
         action="append",
-        help="a name such as gpt2, a regex or 'none' (default: cl100k, or the base's); "
+        help="a name such as gpt2, a regex or 'none' (default: llama3, or the base's); "
         "several split in turn",
     )
     group.add_argument("--normalization", choices=NORMAL_FORMS, help="default: none")

@@ -120,7 +120,7 @@ def _first_byte_model(base: Model | None, options: Mapping[str, Any]) -> Model:
         if tuple(patterns) == tuple(base.patterns):
             return base
         return with_plain_class(replace(base, patterns=patterns))
-    first = bytes_alone(pattern_names.resolve(options.get("pattern", "cl100k")))
+    first = bytes_alone(pattern_names.resolve(options.get("pattern", "llama3")))
     form = options.get("normalization")
     if form is None:
         return first

@@ -35,7 +35,7 @@ _MAKERS = {
     "gpt2": lambda: _bytes(pattern="gpt2"),
     "o200k": lambda: _bytes(pattern="o200k"),
     "ranks": lambda: _changed("cl100k", merges=None, whole_words=True),
-    "cl100k": _bytes,
+    "cl100k": lambda: _bytes(pattern="cl100k"),
     "unsplit": lambda: _bytes(pattern=None),
     "regex": lambda: _bytes(pattern=r" ?\w+|\s+"),
     "llama": _codepoints,

@@ -57,7 +57,7 @@ def test_ties_follow_corpus_order_across_blocks_and_threads(seed):
 
 def test_byte_training_on_prose(prose):
     text = prose[:30_000]
-    expected = reference.train_bytes([text.encode()], 300, "cl100k")
+    expected = reference.train_bytes([text.encode()], 300, "llama3")
     assert train_bytes([text], 300).merges == list(expected)
 
 
@@ -207,7 +207,7 @@ def test_on_merge_tells_each_step(mode, prose):
     counts = [step.count for step in steps]
     assert counts == sorted(counts, reverse=True)
     if mode == "byte":
-        expected = reference.train_bytes(map(str.encode, texts), 244, "cl100k")
+        expected = reference.train_bytes(map(str.encode, texts), 244, "llama3")
         assert {(step.left, step.right): step.count for step in steps} == expected
         assert steps[-1].length == len(tok.encode_batch(texts).ids)
 
