@@ -20,8 +20,9 @@ const KINDS = {
   ordinary: "None. Merging starts from it.",
 };
 
+// Each request names the server's run, so that one with other models refuses it.
 async function ask(address, options) {
-  const response = await fetch(address, options).catch(() => {
+  const response = await fetch(`${address}&run=${data.run}`, options).catch(() => {
     throw new Error("The server does not answer. Is bpecore play still running?");
   });
   if (!response.ok) throw new Error(await response.text());
@@ -80,7 +81,9 @@ class Card {
     );
     this.output.onclick = ({ target }) => this.choose(this.placeOf(target));
     this.output.addEventListener("focusin", ({ target }) => this.choose(this.placeOf(target)));
-    this.output.onkeydown = ({ key, target }) => key === "Enter" && this.choose(this.placeOf(target));
+    this.output.onkeydown = ({ key, target }) => {
+      if (key === "Enter") this.choose(this.placeOf(target));
+    };
     this.output.onpointerover = ({ target }) => link(this.spans[this.placeOf(target)]);
     this.output.onpointerleave = () => link();
   }
@@ -102,6 +105,7 @@ class Card {
     const notes = error ? [error, ...warnings] : warnings;
     this.warnings.replaceChildren(...notes.map((note) => el("p", { class: "warning" }, `${note}.`)));
     this.copy.textContent = "Copy";
+    this.copy.disabled = !spans.length;
     this.draw(SHOWN);
   }
 
@@ -182,6 +186,8 @@ async function update() {
   byId("size").textContent = `${counted([...text].length, "character")}, ${whole(body.length)} of ${counted(data.max_text, "byte")}`;
   byId("text").setAttribute("aria-invalid", tooLong);
   byId("models").setAttribute("aria-busy", true);
+  for (const card of cards) card.copy.disabled = true; // its ids are those of the older text
+  if (!tooLong) sessionStorage.input = JSON.stringify({ text, special: byId("special").checked });
   try {
     if (tooLong) throw new Error(`The text is over the limit of ${counted(data.max_text, "byte")}. Shorten it, or use bpecore compare.`);
     await new Promise((resume) => setTimeout(resume, body.length / BYTES_PER_MILLISECOND));
@@ -202,6 +208,8 @@ byId("models").append(...cards.map((card) => card.node));
 for (const card of cards) card.draw(SHOWN);
 byId("text").oninput = byId("special").onchange = update;
 addEventListener("keydown", ({ key }) => key === "Escape" && cards.forEach((card) => card.choose(null)));
-useExample(EXAMPLES.Words);
+const earlier = JSON.parse(sessionStorage.input ?? "null"); // after a reload, or the browser's Back
+byId("special").checked = earlier?.special ?? false;
+useExample(earlier?.text ?? EXAMPLES.Words);
 byId("text").focus();
-byId("text").select(); // so that typing replaces the example
+if (!earlier) byId("text").select(); // so that typing replaces the example

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 import threading
 import warnings
 from collections.abc import Mapping
@@ -19,6 +20,7 @@ MAX_TEXT = 100_000  # bytes
 
 class Playground:
     def __init__(self, models: Mapping[str, Tokenizer]) -> None:
+        self.run = secrets.token_hex(8)  # tells this server's pages from an earlier one's
         self._names = list(models)
         self._models = [Merges(tok) for tok in models.values()]
         self._catching_warnings = threading.Lock()  # `catch_warnings` is for one thread at a time
@@ -28,7 +30,8 @@ class Playground:
             describe_model(merges) | {"name": name, "example": _special_example(merges.tok)}
             for name, merges in zip(self._names, self._models, strict=True)
         ]
-        return page("play", ", ".join(self._names), {"models": models, "max_text": MAX_TEXT})
+        data = {"models": models, "max_text": MAX_TEXT, "run": self.run}
+        return page("play", ", ".join(self._names), data)
 
     def encode(self, data: bytes, *, special: bool) -> list[Data]:
         """Return each model's tokens and warnings, or the `error` with which it refuses a text."""

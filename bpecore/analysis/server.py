@@ -3,6 +3,8 @@
 GET  /                        the page
 POST /encode?special=0|1      the tokens of the body, which is the text
 GET  /token?model=N&id=N      one token's bytes and merges
+
+The page adds `run=`, which names the server that made it. A later server may have other models.
 """
 
 from __future__ import annotations
@@ -23,6 +25,7 @@ ADDRESS = "127.0.0.1"
 # Any port will do, since a tunnel such as `ssh -L` may change it.
 _LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?", re.IGNORECASE)
 _CHUNK = 1 << 16
+_STALE = "This page is stale, since bpecore play was restarted. Reload it: your text stays."
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -53,6 +56,8 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         if self._is_foreign():
             self._refuse_foreign()
+        elif self._is_stale(query):
+            self._refuse(HTTPStatus.CONFLICT, _STALE)
         elif path == "/":
             self._send(HTTPStatus.OK, "text/html", self.server.playground.page())
         elif path == "/token":
@@ -69,6 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
         size = int(length)
         if self._is_foreign():
             self._refuse_foreign()
+        elif self._is_stale(query):
+            self._refuse(HTTPStatus.CONFLICT, _STALE)
         elif path != "/encode":
             self._refuse(HTTPStatus.NOT_FOUND, "post the text to /encode")
         elif size > MAX_TEXT:
@@ -88,6 +95,10 @@ class _Handler(BaseHTTPRequestHandler):
         own_origin = f"http://{host}"
         origin = self.headers.get("Origin", own_origin)
         return not _LOOPBACK_HOST.fullmatch(host) or origin != own_origin
+
+    def _is_stale(self, query: str) -> bool:
+        run = self.server.playground.run
+        return dict(parse_qsl(query)).get("run", run) != run
 
     def _send_token(self, query: dict[str, str]) -> None:
         try:

@@ -173,3 +173,16 @@ def test_a_model_with_no_merges_on_one_character(browser, tmp_path):
     browser.open(write(tmp_path, report(tok, texts=["a"])))
     assert "too few to tell" in browser.evaluate("document.body.innerText")
     assert browser.console() == []
+
+
+def test_the_controls_agree_with_the_page_after_the_browsers_back(browser, data, tmp_path):
+    def state():
+        return browser.each("input, select", "node.value"), browser.text("main")
+
+    browser.open(write(tmp_path, data))
+    fresh = state()
+    browser.type_in("#filter", "zz")
+    browser.type_in("#width", "4096")
+    changed = state()
+    browser.leave_and_come_back()
+    assert fresh != changed and state() in (fresh, changed)

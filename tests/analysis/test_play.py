@@ -18,8 +18,8 @@ FIRST = ".model:first-child"
 
 
 @contextmanager
-def serving(models):
-    with Server(Playground(models), 0) as server:
+def serving(models, port=0):
+    with Server(Playground(models), port) as server:
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         try:
@@ -85,7 +85,7 @@ def test_what_is_typed_gets_the_ids_of_encode(page, models, server):
     assert page.text("#size") == "4 characters, 9 of 100,000 bytes"
     assert page.console() == []
     urls = {event["request"]["url"] for event in page.seen("Network.requestWillBeSent")}
-    assert urls == {server.url, f"{server.url}encode?special=0"}
+    assert urls == {server.url, f"{server.url}encode?special=0&run={server.playground.run}"}
 
 
 def test_markup_stays_text(page):
@@ -127,8 +127,8 @@ def test_a_chosen_token_shows_its_bytes_and_merges(page, models):
     assert page.each(".detail", "node.hidden") == [True, True]
 
 
-def test_a_slow_answer_never_overwrites_a_newer_one(page, models):
-    # The first answer is held back in the page, where no abort can reach it any more.
+def hold_back_the_next_answer(page):
+    """It waits for `release()` in the page, where no abort can reach it any more."""
     page.evaluate("""{
         const realFetch = fetch;
         window.fetch = async (...request) => {
@@ -138,12 +138,76 @@ def test_a_slow_answer_never_overwrites_a_newer_one(page, models):
           return { ok: true, json: async () => answer };
         };
     }""")
+
+
+def test_a_slow_answer_never_overwrites_a_newer_one(page, models):
+    hold_back_the_next_answer(page)
     page.type_in("#text", "the older text")
     page.wait_for("'release' in window")
     enter(page, "newer")
     page.evaluate("release(); setTimeout(() => (window.released = true))")
     page.wait_for("window.released")
     assert_shows(page, models, "newer")
+
+
+def can_copy(page):
+    return page.each(".ids-heading button", "!node.disabled")
+
+
+def test_the_page_shows_that_it_waits_and_copies_only_current_ids(page):
+    is_waiting = "getComputedStyle(document.getElementById('waiting')).visibility === 'visible'"
+    assert can_copy(page) == [True, True] and not page.evaluate(is_waiting)
+    hold_back_the_next_answer(page)
+    page.type_in("#text", "slow")
+    page.wait_for(f"'release' in window && {is_waiting}")
+    assert can_copy(page) == [False, False]
+    page.evaluate("release()")
+    settle(page)
+    assert can_copy(page) == [True, True] and not page.evaluate(is_waiting)
+    enter(page, "")
+    assert can_copy(page) == [False, False]
+
+
+def test_tab_reaches_every_control(page):
+    enter(page, "a the")
+    controls = "button, textarea, input, .output"
+    page.focus("#examples button")
+    for _ in range(2 * len(page.each(controls))):  # a chosen token adds a button
+        page.evaluate(f"(document.activeElement.closest({controls!r}) ?? {{}}).reached = true")
+        if page.evaluate("document.activeElement.matches('.token')"):
+            page.wait_for(
+                "!document.activeElement.closest('.model').querySelector('.detail').hidden"
+            )
+        page.press("Tab")
+    assert all(page.each(controls, "node.hidden || !!node.reached"))
+
+
+@pytest.mark.parametrize("how", ["reload", "back"])
+def test_the_text_stays_with_its_ids(page, models, how):
+    text = "kept <|end|></s>"
+    page.click("#special")
+    enter(page, text)
+    if how == "reload":
+        page.load("Page.reload")
+    else:
+        page.leave_and_come_back()
+    settle(page)
+    assert page.each("#text", "node.value") == [text]
+    assert page.each("#special", "node.checked") == [True]
+    assert_shows(page, models, text, allowed_special="all")
+
+
+def test_a_page_of_an_earlier_server_says_that_it_is_stale(browser, models):
+    with serving(models) as server:
+        browser.open(server.url)
+        settle(browser)
+    swapped = dict(reversed(models.items()))
+    with serving(swapped, server.server_address[1]):
+        enter(browser, "whose ids?")
+        assert "stale" in browser.text("#problem") and browser.ids("#models .output") == []
+        browser.load("Page.reload")
+        settle(browser)
+        assert_shows(browser, swapped, "whose ids?")
 
 
 def test_a_long_text_is_counted_whole_and_one_over_the_limit_is_refused(page, models):

@@ -11,6 +11,7 @@ FLAGS = (
     *("--disable-background-networking", "--disable-component-update", "--remote-debugging-pipe"),
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
+    "--disable-back-forward-cache",  # with it, Back would not load the page again
 )
 KEY_CODES = {"Tab": 9, "Escape": 27, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowRight": 39}
 
@@ -60,10 +61,20 @@ class Browser:
         self.call("Emulation.setDeviceMetricsOverride", **size)
         scheme = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
         self.call("Emulation.setEmulatedMedia", features=[scheme])
+        self.evaluate("try { sessionStorage.clear() } catch {}")
+        self.load("Page.navigate", url=page if isinstance(page, str) else page.as_uri())
+
+    def load(self, method, **params):
+        """Make a call that loads a page, and wait for it."""
         self.events.clear()
-        self.call("Page.navigate", url=page if isinstance(page, str) else page.as_uri())
+        self.call(method, **params)
         while not self.seen("Page.loadEventFired"):
             self._receive()
+
+    def leave_and_come_back(self):
+        """Go to another page, and press Back."""
+        self.load("Page.navigate", url="data:text/html,elsewhere")
+        self.load("Runtime.evaluate", expression="history.back()")
 
     def evaluate(self, expression):
         reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
