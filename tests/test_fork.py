@@ -153,3 +153,35 @@ with busy._lock:
     print(in_a_child(use_both))
 """
     assert run_python(HARNESS + code, STORED, tmp_path) == ["True", "0"]
+
+
+@pytest.mark.parametrize(
+    "writes",
+    ["bpecore.train(texts=['ab'], vocab_size=257, mode='byte', progress=True)", "warn('')"],
+)
+def test_a_fork_does_not_wait_for_a_stalled_terminal(writes, tmp_path):
+    code = f"""
+from bpecore._util.warning import warn
+import tqdm
+warnings.resetwarnings()
+warnings.filterwarnings("ignore", category=DeprecationWarning)
+writing, forked, waited = threading.Event(), threading.Event(), []
+
+class Stalled(io.StringIO):
+    def write(self, text):
+        writing.set()
+        waited.append(forked.wait(20))
+
+def show_a_bar():
+    tqdm.tqdm(total=1, file=io.StringIO()).close()
+
+sys.stderr = Stalled()
+user = threading.Thread(target=lambda: {writes})
+user.start()
+assert writing.wait(20)
+print(in_a_child(show_a_bar))
+forked.set()
+user.join()
+print(all(waited))
+"""
+    assert run_python(HARNESS + code, STORED, tmp_path) == ["0", "True"]

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-from . import fork_waits, import_on_use
+from . import import_module
 from .arguments import switch
-
-if TYPE_CHECKING:
-    import tqdm
-else:
-    import_on_use(globals(), "tqdm")
 
 
 class Bar(Protocol):
@@ -33,24 +30,17 @@ def bar(enabled: bool, total: int | None, unit: str, label: str) -> Iterator[Bar
         yield _Hidden()
         return
 
-    # All of tqdm's bars share one lock, which a forked child must not find taken.
-    class Shown(tqdm.tqdm):  # type: ignore[type-arg]
+    # tqdm's bars share one lock, which a child that is forked while we draw would find taken for
+    # ever. So this bar has a lock of its own, and a list of bars of its own for that to guard.
+    class Shown(import_module("tqdm").tqdm):  # type: ignore[misc]
         monitor_interval = 0  # the monitor is a thread that would outlive the call
-
-        def update(self, n: float = 1) -> bool | None:
-            with fork_waits:
-                return super().update(n)
-
-        def close(self) -> None:
-            with fork_waits:
-                super().close()
+        _lock = threading.RLock()
+        _instances = weakref.WeakSet[object]()
 
     # In a terminal that gives its size as 0, as in many containers, tqdm would show nothing.
     columns = 80
     with suppress(OSError, ValueError, AttributeError):
         columns = os.get_terminal_size(sys.stderr.fileno()).columns or columns
     shape: dict[str, Any] = {"ncols": columns - 1, "nrows": 24}
-    with fork_waits:
-        shown = Shown(total=total, unit=unit, desc=label, unit_scale=True, miniters=1, **shape)
-    with shown:
+    with Shown(total=total, unit=unit, desc=label, unit_scale=True, miniters=1, **shape) as shown:
         yield shown

@@ -3,7 +3,7 @@
 import sys
 import warnings
 
-from . import fork_waits
+from . import import_module
 
 
 def warn(message: str) -> None:
@@ -11,5 +11,5 @@ def warn(message: str) -> None:
     level, frame = 2, sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("bpecore."):
         level, frame = level + 1, frame.f_back
-    with fork_waits:  # showing the first warning imports `linecache`
-        warnings.warn(message, stacklevel=level)
+    import_module("linecache")  # showing a warning imports it, and a fork must wait for that
+    warnings.warn(message, stacklevel=level)
