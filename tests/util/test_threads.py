@@ -94,25 +94,29 @@ def test_every_feature_works_where_no_thread_can_start(allow_threads, prose, tmp
 
 
 @measures_memory
-@pytest.mark.parametrize("command", ["train --vocab-size 275 -o m", "encode {model} -o t.bin"])
-def test_64_threads_under_a_memory_cap_give_no_traceback(command, tmp_path):
+@pytest.mark.parametrize("command", ["train", "encode"])
+def test_64_threads_under_a_memory_cap_write_what_one_thread_does(command, tmp_path):
     (tmp_path / "in.txt").write_text("hello world and other words\n" * 2_000_000)
     model = Path(__file__).parent.parent / "data" / "byte-v1.model"
-    name, *options = (word.format(model=model) for word in command.split())
+    arguments = {"train": ["--vocab-size", "275"], "encode": [model]}[command]
     code = """
-import os, resource, sys
+import resource, sys, threading
 from bpecore.cli import main
-os.chdir(sys.argv[1])
-resource.setrlimit(resource.RLIMIT_AS, (300 << 20, 300 << 20))
-sys.exit(main(sys.argv[2:]))
+threading.stack_size(2 << 30)  # so that two threads fit, and leave room for their work
+resource.setrlimit(resource.RLIMIT_AS, (11 << 29, 11 << 29))
+sys.exit(main(sys.argv[1:]))
 """
-    arguments = [tmp_path, name, *options[:-2], "in.txt", *options[-2:], "--threads", "64"]
-    done = subprocess.run(
-        [sys.executable, "-c", code, *arguments], capture_output=True, text=True, timeout=120
-    )
-    lines = done.stderr.splitlines()
-    assert all(line.startswith(("bpecore: ", "wrote ")) for line in lines), done.stderr
-    assert lines[-1].startswith("bpecore: error: " if done.returncode else "wrote ")
+
+    def run(threads):
+        output = tmp_path / f"{threads}.{'model' if command == 'train' else 'bin'}"
+        words = [command, *arguments, tmp_path / "in.txt", "-o", output, "--threads", str(threads)]
+        done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return output.read_bytes(), done.stderr
+
+    (expected, _), (written, said) = run(1), run(64)
+    assert written == expected
+    assert "could not start 64 threads" in said and "Traceback" not in said
 
 
 def test_what_failed_work_held_is_freed_with_its_error():
