@@ -7,8 +7,17 @@ The public API is what `__all__` lists here and in `bpecore.sentencepiece`, `bpe
 from . import _util
 from ._util import old_pickles
 from .errors import CorpusError, ModelError
-from .loader import from_hub, load
-from .tokenizer import Tokenizer
+
+try:
+    from .loader import from_hub, load
+    from .tokenizer import Tokenizer
+except ModuleNotFoundError as error:
+    if error.name != "bpecore._native._core":
+        raise
+    raise ImportError(
+        f"{__path__[0]} is bpecore's source, with no compiled core. Run `pip install -e .` in the "
+        "clone, or start Python in another folder to get the copy that you installed"
+    ) from None
 
 TYPE_CHECKING = False  # `typing` takes longer to import than all of the above
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 """The package as a whole: what it imports, what it offers, and its examples."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -46,6 +47,17 @@ def test_every_public_name_is_there_and_documented():
     assert all(getattr(bpecore, name).__doc__ for name in bpecore.__all__)
     assert not hasattr(bpecore, "no_such_name")
     assert Path(bpecore.__file__).with_name("py.typed").exists()
+
+
+def test_the_source_without_its_core_says_what_happened(tmp_path):
+    shutil.copytree(
+        Path(bpecore.__file__).parent,
+        tmp_path / "bpecore",
+        ignore=shutil.ignore_patterns("_core.*"),
+    )
+    command = [sys.executable, "-S", "-E", "-c", "import bpecore"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "no compiled core. Run `pip install -e .`" in done.stderr
 
 
 def test_the_demo():
