@@ -58,7 +58,8 @@ enum {
     BPE_ERROR_ID = -7,           /* no token has this id */
     BPE_ERROR_ARGUMENT = -8,     /* an invalid option, or BOS or EOS from a model without one */
     BPE_ERROR_MISSING_BYTE = -9, /* the text holds a byte that the model has no token for */
-    BPE_ERROR_LOSSY = -10        /* BPE_LOSSLESS with a model that cannot promise it */
+    BPE_ERROR_LOSSY = -10,       /* BPE_LOSSLESS with a model that cannot promise it */
+    BPE_ERROR_GROWTH = -11       /* the model's steps make the text over 256 times as long */
 };
 
 enum {

@@ -11,6 +11,7 @@ const ERROR_CODES = {
   [-5]: "NEEDS_PYTHON",
   [-6]: "LIMIT",
   [-9]: "MISSING_BYTE",
+  [-11]: "LIMIT",
 };
 const ERROR_MEMORY = -1;
 const ERROR_MISSING_BYTE = -9;

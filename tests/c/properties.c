@@ -134,7 +134,8 @@ void check_encoding(const specimen *s, const char *given, size_t size, uint64_t 
         t.options.flags = (t.options.flags & ~(uint32_t)BPE_LOSSLESS) | BPE_SKIP_MISSING_BYTES;
         count = bpe_encode(t.encoder, text, size, &t.options, NULL, 0);
     }
-    if (count != BPE_ERROR_LIMIT || s->recipe) { /* a rule of a strange model may be too long */
+    bool is_past_limit = count == BPE_ERROR_LIMIT || count == BPE_ERROR_GROWTH;
+    if (!is_past_limit || s->recipe) { /* only a strange model has such rules */
         encode_onto(&t.ids, plain, text, size, &t.options);
         CHECK(count == (ptrdiff_t)t.ids.size);
         for (size_t i = 0; i < t.ids.size; i++) CHECK(bpe_token_kind(s->model, t.ids.data[i]) > 0);

@@ -120,7 +120,10 @@ const char *bpe_strerror(ptrdiff_t code) {
     case BPE_ERROR_NEEDS_PYTHON:
         return "a step of the model has no table: `bpecore convert` adds those, or warns if one of "
                "the model's regexes needs Python";
-    case BPE_ERROR_LIMIT: return "the model or the input is past one of bpecore's stated limits";
+    case BPE_ERROR_LIMIT: /* loading names its own limits, so this speaks of the other calls */
+        return "the model is past a limit, such as 256 bytes for what a normalization rule matches";
+    case BPE_ERROR_GROWTH:
+        return "the model's normalizers make this text over 256 times as long, which is the limit";
     case BPE_ERROR_ID: return "no token has this id";
     case BPE_ERROR_ARGUMENT: return "an option is invalid, or asks for a token the model lacks";
     case BPE_ERROR_MISSING_BYTE: return "the text holds a byte that the model has no token for";

@@ -44,7 +44,7 @@ void bpe_rewrite(bpe_rewriter *r, size_t start, size_t end, bpe_slice content) {
     }
     if (end > 0 && r->bytes[r->turn].size == 0) r->dropped_start = true;
     if (r->bytes[r->turn].size / MOST_GROWTH > r->source_size + GROWTH_ALLOWANCE)
-        r->error = BPE_ERROR_LIMIT;
+        r->error = BPE_ERROR_GROWTH;
     r->done = end;
     r->changed = true;
 }
