@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from . import import_module
 from .arguments import switch
@@ -35,7 +35,7 @@ def bar(enabled: bool, total: int | None, unit: str, label: str) -> Iterator[Bar
     class Shown(import_module("tqdm").tqdm):  # type: ignore[misc]
         monitor_interval = 0  # the monitor is a thread that would outlive the call
         _lock = threading.RLock()
-        _instances = weakref.WeakSet[object]()
+        _instances: ClassVar[weakref.WeakSet[object]] = weakref.WeakSet()
 
     # In a terminal that gives its size as 0, as in many containers, tqdm would show nothing.
     columns = 80
