@@ -1,8 +1,9 @@
-"""Write the tables of the normal forms and of Lowercase: make_step_tables.py Scripts.txt
+"""Write the tables of the normal forms and character maps: make_step_tables.py Scripts.txt
 
 Hugging Face normalizes with the data of Unicode 9. A character's normalization never changes once
 it is assigned, so newer data gives the same tables if later characters are left out. The argument,
 Unicode 9's Scripts.txt, tells which those are. Lowercase follows Unicode 17, as Rust does.
+StripAccents takes its categories from Unicode 9, and BertNormalizer from Unicode 8.
 
 docs/model-format.md gives the layout, and tests/steps/test_normal_forms.py compares the result with
 Hugging Face on every code point.
@@ -17,17 +18,32 @@ from pathlib import Path
 import unicodedata2
 
 from bpecore import steps
-from bpecore.steps.normalization import compile_rules
+from bpecore.steps.normalization import build_charsmap
 
 FOLDER = Path(steps.__file__).with_name("tables")
 HANGUL_SYLLABLES = range(0xAC00, 0xD7A4)  # the core works these out by arithmetic
 HANGUL_VOWELS_AND_TAILS = [*range(0x1161, 0x1176), *range(0x11A8, 0x11C3)]
+SAME_CHARACTER = "\x01"  # in a map's replacement, it stands for the character that is replaced
+
+# The nonspacing marks and format characters of Unicode 9 that were not so in Unicode 8
+NEW_IN_UNICODE_9 = (
+    "8D4..8E2 1885..1886 1DFB A8C5 1123E 11438..11446 11C30..11CB6 1E000..1E02A 1E944..1E94A"
+)
+PRIVATE_USE = "E000..F8FF F0000..FFFFD 100000..10FFFD"
+WHITESPACE = "9..A D A0 1680 2000..200A 2028..2029 202F 205F 3000"
+CHINESE = "3400..4DBF 4E00..9FFF F900..FAFF 20000..2A6DF 2A700..2B81F 2B920..2CEAF 2F800..2FA1F"
 
 
-def assigned(scripts: Path) -> list[str]:
-    ranges = re.findall(r"(?m)^(\w+)(?:\.\.(\w+))? *;", scripts.read_text("utf-8"))
-    codes = {c for low, high in ranges for c in range(int(low, 16), int(high or low, 16) + 1)}
-    return [chr(code) for code in sorted(codes) if code not in HANGUL_SYLLABLES]
+def spelled_out(ranges: str) -> list[str]:
+    """List the characters of ranges such as "41..5A 5F"."""
+    found = re.findall(r"(\w+)(?:\.\.(\w+))?", ranges)
+    return [chr(c) for low, high in found for c in range(int(low, 16), int(high or low, 16) + 1)]
+
+
+def categories(scripts: Path) -> dict[str, str]:
+    """Map each character of Unicode 9 to its general category, in the order of code points."""
+    lines = re.findall(r"(?m)^([\w.]+) *;.*?# (..)", scripts.read_text("utf-8"))
+    return dict(sorted((char, name) for codes, name in lines for char in spelled_out(codes)))
 
 
 def compositions(chars: list[str]) -> list[tuple[int, int, int]]:
@@ -71,14 +87,25 @@ def lowercase(char: str) -> str:
     return unicodedata2.lookup(unicodedata2.name(char).replace("CAPITAL", "SMALL"))
 
 
-def lowercase_table() -> bytes:
-    chars = map(chr, range(sys.maxunicode + 1))
-    return compile_rules({char: lowercase(char) for char in chars if lowercase(char) != char})
+def character_maps(unicode_9: dict[str, str]) -> dict[str, dict[str, str]]:
+    newer = set(spelled_out(NEW_IN_UNICODE_9))
+    unicode_8 = {char: name for char, name in unicode_9.items() if char not in newer}
+    controls = [char for char, name in unicode_8.items() if name in ("Cc", "Cf")]
+    dropped = dict.fromkeys([*controls, *spelled_out(PRIVATE_USE), "\ufffd"], "")
+    every_character = map(chr, range(sys.maxunicode + 1))
+    return {
+        "Lowercase": {char: lowercase(char) for char in every_character if lowercase(char) != char},
+        "StripAccents": {char: "" for char, name in unicode_9.items() if name.startswith("M")},
+        "BertCleanText": dropped | dict.fromkeys(spelled_out(WHITESPACE), " "),
+        "BertChineseChars": dict.fromkeys(spelled_out(CHINESE), f" {SAME_CHARACTER} "),
+        "BertStripAccents": {char: "" for char, name in unicode_8.items() if name == "Mn"},
+    }
 
 
 if __name__ == "__main__":
-    known = assigned(Path(sys.argv[1]))
+    unicode_9 = categories(Path(sys.argv[1]))
+    known = [char for char in unicode_9 if ord(char) not in HANGUL_SYLLABLES]
     tables = {form: normal_form_table(form, known) for form in ("NFC", "NFD", "NFKC", "NFKD")}
-    tables["Lowercase"] = lowercase_table()
+    tables |= {name: build_charsmap(rules) for name, rules in character_maps(unicode_9).items()}
     for name, table in tables.items():
         (FOLDER / f"{name.lower()}.xz").write_bytes(lzma.compress(table))

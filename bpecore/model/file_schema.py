@@ -1,8 +1,9 @@
 """The fields of a `.model` file, which docs/model-format.md describes."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
+from typing import Any
 
-from .protobuf import Field
+from .protobuf import Field, parse
 
 # bpecore's fields come first, so that a file cut anywhere loses its required normalizer spec.
 MODEL = {
@@ -50,11 +51,18 @@ _SINCE_VERSION_2 = (
     "compact_sizes",
 )
 _SINCE_VERSION_3 = ("algorithm", "double_scores")
+_STEP_LISTS = ("normalizers", "splits")
+_NAMES_IN_VERSION_2 = ("", "NFC", "NFD", "NFKC", "NFKD", "Lowercase")
 
 
-def version_of(fields: Collection[str]) -> int:
+def _is_step_of_version_3(step: Mapping[str, Any]) -> bool:
+    return step.get("name", "") not in _NAMES_IN_VERSION_2
+
+
+def version_of(fields: Mapping[str, Any]) -> int:
     """Return the oldest version whose readers run a file with these fields rightly."""
-    if any(name in fields for name in _SINCE_VERSION_3):
+    steps = [parse(step, STEP) for name in _STEP_LISTS for step in fields.get(name, ())]
+    if any(name in fields for name in _SINCE_VERSION_3) or any(map(_is_step_of_version_3, steps)):
         return 3
     return 2 if any(name in fields for name in _SINCE_VERSION_2) else 1
 

@@ -17,6 +17,14 @@ from . import file_schema, protobuf
 
 NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 LOWERCASE = "Lowercase"
+# These replace one character at a time. tools/make_step_tables.py has their rules.
+CHARACTER_MAPS = (
+    LOWERCASE,
+    "StripAccents",  # drops every mark
+    "BertCleanText",  # drops control characters, and turns whitespace into spaces
+    "BertChineseChars",  # puts a space on each side of a Chinese character
+    "BertStripAccents",  # drops the nonspacing marks
+)
 
 
 class Behavior(IntEnum):
@@ -62,7 +70,7 @@ class Precompiled:
     charsmap: bytes
 
 
-# As a normalizer, a `str` is one of `NORMAL_FORMS`, or `LOWERCASE`.
+# As a normalizer, a `str` is one of `NORMAL_FORMS`, or of `CHARACTER_MAPS`.
 Normalizer = str | Replace | Precompiled
 # As a pattern, a `str` isolates its matches, and in codepoint mode sees spaces as `▁`.
 Pattern = str | Split | Replace
@@ -72,7 +80,7 @@ class StepKind(IntEnum):
     SPLIT = 1
     REPLACE = 2
     NORMAL_FORM = 3
-    LOWERCASE = 4
+    CHARACTER_MAP = 4
     PRECOMPILED = 5
 
 
@@ -97,10 +105,10 @@ def normalizer_fields(step: Normalizer) -> dict[str, Any]:
         return {"kind": StepKind.REPLACE, "pattern": step.pattern, "content": step.content}
     if isinstance(step, Precompiled):
         return {"kind": StepKind.PRECOMPILED, "table": step.charsmap}
-    if step == LOWERCASE:
-        return {"kind": StepKind.LOWERCASE, "name": step}
+    if step in CHARACTER_MAPS:
+        return {"kind": StepKind.CHARACTER_MAP, "name": step}
     if step not in NORMAL_FORMS:
-        raise ModelError(f"the model's normal form {step!r:.40} is unknown")
+        raise ModelError(f"the model's normalizer {step!r:.40} is unknown")
     return {"kind": StepKind.NORMAL_FORM, "name": step}
 
 
@@ -133,8 +141,6 @@ def read_normalizers(message: Mapping[str, Any]) -> tuple[Normalizer, ...]:
             found.append(_replace(fields))
         elif fields.get("kind") == StepKind.PRECOMPILED:
             found.append(Precompiled(fields.get("table", b"")))
-        elif fields.get("kind") == StepKind.LOWERCASE:
-            found.append(LOWERCASE)
         else:
             found.append(fields.get("name", ""))
     return tuple(found)

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 from .._native import Core, MissingTablesError
 from .._util import import_on_use
 from ..errors import ModelError
-from ..model import Added, file_schema, protobuf, read_added, read_patterns, step_fields, step_types
+from ..model import Added, file_schema, protobuf, read_added, read_patterns, step_types
+from ..model.known_patterns import scanner_for
 from ..model.step_types import StepKind
 
 if TYPE_CHECKING:
@@ -55,45 +56,66 @@ def open_core(data: bytes) -> Core:
 
 
 def complete(data: bytes) -> Core:
-    """Load `.model` bytes that lack some table."""
+    """Load `.model` bytes that lack some table. The tables that they have are kept."""
     message = protobuf.parse(data, file_schema.MODEL)
-    byte_mode = message.get("byte_mode", False)
-    steps = step_fields(step_types.read_normalizers(message), read_patterns(message), byte_mode)
-    if "patterns" in steps and "scanner" not in steps:
-        patterns = steps.pop("patterns")
-        steps["splits"] = [step_types.pattern_fields(pattern, byte_mode) for pattern in patterns]
-
-    uses_regex = False
+    _upgrade_steps(message)
+    needs_regex_package = False
     for name in ("normalizers", "splits"):
-        if name in steps:
-            compiled = [fields | _tables(fields) for fields in steps[name]]
-            uses_regex |= any("pattern" in step and "automaton" not in step for step in compiled)
-            steps[name] = map(step_types.serialize_step, compiled)
-    if any(flags & Added.SINGLE_WORD for flags in read_added(message).values()):
-        steps["word_char"] = automata.compile_regex(_WORD_CHARACTER)
-
-    for name in ("normal_form", "normalizers", "patterns", "scanner", "splits", "word_char"):
-        message.pop(name, None)
-    message |= steps
+        steps = [
+            _with_table(protobuf.parse(raw, file_schema.STEP)) for raw in message.pop(name, ())
+        ]
+        needs_regex_package |= any(map(_lacks_automaton, steps))
+        if steps:
+            message[name] = list(map(step_types.serialize_step, steps))
+    has_single_words = any(flags & Added.SINGLE_WORD for flags in read_added(message).values())
+    if has_single_words and not message.get("word_char"):
+        message["word_char"] = automata.compile_regex(_WORD_CHARACTER)
     message["version"] = file_schema.version_of(message)
     data = protobuf.serialize(message, file_schema.MODEL)
-    return Core(data, splitting.find_matches if uses_regex else None)
+    return Core(data, splitting.find_matches if needs_regex_package else None)
 
 
-def _tables(step: Mapping[str, Any]) -> dict[str, bytes]:
-    if step["kind"] in (StepKind.NORMAL_FORM, StepKind.LOWERCASE):
-        return {"table": _built_in_table(step["name"])}
-    pattern = GRAPHEME if step["kind"] == StepKind.PRECOMPILED else step["pattern"]
-    automaton = automata.compile_regex(pattern)
-    if automaton is not None:
-        return {"automaton": automaton}
+def _upgrade_steps(message: dict[str, Any]) -> None:
+    """Turn the fields of version 1, which have no room for a table, into steps."""
+    if normal_form := message.pop("normal_form", ""):
+        step = step_types.serialize_step(step_types.normalizer_fields(normal_form))
+        message["normalizers"] = [step, *message.get("normalizers", ())]
+    if "splits" in message:
+        return
+    patterns, byte_mode = read_patterns(message), message.get("byte_mode", False)
+    if byte_mode and scanner_for(patterns):
+        message["scanner"] = scanner_for(patterns)
+    else:
+        message.pop("patterns", None)
+        message.pop("scanner", None)
+        steps = [step_types.pattern_fields(pattern, byte_mode) for pattern in patterns]
+        message["splits"] = list(map(step_types.serialize_step, steps))
+
+
+def _lacks_automaton(step: Mapping[str, Any]) -> bool:
+    runs_regex = step.get("kind") in (StepKind.SPLIT, StepKind.REPLACE, StepKind.PRECOMPILED)
+    return runs_regex and not step.get("automaton")
+
+
+def _with_table(step: dict[str, Any]) -> dict[str, Any]:
+    if step.get("kind") in (StepKind.NORMAL_FORM, StepKind.CHARACTER_MAP) and not step.get("table"):
+        fields = step_types.normalizer_fields(step.get("name", ""))  # which refuses an unknown name
+        return fields | {"table": built_in_table(fields["name"])}
+    if not _lacks_automaton(step):
+        return step
     if step["kind"] == StepKind.PRECOMPILED:
-        raise ModelError("the `regex` package is too old to know graphemes: upgrade it")
-    return {}
+        automaton = automata.compile_regex(GRAPHEME)
+        if automaton is None:
+            raise ModelError("the `regex` package is too old to know graphemes: upgrade it")
+        return step | {"automaton": automaton}
+    pattern = step.get("pattern", "")
+    if automaton := automata.compile_regex(pattern):
+        return step | {"automaton": automaton}
+    return step
 
 
 @cache
-def _built_in_table(name: str) -> bytes:
-    """Read what tools/make_step_tables.py wrote."""
+def built_in_table(name: str) -> bytes:
+    """Read a table that tools/make_step_tables.py or tools/make_normalization.py wrote."""
     with lzma.open(os.path.join(_TABLES, f"{name.lower()}.xz")) as file:
         return file.read()

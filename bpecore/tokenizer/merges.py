@@ -34,7 +34,7 @@ def last_merges(core: Core, model: Model) -> dict[int, tuple[int, int]]:
 def with_last_merges(core: Core, data: bytes) -> bytes:
     """Add to a rank model's file what the core had to work out, so that it loads faster."""
     message = {
-        "version": file_schema.version_of(["last_merges"]),
+        "version": file_schema.version_of({"last_merges": b""}),
         "last_merges": pack_array(core.last_merges()),
     }
     longer = protobuf.serialize(message, file_schema.MODEL) + data

@@ -185,7 +185,7 @@ static void damaged_steps_are_refused(void) {
         {{.kind = BPE_STEP_REPLACE, .content = "\xff"}, BPE_ERROR_MODEL},
         {{.kind = BPE_STEP_REPLACE, .content = long_content}, BPE_ERROR_LIMIT},
         {{.kind = BPE_STEP_FORM}, BPE_ERROR_NEEDS_PYTHON},
-        {{.kind = BPE_STEP_LOWER}, BPE_ERROR_NEEDS_PYTHON},
+        {{.kind = BPE_STEP_MAP}, BPE_ERROR_NEEDS_PYTHON},
     };
     for (size_t i = 0; i < LENGTH(cases); i++)
         CHECK(status_of(file_with_step(cases[i].step)) == cases[i].status);

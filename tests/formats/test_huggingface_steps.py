@@ -62,7 +62,10 @@ def normalizer(random):
     return random.choice(
         [
             {"type": random.choice(["NFC", "NFD", "NFKC", "NFKD"])},
-            {"type": "Lowercase"},
+            {"type": random.choice(["Lowercase", "StripAccents"])},
+            {"type": "BertNormalizer"}
+            | {option: random.random() < 0.6 for option in steps.BERT_OPTIONS}
+            | random.choice([{}, {"strip_accents": None}]),
             {"type": "Strip", "strip_left": left, "strip_right": right},
             {"type": "Prepend", "prepend": random.choice(["▁", " ", "ab"])},
             {
@@ -84,7 +87,7 @@ def splitter(random):
             split,
             split,
             {"type": "Punctuation", "behavior": behavior},
-            {"type": random.choice(["Whitespace", "WhitespaceSplit"])},
+            {"type": random.choice(["Whitespace", "WhitespaceSplit", "BertPreTokenizer"])},
             {"type": "Digits", "individual_digits": random.random() < 0.5},
         ]
     )

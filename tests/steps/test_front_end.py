@@ -27,7 +27,7 @@ MANY = settings(max_examples=3 * settings().max_examples)
 
 regexes = st.sampled_from(REGEXES)
 replacements = st.builds(Replace, regexes, st.sampled_from(["", " ", "é", "ba"]))
-forms = st.sampled_from(["NFC", "NFD", "NFKC", "NFKD", "Lowercase"])
+forms = st.sampled_from(["NFC", "NFD", "NFKC", "NFKD", *front_end.CHARACTER_MAPS])
 pieces = st.sampled_from([*map(str.encode, PIECES), b"\xff", b"\xe4\xb8"])
 texts = st.lists(pieces, max_size=25).map(b"".join)
 
@@ -146,6 +146,13 @@ def test_steps_come_back_from_the_file(model):
     assert opened(again) == opened(model)
 
 
+def test_a_letter_keeps_the_span_of_the_accent_that_it_loses():
+    tok = opened(replace(bytes_model(), normalizers=["BertChineseChars", "NFD", "StripAccents"]))
+    found = [(tok.token_bytes(t.id), t.start, t.end) for t in tok.tokenize("ệé中")]
+    assert found[:3] == [(b"e", 0, 1), (b"e", 1, 2), (b" ", 2, 2)]
+    assert found[-2:] == [(b"\xad", 2, 3), (b" ", 3, 3)]
+
+
 def test_offsets_point_into_the_text_before_normalization():
     steps = {"normalizers": ["NFKC", "Lowercase"], "patterns": [Split(r"\s+", Behavior.REMOVED)]}
     tok = opened(replace(bytes_model(), **steps))
@@ -215,7 +222,7 @@ def test_only_a_regex_with_no_automaton_stays_with_python():
 
 def test_steps_that_each_lengthen_a_text_are_stopped():
     tok = opened(bytes_model(normalizers=[Replace("a", "a" * 200)] * 9))
-    with pytest.raises(ValueError, match="limit"):
+    with pytest.raises(ValueError, match="256 times as long"):
         tok.encode("a")
     assert tok.encode("b") == [98]
 

@@ -4,6 +4,7 @@ It works on `str`, in which a byte that is not UTF-8 is a surrogate. It has no `
 of SentencePiece's rules only those of a model that neither maps characters nor trims spaces.
 """
 
+import unicodedata
 from itertools import pairwise
 
 import regex
@@ -16,6 +17,10 @@ from bpecore.steps.splitting import pin_unicode
 SPACE = "▁"
 WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))
+)
+CHINESE = (
+    "[\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002a6df\U0002a700-\U0002b81f"
+    "\U0002b920-\U0002ceaf\U0002f800-\U0002fa1f]"
 )
 
 
@@ -56,12 +61,34 @@ def _replaced(step, text):
     return text
 
 
+def _bert_cleaned(char):
+    if char in "\t\n\r":
+        return " "
+    if char == "\ufffd" or unicodedata.category(char) in ("Cc", "Cf", "Co"):
+        return ""
+    return " " if char in WHITESPACE else char
+
+
+def _bert_spaced(char):
+    return f" {char} " if regex.match(CHINESE, char) else char
+
+
+# These have Python's Unicode data, so they hold for the characters that Unicode 8 had already.
+CHARACTER_MAPS = {
+    "Lowercase": str.lower,
+    "StripAccents": lambda char: "" if unicodedata.category(char).startswith("M") else char,
+    "BertCleanText": _bert_cleaned,
+    "BertChineseChars": _bert_spaced,
+    "BertStripAccents": lambda char: "" if unicodedata.category(char) == "Mn" else char,
+}
+
+
 def _normalized(model, text):
     for step in model.normalizers:
         if isinstance(step, Replace):
             text = _replaced(step, text)
-        elif step == "Lowercase":
-            text = "".join(char.lower() for char in text)
+        elif step in CHARACTER_MAPS:
+            text = "".join(map(CHARACTER_MAPS[step], text))
         else:
             text = normalize(step, text)
     return text

@@ -11,7 +11,7 @@ from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Joining, Model, Precompiled, Prefix, Replace, Split, Strip, View
 from ...model.known_patterns import patterns_of, scanner_for
-from ...model.step_types import Normalizer, Pattern, as_split, escape
+from ...model.step_types import LOWERCASE, Normalizer, Pattern, as_split, escape
 from ...steps.translation import to_oniguruma
 from . import steps
 from .steps import SPACE, Step
@@ -21,7 +21,7 @@ _TRAILING_SPACES = r"(?<!▁)▁+\Z"
 
 
 def normalizers(model: Model) -> list[Step]:
-    written = list(map(_normalizer, model.normalizers))
+    written = _own_normalizers(list(model.normalizers))
     if not escapes_spaces(model):
         return written
     if charsmap := model.option("precompiled_charsmap"):
@@ -42,6 +42,24 @@ def normalizers(model: Model) -> list[Step]:
     return written
 
 
+def _own_normalizers(rest: list[Normalizer]) -> list[Step]:
+    """Write the steps in turn. Those that only BertNormalizer has become one with what follows."""
+    written: list[Step] = []
+    while rest:
+        options, taken = {}, 0
+        for option, parts in steps.BERT_OPTIONS.items():
+            options[option] = rest[taken : taken + len(parts)] == parts
+            if options[option]:
+                taken += len(parts)
+        if taken and rest[0] != LOWERCASE:
+            written.append({"type": "BertNormalizer"} | options)
+        else:
+            written.append(_normalizer(rest[0]))
+            taken = 1
+        rest = rest[taken:]
+    return written
+
+
 def escapes_spaces(model: Model) -> bool:
     """Tell whether the model itself turns spaces into `▁`. Refuse what comes between."""
     if model.mode == "byte":
@@ -55,6 +73,8 @@ def escapes_spaces(model: Model) -> bool:
 
 
 def _normalizer(step: Normalizer) -> Step:
+    if step == "BertStripAccents":
+        raise ModelError("Hugging Face runs BertStripAccents only right after NFD")
     if isinstance(step, str):
         return {"type": step}
     if isinstance(step, Precompiled):

@@ -58,10 +58,19 @@ PUNCTUATION = (
     r"\U00011660-\U000116b9\U0001183b-\U00011fff\U00012ff1\U00012ff2\U00016d6d-\U00016fe2"
     r"\U0001e5ff-\U0001e95f]"
 )
+BERT_SPLIT = Split(rf"{PUNCTUATION}|(?:(?!{PUNCTUATION})\S)+", Behavior.REMOVED, invert=True)
+# The options of BertNormalizer, in the order in which it applies them, and the steps of each
+BERT_OPTIONS = {
+    "clean_text": ["BertCleanText"],
+    "handle_chinese_chars": ["BertChineseChars"],
+    "strip_accents": ["NFD", "BertStripAccents"],
+    "lowercase": [LOWERCASE],
+}
 # The pre-tokenizers that come to one split, with their settings
 NAMED_SPLITS: dict[Split, Step] = {
     Split(r"\w+|[^\w\s]+", Behavior.REMOVED, invert=True): {"type": "Whitespace"},
     Split(r"\s+", Behavior.REMOVED): {"type": "WhitespaceSplit"},
+    BERT_SPLIT: {"type": "BertPreTokenizer"},
     Split(EACH_DIGIT): {"type": "Digits", "individual_digits": True},
     Split(EACH_DIGIT + "+"): {"type": "Digits", "individual_digits": False},
     **{
@@ -189,8 +198,13 @@ def _take_escaping(plan: Preparation, normalizers: list[Step], splitters: list[S
 
 def _normalizer(step: Step) -> list[Normalizer]:
     name = step["type"]
-    if name in (*NORMAL_FORMS, LOWERCASE):
+    if name in (*NORMAL_FORMS, LOWERCASE, "StripAccents"):
         return [name]
+    if name == "BertNormalizer":
+        lowercase = field(step, "lowercase", bool)
+        options = {"strip_accents": lowercase} | {k: v for k, v in step.items() if v is not None}
+        chosen = [option for option in BERT_OPTIONS if field(options, option, bool)]
+        return [part for option in chosen for part in BERT_OPTIONS[option]]
     if name == "Replace":
         return [Replace(_regex(step), _text(step, "content"))]
     if name == "Prepend":

@@ -3,6 +3,7 @@
 
 enum { ENDS_AT_ONCE = 256 };
 enum { LONGEST_GRAPHEME = 5 }; /* Hugging Face maps a longer one a character at a time */
+enum { SAME_CHAR = 1 }; /* in a character map's replacement, it stands for the character itself */
 
 static void reserve(bpe_step_memory *memory, bpe_buffer *buffer, size_t count, size_t item_size) {
     if (!bpe_reserve(buffer, count, item_size)) memory->rewriter.error = BPE_ERROR_MEMORY;
@@ -112,13 +113,6 @@ static size_t char_end(const bpe_rewriter *r, size_t at, size_t end) {
     return at + bpe_read_char(r->input.bytes.data + at, end - at, &c);
 }
 
-static void map_chars(const bpe_step *step, bpe_rewriter *r, size_t start, size_t end) {
-    for (size_t at = start, next; at < end; at = next) {
-        next = char_end(r, at, end);
-        apply_rule(step, r, at, next, next);
-    }
-}
-
 /* The shortest rule that starts a short grapheme replaces all of it, marks included. */
 static void map_grapheme(const bpe_step *step, bpe_rewriter *r, size_t start, size_t end) {
     bool is_short = end - start <= LONGEST_GRAPHEME;
@@ -128,7 +122,10 @@ static void map_grapheme(const bpe_step *step, bpe_rewriter *r, size_t start, si
             if (apply_rule(step, r, start, key_end, end)) return;
         }
     }
-    map_chars(step, r, start, end);
+    for (size_t at = start, next; at < end; at = next) {
+        next = char_end(r, at, end);
+        apply_rule(step, r, at, next, next);
+    }
 }
 
 static void map_graphemes(const bpe_step *step, bpe_rewriter *r) {
@@ -142,6 +139,44 @@ static void map_graphemes(const bpe_step *step, bpe_rewriter *r) {
     r->dropped_start = dropped_start; /* in Hugging Face, what is left here still starts the text */
 }
 
+/* If the character is the last part of a decomposed one, such as the accent of an é, then the part
+ * before it takes over its span. */
+static void drop_char(bpe_rewriter *r, size_t start, size_t end) {
+    bpe_rewrite(r, start, end, (bpe_slice){0});
+    size_t count = BPE_COUNT(bpe_span, r->spans[r->turn]);
+    if (!count) return;
+    bpe_span *before = BPE_ITEMS(bpe_span, r->spans[r->turn]) + count - 1;
+    bpe_span dropped = bpe_span_of(&r->input, start, end);
+    if (before->start == dropped.start) before->end = dropped.end;
+}
+
+static void replace_char(bpe_rewriter *r, size_t start, size_t end, bpe_slice value) {
+    const uint8_t *same = value.size > 1 ? memchr(value.data, SAME_CHAR, value.size) : NULL;
+    if (same) {
+        size_t before = (size_t)(same - value.data);
+        bpe_rewrite(r, start, start, (bpe_slice){value.data, before});
+        bpe_rewrite(r, end, end, (bpe_slice){same + 1, value.size - before - 1});
+    } else if (value.size) {
+        bpe_rewrite(r, start, end, value);
+    } else {
+        drop_char(r, start, end);
+    }
+}
+
+static void map_chars(const bpe_step *step, bpe_rewriter *r) {
+    bpe_slice text = r->input.bytes;
+    for (size_t at = 0; at < text.size;) {
+        if (!step->starts_rule[text.data[at]]) {
+            at++;
+            continue;
+        }
+        size_t end = char_end(r, at, text.size);
+        bpe_rule rule = bpe_charsmap_match(&step->rules, text.data + at, end - at);
+        if (rule.size == end - at) replace_char(r, at, end, rule.value);
+        at = end;
+    }
+}
+
 bpe_text bpe_run_normalizers(const bpe_steps *steps, bpe_step_memory *memory, bpe_text text) {
     bpe_rewriter *r = &memory->rewriter;
     for (size_t i = 0; i < steps->normalizer_count && text.bytes.size; i++) {
@@ -150,7 +185,7 @@ bpe_text bpe_run_normalizers(const bpe_steps *steps, bpe_step_memory *memory, bp
         switch (step->kind) {
         case BPE_STEP_REPLACE: replace_matches(step, memory, 0, text.bytes.size); break;
         case BPE_STEP_FORM: bpe_apply_form(&step->form, r, &memory->chars); break;
-        case BPE_STEP_LOWER: map_chars(step, r, 0, text.bytes.size); break;
+        case BPE_STEP_MAP: map_chars(step, r); break;
         case BPE_STEP_PRECOMPILED: map_graphemes(step, r); break;
         }
         text = bpe_rewrite_end(r);

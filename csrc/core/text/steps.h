@@ -11,7 +11,7 @@
 #include "charsmap.h"
 #include "forms.h"
 
-enum { BPE_STEP_SPLIT = 1, BPE_STEP_REPLACE, BPE_STEP_FORM, BPE_STEP_LOWER, BPE_STEP_PRECOMPILED };
+enum { BPE_STEP_SPLIT = 1, BPE_STEP_REPLACE, BPE_STEP_FORM, BPE_STEP_MAP, BPE_STEP_PRECOMPILED };
 enum { BPE_ISOLATED, BPE_REMOVED, BPE_WITH_PREVIOUS, BPE_WITH_NEXT, BPE_CONTIGUOUS };
 enum { BPE_VIEW_TEXT, BPE_VIEW_ESCAPED, BPE_VIEW_BYTES };
 
@@ -22,6 +22,7 @@ typedef struct {
     bpe_regex_engine engine; /* runs `pattern` if no automaton can, and is otherwise zeros */
     bpe_buffer pattern, content;
     bpe_charsmap rules;
+    bool starts_rule[256]; /* of a character map: whether some rule starts with this byte */
     bpe_form form;
 } bpe_step;
 

@@ -32,7 +32,13 @@ static int read_content(bpe_step *step, bpe_slice content) {
 
 static int read_rules(bpe_step *step, bpe_slice table) {
     bpe_error error;
-    return bpe_charsmap_load(&step->rules, table, &error) ? BPE_OK : error.code;
+    if (!bpe_charsmap_load(&step->rules, table, &error)) return error.code;
+    for (unsigned i = 0; i < 256; i++) {
+        uint8_t byte = (uint8_t)i;
+        step->starts_rule[byte] =
+            !bpe_is_continuation(byte) && bpe_charsmap_match(&step->rules, &byte, 1).walked;
+    }
+    return BPE_OK;
 }
 
 /* A table that is missing is no damage: the Python package fills it in. */
@@ -53,7 +59,7 @@ static int read_step(bpe_step *step, const bpe_step_fields *fields, bool byte_mo
     case BPE_STEP_FORM:
         if (!fields->table.size) return BPE_ERROR_NEEDS_PYTHON;
         return bpe_form_read(&step->form, fields->table);
-    case BPE_STEP_LOWER:
+    case BPE_STEP_MAP:
         if (!fields->table.size) return BPE_ERROR_NEEDS_PYTHON;
         return read_rules(step, fields->table);
     case BPE_STEP_PRECOMPILED:

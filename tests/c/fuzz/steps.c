@@ -58,7 +58,7 @@ static step_recipe random_step(uint64_t *seed, bool byte_mode) {
     step.content = contents[pick(seed, LENGTH(contents))];
     if (step.kind == BPE_STEP_FORM) step.table = write_form(pick(seed, 2));
     if (step.kind > BPE_STEP_FORM) step.table = write_charsmap(some_rules);
-    if (step.kind != BPE_STEP_FORM && step.kind != BPE_STEP_LOWER)
+    if (step.kind != BPE_STEP_FORM && step.kind != BPE_STEP_MAP)
         step.automaton = random_automaton(seed);
     return step;
 }
