@@ -19,8 +19,8 @@ from ..model.configuration import with_plain_class
 from ..model.specials import add_special_tokens
 from ..steps.pattern_names import resolve, resolve_as_tiktoken
 from ..storage.model_files import GGUF_MAGIC
-from .reading import Request, plain_text
-from .side_files import SideFiles
+from .reading import Request, field, plain_text
+from .side_files import SideFiles, with_roles
 
 if TYPE_CHECKING:
     from ..storage import atomic, publishing
@@ -52,6 +52,14 @@ def _is_half_of_a_pair(file: _File) -> bool:
     return file.start.startswith(b"#version") or (is_named_so and not _other_file(file.start))
 
 
+def _read_tokenizer_json(file: _File) -> Model:
+    roles = field(file.json, "role_to_token", dict, {})
+    try:
+        return with_roles(huggingface.read(file.json), roles)
+    except ValueError as error:
+        raise ModelError(str(error)) from None
+
+
 # A file has the first format that knows it. Each module is imported when it is first needed.
 _FORMATS = {
     "gguf": _Format(
@@ -61,12 +69,12 @@ _FORMATS = {
     ),
     "huggingface": _Format(
         sniff=lambda file: isinstance(file.json.get("model"), dict),
-        read=lambda file: huggingface.read(file.json),
+        read=_read_tokenizer_json,
         write=lambda model, path: huggingface.write(model, path),
     ),
     "tekken": _Format(
         sniff=lambda file: isinstance(file.json.get("config"), dict),
-        read=lambda file: tekken.read(file.json),
+        read=lambda file: tekken.read(file.json, file.request),
     ),
     "minbpe": _Format(
         sniff=lambda file: file.start.startswith(b"minbpe "),
@@ -141,6 +149,8 @@ def complete(model: Model, request: Request, *, is_native: bool) -> Model:
         model = add_special_tokens(model, request.special_tokens)
     if side_files:
         model = side_files.configure(model)
+    elif request.name == "tokenizer.json":
+        model = SideFiles(request).for_chat(model)
     return model if tuple(model.patterns) == own_patterns else with_plain_class(model)
 
 

@@ -3,18 +3,23 @@
 They do two things to the `Model` of the main file, whatever its format: they list added tokens by
 id, and they give the configuration. A configuration with an `added_tokens_decoder` is whole. An
 older one is completed by special_tokens_map.json and added_tokens.json.
+
+A tokenizer.json that is named on its own keeps its ids, and takes only what a chat needs from them.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from .._util.cached import cached_property
 from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Added, Kind, Model, configuration
 from ..model.draft import Draft
+from ..model.known_patterns import PATTERNS
 from .classes import class_name_for, class_of
 from .reading import Request, check_id, field, template_text
 
@@ -23,6 +28,11 @@ SPECIAL_TOKENS_MAP = "special_tokens_map.json"
 ADDED_TOKENS = "added_tokens.json"
 CHAT_TEMPLATE = "chat_template.jinja"
 MODEL_CONFIG = "config.json"
+
+_ROLES = ("bos_token", "eos_token", "pad_token")
+# transformers obeys `fix_mistral_regex` only for larger vocabularies, and for these model types.
+_MISTRAL_FIX_SIZE = 100_000
+_MISTRAL_TYPES = (None, "mistral", "mistral3", "voxtral", "ministral", "pixtral")
 
 
 class Listed(NamedTuple):
@@ -49,21 +59,16 @@ class SideFiles:
     """What a folder says of its tokenizer. Call `add_listed` first, and then `configure`."""
 
     def __init__(self, request: Request) -> None:
+        self._request = request
         self._is_tokenizer_json = request.name.endswith("tokenizer.json")
         self._file_of: dict[str, str] = {}  # by key of the configuration
         self.config: dict[str, Any] = {}
         self._enter(CONFIG, request.json_beside(CONFIG))
         self.lists_tokens = "added_tokens_decoder" in self.config
-        if self.lists_tokens:
-            self._list_file = CONFIG
-            with _blaming(CONFIG):
-                self.listed = self._read_decoder()
-        else:
+        self._list_file = CONFIG if self.lists_tokens else ADDED_TOKENS
+        self._decoder = self.config.pop("added_tokens_decoder", None)
+        if not self.lists_tokens:
             self._enter(SPECIAL_TOKENS_MAP, request.json_beside(SPECIAL_TOKENS_MAP))
-            self._list_file = ADDED_TOKENS
-            ids = request.json_beside(ADDED_TOKENS)
-            with _blaming(ADDED_TOKENS):
-                self.listed = self._read_added_tokens(ids)
         if (template := request.beside(CHAT_TEMPLATE)) is not None:
             with _blaming(CHAT_TEMPLATE):
                 self.config["chat_template"] = template_text(template)
@@ -81,12 +86,21 @@ class SideFiles:
         self.config |= keys
         self._file_of |= dict.fromkeys(keys, file)
 
+    @cached_property
+    def listed(self) -> list[Listed]:
+        """The added tokens that the side files give an id, in order of id."""
+        if self.lists_tokens:
+            with _blaming(CONFIG):
+                return self._read_decoder()
+        ids = self._request.json_beside(ADDED_TOKENS)
+        with _blaming(ADDED_TOKENS):
+            return self._read_added_tokens(ids)
+
     def _read_decoder(self) -> list[Listed]:
-        listed = []
-        for key, token in field(self.config, "added_tokens_decoder", dict, {}).items():
+        name, listed = "added_tokens_decoder", []
+        for key, token in field({name: self._decoder}, name, dict, {}).items():
             i = check_id(int(key) if key.isdecimal() and len(key) < 20 else key)
             listed.append(Listed(i, field(token, "content", str), _flags(token)))
-        del self.config["added_tokens_decoder"]
         return sorted(token for token in listed if token.text)
 
     def _read_added_tokens(self, ids: Mapping[str, Any]) -> list[Listed]:
@@ -149,9 +163,13 @@ class SideFiles:
         if not self.config:
             return model
         draft, kind = Draft(model), class_of(self.config)
+        # A key's flags count only for a token that no list has given flags.
+        has_flags = {token.text for token in self.listed}
+        if self._is_tokenizer_json:
+            has_flags.update(draft.matched)
         for key, token in configuration.named_tokens(self.config):
             with _blaming(self._file_of[key]):
-                _add_named(draft, key, token)
+                _add_named(draft, key, token, has_flags)
         implied = {
             key: text
             for key, text in kind.tokens.items()
@@ -162,7 +180,52 @@ class SideFiles:
             wanted = self.config.get("add_prefix_space")
             if wanted is not None and (kind.obeys_add_prefix_space or not self._is_tokenizer_json):
                 model = configuration.with_prefix_space(model, wanted)
+            if self.config.get("fix_mistral_regex"):
+                model = self._with_mistral_fix(model)
         return model
+
+    def _with_mistral_fix(self, model: Model) -> Model:
+        """Split as Mistral does. Its models were first converted with another pattern."""
+        if self._request.pattern is not ...:  # an export must not bring Mistral's pattern back
+            config = {key: model.config[key] for key in model.config if key != "fix_mistral_regex"}
+            return replace(model, config=config)
+        if len(model.tokens) <= _MISTRAL_FIX_SIZE or self._request.beside(MODEL_CONFIG) is None:
+            return model
+        language_model = self._request.json_beside(MODEL_CONFIG)
+        major_version = field(language_model, "transformers_version", str, "").partition(".")[0]
+        was_converted_well = major_version.isdecimal() and int(major_version) >= 5
+        if was_converted_well or language_model.get("model_type") not in _MISTRAL_TYPES:
+            return model
+        if model.mode != "byte" or model.prefix:
+            raise ValueError("fix_mistral_regex is for Mistral's byte models: take that key out")
+        # transformers replaces the first of several pre-tokenizers, and keeps a lone ByteLevel.
+        is_lone_byte_level = tuple(model.patterns) == (PATTERNS["gpt2"],)
+        kept = model.patterns if is_lone_byte_level else model.patterns[1:]
+        return replace(model, patterns=(PATTERNS["tekken"], *kept))
+
+    def for_chat(self, model: Model) -> Model:
+        """Apply only BOS, EOS, pad and the chat template, none of which changes an id."""
+        with _blaming(CONFIG):
+            return with_roles(model, self.config)
+
+
+def with_roles(model: Model, config: Mapping[str, Any]) -> Model:
+    """Take the keys of `config` that `for_chat` names, and leave every token as it is."""
+    if not config:
+        return model
+    draft = Draft(model)
+    implied = {key: text for key, text in class_of(config).tokens.items() if text in draft.matched}
+    known = {**implied, **config}
+    keys = {key: known[key] for key in (*_ROLES, "chat_template") if key in known}
+    configuration.check_types(keys)
+    for key, token in list(configuration.named_tokens(keys)):
+        if draft.find(token["content"]) is None:
+            keys[key] = None  # the file's own would be the wrong one
+            warn(
+                f"the {key} {token['content']!r:.60} is not in tokenizer.json, so this tokenizer "
+                "has none: load the folder, whose side files add it"
+            )
+    return replace(configuration.configured(model, keys), added=model.added)
 
 
 def _in_force(model: Model, flags: Added) -> Added:
@@ -170,9 +233,15 @@ def _in_force(model: Model, flags: Added) -> Added:
     return flags if model.normalizers else flags & ~Added.NORMALIZED
 
 
-def _add_named(draft: Draft, key: str, token: dict[str, Any]) -> None:
-    """Make a token that a key names special, unless it is an added token already."""
+def _add_named(draft: Draft, key: str, token: dict[str, Any], has_flags: set[str]) -> None:
+    """Make a token that a key names special, unless it is an added token already.
+
+    It takes the key's flags, such as `lstrip`, if it is not yet in `has_flags`.
+    """
     text, flags = token["content"], _in_force(draft.model, _flags(token) | Added.SPECIAL)
+    brings_flags = flags != Added.SPECIAL and text not in has_flags
+    if brings_flags:
+        has_flags.add(text)
     i = draft.find(text)
     if i is None:
         i = len(draft.tokens)
@@ -181,5 +250,5 @@ def _add_named(draft: Draft, key: str, token: dict[str, Any]) -> None:
             f"the folder's {key} {text!r:.60} is not in the vocabulary: it gets id {i}, as in "
             "transformers, and the language model may have no row for it"
         )
-    elif draft.flags(i) is None and draft.kinds[i] != Kind.UNKNOWN:
+    elif (brings_flags or draft.flags(i) is None) and draft.kinds[i] != Kind.UNKNOWN:
         draft.match(i, flags)

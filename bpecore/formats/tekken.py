@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import ModelError
 from ..model import Kind, Model, usual_markers
 from ..steps.pattern_names import resolve_as_tiktoken
-from .reading import check_id, encode, field
+from .reading import Request, check_id, encode, field
 
 _LAST_VERSION_WITH_IMPLIED_NAMES = 7
 _IMPLIED_NAMES = """
@@ -18,7 +18,7 @@ _IMPLIED_NAMES = """
 """
 
 
-def read(content: dict[str, Any]) -> Model:
+def read(content: dict[str, Any], request: Request) -> Model:
     config = content["config"]
     size = check_id(field(config, "default_vocab_size", int) - 1) + 1
     reserved = check_id(field(config, "default_num_special_tokens", int))
@@ -36,7 +36,8 @@ def read(content: dict[str, Any]) -> Model:
     bos, eos = usual_markers({name: i for i, name in enumerate(names)})
     names += [f"<SPECIAL_{i}>" for i in range(len(names), reserved)]
     try:
-        patterns = resolve_as_tiktoken(field(config, "pattern", str))
+        is_replaced = request.pattern is not ...
+        patterns = () if is_replaced else resolve_as_tiktoken(field(config, "pattern", str))
     except ValueError as error:
         raise ModelError(str(error)) from None
     return Model(

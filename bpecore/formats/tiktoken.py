@@ -6,18 +6,21 @@ A file holds no pattern and no special tokens, so the published ones are known b
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from .._util import import_on_use
 from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Model
+from ..model.alphabet import unspell
 from ..model.known_patterns import scanner_for
 from ..model.specials import add_special_tokens
 from ..steps.pattern_names import resolve
+from . import openai
 from .reading import Request, by_id, kinds_of
 
 if TYPE_CHECKING:
@@ -40,11 +43,6 @@ def _reserved(group: str, start: int, stop: int) -> list[str]:
     return [f"{group}reserved_special_token_{n}" for n in range(start, stop)]
 
 
-def _cl100k() -> dict[str, int]:
-    names = ["endoftext", "fim_prefix", "fim_middle", "fim_suffix"]
-    return _numbered(100257, names) | {"<|endofprompt|>": 100276}
-
-
 def _llama3() -> dict[str, int]:
     names = ["begin_of_text", "end_of_text", *_reserved("", 0, 2), "finetune_right_pad_id"]
     names += ["step_id", "start_header_id", "end_header_id", "eom_id", "eot_id", "python_tag"]
@@ -63,51 +61,82 @@ def _llama4() -> dict[str, int]:
     return _numbered(200000, names + _reserved("", 0, 2048 - len(names)))
 
 
-# By the start of the file's SHA-256: r50k, p50k, cl100k, o200k, Llama 3 and Llama 4.
-_PUBLISHED: dict[str, tuple[str, Callable[[], dict[str, int]]]] = {
-    "306cd27f03c1a714eca7108e03d66b7d": ("gpt2", lambda: {"<|endoftext|>": 50256}),
-    "94b5ca7dff4d00767bc256fdd1b27e5b": ("gpt2", lambda: {"<|endoftext|>": 50256}),
-    "223921b76ee99bde995b7ff738513eef": ("cl100k", _cl100k),
-    "446a9538cb6c348e3516120d7c08b09f": (
-        "o200k",
-        lambda: {"<|endoftext|>": 199999, "<|endofprompt|>": 200018},
-    ),
+# The pattern and the special tokens of Meta's files, by the start of their SHA-256
+_LLAMA = {
     "82e9d31979e92ab929cd544440f129d9": ("llama3", _llama3),
     "d0bdbaf59b0762c8c807617e2d8ea514": ("o200k", _llama4),
 }
 
 
+def _published(data: bytes) -> tuple[str, dict[str, int]] | None:
+    """Return the pattern and the special tokens of a published file."""
+    digest = hashlib.sha256(data).hexdigest()
+    for encoding in openai.ENCODINGS.values():
+        if encoding.sha256 == digest:
+            return encoding.pattern, encoding.special_tokens()
+    if digest[:32] in _LLAMA:
+        pattern, special_tokens = _LLAMA[digest[:32]]
+        return pattern, special_tokens()
+    return None
+
+
 def read(data: bytes, request: Request) -> Model:
     """Read a rank file. A published one gets its special tokens, unless the caller has a table."""
-    published = _PUBLISHED.get(hashlib.sha256(data).hexdigest()[:32])
+    published = _published(data)
+    tokens = by_id(*entries(data, is_trusted=published is not None), "rank")
+    if not published:  # it may be one whose line ends were changed
+        published = _published(_lines((token, i) for i, token in enumerate(tokens) if token))
+    if not published and request.pattern is ...:
+        raise ModelError(
+            f"this rank file of {len(tokens):,} tokens is not a published one, or is a truncated "
+            'copy. A rank file holds no split pattern: pass one, as in pattern="cl100k"'
+        )
+    if not published:
+        return _model(tokens, None)
+    pattern, special_tokens = published
+    if isinstance(request.special_tokens, Mapping):
+        return _model(tokens, pattern)
+    return add_special_tokens(_model(tokens, pattern), special_tokens)
+
+
+def read_encoding(name: str, request: Request) -> Model:
+    """Download one of OpenAI's encodings, unless it is in tiktoken's cache, and read it."""
+    encoding = openai.ENCODINGS[name]
+    model = _model(by_id(*ranks_of(encoding), "rank"), encoding.pattern)
+    if isinstance(request.special_tokens, Mapping):
+        return model
+    # Where two names share an id, the first is the token.
+    names = {i: text for text, i in reversed(encoding.special_tokens().items())}
+    return add_special_tokens(model, {names[i]: i for i in sorted(names)})
+
+
+def ranks_of(encoding: openai.Published) -> tuple[list[bytes], list[int]]:
+    """Return the ordinary tokens of one of OpenAI's encodings, and their ranks."""
+    data = openai.read_file_cached(openai.SITE + encoding.file, encoding.sha256)
+    if not encoding.file.endswith(".json"):
+        return entries(data, is_trusted=True)
+    vocab = json.loads(data)
+    del vocab["<|endoftext|>"]
+    return [unspell(name) or b"" for name in vocab], list(vocab.values())
+
+
+def entries(data: bytes, *, is_trusted: bool = False) -> tuple[list[bytes], list[int]]:
+    """Return a rank file's tokens and their ranks. A token may be empty, as Whisper's last is."""
     fields = data.split()
-    if not published and not _looks_tidy(data, fields):
+    if not is_trusted and not _looks_tidy(data, fields):
         _check_lines(data)
     try:
-        tokens, ranks = list(map(a2b_base64, fields[::2])), list(map(int, fields[1::2]))
+        return list(map(a2b_base64, fields[::2])), list(map(int, fields[1::2]))
     except ValueError:
         _check_lines(data)
         raise ModelError("the file is damaged: each line must be base64 and a rank") from None
-    tokens = by_id(tokens, ranks, "rank")
-    if not published:  # it may be one whose line ends were changed
-        tidy = _lines((token, i) for i, token in enumerate(tokens) if token)
-        published = _PUBLISHED.get(hashlib.sha256(tidy).hexdigest()[:32])
-    model = Model(
-        mode="byte",
-        tokens=tokens,
-        kinds=bytes(kinds_of(tokens)),
-        whole_words=True,
-        patterns=resolve(published[0]) if published else (),
+
+
+def _model(tokens: list[bytes], pattern: str | None) -> Model:
+    kinds = bytes(kinds_of(tokens))
+    return Model(
+        mode="byte", tokens=tokens, kinds=kinds, whole_words=True, patterns=resolve(pattern)
     )
-    if published:
-        own_specials = isinstance(request.special_tokens, Mapping)
-        return model if own_specials else add_special_tokens(model, published[1]())
-    if request.pattern is ...:
-        raise ModelError(
-            f"this rank file of {len(ranks):,} tokens is not a published one, or is a truncated "
-            'copy. A rank file holds no split pattern: pass one, as in pattern="cl100k"'
-        )
-    return model
 
 
 def _looks_tidy(data: bytes, fields: list[bytes]) -> bool:

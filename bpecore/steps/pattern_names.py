@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .._util import import_on_use
-from .._util.warning import warn
 from ..errors import ModelError
 from ..model.known_patterns import KIMI_AS_PUBLISHED, NAMED, patterns_of, scanner_for
-from ..model.step_types import Behavior, Pattern, Split
 
 if TYPE_CHECKING:
     from . import automata, splitting, translation
 else:
     import_on_use(globals(), ".automata", ".splitting", ".translation")
 
-_LIKE_A_NAME = r"[\w-]+(\d\.\d+)?(\+(digits|no-)[\w=+-]*)?"
+# A word, or one that goes on as the names of models and of scanners do: `gpt-3.5-turbo`,
+# `Qwen/Qwen3`, `cl100k+digit=2`. As a regex it would match next to nothing.
+_LIKE_A_NAME = r"[\w-]*|\s*\w[\w-][\w\s.,:/=+-]*"
 
 
 def resolve(pattern: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -38,32 +38,41 @@ def _resolve_one(pattern: str) -> tuple[str, ...]:
     named = patterns_of("kimi" if pattern == KIMI_AS_PUBLISHED else pattern)
     if named:
         return named
-    if not pattern or re.fullmatch(_LIKE_A_NAME, pattern):
+    if re.fullmatch(_LIKE_A_NAME, pattern):
         raise ValueError(f"unknown pattern {pattern!r}: use {', '.join(NAMED)}, a regex, or None")
     if not scanner_for([pattern]):
         splitting.compile_pattern(pattern)
     return (pattern,)
 
 
-def resolve_as_tiktoken(pattern: str | Sequence[str] | None) -> tuple[Pattern, ...]:
-    """Do the same for a rank file. One regex then means what it does in tiktoken."""
-    if not isinstance(pattern, str) or scanner_for([pattern]):
-        return resolve(pattern)
-    if pattern in ("", KIMI_AS_PUBLISHED) or re.fullmatch(_LIKE_A_NAME, pattern):
+def resolve_as_tiktoken(pattern: str | Sequence[str] | None) -> tuple[str, ...]:
+    """Do the same for a rank file. One regex then means what it does in tiktoken.
+
+    tiktoken drops the text that its regex does not match, so a regex that leaves any is refused.
+    """
+    if not isinstance(pattern, str) or re.fullmatch(_LIKE_A_NAME, pattern):
         return resolve(pattern)
     try:
-        translated = translation.from_tiktoken(pattern)
+        translated = from_tiktoken(pattern)
     except ModelError as error:
-        patterns = resolve(pattern)
-        warn(f"{error}. It is read as the regex package reads it, so tiktoken's ids may differ")
-        return patterns
-    if leaves_no_gaps(translated):
-        return (translated,)
-    warn(
-        f"text that the pattern {pattern[:80]!r} does not match is dropped, as in tiktoken. "
-        "To encode it too, pass the pattern in a list"
-    )
-    return (Split(translated, Behavior.REMOVED, invert=True),)
+        resolve(pattern)  # a malformed regex gets the clearer message
+        raise ModelError(
+            f"{error}. To have the regex package read it, pass the pattern as a list of one"
+        ) from None
+    if not leaves_no_gaps(translated):
+        raise ModelError(
+            "tiktoken drops the text that a pattern does not match, and this one may not match "
+            f"all text. To keep that text, pass it as a list, pattern=[{translated[:200]!r}], or "
+            r"end it with |[\s\S]"
+        )
+    return (translated,)
+
+
+def from_tiktoken(pattern: str) -> str:
+    """Spell tiktoken's regex as the regex package reads it."""
+    if pattern == KIMI_AS_PUBLISHED:
+        return NAMED["kimi"][0]
+    return pattern if scanner_for([pattern]) else translation.from_tiktoken(pattern)
 
 
 def leaves_no_gaps(pattern: str) -> bool:

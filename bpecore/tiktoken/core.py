@@ -11,14 +11,18 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, Literal, NoReturn
 
 from .._util import import_module
+from .._util.cached import cached_property
+from .._util.warning import warn
 from ..formats.reading import by_id, kinds_of
-from ..model import Kind, Model
-from ..steps.pattern_names import resolve_as_tiktoken
+from ..model import Behavior, Kind, Model, Split
+from ..steps.pattern_names import from_tiktoken, leaves_no_gaps
 from ..tokenizer import Tokenizer
+from ..tokenizer.internal import encoding_of, model_of
 
 Allowed = Literal["all"] | Set[str]
 Disallowed = Literal["all"] | Collection[str]
@@ -192,6 +196,36 @@ class Encoding:
             "or tiktoken itself"
         )
 
+    # tiktoken's own tests, and programs that handle raw bytes, call the next two.
+
+    def _encode_single_piece(self, text_or_bytes: str | bytes) -> list[int]:
+        """Return the ids of one word, which the pattern does not split."""
+        return self._unsplit.encode(text_or_bytes)
+
+    def _encode_bytes(self, text: bytes) -> list[int]:
+        """Return the ids of any bytes.
+
+        Only the valid UTF-8 at the start is split. Its last word and all that follows are merged
+        as one word. If that starts with a blank token, so do the blank tokens before it.
+        """
+        try:
+            return self._encode(text.decode())
+        except UnicodeDecodeError as error:
+            valid, rest = text[: error.start], text[error.start :]
+        ids, words = self._encode(valid), encoding_of(self._tokenizer).words(valid)
+        kept = len(ids) - len(self._encode_single_piece(words[-1].text)) if words else 0
+        if kept < len(ids) and self._is_blank(ids[kept]):
+            while kept and self._is_blank(ids[kept - 1]):
+                kept -= 1
+        return ids[:kept] + self._encode_single_piece(self.decode_bytes(ids[kept:]) + rest)
+
+    def _is_blank(self, token: int) -> bool:
+        return not self.decode_single_token_bytes(token).strip(b" \n\t")
+
+    @cached_property
+    def _unsplit(self) -> Tokenizer:
+        return Tokenizer(replace(model_of(self._tokenizer), patterns=()).to_bytes())
+
     # ---- Ids to text ----
 
     def decode(self, tokens: Sequence[int], errors: str = "replace") -> str:
@@ -215,6 +249,8 @@ class Encoding:
         i = _checked_id(token)
         with suppress(ValueError):
             return self._tokenizer.token_bytes(i)
+        if i == self._mergeable_ranks.get(b""):  # the core holds no empty token
+            return b""
         if i not in self._special_bytes:
             raise KeyError(f"{self.name} has no token with id {i}")
         return self._special_bytes[i]
@@ -286,7 +322,11 @@ def _model(pattern: str, ranks: dict[bytes, int], special_tokens: dict[str, int]
     kinds = kinds_of(tokens)
     for i in specials.values():
         kinds[i] = Kind.CONTROL
-    patterns = resolve_as_tiktoken(pattern)
+    regex = from_tiktoken(pattern)
+    patterns: list[str | Split] = [regex]
+    if not leaves_no_gaps(regex):
+        warn(f"text that the pattern {pattern[:80]!r} does not match is dropped, as in tiktoken")
+        patterns = [Split(regex, Behavior.REMOVED, invert=True)]
     return Model(
         mode="byte", tokens=tokens, kinds=bytes(kinds), whole_words=True, patterns=patterns
     )

@@ -15,11 +15,12 @@ import numpy as np
 import pytest
 import tiktoken
 import tiktoken.load
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from bpecore import testing
 from bpecore import tiktoken as dropin
+from bpecore.formats import openai
 
 SITE = "https://openaipublic.blob.core.windows.net/"
 FILES = {
@@ -270,7 +271,7 @@ def test_a_download_is_cached_where_tiktoken_looks(site):
 
 
 def test_get_encoding_downloads_its_file_and_checks_it(site, model_path, monkeypatch):
-    monkeypatch.setattr(dropin.registry, "_SITE", site.url)
+    monkeypatch.setattr(openai, "SITE", site.url)
     monkeypatch.setattr(dropin.registry, "ENCODINGS", {})
     with pytest.raises(ValueError, match="SHA-256"):
         dropin.get_encoding("p50k_edit")
@@ -298,3 +299,34 @@ def test_the_variables_that_choose_the_cache(site, tmp_path, monkeypatch):
         monkeypatch.delenv(f"{variable}_CACHE_DIR")
         dropin.load.read_file_cached(site.url)
         assert cached_at(tmp_path / folder, site.url).read_bytes() == RANK_FILE
+
+
+def test_an_empty_token_keeps_its_rank(tmp_path, monkeypatch):
+    """Whisper's rank file ends with one, and Whisper numbers its special tokens from the count."""
+    monkeypatch.setattr(tiktoken.load, "read_file", lambda name: Path(name).read_bytes())
+    path = tmp_path / "multilingual.tiktoken"
+    path.write_bytes(RANK_FILE + b"= 260\n")
+    calls = [
+        lambda enc: enc.encode("abc<|end|>", allowed_special="all"),
+        lambda enc: enc.decode([257, 260, 261]),
+        lambda enc: enc.decode_single_token_bytes(260),
+        lambda enc: (enc.encode_single_token(b""), enc.n_vocab),
+    ]
+    results = []
+    for module in (tiktoken, dropin):
+        ranks = module.load.load_tiktoken_bpe(str(path))
+        parts = {"mergeable_ranks": ranks, "special_tokens": {"<|end|>": len(ranks)}}
+        enc = module.Encoding("whisper", pat_str=r"\S+|\s+", explicit_n_vocab=262, **parts)
+        results.append([ranks, *(call(enc) for call in calls)])
+    assert results[0] == results[1]
+
+
+@given(st.lists(testing.texts(max_size=12).map(str.encode) | st.binary(max_size=2), max_size=4))
+@example([b"ab \xff cd"])
+@example([b"a\n\n \t \xff"])
+def test_bytes_that_are_not_utf8_get_tiktokens_ids(cache, parts):
+    data = b"".join(parts)
+    ours, theirs = dropin.get_encoding("cl100k_base"), tiktoken.get_encoding("cl100k_base")
+    assert ours._encode_bytes(data) == theirs._encode_bytes(data)
+    if data:
+        assert ours._encode_single_piece(data) == theirs._encode_single_piece(data)

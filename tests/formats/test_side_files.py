@@ -200,3 +200,57 @@ def test_another_pattern_takes_the_class_away(tmp_path):
     shutil.rmtree(tmp_path / "in")
     tok.export(tmp_path, "huggingface")
     assert auto(tmp_path).encode(hf.MIXED) == tok.encode(hf.MIXED)
+
+
+@pytest.mark.parametrize("flag", ["lstrip", "rstrip", "single_word"])
+@pytest.mark.parametrize("file", ["special_tokens_map", "tokenizer_config"])
+def test_a_key_gives_its_flags_to_a_token_of_the_pair(tmp_path, file, flag):
+    hf.load(hf.build("gpt2", [("<s>", "special"), ("<mask>", "special")])).export(tmp_path, "gpt2")
+    files = {"tokenizer_config": GPT2 | {"bos_token": "<s>", "eos_token": "<s>", "unk_token": None}}
+    token = {"content": "<mask>", flag: True}
+    if file == "tokenizer_config":
+        token |= {"__type": "AddedToken", "special": True}
+    files[file] = files.get(file, {}) | {"mask_token": token}
+    make(tmp_path, **files)
+    assert_agree(bpecore.load(tmp_path), auto(tmp_path), "a <mask> b", "a<mask>b <s> c")
+
+
+def test_a_tokenizer_json_on_its_own_takes_what_a_chat_needs(family_folder):
+    folder = family_folder("qwen3")
+    alone = bpecore.load(folder / "tokenizer.json")
+    saved = bpecore.load(alone.to_bytes())
+    assert (saved.bos_id, saved.eos_id, saved.pad_id) == (None, 151645, 151643)
+    assert saved.config["chat_template"] == folders.read(folder)["chat_template"]
+
+
+def test_a_tokenizer_json_on_its_own_keeps_its_ids(tmp_path):
+    config = GPT2 | {"add_prefix_space": True, "bos_token": "a", "eos_token": "<|stop|>"}
+    small(tmp_path, tokenizer_config=config | {"added_tokens_decoder": {"802": STOP}})
+    with pytest.warns(UserWarning, match="eos_token .* is not in tokenizer.json.*load the folder"):
+        tok = bpecore.load(tmp_path / "tokenizer.json")
+    bare, text = hf.load(hf.build("gpt2")), "a the<|stop|></s>"
+    assert tok.encode(text, allowed_special="all") == bare.encode(text, allowed_special="all")
+    assert (tok.vocab_size, tok.bos_id, tok.eos_id) == (802, bare.encode("a")[0], None)
+
+
+@pytest.mark.parametrize(
+    ("language_model", "is_fixed"),
+    [
+        ({"model_type": "mistral", "transformers_version": "4.43.0"}, True),
+        ({"model_type": "mistral", "transformers_version": "5.0.0"}, False),
+        ({"model_type": "llama"}, False),
+        (None, False),
+    ],
+)
+def test_fix_mistral_regex_applies_where_transformers_applies_it(
+    tmp_path, language_model, is_fixed
+):
+    content = hf.build("llama3", added=())
+    vocab = content["model"]["vocab"] = dict(content["model"]["vocab"])
+    vocab |= {f"<{i}>": i for i in range(len(vocab), 100_001)}
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "fix_mistral_regex": True}
+    files = {"config": language_model} if language_model else {}
+    make(tmp_path, tokenizer=content, tokenizer_config=config, **files)
+    tok, text = bpecore.load(tmp_path), "'The' 'self' it's 1000 reTurn a/\n/b"
+    assert_agree(tok, auto(tmp_path), text, hf.TEXT[-5000:])
+    assert (tok._model.patterns != hf.load(content)._model.patterns) == is_fixed

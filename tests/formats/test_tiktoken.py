@@ -168,26 +168,35 @@ def test_a_custom_pattern_warns_that_tiktoken_drops_gaps(tmp_path):
 @pytest.mark.parametrize(
     "pattern", [r"\p{L}+$|\p{L}|\s", r"[\p{L}--a-h]+|[[:alpha:]]|\s", r"[\w&&\D]+|(?s:.)"]
 )
-@pytest.mark.filterwarnings("ignore:text that the pattern")
 def test_a_rank_files_pattern_means_what_it_does_in_tiktoken(model_path, pattern):
-    path = model_path("p50k_base.tiktoken")
+    path, pattern = model_path("p50k_base.tiktoken"), pattern + r"|[\s\S]"
     ours, theirs = bpecore.load(path, pattern=pattern), encoding(path, pattern)
     for text in ["the\n", "the", *hf.AWKWARD]:
         assert ours.encode(text) == theirs.encode_ordinary(text)
 
 
-def test_dropping_text_as_tiktoken_does_gets_a_warning(tmp_path):
-    with pytest.warns(UserWarning, match="dropped, as in tiktoken"):
-        tok = bpecore.load(rank_file(BYTES), pattern="[a-z]+")
-    assert tok.encode("a b") == [97, 98]
-    hf.quietly(tok.export, tmp_path / "ranks", "tiktoken")
-    assert hf.quietly(bpecore.load, rank_file(BYTES), pattern=["[a-z]+"]).count("a b") == 3
-    assert hf.quietly(bpecore.load, rank_file(BYTES), pattern="[a-z]+|[^a-z]").count("a b") == 3
+def test_a_pattern_that_drops_text_is_refused_and_a_list_keeps_it():
+    with pytest.raises(ModelError, match=r"drops the text .* as a list"):
+        bpecore.load(rank_file(BYTES), pattern=r"\w+|\s+")
+    for pattern in [r"\w+|\s+"], r"\w+|\s+|[\s\S]":
+        tok = bpecore.load(rank_file(BYTES), pattern=pattern)
+        assert tok.decode(tok.encode("Hello, world!")) == "Hello, world!"
 
 
-def test_a_pattern_that_is_not_tiktokens_is_read_by_regex():
-    with pytest.warns(UserWarning, match="read as the regex package reads it"):
-        assert bpecore.load(rank_file(BYTES), pattern=r"\X").encode("a") == [97]
+def test_a_pattern_that_is_not_tiktokens_is_read_by_regex_only_in_a_list():
+    with pytest.raises(ModelError, match=r"cannot be translated .* as a list"):
+        bpecore.load(rank_file(BYTES), pattern=r"\X")
+    assert bpecore.load(rank_file(BYTES), pattern=[r"\X"]).encode("a") == [97]
+
+
+@pytest.mark.parametrize(
+    "name", ["gpt-3.5-turbo", "cl100k+digit=2", "cl100k+", "Qwen/Qwen2.5-7B", "llama 3", " gpt2"]
+)
+def test_a_mistaken_name_is_not_taken_for_a_regex(name):
+    with pytest.raises(ValueError, match="unknown pattern"):
+        bpecore.load(rank_file(BYTES), pattern=name)
+    with pytest.raises(ValueError, match="unknown pattern"):
+        bpecore.train(texts=["abab"], vocab_size=257, mode="byte", pattern=name)
 
 
 def test_an_export_translates_the_pattern_or_refuses(tmp_path):
