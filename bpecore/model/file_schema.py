@@ -56,7 +56,7 @@ _NAMES_IN_VERSION_2 = ("", "NFC", "NFD", "NFKC", "NFKD", "Lowercase")
 
 
 def _is_step_of_version_3(step: Mapping[str, Any]) -> bool:
-    return step.get("name", "") not in _NAMES_IN_VERSION_2
+    return "group_size" in step or step.get("name", "") not in _NAMES_IN_VERSION_2
 
 
 def version_of(fields: Mapping[str, Any]) -> int:
@@ -77,6 +77,8 @@ STEP = {
     "view": Field(7, int),
     "table": Field(8, bytes),
     "automaton": Field(9, bytes),
+    "group_size": Field(10, int),
+    "marks_groups": Field(11, bool),
 }
 
 PIECE = {"piece": Field(1, bytes, b""), "score": Field(2, float, 0.0), "type": Field(3, int, 1)}

@@ -14,7 +14,7 @@ import struct
 from collections.abc import Callable
 from functools import lru_cache, reduce
 from operator import or_
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._util import import_on_use
 from ..errors import ModelError
@@ -34,6 +34,16 @@ _MOST_WORK = 400_000  # steps of compiling, which take about a fifth of a second
 _LINE_FEED = characters.of("\n")
 
 
+def step_fields(pattern: str) -> dict[str, Any]:
+    """Return the fields by which the core runs a step's regex, or none if only `regex` can."""
+    if automaton := compile_regex(pattern):
+        return {"automaton": automaton}
+    try:
+        return _grouping_fields(parse(pattern))
+    except Unsupported:
+        return {}
+
+
 @lru_cache(maxsize=128)
 def compile_regex(pattern: str) -> bytes | None:
     """Return the automaton of a pattern in the syntax of `regex`, as a `.model` holds it.
@@ -48,6 +58,10 @@ def compile_regex(pattern: str) -> bytes | None:
         except ValueError as error:
             raise ModelError(str(error)) from None
         return None
+    return _packed(table)
+
+
+def _packed(table: Table) -> bytes:
     moves = [move.state << 1 | move.accepts for row in table.rows for move in row]
     runs = [code << 8 | number for code, number in table.runs]
     counts = len(table.rows), len(table.starts), len(runs)
@@ -61,6 +75,47 @@ def table_of(pattern: str) -> Table | None:
         return _Compiler(parse(pattern)).table()
     except Unsupported:
         return None
+
+
+def _grouping_fields(tree: Node) -> dict[str, Any]:
+    r"""Recognise a regex that groups digits from the right, in either of its usual forms.
+
+        \d{1,3}(?=(?:\d{3})*\b)    matches each group of 12345678: 12, 345 and 678
+        (?=(\d{3})+(?!\d))         matches nothing, before 345 and before 678
+
+    Both look to the end of the run of digits, which no automaton can do from each place in it. So
+    the automaton finds the whole runs, and the core counts out their groups.
+    """
+    group: Repeat | None
+    match tree:
+        case Series((Repeat(Char(), least=1, lazy=False) as group, Look() as look)):
+            least_groups = 0
+        case Look() as look:
+            group, least_groups = None, 1
+        case _:
+            return {}
+    match look:
+        case Look(
+            Series((Repeat(Repeat(Char() as digit, size, most), fewest, None), *ending)),
+            behind=False,
+            negated=False,
+        ) if 0 < size == most and fewest == least_groups:
+            if group not in (None, Repeat(digit, 1, size, lazy=False)):
+                return {}
+        case _:
+            return {}
+    end = Series(tuple(item if _only_looks(item) else Look(item, False, False) for item in ending))
+    between_digits = _Compiler(Series((digit, end, digit))).table()
+    if any(move.accepts for row in between_digits.rows for move in row):
+        return {}  # the groups could end before their run does
+    runs = _Compiler(Series((Repeat(digit, 1, None, lazy=False), end))).table()
+    return {"automaton": _packed(runs), "group_size": size, "marks_groups": group is None}
+
+
+def _only_looks(node: Node) -> bool:
+    if isinstance(node, Series | Choice):
+        return all(map(_only_looks, node.items))
+    return isinstance(node, Look)
 
 
 class _Consume(NamedTuple):

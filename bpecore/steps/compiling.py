@@ -108,10 +108,7 @@ def _with_table(step: dict[str, Any]) -> dict[str, Any]:
         if automaton is None:
             raise ModelError("the `regex` package is too old to know graphemes: upgrade it")
         return step | {"automaton": automaton}
-    pattern = step.get("pattern", "")
-    if automaton := automata.compile_regex(pattern):
-        return step | {"automaton": automaton}
-    return step
+    return step | automata.step_fields(step.get("pattern", ""))
 
 
 @cache

@@ -162,6 +162,8 @@ typedef struct {
     unsigned kind, behavior, view;
     const char *content;
     bytes table, automaton;
+    unsigned group_size;
+    bool marks_groups;
 } step_recipe;
 
 void put_step(bytes *file, step_recipe step); /* frees the step's tables */

@@ -75,6 +75,25 @@ static void each_behavior_splits_its_way(void) {
     CHECK(has_words(build(byte_recipe("gpt2")), "one two", "one| two"));
 }
 
+static step_recipe groups_of_a(bool marks_groups) {
+    static const uint16_t rows[][AUTOMATON_CLASSES] = {
+        {0}, {0, 0, TO(2), 0, 0}, {ACCEPT, ACCEPT, TO(2) | ACCEPT, ACCEPT, ACCEPT}};
+    return (step_recipe){true, .kind = BPE_STEP_SPLIT, .group_size = 3,
+                         .automaton = write_automaton(rows, LENGTH(rows)),
+                         .marks_groups = marks_groups};
+}
+
+static void runs_are_grouped_from_the_right(void) {
+    CHECK(step_gives(groups_of_a(false), "xaaaaayaaaza", "x|aa|aaa|y|aaa|z|a"));
+    CHECK(step_gives(groups_of_a(true), "xaaaaayaaaza", "xaa|aaay|aaaza"));
+}
+
+static void a_character_map_replaces_drops_and_surrounds(void) {
+    static const rule rules[] = {{"A", "a"}, {ACUTE, ""}, {"\xc3\xa8", "(\1)"}, {0}};
+    step_recipe map = {.kind = BPE_STEP_MAP, .table = write_charsmap(rules)};
+    CHECK(step_gives(map, "xA" ACUTE "\xc3\xa8\xc3\xa9\xc3", "xa(\xc3\xa8)\xc3\xa9\xc3"));
+}
+
 static void normal_forms_order_and_compose(void) {
     CHECK(step_gives(form(true), "e" ACUTE DOT_BELOW, "\xc3\xa9" DOT_BELOW));
     CHECK(step_gives(form(true), "\xff" ACUTE ACUTE "x", "\xff" ACUTE ACUTE "x"));
@@ -239,6 +258,8 @@ static void steps_survive_each_failed_allocation(void) {
 }
 
 const test step_tests[] = {TEST(each_behavior_splits_its_way),
+                           TEST(runs_are_grouped_from_the_right),
+                           TEST(a_character_map_replaces_drops_and_surrounds),
                            TEST(normal_forms_order_and_compose),
                            TEST(a_boundary_keeps_clear_of_what_steps_change),
                            TEST(a_long_text_is_prepared_in_parts),

@@ -1,6 +1,7 @@
 """Any sequence of Hugging Face's steps gives its ids and text, read and written back."""
 
 import json
+import re
 from base64 import b64encode
 from functools import cache
 from random import Random
@@ -13,11 +14,13 @@ from tokenizers import models, pre_tokenizers, trainers
 
 import bpecore
 from bpecore import ModelError
+from bpecore._native import Core
 from bpecore.formats.huggingface import steps, writer
 from bpecore.steps import characters as characters
 from bpecore.steps import normalization
 from bpecore.steps.regex_parser import parse
 from bpecore.steps.tree import descendants
+from bpecore.tokenizer.internal import encoding_of
 
 PARTS = [
     *[
@@ -177,6 +180,43 @@ def test_generated_files(seed):
             hf.assert_same(saved, theirs, text, decoded)
             hf.assert_same(saved, exported, text, decoded)
     assert refused < rounds / 4
+
+
+FROM_THE_RIGHT = [
+    r"\d{1,3}(?=(?:\d{3})*\b)",  # Tiny Aya
+    r"(?=(\d{3})+(?!\d))",  # SuperBPE
+    r"\p{N}{1,2}(?=(?:\p{N}{2})*(?:\P{N}|$))",
+    r"(?=(?:[0-9]{4})+\.)",
+]
+# These look alike, but their groups need not reach the end of the digits.
+NEAR_MISSES = [r"\d{1,3}(?=(?:\d{3})*\B)", r"(?=(\d{3})+(?!1))", r"\d{1,2}(?=(?:\d{3})*\b)"]
+
+
+def words_by(split):
+    content = {"pre_tokenizer": hf.in_turn(split, hf.byte_level(regex=False))}
+    ours = bpecore.load(json.dumps(content | {"model": json.loads(trained(True, ""))}).encode())
+    words = encoding_of(ours).words
+    return ours, lambda text: [word.text.decode() for word in words(text.encode())]
+
+
+@pytest.mark.parametrize("regex", FROM_THE_RIGHT + NEAR_MISSES)
+def test_digits_that_are_grouped_from_the_right(regex):
+    random, parts = Random(0), [*"1234567", "٣٣", "²", "a", "_", " ", ".", "\n"]
+    texts = ["".join(random.choices(parts, k=random.randint(0, 30))) for _ in range(100)]
+    for name in steps.BEHAVIORS:
+        _, words = words_by(hf.split(regex, name))
+        behavior = re.sub(r"\B(?=[A-Z])", "_", name).lower()
+        theirs = pre_tokenizers.Split(tokenizers.Regex(regex), behavior).pre_tokenize_str
+        for text in texts:
+            assert words(text) == [word for word, _ in theirs(text)]
+
+
+@pytest.mark.parametrize("regex", FROM_THE_RIGHT[:2])
+def test_the_core_groups_a_million_digits(regex):
+    ours, words = words_by(hf.split(regex))
+    Core(ours.to_bytes())  # which refuses a regex that needs Python
+    assert words("1" * 1_000_000) == ["1"] + ["111"] * 333_333
+    assert words("1" * 1_000_000 + "a")[-1].endswith("a")  # where `\b` fails from every digit
 
 
 def test_punctuation_is_that_of_hugging_face():

@@ -30,8 +30,8 @@ typedef struct {
 } bpe_piece;
 
 typedef struct {
-    bool is_normalizer, invert;
-    uint64_t kind, behavior, view;
+    bool is_normalizer, invert, marks_groups;
+    uint64_t kind, behavior, view, group_size;
     bpe_slice pattern, content, table, automaton;
 } bpe_step_fields;
 

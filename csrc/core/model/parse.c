@@ -107,6 +107,8 @@ static const known_field step_fields[] = {
     FIELD(7, bpe_step_fields, view),
     FIELD(8, bpe_step_fields, table),
     FIELD(9, bpe_step_fields, automaton),
+    FIELD(10, bpe_step_fields, group_size),
+    FIELD(11, bpe_step_fields, marks_groups),
     {0}};
 
 static const known_field trainer_fields[] = {

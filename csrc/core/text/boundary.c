@@ -64,6 +64,7 @@ static word_verdict ask_splits(const bpe_steps *steps, uint32_t before, uint32_t
         uint32_t shown = step->view == BPE_VIEW_ESCAPED && after == ' ' ? BPE_BLOCK_CHAR : after;
         if (step->engine.find || step->view == BPE_VIEW_BYTES) return IN_DOUBT;
         if (bpe_automaton_ignores(&step->automaton, before, shown)) continue;
+        if (step->marks_groups) return IN_DOUBT; /* no word need end where a run does */
         bool isolates = step->kind == BPE_STEP_SPLIT && step->behavior <= BPE_REMOVED;
         bool separates = isolates && bpe_automaton_separates(&step->automaton, before, shown);
         return separates ? WORD_ENDS : IN_DOUBT;

@@ -62,11 +62,33 @@ static void search_outside(const bpe_step *step, bpe_step_memory *memory, bpe_sl
         memory->matches.size = (size_t)count * 2 * sizeof(size_t);
 }
 
+/* Lists the matches in a run, such as the 12, 345 and 678 of 12345678. */
+static void list_groups(const bpe_step *step, bpe_step_memory *memory, const uint8_t *text,
+                        size_t start, size_t end) {
+    uint32_t c;
+    size_t chars_left = 0;
+    for (size_t at = start; at < end; chars_left++) at += bpe_read_char(text + at, end - at, &c);
+    for (size_t at = start; at < end;) {
+        size_t match[2] = {at, at};
+        bool is_full = chars_left % step->group_size == 0;
+        do {
+            at += bpe_read_char(text + at, end - at, &c);
+            chars_left--;
+        } while (chars_left % step->group_size);
+        if (!step->marks_groups) match[1] = at;
+        if (!step->marks_groups || is_full) append(memory, &memory->matches, match, sizeof match);
+    }
+}
+
 static void search_automaton(const bpe_step *step, bpe_step_memory *memory, bpe_slice text) {
     bpe_search_state search;
     bpe_search_start(&search, &step->automaton, text.data, text.size);
-    for (size_t match[2]; bpe_search_next(&search, &match[0], &match[1]);)
-        append(memory, &memory->matches, match, sizeof match);
+    for (size_t match[2]; bpe_search_next(&search, &match[0], &match[1]);) {
+        if (step->group_size)
+            list_groups(step, memory, text.data, match[0], match[1]);
+        else
+            append(memory, &memory->matches, match, sizeof match);
+    }
     if (search.failed) memory->rewriter.error = BPE_ERROR_MEMORY;
 }
 
@@ -252,9 +274,10 @@ static void split_word(const bpe_step *step, bpe_step_memory *memory, size_t sta
 }
 
 static void run_on_word(const bpe_step *step, bpe_step_memory *memory, size_t start, size_t end) {
+    bool is_plain_search = step->view == BPE_VIEW_TEXT && !step->engine.find && !step->group_size;
     if (step->kind == BPE_STEP_REPLACE)
         replace_matches(step, memory, start, end);
-    else if (step->behavior == BPE_ISOLATED && step->view == BPE_VIEW_TEXT && !step->engine.find)
+    else if (step->behavior == BPE_ISOLATED && is_plain_search)
         isolate_matches(step, memory, start, end);
     else
         split_word(step, memory, start, end);

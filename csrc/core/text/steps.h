@@ -19,6 +19,11 @@ typedef struct {
     unsigned kind, behavior, view;
     bool invert;
     bpe_automaton automaton; /* of the regex, or for Precompiled of a grapheme */
+    /* If not 0, the automaton finds runs, and the regex matches their groups of this many
+     * characters, counted from the right. With `marks_groups`, it matches nothing before each full
+     * group instead. */
+    size_t group_size;
+    bool marks_groups;
     bpe_regex_engine engine; /* runs `pattern` if no automaton can, and is otherwise zeros */
     bpe_buffer pattern, content;
     bpe_charsmap rules;

@@ -8,6 +8,9 @@ static int copy_text(bpe_buffer *to, bpe_slice text) {
 static int read_regex(bpe_step *step, const bpe_step_fields *fields,
                       const bpe_regex_engine *engine) {
     bpe_slice table = fields->automaton;
+    if (fields->group_size > UINT32_MAX) return BPE_ERROR_MODEL;
+    step->group_size = (size_t)fields->group_size;
+    step->marks_groups = fields->marks_groups;
     if (table.size) return bpe_automaton_read(&step->automaton, table.data, table.size);
     if (!engine) return BPE_ERROR_NEEDS_PYTHON;
     step->engine = *engine;

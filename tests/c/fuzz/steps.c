@@ -37,6 +37,8 @@ void put_step(bytes *file, step_recipe step) {
     put_number(&message, 7, step.view);
     if (step.table.size) put_message(&message, 8, step.table);
     if (step.automaton.size) put_message(&message, 9, step.automaton);
+    put_number(&message, 10, step.group_size);
+    put_number(&message, 11, step.marks_groups);
     put_message(file, step.is_split ? 221 : 220, message);
 }
 
@@ -60,6 +62,8 @@ static step_recipe random_step(uint64_t *seed, bool byte_mode) {
     if (step.kind > BPE_STEP_FORM) step.table = write_charsmap(some_rules);
     if (step.kind != BPE_STEP_FORM && step.kind != BPE_STEP_MAP)
         step.automaton = random_automaton(seed);
+    if (!pick(seed, 4)) step.group_size = 1 + (unsigned)pick(seed, 3);
+    step.marks_groups = !pick(seed, 4);
     return step;
 }
 
