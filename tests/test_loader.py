@@ -57,7 +57,7 @@ def test_each_format_loads_however_it_was_saved(tmp_path, format):
         (b'{"error": "Unauthorized"}', "no tokenizer.json"),
         (gzip.compress(b"a"), "gzip"),
         (b"[PAD]\n[unused0]\n", "WordPiece"),
-        (b'{"model": {"vocab": [["a", 0.0]]}}', "Unigram"),
+        (b'{"model": {"vocab": [["a", 0.0]]}}', "Unigram model with no unk_id"),
         (b'{"model": {"vocab": {}, "max_input_chars_per_word": 100}}', "WordPiece"),
         (FOLDERS["bytes"]["f"][:900], "truncated"),
         (b'{"a":' + b"[" * 100_000, "nested more than 64"),

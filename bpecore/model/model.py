@@ -124,6 +124,15 @@ class Model:
         kinds, normal = self.kinds, Kind.NORMAL
         return {token: i for i, token in enumerate(self.tokens) if kinds[i] == normal}
 
+    def own_token_count(self) -> int:
+        """Return the size of a tokenizer.json's `vocab`. The tokens after it are only added."""
+        count = len(self.tokens)
+        last_own = self.export_settings.get("last_in_vocab")
+        added_kinds = (Kind.CONTROL, Kind.USER_DEFINED)
+        while count > 1 and count - 1 != last_own and self.kinds[count - 1] in added_kinds:
+            count -= 1
+        return count
+
     def symbols_of(self, token: bytes) -> list[bytes]:
         """Split a token into the bytes or characters that it merges from.
 
@@ -159,7 +168,8 @@ class Model:
         if self.algorithm == "wordpiece" or self.double_scores:  # sentencepiece has neither
             ours["algorithm"] = _ALGORITHMS.index(self.algorithm)
         if self.double_scores:
-            ours["double_scores"] = struct.pack(f"<{len(self.scores)}d", *self.scores)
+            scores = self.scores[: self.own_token_count()]
+            ours["double_scores"] = struct.pack(f"<{len(scores)}d", *scores)
         ours |= step_fields(self.normalizers, self.patterns, self.mode == "byte")
         for name in ("normalizers", "splits"):
             ours[name] = list(map(step_types.serialize_step, ours.get(name, ())))
@@ -236,7 +246,8 @@ class Model:
             if name in message:
                 content[name] = _json_object(name, message[name])
         if doubles := message.get("double_scores"):
-            content["scores"] = list(struct.unpack_from(f"<{len(doubles) // 8}d", doubles))
+            scores = list(struct.unpack_from(f"<{len(doubles) // 8}d", doubles))
+            content["scores"] = scores + content.get("scores", [])[len(scores) :]
         return cls(
             algorithm=_read_algorithm(message, content.get("trainer_spec", {})),
             double_scores=bool(doubles),

@@ -7,6 +7,7 @@
 #include "text/added.h"
 #include "text/boundary.h"
 #include "scan/scanner.h"
+#include "unigram/unigram.h"
 
 static const char invalid_setting[] = "the model is damaged: a setting is invalid";
 
@@ -31,9 +32,11 @@ static bool choose_algorithm(bpe_model *m, const bpe_file *file, bpe_error *erro
             return refuse(error, "the model's type is unknown");
         if (file->model_type == UNIGRAM_TYPE) algorithm = BPE_ALGORITHM_UNIGRAM;
     }
-    if (algorithm > BPE_ALGORITHM_WORDPIECE || (algorithm && (file->byte_mode || file->merge_list)))
+    bool needs_bpe = file->byte_mode || file->merge_list || file->whole_words;
+    if (algorithm > BPE_ALGORITHM_WORDPIECE || (algorithm != BPE_ALGORITHM_BPE && needs_bpe))
         return bpe_fail(error, BPE_ERROR_MODEL, invalid_setting, -1);
     m->algorithm = (uint8_t)algorithm;
+    m->unigram.carries_sum = bpe_is_unigram(m) && !file->double_scores.size;
     if (algorithm == BPE_ALGORITHM_UNIGRAM && !BPE_HAS_UNIGRAM)
         return refuse(error, "this is a Unigram model: build bpecore without BPE_NO_UNIGRAM");
     if (algorithm == BPE_ALGORITHM_WORDPIECE && !BPE_HAS_WORDPIECE)
@@ -68,7 +71,8 @@ static bool choose_splitter(bpe_model *m, const bpe_file *file, bpe_error *error
         return true;
     }
     if (file->has_patterns) return bpe_fail(error, BPE_ERROR_NEEDS_PYTHON, NULL, -1);
-    if (bpe_is_bpe(m) && !m->whole_words && !file->word_suffix.size) m->splitter = BPE_SPLIT_GROUPS;
+    bool needs_whole_words = m->whole_words || file->word_suffix.size;
+    if (bpe_is_bpe(m) ? !needs_whole_words : bpe_carries_sum(m)) m->splitter = BPE_SPLIT_GROUPS;
     return !m->byte_mode || bpe_fail(error, BPE_ERROR_MODEL, invalid_setting, -1);
 }
 
@@ -110,6 +114,7 @@ static bool can_be_lossless(const bpe_model *m) {
     if (m->missing_bytes || m->rules.cells || m->denormalizer.cells || m->trim) return false;
     if (m->word_suffix.size || m->joining > BPE_JOIN_VERBATIM) return false;
     if (m->byte_mode && m->unk_id >= 0) return false;
+    if (bpe_has_double_scores(m)) return false; /* the text <0x41> is the token of that byte */
     if (!m->byte_mode && !(m->byte_fallback && m->escape && m->char_ids[' '])) return false;
     if (m->prefix == BPE_PREFIX_EVERY) return m->strip == BPE_STRIP_ONE_SPACE;
     if (m->prefix != BPE_PREFIX_SPEC) return false;
@@ -146,7 +151,7 @@ static void find_plain_ascii(bpe_model *m) {
 
 /* Builds the tables by which words become tokens. */
 static bool load_algorithm(bpe_model *m, const bpe_file *file, bpe_error *error) {
-    if (bpe_is_unigram(m)) return refuse(error, "bpecore does not run Unigram models");
+    if (bpe_is_unigram(m)) return bpe_load_unigram(m, file, error);
     if (bpe_is_wordpiece(m)) return refuse(error, "bpecore does not run WordPiece models");
     if (!bpe_allocate_crossings(m)) return bpe_fail_memory(error);
     bpe_note_user_pieces(m);

@@ -8,7 +8,7 @@ from dataclasses import replace
 from io import BytesIO
 from itertools import chain
 from operator import itemgetter, neg
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._util.warning import warn
 from ...errors import ModelError
@@ -18,7 +18,7 @@ from ...model.draft import ids_of_kind
 from ...model.file_schema import MODEL_TYPES
 from ...model.specials import special_tokens
 from ..reading import by_id, check_id, decode, encode, field, kinds_of
-from . import steps
+from . import steps, unigram
 from .scanning import ScannedMerges
 from .steps import SPACE, Preparation
 from .versions import as_version_1
@@ -35,32 +35,25 @@ _Added = dict[int, tuple[str, Added]]
 _Merges = Sequence[tuple[int, int]]
 
 
+class _Tokens(NamedTuple):
+    """What the part of the reader for one algorithm gives."""
+
+    model: Model  # which has no steps yet
+    added: _Added
+    plan: Preparation
+    vocab_size: int  # of the file's `vocab`, which added tokens may follow
+
+
 def read(content: dict[str, Any]) -> Model:
     content = as_version_1(content)
-    bpe = content["model"]
-    _check_settings(content, bpe)
-    plan = steps.preparation(content)
-    vocab = field(bpe, "vocab", dict)
-    merges: _Merges
-    if isinstance(scanned := bpe.get("merges"), ScannedMerges):
-        check_id(len(vocab) - 1)
-        names, merges = list(vocab), scanned
-    else:
-        names = by_id(list(vocab), list(vocab.values()))
-        merges = merge_ids(vocab, field(bpe, "merges", list))
-    added = _added_tokens(field(content, "added_tokens", list, []), vocab, names)
-    _clear_idle_normalized(added, plan)
-    merging = _used_in_merging(added, vocab, merges, plan)
-    if plan.byte_level:
-        model = _byte_model(bpe, names, added, merging, merges)
-    else:
-        model = _codepoint_model(bpe, names, added, merging, merges, plan)
+    read_tokens = _read_unigram if unigram.is_unigram(content["model"]) else _read_bpe
+    model, added, plan, vocab_size = read_tokens(content)
     has_bytes = Kind.BYTE in model.kinds
-    joining, strip = steps.decoding(content, plan, byte_fallback=has_bytes, suffix=_suffix(bpe))
+    joining, strip = steps.decoding(
+        content, plan, byte_fallback=has_bytes, suffix=model.word_suffix
+    )
     model = replace(
         model,
-        word_suffix=_suffix(bpe),
-        whole_words=field(bpe, "ignore_merges", bool, False),
         normalizers=tuple(plan.normalizers),
         prefix=plan.prefix,
         patterns=tuple(plan.patterns),
@@ -78,8 +71,8 @@ def read(content: dict[str, Any]) -> Model:
         key: field(content, key, dict, None) for key in ("post_processor", "truncation", "padding")
     }
     settings |= {"id_before": before, "id_after": after}
-    if len(vocab) - 1 in added:
-        settings["last_in_vocab"] = len(vocab) - 1
+    if vocab_size - 1 in added:
+        settings["last_in_vocab"] = vocab_size - 1
     return replace(
         model,
         bos_id=usual_bos if before is None else before,
@@ -88,12 +81,70 @@ def read(content: dict[str, Any]) -> Model:
     )
 
 
+def _read_bpe(content: dict[str, Any]) -> _Tokens:
+    bpe = content["model"]
+    _check_settings(content, bpe)
+    plan = steps.preparation(content)
+    vocab = field(bpe, "vocab", dict)
+    merges: _Merges
+    if isinstance(scanned := bpe.get("merges"), ScannedMerges):
+        check_id(len(vocab) - 1)
+        names, merges = list(vocab), scanned
+    else:
+        names = by_id(list(vocab), list(vocab.values()))
+        merges = merge_ids(vocab, field(bpe, "merges", list))
+    added = _added_tokens(field(content, "added_tokens", list, []), vocab, names, len(vocab))
+    _clear_idle_normalized(added, plan)
+    merging = _used_in_merging(added, vocab, merges, plan)
+    if plan.byte_level:
+        model = _byte_model(bpe, names, added, merging, merges)
+    else:
+        model = _codepoint_model(bpe, names, added, merging, merges, plan)
+    whole_words = field(bpe, "ignore_merges", bool, False)
+    model = replace(model, word_suffix=_suffix(bpe), whole_words=whole_words)
+    return _Tokens(model, added, plan, len(vocab))
+
+
+def _read_unigram(content: dict[str, Any]) -> _Tokens:
+    names, scores, unknown = unigram.read_vocab(content["model"])
+    plan = steps.preparation(content)
+    if plan.byte_level:
+        raise ModelError("a Unigram model with a ByteLevel pre-tokenizer is not supported")
+    size = len(names)
+    vocab = dict(zip(names, range(size), strict=True))  # of two equal tokens, the last is used
+    added = _added_tokens(field(content, "added_tokens", list, []), vocab, names, size)
+    _clear_idle_normalized(added, plan)
+    ordinary = {i for i, (_, flags) in added.items() if i < size and not flags & Added.SPECIAL}
+    tokens, kinds = _codepoint_tokens(names, added, ordinary, plan)
+    if len(vocab) < size:
+        for i in set(range(size)).difference(vocab.values()):
+            kinds[i] = Kind.UNUSED
+    kinds[unknown] = Kind.UNKNOWN
+    trainer_spec: dict[str, Any] = {"unk_piece": names[unknown], "unk_surface": names[unknown]}
+    if field(content["model"], "byte_fallback", bool, False):
+        trainer_spec["byte_fallback"] = True
+        for i in _byte_tokens(vocab, kinds):
+            kinds[i] = Kind.BYTE
+    model = Model(
+        mode="codepoint",
+        algorithm="unigram",
+        tokens=tokens,
+        kinds=bytes(kinds),
+        scores=scores + [0.0] * (len(tokens) - size),
+        double_scores=True,
+        trainer_spec=trainer_spec | {"vocab_size": len(tokens)},
+        normalizer_spec=_normalizer_spec(plan),
+    )
+    return _Tokens(model, added, plan, size)
+
+
 def _check_settings(content: dict[str, Any], bpe: dict[str, Any]) -> None:
-    untyped = "Unigram" if type(bpe.get("vocab")) is list else "WordLevel"
-    untyped = "WordPiece" if "max_input_chars_per_word" in bpe else untyped
+    untyped = "WordPiece" if "max_input_chars_per_word" in bpe else "WordLevel"
     kind = field(bpe, "type", str, "BPE" if "merges" in bpe else untyped)
+    if kind == "Unigram":
+        raise ModelError("a Unigram model's vocab must be a list of tokens with their scores")
     if kind != "BPE":
-        raise ModelError(f"this is a {kind!r:.40} model, and bpecore runs only BPE")
+        raise ModelError(f"this is a {kind!r:.40} model, which bpecore does not run")
     if prefix := bpe.get("continuing_subword_prefix"):
         raise ModelError(f"the model's continuing_subword_prefix {prefix!r:.40} is not supported")
     for name in ("byte_fallback", "ignore_merges"):
@@ -136,7 +187,9 @@ def _one_space_each(merges: list[str]) -> bool:
     return gaps == b" \n" * len(merges) or all(merge.count(" ") == 1 for merge in merges)
 
 
-def _added_tokens(entries: list[Any], vocab: dict[str, int], names: list[str]) -> _Added:
+def _added_tokens(
+    entries: list[Any], vocab: dict[str, int], names: list[str], vocab_size: int
+) -> _Added:
     """Number the added tokens as Hugging Face does, and enter the new ones in `names`."""
     added: _Added = {}
     new: dict[str, int] = {}
@@ -144,7 +197,7 @@ def _added_tokens(entries: list[Any], vocab: dict[str, int], names: list[str]) -
         name, stated = field(entry, "content", str), check_id(field(entry, "id", int))
         if not name:
             continue
-        i = vocab[name] if name in vocab else new.setdefault(name, len(vocab) + len(new))
+        i = vocab[name] if name in vocab else new.setdefault(name, vocab_size + len(new))
         names += [""] * (check_id(i) + 1 - len(names))
         if names[i] not in ("", name):
             raise ModelError(f"duplicate id {i}: for {names[i]!r:.60} and the added {name!r:.60}")
@@ -279,15 +332,9 @@ def _added_kind(merging: bool, flags: Added) -> Kind:
     return Kind.NORMAL if merging else Kind.CONTROL if flags & Added.SPECIAL else Kind.USER_DEFINED
 
 
-def _codepoint_model(
-    bpe: dict[str, Any],
-    names: list[str],
-    added: _Added,
-    merging: set[int],
-    merges: _Merges,
-    plan: Preparation,
-) -> Model:
-    vocab = bpe["vocab"]
+def _codepoint_tokens(
+    names: list[str], added: _Added, merging: set[int], plan: Preparation
+) -> tuple[list[bytes], bytearray]:
     if not all(names):
         raise ModelError(f"id {names.index('')} has no token, which only a byte model may have")
     try:
@@ -303,6 +350,28 @@ def _codepoint_model(
             and plan.prefix == Prefix.EVERY
         ):
             tokens[i] = encode(SPACE + name)  # it takes the space before it, so it decodes with one
+    return tokens, kinds
+
+
+def _normalizer_spec(plan: Preparation) -> dict[str, Any]:
+    spec = {
+        "name": "identity",
+        "add_dummy_prefix": plan.prefix != Prefix.SPEC,
+        "remove_extra_whitespaces": False,
+    }
+    return spec if plan.escaped_by else spec | {"escape_whitespaces": False}
+
+
+def _codepoint_model(
+    bpe: dict[str, Any],
+    names: list[str],
+    added: _Added,
+    merging: set[int],
+    merges: _Merges,
+    plan: Preparation,
+) -> Model:
+    vocab = bpe["vocab"]
+    tokens, kinds = _codepoint_tokens(names, added, merging, plan)
     trainer_spec: dict[str, Any] = {"model_type": MODEL_TYPES["bpe"], "vocab_size": len(tokens)}
     unknown = field(bpe, "unk_token", str, None)
     if unknown in vocab:
@@ -329,18 +398,13 @@ def _codepoint_model(
         and not any(names[right].startswith(SPACE) for _, right in merges)
     ):
         plan.patterns = []  # no merge crosses the cuts, so the core can do without them
-    spec = {
-        "name": "identity",
-        "add_dummy_prefix": plan.prefix != Prefix.SPEC,
-        "remove_extra_whitespaces": False,
-    }
     return Model(
         mode="codepoint",
         tokens=tokens,
         kinds=bytes(kinds),
         scores=scores,
         trainer_spec=trainer_spec,
-        normalizer_spec=spec if plan.escaped_by else spec | {"escape_whitespaces": False},
+        normalizer_spec=_normalizer_spec(plan),
         merges=merges,
         separate_unknowns=not byte_fallback and not field(bpe, "fuse_unk", bool, False),
     )

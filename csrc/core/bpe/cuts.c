@@ -119,6 +119,8 @@ void bpe_note_merge(bpe_model *m, bpe_slice token, size_t left_size) {
     note_crossings(m, (bpe_slice){start, (size_t)(end - start)}, true);
 }
 
+void bpe_note_token(bpe_model *m, bpe_slice token) { note_crossings(m, token, true); }
+
 void bpe_note_user_pieces(bpe_model *m) {
     /* User-defined pieces are cut out before words are, but bpe_boundary() must respect them. */
     const bpe_entry *pieces = BPE_ITEMS(bpe_entry, m->user.entries);

@@ -11,6 +11,9 @@ bool bpe_allocate_crossings(bpe_model *m);
  */
 void bpe_note_merge(bpe_model *m, bpe_slice token, size_t left_size);
 
+/* Notes every crossing inside a token of a Unigram model. */
+void bpe_note_token(bpe_model *m, bpe_slice token);
+
 /* Notes the crossings inside user-defined pieces, once the matchers are loaded. */
 void bpe_note_user_pieces(bpe_model *m);
 

@@ -201,7 +201,7 @@ static void write_last_merges(const bpe_model *m, unsigned kinds, uint32_t *part
 }
 
 int bpe_last_merges(const bpe_model *m, uint32_t *parts) {
-    if (m->merge_list) return BPE_ERROR_ARGUMENT;
+    if (m->merge_list || !bpe_is_bpe(m)) return BPE_ERROR_ARGUMENT;
     write_last_merges(m, BPE_MERGEABLE, parts);
     return BPE_OK;
 }

@@ -59,12 +59,13 @@ static int take_token(void *context, uint32_t id, bpe_span span) {
 
 static bool no_token_spans(const void *context, uint32_t before, uint32_t after) {
     const bpe_model *m = context;
-    if (!bpe_is_bpe(m) || m->whole_words || m->missing_bytes || m->word_suffix.size) return false;
+    if (!m->crossings || m->whole_words || m->missing_bytes || m->word_suffix.size) return false;
     bool is_known = !m->byte_mode && before < 0x10000 && m->char_ids[before];
     return (is_known || !m->unknown_runs) && bpe_may_cut(m, before, after);
 }
 
 size_t bpe_boundary(const bpe_model *m, const char *text, size_t size, size_t start) {
+    if (bpe_carries_sum(m)) return size; /* a part would lack the sum of the text before it */
     bpe_cut_rule rule = {no_token_spans, m};
     return bpe_find_boundary(m, (bpe_slice){(const uint8_t *)text, size}, start, rule);
 }
@@ -87,6 +88,7 @@ bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size) {
 static void release_scratch(bpe_encoder *e) {
     bpe_preparer_release(&e->preparer);
     bpe_merger_release(&e->merger);
+    if (bpe_is_unigram(e->model)) bpe_searcher_release(&e->searcher);
 }
 
 void bpe_encoder_free(bpe_encoder *e) {
@@ -126,6 +128,7 @@ BPE_INLINE void begin_call(bpe_encoder *e, bpe_output output) {
     e->writer.count = 0;
     e->writer.batch_ids = NULL;
     e->writer.after_unknown = false;
+    e->writer.sum = 0;
 }
 
 BPE_INLINE bool begin_text(bpe_encoder *e, bpe_slice text, const bpe_options *options) {
@@ -140,8 +143,9 @@ BPE_INLINE bool begin_text(bpe_encoder *e, bpe_slice text, const bpe_options *op
 
 static ptrdiff_t end_call(bpe_encoder *e) {
     bpe_flush(e);
-    if (bpe_preparer_memory(&e->preparer) + e->merger.symbols.capacity > KEPT_SCRATCH)
-        release_scratch(e);
+    size_t for_words =
+        e->merger.symbols.capacity + e->merger.merged.capacity + e->searcher.positions.capacity;
+    if (bpe_preparer_memory(&e->preparer) + for_words > KEPT_SCRATCH) release_scratch(e);
     return e->error ? e->error : (ptrdiff_t)e->writer.count;
 }
 

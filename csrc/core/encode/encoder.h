@@ -12,6 +12,7 @@
 
 #include "../bpe/merge.h"
 #include "../text/prepare.h"
+#include "../unigram/unigram.h"
 #include "output.h"
 #include "queue.h"
 
@@ -24,6 +25,7 @@ struct bpe_encoder {
 
     bpe_writer writer;
     bpe_merger merger;
+    bpe_searcher searcher;
     bpe_cache cache;
     bpe_queue queue;
 };

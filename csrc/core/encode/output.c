@@ -46,6 +46,7 @@ void bpe_put_document_end(bpe_encoder *e) {
     if (!bpe_append(writer->batch_ends, &end, sizeof end)) e->error = BPE_ERROR_MEMORY;
     if (!e->error) writer->batch_ids->size = writer->count * sizeof(uint32_t);
     writer->after_unknown = false;
+    writer->sum = 0;
 }
 
 /* Moves over `size` bytes of normalized text, not counting those that were dropped, and returns
@@ -74,7 +75,9 @@ static void put_id(bpe_encoder *e, uint32_t id, size_t size) {
 static size_t size_in_text(const bpe_encoder *e, uint32_t id) {
     const bpe_model *m = e->model;
     const bpe_source *source = &e->writer.source;
-    size_t size = m->kinds[id] == BPE_BYTE ? 1 : bpe_token_text(m, id).size;
+    /* Hugging Face's Unigram gives a byte token here only for its spelling, such as <0x41>. */
+    bool is_byte = m->kinds[id] == BPE_BYTE && !bpe_has_double_scores(m);
+    size_t size = is_byte ? 1 : bpe_token_text(m, id).size;
     /* With a word suffix, words come one at a time, and the suffix is what passes the word's end.
      */
     return m->word_suffix.size ? BPE_MIN(size, source->text.bytes.size - source->cursor) : size;
@@ -107,7 +110,8 @@ static void put_symbol(bpe_encoder *e, uint32_t symbol, int depth) {
     if (symbol == BPE_WORD_END) {
         e->writer.after_unknown = false;
     } else if (symbol >= m->vocab_size) {
-        put_unknown(e, symbol - m->vocab_size);
+        if (symbol & BPE_STARTS_RUN) e->writer.after_unknown = false;
+        put_unknown(e, (symbol & BPE_NO_SYMBOL) - m->vocab_size);
     } else if (bpe_has_parts(m, symbol) && depth <= MOST_SPLIT_DEPTH) {
         put_symbol(e, m->parts[2 * symbol], depth + 1);
         put_symbol(e, m->parts[2 * symbol + 1], depth + 1);
@@ -116,13 +120,57 @@ static void put_symbol(bpe_encoder *e, uint32_t symbol, int depth) {
     }
 }
 
-void bpe_put_symbols(bpe_encoder *e, const uint32_t *symbols, size_t count) {
+static void copy_ids(bpe_encoder *e, const uint32_t *ids, size_t count) {
     bpe_writer *writer = &e->writer;
+    size_t room = room_for(e, count);
+    if (room) memcpy(writer->output.ids + writer->count, ids, room * sizeof *ids);
+    writer->count += count;
+}
+
+static void put_irregular(bpe_encoder *e, const uint32_t *symbols, size_t count) {
+    const bpe_model *m = e->model;
+    bool may_copy = !e->writer.output.tokens && !m->parts;
+    for (size_t at = 0; at < count; at++) {
+        size_t start = at;
+        while (may_copy && at < count && symbols[at] < m->vocab_size) at++;
+        if (at > start) {
+            copy_ids(e, symbols + start, at - start);
+            e->writer.after_unknown = false;
+        }
+        if (at < count) put_symbol(e, symbols[at], 0);
+    }
+}
+
+static void put_guarded(bpe_encoder *e, const uint32_t *symbols, size_t count) {
+    enum { AT_ONCE = 256 };
+    float *sum = &e->writer.sum;
+    for (size_t at = 0; at < count;) {
+        uint32_t passed[AT_ONCE];
+        size_t most = BPE_MIN(count - at, AT_ONCE);
+        size_t passed_count = bpe_pass_guards(e->model, sum, symbols + at, most, passed);
+        put_irregular(e, passed, passed_count);
+        at += passed_count;
+        if (passed_count == most) continue;
+
+        ptrdiff_t replaced =
+            bpe_search_again(e->model, &e->searcher, sum, symbols + at, count - at);
+        if (replaced < 0) {
+            e->error = (int)replaced;
+            return;
+        }
+        bpe_buffer found = e->searcher.symbols;
+        put_irregular(e, BPE_ITEMS(uint32_t, found), BPE_COUNT(uint32_t, found));
+        at += (size_t)replaced;
+    }
+}
+
+void bpe_put_symbols(bpe_encoder *e, const uint32_t *symbols, size_t count) {
     if (bpe_symbols_are_output(e)) {
-        size_t room = room_for(e, count);
-        if (room) memcpy(writer->output.ids + writer->count, symbols, room * sizeof *symbols);
-        writer->count += count;
+        copy_ids(e, symbols, count);
     } else if (!e->error) { /* after one, the symbols may no longer match the text */
-        for (size_t i = 0; i < count; i++) put_symbol(e, symbols[i], 0);
+        if (bpe_carries_sum(e->model))
+            put_guarded(e, symbols, count);
+        else
+            put_irregular(e, symbols, count);
     }
 }

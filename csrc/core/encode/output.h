@@ -17,6 +17,7 @@ typedef struct {
     bpe_buffer *batch_ids, *batch_ends; /* in a batch, `output` is a view of the first */
     bool after_unknown;                 /* an unknown character now would join the last token */
     bool dropping_bytes;                /* the text holds bytes that the model has no token for */
+    float sum; /* of the scores so far, if the model carries it: unigram/guard.c */
     bpe_source source;
 } bpe_writer;
 

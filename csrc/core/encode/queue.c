@@ -155,7 +155,10 @@ void bpe_queue_words(bpe_encoder *e, bpe_slice text, const size_t *ends, size_t 
     e->queue.tail_start = text.data + text.size - tail_size;
     if (text.data + words_size > e->queue.tail_start)
         memmove(e->queue.tail, e->queue.tail_start, tail_size); /* not memcpy, as above */
-    queue_or_cut(e, text.data, ends, count, longest_uncut(e, text.data, words_size), false);
+    /* Hugging Face's Unigram has no fragments. Their mark sets apart the words that may hold a
+     * special token, which a normalizer can spell after the added tokens have been cut out. */
+    bool marked = bpe_has_double_scores(e->model) && e->preparer.options->flags & BPE_ALLOW_SPECIAL;
+    queue_or_cut(e, text.data, ends, count, longest_uncut(e, text.data, words_size), marked);
     if (e->writer.output.tokens) bpe_flush(e);
 }
 
@@ -182,6 +185,7 @@ void bpe_queue_token(bpe_encoder *e, uint32_t id, size_t start, size_t end) {
     if (e->writer.output.tokens || bpe_has_parts(e->model, id)) {
         bpe_flush(e);
         bpe_put_token(e, id, start, end);
+        e->writer.sum = 0; /* as its symbol would do */
     } else {
         queue_own_slot(e, id, 1);
     }

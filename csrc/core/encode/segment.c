@@ -4,8 +4,9 @@
 
 /* For any algorithm but BPE. Writes a word's symbols, at most one for each of its bytes, and
  * returns how many there are, or an error code. */
-static ptrdiff_t search_word(bpe_encoder *e, bpe_slice word, uint32_t *symbols) {
-    (void)e, (void)word, (void)symbols;
+static ptrdiff_t search_word(bpe_encoder *e, bpe_slice word, bool whole, uint32_t *symbols) {
+    if (bpe_is_unigram(e->model))
+        return bpe_unigram_word(e->model, &e->searcher, word, !whole, symbols);
     return BPE_ERROR_UNSUPPORTED;
 }
 
@@ -14,7 +15,7 @@ int bpe_segment_word(bpe_encoder *e, bpe_slice word, bool whole) {
     bpe_buffer *result = &e->merger.merged;
     result->size = 0;
     if (!bpe_reserve(result, word.size, sizeof(uint32_t))) return BPE_ERROR_MEMORY;
-    ptrdiff_t count = search_word(e, word, BPE_ITEMS(uint32_t, *result));
+    ptrdiff_t count = search_word(e, word, whole, BPE_ITEMS(uint32_t, *result));
     if (count < 0) return (int)count;
     result->size = (size_t)count * sizeof(uint32_t);
     return BPE_OK;
@@ -29,7 +30,7 @@ void bpe_segment_short_words(bpe_encoder *e) {
     }
     for (size_t i = 0; i < queue->lane_word_count; i++) {
         bpe_word *word = &queue->lane_words[i];
-        ptrdiff_t count = search_word(e, (bpe_slice){word->text, word->size}, out);
+        ptrdiff_t count = search_word(e, (bpe_slice){word->text, word->size}, word->whole, out);
         if (count < 0) e->error = (int)count;
         word->symbols = out;
         word->count = (uint8_t)BPE_MAX(count, 0);

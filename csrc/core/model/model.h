@@ -15,6 +15,9 @@ enum { BPE_SYMBOL_BITS = 21, BPE_NO_SYMBOL = (1 << BPE_SYMBOL_BITS) - 1 };
 _Static_assert(BPE_MAX_TOKENS + 0 < BPE_NO_SYMBOL && BPE_MAX_PIECES + 0x110000 < BPE_NO_SYMBOL,
                "every id and every character has a symbol");
 
+/* Added to the symbol of such a character if it must not join an unknown one before it. */
+enum { BPE_STARTS_RUN = 1 << BPE_SYMBOL_BITS };
+
 /* Added to the kind of a piece that holds a real space, which normalized text never does. */
 enum { BPE_INERT = 8 };
 #define BPE_KIND(kind) (1u << (kind))
@@ -79,6 +82,16 @@ typedef struct {
 
 #define BPE_NO_PART UINT32_MAX
 
+/* ---- The edges of a Unigram model: unigram/unigram.h ---- */
+
+typedef struct {
+    const struct bpe_trie_cell *trie;
+    double *scores; /* by id, and after the last that of an unknown character */
+    double unknown_score;
+    double largest_score; /* of any edge, without its sign */
+    bool carries_sum;     /* from word to word, as sentencepiece does */
+} bpe_unigram;
+
 /* ---- The model ---- */
 
 typedef enum {
@@ -123,6 +136,7 @@ struct bpe_model {
 
     uint32_t *scores; /* the bits of each piece's score, until the priorities take its memory */
     bpe_pairs pairs;
+    bpe_unigram unigram;
 
     bpe_splitter splitter;
     bpe_scanner scanner;
@@ -180,6 +194,15 @@ BPE_INLINE bool bpe_is_wordpiece(const bpe_model *m) {
 
 BPE_INLINE bool bpe_is_bpe(const bpe_model *m) {
     return !bpe_is_unigram(m) && !bpe_is_wordpiece(m);
+}
+
+BPE_INLINE bool bpe_carries_sum(const bpe_model *m) {
+    return BPE_HAS_UNIGRAM && m->unigram.carries_sum;
+}
+
+/* A Unigram model that follows Hugging Face. */
+BPE_INLINE bool bpe_has_double_scores(const bpe_model *m) {
+    return bpe_is_unigram(m) && !m->unigram.carries_sum;
 }
 
 /* Memory for a table, once `vocab_size` is set, or NULL. bpe_release_tables() frees it. */

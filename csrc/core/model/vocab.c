@@ -2,6 +2,7 @@
 #include "file.h"
 
 enum { ANY_KIND = 0xffff, INDEXED_TOGETHER = 32 };
+#define RESERVED_KINDS (BPE_KIND(BPE_UNKNOWN) | BPE_KIND(BPE_SPECIAL) | BPE_KIND(BPE_BYTE))
 
 static bool bad_token(bpe_error *error, const char *message, int64_t id) {
     return bpe_fail(error, BPE_ERROR_MODEL, message, id);
@@ -161,7 +162,8 @@ static bool read_pieces(bpe_model *m, const bpe_file *file, bpe_error *error) {
         if (!check_piece(m, piece, id, error)) return false;
         if (piece.kind == BPE_UNKNOWN)
             m->unk_id = (int32_t)id;
-        else if (!piece.text.data[0] && m->byte_fallback && !m->merge_list)
+        else if (!piece.text.data[0] && m->byte_fallback && !m->merge_list &&
+                 !bpe_has_double_scores(m))
             piece.kind = BPE_UNUSED;
         m->kinds[id] = (uint8_t)piece.kind;
         if (m->scores) m->scores[id] = piece.score_bits;
@@ -176,10 +178,12 @@ static bool read_pieces(bpe_model *m, const bpe_file *file, bpe_error *error) {
 static bool index_token(bpe_model *m, uint32_t id, uint64_t hash, bpe_error *error) {
     bpe_slice text = bpe_token_text(m, id);
     unsigned kind = m->kinds[id], rivals = ANY_KIND;
-    /* In byte mode a special token may be spelled like an ordinary one, and an unused one, which
-     * only decodes, like any. */
-    if (m->byte_mode && kind == BPE_UNUSED) return true;
+    /* In byte mode and in sentencepiece's Unigram, a special token may be spelled like an ordinary
+     * one. An unused token that only decodes may be spelled like any. */
+    if (kind == BPE_UNUSED && (m->byte_mode || bpe_has_double_scores(m))) return true;
     if (m->byte_mode) rivals = kind == BPE_NORMAL ? BPE_KIND(kind) : ~BPE_KIND(BPE_NORMAL);
+    if (bpe_carries_sum(m))
+        rivals = BPE_KIND(kind) & RESERVED_KINDS ? RESERVED_KINDS : ~RESERVED_KINDS;
     uint32_t *slot = find_slot(m, hash, text, rivals), c;
     if (*slot) return bad_token(error, "a token is a duplicate of an earlier one", id);
     *slot = tag_of(hash) | (id + 1);
@@ -296,7 +300,8 @@ int32_t bpe_token_to_id(const bpe_model *m, const char *token, size_t size) {
         size = bpe_swap_spaces(text, size, swapped, sizeof swapped);
         text = swapped;
     }
-    uint32_t id = bpe_find(m, text, size, BPE_KIND(BPE_NORMAL));
+    unsigned preferred = bpe_carries_sum(m) ? RESERVED_KINDS : BPE_KIND(BPE_NORMAL);
+    uint32_t id = bpe_find(m, text, size, preferred);
     if (id == BPE_NO_SYMBOL) id = bpe_find(m, text, size, ANY_KIND);
     return id == BPE_NO_SYMBOL ? -1 : (int32_t)id;
 }

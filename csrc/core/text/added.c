@@ -149,9 +149,10 @@ static bool add_to_matchers(bpe_model *m, uint32_t id, bpe_slice text, unsigned 
     if (!text.size) return true; /* the normalizers left nothing to find */
     if (flags & BPE_NORMALIZED) return bpe_matcher_add(&m->normalized, text, id, flags, error);
     if (flags) return bpe_matcher_add(&m->added, text, id, flags, error);
-    return bpe_matcher_add(&m->shielded, text, id, 0, error) &&
-           (m->kinds[id] & BPE_INERT ||
-            bpe_matcher_add(&m->user, bpe_token_text(m, id), id, 0, error));
+    if (!bpe_matcher_add(&m->shielded, text, id, 0, error)) return false;
+    /* Unigram leaves user-defined pieces in the text, where they compete with other tokens. */
+    if (m->kinds[id] & BPE_INERT || bpe_is_unigram(m)) return true;
+    return bpe_matcher_add(&m->user, bpe_token_text(m, id), id, 0, error);
 }
 
 bool bpe_load_added(bpe_model *m, bpe_slice list, bpe_error *error) {
