@@ -5,7 +5,7 @@ WINDOWS = $(abspath $(OUT))/windows
 WINE = tests/windows/wine.sh $(WINDOWS)
 # Later versions call functions that Debian 12's wine lacks, such as CopyFile2.
 WINDOWS_PYTHON = 3.11
-WINDOWS_PACKAGES = cffi regex tqdm isal colorama pytest hypothesis numpy pyarrow zstandard
+WINDOWS_PACKAGES = cffi filelock regex tqdm isal colorama pytest hypothesis numpy pyarrow zstandard
 # The Python tests of what differs by platform: the glue, files, locks, processes and terminals.
 WINDOWS_TESTS ?= $(addprefix tests/,windows test_release.py native/test_lists.py \
 	native/test_from_utf8.py native/test_methods.py cli/test_encode.py cli/test_decode.py \
