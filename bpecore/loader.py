@@ -1,4 +1,4 @@
-"""Opening a tokenizer from a file, a folder, bytes or the Hugging Face Hub.
+"""Opening a tokenizer from a file, a folder, bytes, the Hugging Face Hub or one of OpenAI's names.
 
 `import bpecore` runs this module, so it imports next to nothing. A `.model` goes straight to the
 core; the other formats are imported when one turns up.
@@ -15,20 +15,87 @@ from .tokenizer import Tokenizer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import errno
     import hashlib
+    import re
     import types
     from collections import abc
 
     from . import formats
+    from .formats import gguf, openai, tiktoken
     from .storage import hub
     from .tokenizer import internal
+
+    _Pattern = str | abc.Sequence[str] | types.EllipsisType | None
+    _Names = abc.Mapping[str, int] | abc.Iterable[str] | None
 else:
-    import_on_use(globals(), "collections.abc", "hashlib", "types", ".storage.hub", ".formats")
+    import_on_use(globals(), "collections.abc", "errno", "hashlib", "re", "types", ".storage.hub")
+    import_on_use(globals(), ".formats", ".formats.gguf", ".formats.openai", ".formats.tiktoken")
     import_on_use(globals(), ".tokenizer.internal")
 
 __all__ = ["from_hub", "load"]
 
+_HUB, _OPENAI = "hf://", "tiktoken://"
+_HUB_ADDRESS = (
+    r"(?P<repo>[^/@]+(?:/[^/@]+)?)(?:@(?P<revision>refs/pr/\d+|[^/]+))?(?:/(?P<path>.*))?"
+)
+_FILE_ENDINGS = (".model", ".json", ".tiktoken", ".gguf", ".txt", ".bpe")
 _TEXT_BYTES = b"\t\r\n" + bytes(range(32, 256))
+
+
+class MainFile:
+    """The file that holds a tokenizer's vocabulary, and the way to the files beside it."""
+
+    def __init__(self, source: str) -> None:
+        self.whole_folder = os.path.isdir(source)  # so its side files count in full
+        self.path = self.shown = model_files.find_in(source) if self.whole_folder else source
+        self._folder, self.name = os.path.split(self.path)
+
+    def beside(self, name: str) -> bytes | None:
+        return model_files.read_if_there(self._folder, name)
+
+    def names_in(self, subfolder: str) -> list[str]:
+        path = os.path.join(self._folder, subfolder)
+        return sorted(os.listdir(path)) if os.path.isdir(path) else []
+
+
+class _HubFile(MainFile):
+    """The first of `candidates` that a repository has. `path` is its copy in the cache."""
+
+    def __init__(self, repository: hub.Repository, candidates: abc.Sequence[str]) -> None:
+        for main in candidates:
+            if path := repository.fetch(main):
+                break
+        else:
+            raise FileNotFoundError(
+                f"{repository.id} has no {' or '.join(candidates)}: name the tokenizer's file, as "
+                f"in {_HUB}{repository.id}/NAME"
+            )
+        self._repository, self.whole_folder = repository, True
+        self.path, self.shown = path, f"{repository.id}/{main}"
+        self.name = main.rpartition("/")[2]
+        self._folder = main.removesuffix(self.name)
+
+    def beside(self, name: str) -> bytes | None:
+        found = self._repository.fetch(self._folder + name)
+        return None if found is None else model_files.read(found)
+
+    def names_in(self, subfolder: str) -> list[str]:
+        return self._repository.names_in(self._folder + subfolder)
+
+
+def find(source: str) -> MainFile:
+    """Find the main file of a path, or of hf://OWNER/NAME[@REVISION][/FILE or /FOLDER]."""
+    if not source.startswith(_HUB):
+        return MainFile(source)
+    address = re.fullmatch(_HUB_ADDRESS, source.removeprefix(_HUB))
+    if address is None:
+        raise ValueError(f"{source!r} names no repository: write {_HUB}OWNER/NAME")
+    path = (address["path"] or "").strip("/")
+    candidates = list(model_files.USUAL_NAMES)
+    if path:
+        candidates = [path, *(f"{path}/{name}" for name in candidates)]
+    return _HubFile(hub.Repository(address["repo"], address["revision"], None), candidates)
 
 
 def load(
@@ -41,8 +108,11 @@ def load(
     """Open a tokenizer in any supported format, which is told by content.
 
     `source` is a file, a folder that holds one, or a file's bytes. A folder's side files, such as
-    tokenizer_config.json, count too. `pattern` (a name, a regex, a list of regexes, or None for
-    no splitting) is for rank files, which hold none; it replaces any other byte-level model's own.
+    tokenizer_config.json, count too. Two kinds of name download a tokenizer: "hf://owner/name" from
+    the Hugging Face Hub, and "tiktoken://gpt-4o", with one of OpenAI's models or encodings.
+
+    `pattern` (a name, a regex, a list of regexes, or None for no splitting) is for rank files,
+    which hold none; it replaces any other byte-level model's own.
     `special_tokens` adds names at the given ids, or after the last id. `sha256` is the digest that
     the file must have.
 
@@ -50,21 +120,26 @@ def load(
     [15339, 1917]
     """
     if isinstance(source, bytes | bytearray | memoryview):
-        data = _checked(bytes(source), sha256)
-        return _open(data, "", lambda name: None, False, pattern, special_tokens)
+        return _open(_checked(bytes(source), sha256), None, pattern, special_tokens)
     path = os.fsdecode(source)
-    whole_folder = os.path.isdir(path)
-    if whole_folder:
-        path = model_files.find_in(path)
-    folder, name = os.path.split(path)
-
-    def beside(name: str) -> bytes | None:
-        return model_files.read_if_there(folder, name)
-
+    if path.startswith(_OPENAI):
+        return _open_encoding(path, pattern, special_tokens, sha256)
     try:
-        return _open(_read(path, sha256), name, beside, whole_folder, pattern, special_tokens)
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}") from None
+        return _open_file(find(path), pattern, special_tokens, sha256)
+    except FileNotFoundError as error:
+        if error.filename == path and (hint := _download_hint(path)):
+            raise FileNotFoundError(errno.ENOENT, f"{error.strerror} ({hint})", path) from None
+        raise
+
+
+def _download_hint(path: str) -> str | None:
+    """Say how to download a tokenizer, if a path that does not exist looks like its name."""
+    if _encoding_name(path):
+        return f"for OpenAI's tokenizer, write {_OPENAI}{path}"
+    is_like_a_name = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", path)
+    if is_like_a_name and not path.endswith(_FILE_ENDINGS):
+        return f"for a repository on the Hugging Face Hub, write {_HUB}{path}"
+    return None
 
 
 def from_hub(
@@ -85,23 +160,41 @@ def from_hub(
     >>> from_hub("openai-community/gpt2").encode("hello world")
     [31373, 995]
     """
-    repository = hub.Repository(repo_id, revision, token)
-    names = model_files.USUAL_NAMES if filename is None else (filename,)
-    for main in names:
-        if path := repository.fetch(main):
-            break
-    else:
-        raise FileNotFoundError(f"{repo_id} has no {' or '.join(names)}: pass filename=")
-    folder, slash, name = main.rpartition("/")
+    candidates = model_files.USUAL_NAMES if filename is None else (filename,)
+    main = _HubFile(hub.Repository(repo_id, revision, token), candidates)
+    return _open_file(main, pattern, special_tokens, sha256)
 
-    def beside(name: str) -> bytes | None:
-        found = repository.fetch(folder + slash + name)
-        return None if found is None else model_files.read(found)
 
+def _open_file(
+    main: MainFile, pattern: _Pattern, special_tokens: _Names, sha256: str | None
+) -> Tokenizer:
     try:
-        return _open(_read(path, sha256), name, beside, True, pattern, special_tokens)
+        return _open(_read(main.path, sha256), main, pattern, special_tokens)
     except ModelError as error:
-        raise ModelError(f"{repo_id}/{main}: {error}") from None
+        raise ModelError(f"{main.shown}: {error}") from None
+
+
+def _open_encoding(
+    source: str, pattern: _Pattern, special_tokens: _Names, sha256: str | None
+) -> Tokenizer:
+    name = _encoding_name(source.removeprefix(_OPENAI))
+    if name is None:
+        raise ValueError(
+            f"{source} names none of OpenAI's models: use one such as gpt-4o, or one of the "
+            f"encodings {', '.join(openai.ENCODINGS)}"
+        )
+    if sha256 is not None:
+        _check_digest(openai.ENCODINGS[name].sha256, sha256)
+    request = formats.Request(pattern=pattern, special_tokens=special_tokens)
+    model = formats.complete(tiktoken.read_encoding(name, request), request, is_native=False)
+    return Tokenizer(model.to_bytes())
+
+
+def _encoding_name(name: str) -> str | None:
+    try:
+        return name if name in openai.ENCODINGS else openai.encoding_name_for_model(name)
+    except KeyError:
+        return None
 
 
 def _read(path: str, sha256: str | None) -> bytes:
@@ -112,7 +205,7 @@ def _read(path: str, sha256: str | None) -> bytes:
         if sha256 is not None:
             _check_digest(hashlib.file_digest(file, "sha256").hexdigest(), sha256)
             file.seek(0)
-        return formats.gguf.read_head(file)
+        return gguf.read_head(file)
 
 
 def _checked(data: bytes, sha256: str | None) -> bytes:
@@ -124,20 +217,19 @@ def _checked(data: bytes, sha256: str | None) -> bytes:
 
 
 def _open(
-    data: bytes,
-    name: str,
-    beside: abc.Callable[[str], bytes | None],
-    whole_folder: bool,
-    pattern: str | abc.Sequence[str] | types.EllipsisType | None,
-    special_tokens: abc.Mapping[str, int] | abc.Iterable[str] | None,
+    data: bytes, main: MainFile | None, pattern: _Pattern, special_tokens: _Names
 ) -> Tokenizer:
-    """Open a main file's content. The arguments after `data` are those of `formats.Request`."""
-    if data.startswith(model_files.GGUF_MAGIC):
-        whole_folder = False  # llama.cpp reads no side files
+    """Open the content of a main file, or bytes that come from no file."""
+    is_gguf = data.startswith(model_files.GGUF_MAGIC)  # llama.cpp reads no side files
+    whole_folder = main is not None and main.whole_folder and not is_gguf
     native = Tokenizer(data) if _is_protobuf(data) else None
     if native is not None and not whole_folder and pattern is ... and special_tokens is None:
         return native
-    request = formats.Request(name, beside, whole_folder, pattern, special_tokens)
+    request = formats.Request(pattern=pattern, special_tokens=special_tokens)
+    if main is not None:
+        request = request._replace(
+            name=main.name, beside=main.beside, names_in=main.names_in, whole_folder=whole_folder
+        )
     model = formats.read(data, request) if native is None else internal.model_of(native)
     completed = formats.complete(model, request, is_native=native is not None)
     return native if native is not None and completed is model else Tokenizer(completed.to_bytes())

@@ -12,6 +12,7 @@ from huggingface_hub import constants
 
 import bpecore
 from bpecore import ModelError
+from bpecore.cli import main
 
 SMALL = small_files.folders()
 CONFIG = json.dumps({"eos_token": "<x>", "model_max_length": 9}).encode()
@@ -24,6 +25,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         hub = self.server
+        if "/a/b/" not in self.path + "/":
+            return self.answer(404, b"", {"X-Error-Code": "RepoNotFound"})
+        if "/tree/" in self.path and "listing" in hub.failing:
+            return self.answer(503)
         if self.path.startswith("/api/"):
             entry = {"type": "file", "size": 1, "oid": "0"}
             tree = [entry | {"path": name} for name in hub.commits[hub.main]]
@@ -85,6 +90,7 @@ def hub(tmp_path, monkeypatch):
 
 def from_folder(folder, files):
     for name, data in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(data)
     return bpecore.load(folder)
 
@@ -92,10 +98,15 @@ def from_folder(folder, files):
 @pytest.mark.parametrize("is_mirror", [False, True], ids=["hub", "mirror"])
 @pytest.mark.parametrize("files", [WHOLE, PAIR], ids=["tokenizer.json", "pair"])
 def test_cold_warm_and_offline_are_the_same(hub, tmp_path, files, is_mirror):
-    hub.push(files | {"chat_template.jinja": b"{{ x }}"})
+    templates = {
+        "chat_template.jinja": b"{{ x }}",
+        "additional_chat_templates/tool_use.jinja": b"y",
+    }
+    hub.push(files | templates)
     hub.is_mirror = is_mirror
     expected = from_folder(tmp_path, hub.commits[hub.main])
     assert expected.id_to_token(expected.eos_id) == "<x>"
+    assert expected.config["chat_template"][1] == {"name": "tool_use", "template": "y"}
     assert bpecore.from_hub("a/b") == expected
     assert bpecore.from_hub("a/b") == expected
     hub.go_offline()
@@ -152,3 +163,43 @@ def test_a_gguf_file_by_its_name(hub):
     data = small_files.gguf("gpt2")["f"]
     hub.push({"q4.gguf": data + b"weights", "tokenizer_config.json": CONFIG})
     assert bpecore.from_hub("a/b", filename="q4.gguf") == bpecore.load(data)
+
+
+def test_a_listing_that_fails_is_an_error(hub):
+    hub.push(WHOLE)
+    hub.failing = {"listing"}
+    with pytest.raises(OSError, match=r"cannot list additional_chat_templates of a/b.*503"):
+        bpecore.from_hub("a/b")
+
+
+def test_an_address_may_name_a_revision_and_a_file_or_folder(hub, tmp_path):
+    hub.push(WHOLE)
+    first = hub.main
+    hub.push({f"text/{name}": data for name, data in PAIR.items()} | SMALL["pair"])
+    assert bpecore.load("hf://a/b") == bpecore.load("hf://a/b/") == bpecore.from_hub("a/b")
+    assert bpecore.load(f"hf://a/b@{first}") == bpecore.from_hub("a/b", revision=first)
+    for address in "hf://a/b/text", "hf://a/b@main/text/vocab.json":
+        assert bpecore.load(address) == from_folder(tmp_path, PAIR)
+    with pytest.raises(ValueError, match="hf://OWNER/NAME"):
+        bpecore.load("hf://")
+    with pytest.raises(OSError, match=r"of a/c: 404 .* Check the name"):
+        bpecore.load("hf://a/c")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "show hf://a/b abab",
+        "encode hf://a/b a.txt -o a.bin",
+        "convert hf://a/b m.model",
+        "edit hf://a/b m.model --add-token hello",
+        "compare hf://a/b --on a.txt",
+        "report hf://a/b --on a.txt -o r.html",
+        "verify hf://a/b a.txt",
+    ],
+)
+def test_commands_take_an_address(hub, tmp_path, monkeypatch, command):
+    hub.push(WHOLE)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.txt").write_text("abab\n")
+    assert main(command.split()) == 0

@@ -141,3 +141,20 @@ def test_convert(tmp_path, capsys, monkeypatch):
     assert "add --to" in capsys.readouterr().err
     with pytest.raises(ValueError, match="unknown format 'hf'"):
         bpecore.load("b.model").export("x", "hf")
+
+
+@pytest.mark.parametrize(
+    ("path", "hint"),
+    [
+        ("Qwen/Qwen2.5-7B", "write hf://Qwen/Qwen2.5-7B"),
+        ("bert-base-uncased", "write hf://bert-base-uncased"),
+        ("gpt-4o", "write tiktoken://gpt-4o"),
+        ("models/mine.model", "directory: 'models"),
+    ],
+)
+def test_a_missing_path_that_looks_like_a_name_suggests_the_prefix(
+    tmp_path, monkeypatch, path, hint
+):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(FileNotFoundError, match=hint):
+        bpecore.load(path)

@@ -17,6 +17,8 @@ _HUB_CACHE = re.compile(r"/models--([^/]+)/snapshots/")
 
 def model_name(path: str) -> str:
     """Name a model by its file, and by its folder too if the file's name says nothing."""
+    if path.startswith(("hf://", "tiktoken://")):
+        return path.partition("://")[2]
     file = Path(os.path.abspath(path))
     if cached := _HUB_CACHE.search(file.as_posix()):
         return cached[1].replace("--", "/")

@@ -32,9 +32,10 @@ _TYPE_NAMES = {
 class Request(NamedTuple):
     """What a reader may know besides the file's content."""
 
-    name: str  # empty when `load` was given bytes
-    beside: Callable[[str], bytes | None]  # reads another file of the same folder
-    whole_folder: bool  # the caller named the folder, so its side files count too
+    name: str = ""  # empty when `load` was given bytes
+    beside: Callable[[str], bytes | None] = lambda name: None  # reads a file of the same folder
+    whole_folder: bool = False  # the caller named the folder, so its side files count too
+    names_in: Callable[[str], list[str]] = lambda subfolder: []  # lists one of its subfolders
     pattern: str | Sequence[str] | EllipsisType | None = ...
     special_tokens: Names | None = None
 

@@ -27,6 +27,7 @@ CONFIG = "tokenizer_config.json"
 SPECIAL_TOKENS_MAP = "special_tokens_map.json"
 ADDED_TOKENS = "added_tokens.json"
 CHAT_TEMPLATE = "chat_template.jinja"
+MORE_TEMPLATES = "additional_chat_templates"  # a folder
 MODEL_CONFIG = "config.json"
 
 _ROLES = ("bos_token", "eos_token", "pad_token")
@@ -55,6 +56,22 @@ def _flags(token: dict[str, Any]) -> Added:
     return Added(sum(flag for flag in Added if field(token, str(flag.name).lower(), bool, False)))
 
 
+def _chat_templates(request: Request) -> str | list[dict[str, str]]:
+    """Read the template files, in the form that tokenizer_config.json would give them."""
+    files = {"default": CHAT_TEMPLATE}
+    for name in request.names_in(MORE_TEMPLATES):
+        if name.endswith(".jinja"):
+            files[name.removesuffix(".jinja")] = f"{MORE_TEMPLATES}/{name}"
+    templates = {}
+    for name, file in files.items():
+        if (data := request.beside(file)) is not None:
+            with _blaming(file):
+                templates[name] = template_text(data)
+    if list(templates) == ["default"]:
+        return templates["default"]
+    return [{"name": name, "template": text} for name, text in templates.items()]
+
+
 class SideFiles:
     """What a folder says of its tokenizer. Call `add_listed` first, and then `configure`."""
 
@@ -69,9 +86,8 @@ class SideFiles:
         self._decoder = self.config.pop("added_tokens_decoder", None)
         if not self.lists_tokens:
             self._enter(SPECIAL_TOKENS_MAP, request.json_beside(SPECIAL_TOKENS_MAP))
-        if (template := request.beside(CHAT_TEMPLATE)) is not None:
-            with _blaming(CHAT_TEMPLATE):
-                self.config["chat_template"] = template_text(template)
+        if (templates := _chat_templates(request)) != []:  # an empty file counts too
+            self.config["chat_template"] = templates
         if not self.config.get("tokenizer_class"):
             language_model = request.json_beside(MODEL_CONFIG)
             name = language_model.get("tokenizer_class")

@@ -12,12 +12,13 @@ from pathlib import Path, PurePosixPath
 from .._util.extras import require
 
 _NOT_FOUND = 404
+_SERVER_ERROR = 500  # and above
 
 
 class Repository:
     def __init__(self, repo_id: str, revision: str | None, token: str | None) -> None:
-        self._hub = require("huggingface_hub", "hub", "from_hub")
-        self._id, self._revision, self._token = repo_id, revision, token
+        self._hub = require("huggingface_hub", "hub", "loading from the Hugging Face Hub")
+        self.id, self._revision, self._token = repo_id, revision, token
         self._snapshot: Path | None = None  # the commit's folder in the cache, once it is known
         self._absent: list[str] = []
 
@@ -34,30 +35,53 @@ class Repository:
         self._record_absences()
         return path
 
+    def names_in(self, folder: str) -> list[str]:
+        """List a folder, once a file has been fetched. With no answer, list the cache's copy."""
+        if self._hub.try_to_load_from_cache(self.id, folder, revision=self._revision) is not None:
+            return []  # the cache has a mark of its absence
+        try:
+            options = {"revision": self._revision, "token": self._token}
+            entries = self._hub.HfApi().list_repo_tree(self.id, folder, **options)
+            paths = [entry.path for entry in entries]
+        except self._hub.errors.EntryNotFoundError:
+            self._absent.append(folder)
+            self._record_absences()
+            return []
+        except Exception as error:  # each version of huggingface_hub has another HTTP client
+            if (_status(error) or 0) >= _SERVER_ERROR:
+                raise OSError(f"cannot list {folder} of {self.id}: {_brief(error)}") from error
+            cached = self._snapshot.glob(f"{folder}/*") if self._snapshot else ()
+            paths = [f"{folder}/{file.name}" for file in cached]
+        parts = (path.rpartition("/") for path in paths)
+        return sorted(name for parent, _, name in parts if parent == folder)
+
     def _download(self, name: str) -> str | None:
         try:
             options = {"revision": self._revision, "token": self._token}
-            return str(self._hub.hf_hub_download(self._id, name, **options))
+            return str(self._hub.hf_hub_download(self.id, name, **options))
         except self._hub.errors.LocalEntryNotFoundError as error:  # no answer, and not cached
             # A mirror says 404 without the header by which huggingface_hub knows a missing file.
-            response = getattr(error.__cause__, "response", None)
-            if getattr(response, "status_code", None) == _NOT_FOUND or self._is_known_absent(name):
+            if _status(error.__cause__) == _NOT_FOUND or self._is_known_absent(name):
                 return None
-            cause = str(error.__cause__ or error).strip().partition("\n")[0]
             raise OSError(
-                f"cannot download {name} of {self._id}, nor tell from the cache that there is "
-                f"none, and it may change the ids: {cause}"
+                f"cannot download {name} of {self.id}, nor tell from the cache that there is "
+                f"none, and it may change the ids: {_brief(error.__cause__ or error)}"
             ) from error
         except self._hub.errors.EntryNotFoundError:
             return None
+        except self._hub.errors.HfHubHTTPError as error:
+            raise OSError(
+                f"cannot download {name} of {self.id}: {_brief(error)} Check the name and the "
+                "revision. For a private or gated repository, get access and run `hf auth login`"
+            ) from error
 
     def _is_known_absent(self, name: str) -> bool:
         """Ask the cache, which has a mark for each 404 and the listing of each whole download."""
-        cached = self._hub.try_to_load_from_cache(self._id, name, revision=self._revision)
+        cached = self._hub.try_to_load_from_cache(self.id, name, revision=self._revision)
         if cached is not None:
             return not isinstance(cached, str)
         try:
-            listing = self._hub.get_cached_repo_tree(self._id, revision=self._revision)
+            listing = self._hub.get_cached_repo_tree(self.id, revision=self._revision)
         except Exception:  # there is no listing, or huggingface_hub is too old to keep any
             return False
         return all(file.path != name for file in listing)
@@ -70,3 +94,11 @@ class Repository:
             with suppress(OSError):  # a cache may be read-only
                 mark.parent.mkdir(parents=True, exist_ok=True)
                 mark.touch()
+
+
+def _status(error: BaseException | None) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _brief(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -18,6 +18,7 @@ import tiktoken.load
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+import bpecore
 from bpecore import testing
 from bpecore import tiktoken as dropin
 from bpecore.formats import openai
@@ -330,3 +331,22 @@ def test_bytes_that_are_not_utf8_get_tiktokens_ids(cache, parts):
     assert ours._encode_bytes(data) == theirs._encode_bytes(data)
     if data:
         assert ours._encode_single_piece(data) == theirs._encode_single_piece(data)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "p50k_edit", "gpt-4", "gpt-oss-20b"])
+def test_load_takes_the_name_of_an_encoding_or_a_model(cache, name):
+    is_encoding = name in tiktoken.list_encoding_names()
+    theirs = (tiktoken.get_encoding if is_encoding else tiktoken.encoding_for_model)(name)
+    ours, text = bpecore.load(f"tiktoken://{name}"), "It's 2024<|endoftext|>  <|fim_prefix|><|end|>"
+    assert ours.encode(text, allowed_special="all") == theirs.encode(text, allowed_special="all")
+    assert (ours.vocab_size, ours.eos_id) == (theirs.n_vocab, theirs.eot_token)
+
+
+def test_a_name_gives_what_its_file_does_and_takes_the_same_options(cache, model_path):
+    options = {"pattern": "llama3", "special_tokens": ["<x>"]}
+    from_file = bpecore.load(model_path("p50k_base.tiktoken"), **options)
+    assert bpecore.load("tiktoken://p50k_base", **options) == from_file
+    with pytest.raises(bpecore.ModelError, match="its sha256 is 94b5"):
+        bpecore.load("tiktoken://p50k_base", sha256=DIGEST)
+    with pytest.raises(ValueError, match=r"names none of OpenAI's models.*cl100k_base"):
+        bpecore.load("tiktoken://gpt-9000")
