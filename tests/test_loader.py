@@ -58,7 +58,7 @@ def test_each_format_loads_however_it_was_saved(tmp_path, format):
         (gzip.compress(b"a"), "gzip"),
         (b"[PAD]\n[unused0]\n", "WordPiece"),
         (b'{"model": {"vocab": [["a", 0.0]]}}', "Unigram model with no unk_id"),
-        (b'{"model": {"vocab": {}, "max_input_chars_per_word": 100}}', "WordPiece"),
+        (b'{"model": {"vocab": {}, "max_input_chars_per_word": 100}}', "unk_token"),
         (FOLDERS["bytes"]["f"][:900], "truncated"),
         (b'{"a":' + b"[" * 100_000, "nested more than 64"),
         (b"\x0a\x0e\x0a\x05<unk>\x15", "truncated"),

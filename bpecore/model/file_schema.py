@@ -35,6 +35,8 @@ MODEL = {
     "double_scores": Field(228, bytes),
     "config": Field(230, str),
     "export_settings": Field(231, str),
+    "subword_prefix": Field(232, str),
+    "longest_word": Field(233, int),
     "pieces": Field(1, bytes, repeated=True),
     # Protobuf joins the parts of a message that occurs more than once.
     "trainer_spec": Field(2, bytes, repeated=True),
@@ -50,7 +52,8 @@ _SINCE_VERSION_2 = (
     "joining",
     "compact_sizes",
 )
-_SINCE_VERSION_3 = ("algorithm", "double_scores")
+_SINCE_VERSION_3 = ("algorithm", "double_scores", "subword_prefix", "longest_word")
+_LAST_JOINING_IN_VERSION_2 = 3
 _STEP_LISTS = ("normalizers", "splits")
 _NAMES_IN_VERSION_2 = ("", "NFC", "NFD", "NFKC", "NFKD", "Lowercase")
 
@@ -61,6 +64,8 @@ def _is_step_of_version_3(step: Mapping[str, Any]) -> bool:
 
 def version_of(fields: Mapping[str, Any]) -> int:
     """Return the oldest version whose readers run a file with these fields rightly."""
+    if fields.get("joining", 0) > _LAST_JOINING_IN_VERSION_2:
+        return 3
     steps = [parse(step, STEP) for name in _STEP_LISTS for step in fields.get(name, ())]
     if any(name in fields for name in _SINCE_VERSION_3) or any(map(_is_step_of_version_3, steps)):
         return 3

@@ -72,9 +72,11 @@ class Joining(IntEnum):
     """What decoding puts between tokens."""
 
     PLAIN = 0  # nothing, and in codepoint mode `▁` becomes a space
-    VERBATIM = 1  # nothing. With this and the next two, only a model that escapes spaces loses `▁`
+    VERBATIM = 1  # nothing. From here on, only a model that escapes spaces loses `▁`
     SPACES = 2  # a space, as Hugging Face does without a decoder
     SUFFIX = 3  # a space in the place of a word suffix, as BPEDecoder does
+    WORDPIECE = 4  # a space, or nothing in the place of a subword prefix
+    WORDPIECE_CLEANUP = 5  # the same, but no space before `.`, `,`, `n't` and the like
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +98,8 @@ class Model:
     prefix: Prefix = Prefix.SPEC
     patterns: Sequence[Pattern] = ()
     word_suffix: str = ""  # a word's last character starts as the token that adds this to it
+    subword_prefix: str = ""  # such as "##": every token of a word but the first starts with it
+    longest_word: int = 0  # WordPiece only: a word with more characters is the unknown token
     separate_unknowns: bool = False  # each unknown character gives the unknown token, not each run
     joining: Joining = Joining.PLAIN
     strip: Strip = Strip.SPEC
@@ -155,6 +159,8 @@ class Model:
             "merges": _pack_pairs(self.merges or ()),
             "whole_words": self.whole_words,
             "word_suffix": self.word_suffix,
+            "subword_prefix": self.subword_prefix,
+            "longest_word": self.longest_word,
             "separate_unknowns": self.separate_unknowns,
             "joining": self.joining,
             "prefix": self.prefix,
@@ -256,6 +262,8 @@ class Model:
             normalizers=step_types.read_normalizers(message),
             patterns=read_patterns(message),
             word_suffix=message.get("word_suffix", ""),
+            subword_prefix=message.get("subword_prefix", ""),
+            longest_word=message.get("longest_word", 0),
             separate_unknowns=message.get("separate_unknowns", False),
             joining=Joining(message.get("joining", 0)),
             prefix=Prefix(message.get("prefix", 0)),

@@ -3,6 +3,7 @@
  * same text as one call. */
 #include "model/records.h"
 #include "text/charsmap.h"
+#include "wordpiece/wordpiece.h"
 
 enum { IDS_AT_ONCE = 256 }; /* their records are fetched together */
 
@@ -153,7 +154,7 @@ static void join_slowly(bpe_decoder *d, uint32_t id) {
         return;
     }
     if (d->space_due) append_text(d, &d->joined, BPE_LITERAL(" "));
-    if (!bpe_reserve(&d->joined, bpe_token_text(m, id).size + m->unk_surface.size, 1)) {
+    if (!bpe_reserve(&d->joined, bpe_token_text(m, id).size + m->unk_surface.size + 1, 1)) {
         d->error = BPE_ERROR_MEMORY;
         return;
     }
@@ -165,6 +166,7 @@ static void join_slowly(bpe_decoder *d, uint32_t id) {
     } else {
         size = bpe_write_decoded(m, id, out);
     }
+    if (bpe_joins_wordpieces(m)) size = bpe_join_wordpiece(m, out, size, !d->started);
     if (!d->started) size = strip_start(d, id, out, size);
     size_t kept = m->joining == BPE_JOIN_SUFFIX ? strip_suffix(m, out, size) : size;
     d->space_due = m->joining == BPE_JOIN_SPACES || kept < size;

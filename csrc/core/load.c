@@ -8,6 +8,7 @@
 #include "text/boundary.h"
 #include "scan/scanner.h"
 #include "unigram/unigram.h"
+#include "wordpiece/wordpiece.h"
 
 static const char invalid_setting[] = "the model is damaged: a setting is invalid";
 
@@ -39,8 +40,9 @@ static bool choose_algorithm(bpe_model *m, const bpe_file *file, bpe_error *erro
     m->unigram.carries_sum = bpe_is_unigram(m) && !file->double_scores.size;
     if (algorithm == BPE_ALGORITHM_UNIGRAM && !BPE_HAS_UNIGRAM)
         return refuse(error, "this is a Unigram model: build bpecore without BPE_NO_UNIGRAM");
-    if (algorithm == BPE_ALGORITHM_WORDPIECE && !BPE_HAS_WORDPIECE)
-        return refuse(error, "this is a WordPiece model: build bpecore without BPE_NO_WORDPIECE");
+    bool needs_wordpiece = algorithm == BPE_ALGORITHM_WORDPIECE || m->joining >= BPE_JOIN_WORDPIECE;
+    if (needs_wordpiece && !BPE_HAS_WORDPIECE)
+        return refuse(error, "this model needs WordPiece: build bpecore without BPE_NO_WORDPIECE");
     return true;
 }
 
@@ -71,9 +73,21 @@ static bool choose_splitter(bpe_model *m, const bpe_file *file, bpe_error *error
         return true;
     }
     if (file->has_patterns) return bpe_fail(error, BPE_ERROR_NEEDS_PYTHON, NULL, -1);
-    bool needs_whole_words = m->whole_words || file->word_suffix.size;
+    bool needs_whole_words = m->whole_words || m->marks_words;
     if (bpe_is_bpe(m) ? !needs_whole_words : bpe_carries_sum(m)) m->splitter = BPE_SPLIT_GROUPS;
     return !m->byte_mode || bpe_fail(error, BPE_ERROR_MODEL, invalid_setting, -1);
+}
+
+static bool load_word_marks(bpe_model *m, const bpe_file *file, bpe_error *error) {
+    bpe_slice prefix = file->subword_prefix, suffix = file->word_suffix;
+    if (prefix.size > BPE_MAX_RULE_SIZE || suffix.size > BPE_MAX_RULE_SIZE ||
+        (prefix.size && m->whole_words))
+        return bpe_fail(error, BPE_ERROR_MODEL, invalid_setting, -1);
+    m->marks_words = prefix.size || suffix.size || bpe_is_wordpiece(m);
+    if ((prefix.size && !bpe_append(&m->subword_prefix, prefix.data, prefix.size)) ||
+        (suffix.size && !bpe_append(&m->word_suffix, suffix.data, suffix.size)))
+        return bpe_fail_memory(error);
+    return true;
 }
 
 static bool load_settings(bpe_model *m, const bpe_file *file, bpe_error *error) {
@@ -81,7 +95,7 @@ static bool load_settings(bpe_model *m, const bpe_file *file, bpe_error *error) 
     m->merge_list = file->merge_list;
     m->whole_words = file->whole_words;
     if (file->prefix > BPE_PREFIX_IF_MISSING || file->strip > BPE_STRIP_FIRST_TOKEN ||
-        file->joining > BPE_JOIN_SUFFIX || file->word_suffix.size > BPE_MAX_RULE_SIZE ||
+        file->joining > BPE_JOIN_WORDPIECE_CLEANUP ||
         (m->byte_mode && (!file->version || file->piece_count)))
         return bpe_fail(error, BPE_ERROR_MODEL, invalid_setting, -1);
     m->prefix = (unsigned)file->prefix;
@@ -89,10 +103,9 @@ static bool load_settings(bpe_model *m, const bpe_file *file, bpe_error *error) 
     m->joining = (unsigned)file->joining;
     /* Version 1 names a normal form, but has no table for it. */
     if (file->normal_form.size) return bpe_fail(error, BPE_ERROR_NEEDS_PYTHON, NULL, -1);
-    if (!choose_algorithm(m, file, error) || !choose_splitter(m, file, error)) return false;
-    if (file->word_suffix.size &&
-        !bpe_append(&m->word_suffix, file->word_suffix.data, file->word_suffix.size))
-        return bpe_fail_memory(error);
+    if (!choose_algorithm(m, file, error) || !load_word_marks(m, file, error) ||
+        !choose_splitter(m, file, error))
+        return false;
     return m->byte_mode || load_piece_settings(m, file, error);
 }
 
@@ -112,7 +125,7 @@ static bool find_marker(const bpe_model *m, uint64_t given, bpe_slice name, int3
 static bool can_be_lossless(const bpe_model *m) {
     if (m->steps && m->steps->changes_text) return false;
     if (m->missing_bytes || m->rules.cells || m->denormalizer.cells || m->trim) return false;
-    if (m->word_suffix.size || m->joining > BPE_JOIN_VERBATIM) return false;
+    if (m->marks_words || m->joining > BPE_JOIN_VERBATIM) return false;
     if (m->byte_mode && m->unk_id >= 0) return false;
     if (bpe_has_double_scores(m)) return false; /* the text <0x41> is the token of that byte */
     if (!m->byte_mode && !(m->byte_fallback && m->escape && m->char_ids[' '])) return false;
@@ -152,7 +165,7 @@ static void find_plain_ascii(bpe_model *m) {
 /* Builds the tables by which words become tokens. */
 static bool load_algorithm(bpe_model *m, const bpe_file *file, bpe_error *error) {
     if (bpe_is_unigram(m)) return bpe_load_unigram(m, file, error);
-    if (bpe_is_wordpiece(m)) return refuse(error, "bpecore does not run WordPiece models");
+    if (bpe_is_wordpiece(m)) return bpe_load_wordpiece(m, file, error);
     if (!bpe_allocate_crossings(m)) return bpe_fail_memory(error);
     bpe_note_user_pieces(m);
     return bpe_load_pairs(m, file, error);
@@ -210,6 +223,7 @@ void bpe_model_free(bpe_model *m) {
     free(m->normalized.entries.data);
     free(m->spellings.data);
     free(m->word_suffix.data);
+    free(m->subword_prefix.data);
     free(m->rules.cells);
     free(m->denormalizer.cells);
     free(m->unk_surface.data);

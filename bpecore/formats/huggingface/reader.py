@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from io import BytesIO
-from itertools import chain
+from itertools import chain, product
 from operator import itemgetter, neg
 from typing import Any, NamedTuple
 
@@ -46,12 +46,8 @@ class _Tokens(NamedTuple):
 
 def read(content: dict[str, Any]) -> Model:
     content = as_version_1(content)
-    read_tokens = _read_unigram if unigram.is_unigram(content["model"]) else _read_bpe
-    model, added, plan, vocab_size = read_tokens(content)
-    has_bytes = Kind.BYTE in model.kinds
-    joining, strip = steps.decoding(
-        content, plan, byte_fallback=has_bytes, suffix=model.word_suffix
-    )
+    model, added, plan, vocab_size = _reader_of(content["model"])(content)
+    joining, strip = steps.decoding(content, plan, model)
     model = replace(
         model,
         normalizers=tuple(plan.normalizers),
@@ -81,9 +77,22 @@ def read(content: dict[str, Any]) -> Model:
     )
 
 
+def _reader_of(model: dict[str, Any]) -> Callable[[dict[str, Any]], _Tokens]:
+    """Older files do not state their model's type, so its fields have to tell."""
+    if unigram.is_unigram(model):
+        return _read_unigram
+    untyped = "WordPiece" if "max_input_chars_per_word" in model else "WordLevel"
+    kind = field(model, "type", str, "BPE" if "merges" in model else untyped)
+    if kind == "Unigram":
+        raise ModelError("a Unigram model's vocab must be a list of tokens with their scores")
+    if kind not in ("BPE", "WordPiece"):
+        raise ModelError(f"this is a {kind!r:.40} model, which bpecore does not run")
+    return _read_bpe if kind == "BPE" else _read_wordpiece
+
+
 def _read_bpe(content: dict[str, Any]) -> _Tokens:
     bpe = content["model"]
-    _check_settings(content, bpe)
+    _check_settings(bpe)
     plan = steps.preparation(content)
     vocab = field(bpe, "vocab", dict)
     merges: _Merges
@@ -95,13 +104,15 @@ def _read_bpe(content: dict[str, Any]) -> _Tokens:
         merges = merge_ids(vocab, field(bpe, "merges", list))
     added = _added_tokens(field(content, "added_tokens", list, []), vocab, names, len(vocab))
     _clear_idle_normalized(added, plan)
-    merging = _used_in_merging(added, vocab, merges, plan)
+    merging = _used_in_merging(added, vocab, merges, plan, _prefix(bpe))
     if plan.byte_level:
         model = _byte_model(bpe, names, added, merging, merges)
     else:
         model = _codepoint_model(bpe, names, added, merging, merges, plan)
     whole_words = field(bpe, "ignore_merges", bool, False)
-    model = replace(model, word_suffix=_suffix(bpe), whole_words=whole_words)
+    model = replace(
+        model, subword_prefix=_prefix(bpe), word_suffix=_suffix(bpe), whole_words=whole_words
+    )
     return _Tokens(model, added, plan, len(vocab))
 
 
@@ -138,20 +149,64 @@ def _read_unigram(content: dict[str, Any]) -> _Tokens:
     return _Tokens(model, added, plan, size)
 
 
-def _check_settings(content: dict[str, Any], bpe: dict[str, Any]) -> None:
-    untyped = "WordPiece" if "max_input_chars_per_word" in bpe else "WordLevel"
-    kind = field(bpe, "type", str, "BPE" if "merges" in bpe else untyped)
-    if kind == "Unigram":
-        raise ModelError("a Unigram model's vocab must be a list of tokens with their scores")
-    if kind != "BPE":
-        raise ModelError(f"this is a {kind!r:.40} model, which bpecore does not run")
-    if prefix := bpe.get("continuing_subword_prefix"):
-        raise ModelError(f"the model's continuing_subword_prefix {prefix!r:.40} is not supported")
-    for name in ("byte_fallback", "ignore_merges"):
-        if _suffix(bpe) and bpe.get(name):
-            raise ModelError(f"an end_of_word_suffix together with {name} is not supported")
+def _read_wordpiece(content: dict[str, Any]) -> _Tokens:
+    settings, plan = content["model"], steps.preparation(content)
+    if plan.byte_level:
+        raise ModelError("a WordPiece model with a ByteLevel pre-tokenizer is not supported")
+    vocab, unknown = field(settings, "vocab", dict), field(settings, "unk_token", str)
+    names = by_id(list(vocab), list(vocab.values()))
+    if not unknown or unknown not in vocab:
+        raise ModelError(
+            f"the unknown token {unknown!r:.40} is not in the vocabulary, and WordPiece needs it "
+            "for the words that it cannot spell: add it, or name another as unk_token"
+        )
+    added = _added_tokens(field(content, "added_tokens", list, []), vocab, names, len(vocab))
+    _clear_idle_normalized(added, plan)
+    # A special token that is a plain word is also what that word is spelled with.
+    ordinary = {
+        i
+        for i, (name, flags) in added.items()
+        if name in vocab and (not flags & Added.SPECIAL or name.isalnum() or len(name) == 1)
+    }
+    # A vocab.txt that repeats a line leaves the earlier id without a token.
+    gaps = [i for i, name in enumerate(names) if not name]
+    for i in gaps:
+        names[i] = f"<no token {i}>"
+    tokens, kinds = _codepoint_tokens(names, added, ordinary, plan)
+    for i in gaps:
+        kinds[i] = Kind.UNUSED
+    kinds[vocab[unknown]] = Kind.UNKNOWN
+    longest_word = field(settings, "max_input_chars_per_word", int)
+    if not 0 <= longest_word < 2**64:
+        raise ModelError(f"max_input_chars_per_word is out of range: {longest_word!r:.40}")
+    model = Model(
+        mode="codepoint",
+        algorithm="wordpiece",
+        tokens=tokens,
+        kinds=bytes(kinds),
+        scores=[0.0] * len(tokens),
+        subword_prefix=_prefix(settings),
+        longest_word=longest_word,
+        trainer_spec={"unk_piece": unknown, "unk_surface": unknown, "vocab_size": len(tokens)},
+        normalizer_spec=_normalizer_spec(plan),
+    )
+    return _Tokens(model, added, plan, len(vocab))
+
+
+def _check_settings(bpe: dict[str, Any]) -> None:
+    for mark in ("continuing_subword_prefix", "end_of_word_suffix"):
+        for name in ("byte_fallback", "ignore_merges"):
+            if bpe.get(mark) and bpe.get(name):
+                raise ModelError(f"{mark} together with {name} is not supported")
     if bpe.get("dropout"):
         raise ModelError("the file turns on dropout, which changes ids: set it to null")
+
+
+def _prefix(model: dict[str, Any]) -> str:
+    prefix = decode(encode(field(model, "continuing_subword_prefix", str, "")))
+    if " " in prefix or SPACE in prefix:
+        raise ModelError(f"a space or {SPACE} in the continuing_subword_prefix is not supported")
+    return prefix
 
 
 def _suffix(bpe: dict[str, Any]) -> str:
@@ -242,20 +297,22 @@ def _clear_idle_normalized(added: _Added, plan: Preparation) -> None:
 
 
 def _used_in_merging(
-    added: _Added, vocab: dict[str, int], merges: _Merges, plan: Preparation
+    added: _Added, vocab: dict[str, int], merges: _Merges, plan: Preparation, prefix: str
 ) -> set[int]:
     """Find the added tokens that are ordinary tokens too."""
     inside = {i: name for i, (name, _) in added.items() if name in vocab}
-    used = {i for i, name in inside.items() if len(name) == 1}
+    used = {
+        i for i, name in inside.items() if len(name) == 1 or len(name.removeprefix(prefix)) == 1
+    }
     if plan.byte_level:
-        used = {i for i in used if inside[i] in _ALPHABET and inside[i] not in _NOT_IN_UTF8}
+        used = {i for i in used if inside[i][-1] in _ALPHABET and inside[i][-1] not in _NOT_IN_UTF8}
     if isinstance(merges, ScannedMerges) and all(len(n) <= _MOST_CUTS for n in inside.values()):
         return used | {i for i in inside if merges.first_merges[i]}
     splits = {
-        (vocab[name[:n]], vocab[name[n:]]): i
+        (vocab[name[:n]], vocab[prefix + name[n:]]): i
         for i, name in inside.items()
         for n in range(1, min(len(name), _MOST_CUTS))
-        if name[:n] in vocab and name[n:] in vocab
+        if name[:n] in vocab and prefix + name[n:] in vocab
     }
     # A token that is no start symbol and that no merge builds never takes part in one.
     used.update(splits[pair] for pair in (splits.keys() & merges if splits else ()))
@@ -304,10 +361,11 @@ def _byte_model(
 
 def _for_missing_bytes(bpe: dict[str, Any]) -> int | None:
     """Return the id of the unknown token of a byte model, if any text can lead to it."""
-    vocab, suffix = bpe["vocab"], _suffix(bpe)
-    if spell(encode(suffix)) != suffix:
-        raise ModelError(f"the end_of_word_suffix {suffix!r:.40} must be printable ASCII")
-    if all(char in vocab and char + suffix in vocab for char in _ALPHABET):
+    vocab, prefix, suffix = bpe["vocab"], _prefix(bpe), _suffix(bpe)
+    for mark in (prefix, suffix):
+        if spell(encode(mark)) != mark:
+            raise ModelError(f"the prefix or suffix {mark!r:.40} must be printable ASCII")
+    if vocab.keys() >= set(map("".join, product({"", prefix}, _ALPHABET, {"", suffix}))):
         return None
     if bpe.get("byte_fallback"):
         raise ModelError(
@@ -389,9 +447,10 @@ def _codepoint_model(
         )
     if plan.escaped_by and " " in vocab:  # no space is left for these to merge
         merges = [pair for pair in merges if " " not in names[pair[0]] + names[pair[1]]]
-    scores = _scores(vocab, names, merges)
+    scores = _scores(vocab, names, merges, _prefix(bpe))
     if (
         plan.patterns == [steps.AT_EACH_SPACE]
+        and not _prefix(bpe)
         and not _suffix(bpe)
         and SPACE in vocab
         and not bpe.get("ignore_merges")
@@ -429,14 +488,15 @@ def _byte_tokens(vocab: dict[str, int], kinds: bytearray) -> list[int]:
     return ids
 
 
-def _scores(vocab: dict[str, int], names: list[str], merges: _Merges) -> list[float]:
+def _scores(vocab: dict[str, int], names: list[str], merges: _Merges, prefix: str) -> list[float]:
     """Give scores that fall with each token's first merge, so that sentencepiece reads alike."""
     scores = [0.0] * len(names)
     if isinstance(merges, ScannedMerges):
         scores[: len(vocab)] = map(float, map(neg, merges.first_merges))
         return scores
     for n, (left, right) in reversed(list(enumerate(merges, 1))):
-        if (made := vocab.get(names[left] + names[right])) is None:
-            raise ModelError(f"a merge makes the unknown token {names[left] + names[right]!r:.60}")
-        scores[made] = -float(n)
+        made = names[left] + names[right][len(prefix) :]
+        if made not in vocab:
+            raise ModelError(f"a merge makes the unknown token {made!r:.60}")
+        scores[vocab[made]] = -float(n)
     return scores

@@ -17,7 +17,18 @@ from typing import TYPE_CHECKING, Any
 from ..._util import import_on_use
 from ..._util.warning import warn
 from ...errors import ModelError
-from ...model import Behavior, Joining, Precompiled, Prefix, Replace, Split, Strip, View
+from ...model import (
+    Behavior,
+    Joining,
+    Kind,
+    Model,
+    Precompiled,
+    Prefix,
+    Replace,
+    Split,
+    Strip,
+    View,
+)
 from ...model.known_patterns import EACH_DIGIT, PATTERNS, scanner_for
 from ...model.step_types import LOWERCASE, NORMAL_FORMS, Normalizer, Pattern, as_split, escape
 from ..reading import check_id, encode, field
@@ -274,9 +285,7 @@ def _add_split(plan: Preparation, split: Split) -> None:
 # ---- After merging ----
 
 
-def decoding(
-    content: dict[str, Any], plan: Preparation, *, byte_fallback: bool, suffix: str
-) -> tuple[Joining, Strip]:
+def decoding(content: dict[str, Any], plan: Preparation, model: Model) -> tuple[Joining, Strip]:
     """Return how the decoder joins tokens, and which spaces it takes off the start."""
     steps = list(flattened("decoder", content.get("decoder")))
     names = [step["type"] for step in steps]
@@ -300,7 +309,7 @@ def decoding(
             return Joining.PLAIN, strip
         raise refusal
 
-    if byte_fallback and "ByteFallback" not in names:
+    if Kind.BYTE in model.kinds and "ByteFallback" not in names:
         warn(
             "the file's decoder lacks ByteFallback: Hugging Face spells out byte tokens, "
             "as <0x0A>, where bpecore decodes them"
@@ -309,8 +318,15 @@ def decoding(
         return Joining.SPACES if content.get("decoder") is None else Joining.VERBATIM, strip
     if steps == [RESTORE_SPACES]:
         return Joining.PLAIN, strip
-    if len(steps) == 1 and steps[0]["type"] == "BPEDecoder" and steps[0].get("suffix") == suffix:
+    if (
+        len(steps) == 1
+        and steps[0]["type"] == "BPEDecoder"
+        and steps[0].get("suffix") == model.word_suffix
+    ):
         return Joining.SUFFIX, strip
+    if names == ["WordPiece"] and steps[0].get("prefix") == model.subword_prefix:
+        cleans_up = field(steps[0], "cleanup", bool)
+        return Joining.WORDPIECE_CLEANUP if cleans_up else Joining.WORDPIECE, strip
     if len(steps) == 1 and steps[0]["type"] == "Metaspace" and steps[0].get("replacement") == SPACE:
         if not _scheme(steps[0]):
             return Joining.PLAIN, strip

@@ -128,7 +128,7 @@ BPE_INLINE size_t start_lane(const bpe_model *m, const bpe_pairs *pairs, bpe_lan
     size_t count = word->size;
     size_t queued = 0;
     clear_merges(lanes, lane);
-    if (m->word_suffix.size || !start_from_bytes(m, pairs, lanes, first, word->text, word->size)) {
+    if (m->marks_words || !start_from_bytes(m, pairs, lanes, first, word->text, word->size)) {
         clear_merges(lanes, lane);
         count = bpe_first_symbols(m, word->text, word->size, symbols);
         for (size_t i = 0; i + 1 < count; i++)

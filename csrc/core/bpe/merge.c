@@ -17,8 +17,8 @@ size_t bpe_first_symbols(const bpe_model *m, const uint8_t *word, size_t size, u
         if (m->byte_mode || c != BPE_INVALID) {
             uint32_t unknown = m->vocab_size + (m->byte_mode ? word[at] : c);
             uint32_t symbol;
-            if (m->word_suffix.size && end == size)
-                symbol = bpe_suffixed_symbol(m, word + at, end - at);
+            if (m->marks_words)
+                symbol = bpe_marked_symbol(m, (bpe_slice){word + at, end - at}, !at, end == size);
             else
                 symbol =
                     m->byte_mode ? m->byte_symbols[word[at]] : bpe_char_symbol(m, c, word + at);

@@ -30,6 +30,9 @@ static bool find_results(bpe_model *m, bpe_slice list, uint8_t *joined, uint32_t
             return bpe_fail(error, BPE_ERROR_MODEL, "a merge names an id that is no ordinary token",
                             bpe_is_normal(m, left) ? right : left);
         bpe_slice a = bpe_token_text(m, left), b = bpe_token_text(m, right);
+        if (b.size <= m->subword_prefix.size)
+            return bpe_fail(error, BPE_ERROR_MODEL, "a merge's right token is no subword", right);
+        b = (bpe_slice){b.data + m->subword_prefix.size, b.size - m->subword_prefix.size};
         memcpy(joined, a.data, a.size);
         memcpy(joined + a.size, b.data, b.size);
         results[i] = bpe_find(m, joined, a.size + b.size, BPE_KIND(BPE_NORMAL));

@@ -9,7 +9,7 @@ enum { KEPT_SCRATCH = 1 << 20 };
 /* ---- From prepared text to the queue ---- */
 
 /* Some models have to know where each word ends: a run of unknown characters stops there, and the
- * offset of a token with a word suffix does. */
+ * offsets of tokens with a subword prefix or a word suffix depend on it. */
 static void queue_one_by_one(bpe_encoder *e, bpe_text text, const size_t *ends, size_t count) {
     for (size_t i = 0, start = 0; i < count; start = ends[i++]) {
         e->writer.source = (bpe_source){bpe_text_part(&text, start, ends[i]), 0};
@@ -22,7 +22,7 @@ static void queue_one_by_one(bpe_encoder *e, bpe_text text, const size_t *ends, 
 /* Queues the first words of a text, and returns the rest of it. */
 BPE_INLINE bpe_text queue_words(bpe_encoder *e, bpe_text text, const size_t *ends, size_t count) {
     const bpe_model *m = e->model;
-    if (m->words_end_runs || (m->word_suffix.size && e->writer.output.tokens))
+    if (m->words_end_runs || (m->marks_words && e->writer.output.tokens))
         queue_one_by_one(e, text, ends, count);
     else
         bpe_queue_words(e, text.bytes, ends, count);
@@ -59,7 +59,7 @@ static int take_token(void *context, uint32_t id, bpe_span span) {
 
 static bool no_token_spans(const void *context, uint32_t before, uint32_t after) {
     const bpe_model *m = context;
-    if (!m->crossings || m->whole_words || m->missing_bytes || m->word_suffix.size) return false;
+    if (!m->crossings || m->whole_words || m->missing_bytes || m->marks_words) return false;
     bool is_known = !m->byte_mode && before < 0x10000 && m->char_ids[before];
     return (is_known || !m->unknown_runs) && bpe_may_cut(m, before, after);
 }

@@ -78,9 +78,12 @@ static size_t size_in_text(const bpe_encoder *e, uint32_t id) {
     /* Hugging Face's Unigram gives a byte token here only for its spelling, such as <0x41>. */
     bool is_byte = m->kinds[id] == BPE_BYTE && !bpe_has_double_scores(m);
     size_t size = is_byte ? 1 : bpe_token_text(m, id).size;
-    /* With a word suffix, words come one at a time, and the suffix is what passes the word's end.
-     */
-    return m->word_suffix.size ? BPE_MIN(size, source->text.bytes.size - source->cursor) : size;
+    if (!m->marks_words || !e->writer.output.tokens) return size;
+    /* Such a model's words come one at a time. A suffix is what passes the word's end. */
+    size_t rest = source->text.bytes.size - source->cursor;
+    if (bpe_is_wordpiece(m) && (int32_t)id == m->unk_id) return rest;
+    if (source->cursor) size -= BPE_MIN(size, m->subword_prefix.size);
+    return BPE_MIN(size, rest);
 }
 
 static void put_unknown(bpe_encoder *e, uint32_t c) {

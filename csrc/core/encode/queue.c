@@ -135,9 +135,9 @@ static bool looks_east_asian(const uint8_t *text, size_t size) {
 /* The size above which the words of this text are worth cutting. It never changes the ids. */
 static size_t longest_uncut(const bpe_encoder *e, const uint8_t *text, size_t size) {
     enum { TWO_EAST_ASIAN_CHARS = 6 };
-    if (!e->model->crossings) return SIZE_MAX;       /* the algorithm needs each word whole */
-    if (e->writer.dropping_bytes) return SIZE_MAX;   /* a token may span bytes that are dropped */
-    if (e->model->word_suffix.size) return SIZE_MAX; /* only the last fragment would have it */
+    if (!e->model->crossings) return SIZE_MAX;     /* the algorithm needs each word whole */
+    if (e->writer.dropping_bytes) return SIZE_MAX; /* a token may span bytes that are dropped */
+    if (e->model->marks_words) return SIZE_MAX;    /* a fragment would pass for a word */
     /* A word of these languages is a whole clause, which seldom comes again. Its fragments do. */
     return looks_east_asian(text, size) ? TWO_EAST_ASIAN_CHARS : BPE_LANE_SIZE;
 }

@@ -2,11 +2,14 @@
  * algorithms take one word at a time. */
 #include "segment.h"
 
+#include "../wordpiece/wordpiece.h"
+
 /* For any algorithm but BPE. Writes a word's symbols, at most one for each of its bytes, and
  * returns how many there are, or an error code. */
 static ptrdiff_t search_word(bpe_encoder *e, bpe_slice word, bool whole, uint32_t *symbols) {
     if (bpe_is_unigram(e->model))
         return bpe_unigram_word(e->model, &e->searcher, word, !whole, symbols);
+    if (bpe_is_wordpiece(e->model)) return (ptrdiff_t)bpe_wordpiece_word(e->model, word, symbols);
     return BPE_ERROR_UNSUPPORTED;
 }
 

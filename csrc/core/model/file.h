@@ -13,12 +13,12 @@ typedef struct {
 typedef struct {
     bpe_slice whole;
     size_t piece_count, piece_bytes, normalizer_count, split_count;
-    uint64_t version, algorithm, model_type, prefix, strip, joining, bos_id, eos_id;
+    uint64_t version, algorithm, model_type, prefix, strip, joining, bos_id, eos_id, longest_word;
     bool byte_mode, merge_list, whole_words, byte_fallback, suffix, separate_unknowns;
     bool has_patterns, has_normalizer;
     bpe_slice token_sizes, token_bytes, token_kinds, merges, last_merges, added, scanner,
         normal_form;
-    bpe_slice compact_sizes, double_scores, word_suffix, word_char;
+    bpe_slice compact_sizes, double_scores, word_suffix, subword_prefix, word_char;
     bpe_slice unk_surface, bos_piece, eos_piece;
     bpe_normalizer_spec normalizer, denormalizer;
 } bpe_file;

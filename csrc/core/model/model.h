@@ -33,7 +33,14 @@ enum {
 };
 enum { BPE_PREFIX_SPEC, BPE_PREFIX_EVERY, BPE_PREFIX_START_IF_MISSING, BPE_PREFIX_IF_MISSING };
 enum { BPE_STRIP_SPEC, BPE_STRIP_NONE, BPE_STRIP_ONE_SPACE, BPE_STRIP_FIRST_TOKEN };
-enum { BPE_JOIN_PLAIN, BPE_JOIN_VERBATIM, BPE_JOIN_SPACES, BPE_JOIN_SUFFIX };
+enum {
+    BPE_JOIN_PLAIN,
+    BPE_JOIN_VERBATIM,
+    BPE_JOIN_SPACES,
+    BPE_JOIN_SUFFIX,
+    BPE_JOIN_WORDPIECE,
+    BPE_JOIN_WORDPIECE_CLEANUP
+};
 
 /* Fills `error` and returns false. */
 bool bpe_fail(bpe_error *error, int code, const char *message, int64_t id);
@@ -92,6 +99,15 @@ typedef struct {
     bool carries_sum;     /* from word to word, as sentencepiece does */
 } bpe_unigram;
 
+/* ---- The tokens of a WordPiece model: wordpiece/wordpiece.h ---- */
+
+typedef struct {
+    const struct bpe_trie_cell *trie;
+    bool has_subwords;     /* some token starts with the subword prefix */
+    uint32_t subword_node; /* where the trie has read that prefix */
+    uint64_t longest_word; /* in characters; a longer one is unknown */
+} bpe_wordpiece;
+
 /* ---- The model ---- */
 
 typedef enum {
@@ -130,6 +146,8 @@ struct bpe_model {
     bool unknown_runs;      /* the unknown token may stand for several characters of a word */
     bool words_end_runs;    /* and not for characters of two words */
     bpe_buffer word_suffix; /* the token that a word's last character starts as ends with this */
+    bpe_buffer subword_prefix; /* a token that is not the first of its word starts with this */
+    bool marks_words;          /* a token's place in its word matters, so a word is never cut */
     /* Merging can end in symbols that are no ids to give out, so its results need a second pass. */
     bool irregular;
     uint32_t *parts; /* the two symbols that make each unused token, or NULL if there is none */
@@ -137,6 +155,7 @@ struct bpe_model {
     uint32_t *scores; /* the bits of each piece's score, until the priorities take its memory */
     bpe_pairs pairs;
     bpe_unigram unigram;
+    bpe_wordpiece wordpiece;
 
     bpe_splitter splitter;
     bpe_scanner scanner;
@@ -205,6 +224,11 @@ BPE_INLINE bool bpe_has_double_scores(const bpe_model *m) {
     return bpe_is_unigram(m) && !m->unigram.carries_sum;
 }
 
+/* BPE with a subword prefix has WordPiece's decoder too. */
+BPE_INLINE bool bpe_joins_wordpieces(const bpe_model *m) {
+    return BPE_HAS_WORDPIECE && m->joining >= BPE_JOIN_WORDPIECE;
+}
+
 /* Memory for a table, once `vocab_size` is set, or NULL. bpe_release_tables() frees it. */
 void *bpe_model_memory(bpe_model *m, size_t size);
 void *bpe_model_zeros(bpe_model *m, size_t size);
@@ -229,8 +253,9 @@ static inline bool bpe_has_parts(const bpe_model *m, uint32_t id) {
 /* The token with this text whose kind is in the BPE_KIND() set, or BPE_NO_SYMBOL. */
 uint32_t bpe_find(const bpe_model *m, const uint8_t *text, size_t size, unsigned kinds);
 
-/* The token that a word's last character starts as, given a word suffix, or BPE_NO_SYMBOL. */
-uint32_t bpe_suffixed_symbol(const bpe_model *m, const uint8_t *text, size_t size);
+/* The token that a byte or a character starts as, with the subword prefix unless it is the first of
+ * its word and the word suffix if it is the last, or BPE_NO_SYMBOL. */
+uint32_t bpe_marked_symbol(const bpe_model *m, bpe_slice text, bool is_first, bool is_last);
 
 /* The byte that a piece such as <0x41> stands for, or -1. */
 int bpe_piece_byte(bpe_slice piece);

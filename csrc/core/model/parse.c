@@ -151,6 +151,8 @@ static const known_field model_fields[] = {
     FIELD(226, bpe_file, compact_sizes),
     FIELD(227, bpe_file, algorithm),
     FIELD(228, bpe_file, double_scores),
+    FIELD(232, bpe_file, subword_prefix),
+    FIELD(233, bpe_file, longest_word),
     {0}};
 /* clang-format on */
 

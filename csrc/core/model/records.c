@@ -1,6 +1,8 @@
 /* Works out what tokens decode to: a byte token to its byte, and a piece's U+2581 to a space. */
 #include "records.h"
 
+#include "../wordpiece/wordpiece.h"
+
 static bool decodes_verbatim(const bpe_model *m, uint32_t id) {
     if (m->byte_mode) return true;
     if (m->kinds[id] == BPE_BYTE) return false;
@@ -37,6 +39,11 @@ bool bpe_load_records(bpe_model *m, bpe_error *error) {
         if (!text.size || text.size > sizeof record->bytes || m->skippable[id] ||
             (int32_t)id == m->unk_id || adds_spaces) {
             record->size = BPE_NO_RECORD;
+        } else if (bpe_joins_wordpieces(m)) {
+            uint8_t joined[sizeof record->bytes + 1];
+            size_t size = bpe_join_wordpiece(m, joined, bpe_write_decoded(m, id, joined), false);
+            memcpy(record->bytes, joined, BPE_MIN(size, sizeof record->bytes));
+            record->size = size > sizeof record->bytes ? BPE_NO_RECORD : (uint8_t)size;
         } else if (decodes_verbatim(m, id)) {
             _Static_assert(sizeof record->bytes <= BPE_TEXT_SLACK, "a fixed size needs no branch");
             memcpy(record->bytes, text.data, sizeof record->bytes);

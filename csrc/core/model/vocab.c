@@ -215,23 +215,29 @@ static bool index_tokens(bpe_model *m, bpe_error *error) {
     return true;
 }
 
-uint32_t bpe_suffixed_symbol(const bpe_model *m, const uint8_t *text, size_t size) {
-    uint8_t token[BPE_MAX_CHAR_SIZE + BPE_MAX_RULE_SIZE];
-    memcpy(token, text, size);
-    memcpy(token + size, m->word_suffix.data, m->word_suffix.size);
-    return bpe_find(m, token, size + m->word_suffix.size, BPE_KIND(BPE_NORMAL));
+uint32_t bpe_marked_symbol(const bpe_model *m, bpe_slice text, bool is_first, bool is_last) {
+    uint8_t token[BPE_MAX_CHAR_SIZE + 2 * BPE_MAX_RULE_SIZE];
+    size_t size = 0;
+    for (size_t i = 0; !is_first && i < m->subword_prefix.size; i++)
+        token[size++] = m->subword_prefix.data[i];
+    for (size_t i = 0; i < text.size; i++) token[size++] = text.data[i];
+    for (size_t i = 0; is_last && i < m->word_suffix.size; i++)
+        token[size++] = m->word_suffix.data[i];
+    return bpe_find(m, token, size, BPE_KIND(BPE_NORMAL));
 }
 
-static bool check_word_suffix(const bpe_model *m, bpe_error *error) {
-    bool can_end_words = m->merge_list && !m->byte_fallback;
+static bool check_marks(const bpe_model *m, bpe_error *error) {
+    bool can_spell_words = m->merge_list && !m->byte_fallback;
     for (unsigned i = 0; i < 256 && m->unk_id < 0; i++) {
         uint8_t byte = (uint8_t)i;
-        can_end_words &= bpe_suffixed_symbol(m, &byte, 1) != BPE_NO_SYMBOL;
+        for (unsigned place = 0; place < 4; place++) /* first or not, and last or not */
+            can_spell_words &=
+                bpe_marked_symbol(m, (bpe_slice){&byte, 1}, place & 1, place & 2) != BPE_NO_SYMBOL;
     }
-    return can_end_words ||
+    return can_spell_words ||
            bpe_fail(error, BPE_ERROR_UNSUPPORTED,
-                    "a word suffix needs a merge list, no byte_fallback, and either "
-                    "an unknown token or a token for each byte with the suffix",
+                    "a subword prefix or a word suffix needs a merge list, no byte_fallback, and "
+                    "either an unknown token or a token for each byte in each place of a word",
                     -1);
 }
 
@@ -263,10 +269,10 @@ bool bpe_load_vocab(bpe_model *m, const bpe_file *file, bpe_error *error) {
         return bad_token(error, "byte_fallback is on, but some byte tokens are missing", -1);
     if (!m->byte_mode && !m->byte_fallback && m->unk_id < 0)
         return bad_token(error, "the model has neither an unknown token nor byte_fallback", -1);
-    bool gives_unknown = m->unk_id >= 0 && (m->word_suffix.size || !all_bytes);
+    bool gives_unknown = m->unk_id >= 0 && (m->marks_words || !all_bytes);
     m->unknown_runs = gives_unknown && !file->separate_unknowns;
     m->words_end_runs = m->unknown_runs && m->merge_list && m->splitter != BPE_SPLIT_GROUPS;
-    return !m->word_suffix.size || check_word_suffix(m, error);
+    return !m->marks_words || bpe_is_wordpiece(m) || check_marks(m, error);
 }
 
 size_t bpe_vocab_size(const bpe_model *m) { return m->vocab_size; }

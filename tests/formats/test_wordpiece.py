@@ -1,0 +1,138 @@
+"""WordPiece, and BPE with WordPiece's prefix, give Hugging Face's ids, offsets and text."""
+
+import json
+from random import Random
+
+import hf_files as hf
+import pytest
+import tokenizers
+from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
+
+import bpecore
+from bpecore import ModelError
+
+PARTS = [*"aabbc#  .'É中,?", "ab", "##", "n't", "'s", "do not", "e\u0301", "\n", "\0", "ᚠ"]
+PARTS += ["[UNK]", "[CLS]", "<New>", "<new>", "abcabcabcabc" * 3]
+SPECIALS = ["[UNK]", "[CLS]", "[SEP]"]
+
+
+def random_text(random, most=12):
+    return "".join(random.choices(PARTS, k=random.randint(0, most)))
+
+
+def random_wordpiece(random):
+    prefix = random.choice(["##", "##", "#", "é", ""])
+    known = [part for part in PARTS if part not in ("ᚠ", "\0", *SPECIALS)]
+    words = [*known, *("".join(random.choices(known, k=random.randint(2, 4))) for _ in range(40))]
+    names = [mark + word for word in words for mark in ("", prefix) if random.random() < 0.8]
+    vocab = {name: i for i, name in enumerate(dict.fromkeys([*SPECIALS, *names]))}
+    longest = random.choice([0, 3, 20, 100, 100])
+    theirs = tokenizers.Tokenizer(
+        models.WordPiece(
+            vocab,
+            unk_token="[UNK]",
+            continuing_subword_prefix=prefix,
+            max_input_chars_per_word=longest,
+        )
+    )
+    if random.random() < 0.6:
+        theirs.normalizer = normalizers.BertNormalizer(lowercase=random.random() < 0.5)
+    splits = [pre_tokenizers.BertPreTokenizer(), pre_tokenizers.WhitespaceSplit(), None]
+    theirs.pre_tokenizer = random.choice(splits)
+    theirs.decoder = random.choice([None, *(decoders.WordPiece(prefix, c) for c in (True, False))])
+    theirs.add_special_tokens(random.choice([SPECIALS, SPECIALS[1:]]))
+    theirs.add_tokens(["<new>"])
+    return theirs
+
+
+def test_generated_models():
+    random = Random(0)
+    for _ in range(150):
+        theirs = random_wordpiece(random)
+        ours = bpecore.load(bpecore.load(theirs.to_str().encode()).to_bytes())
+        assert ours.algorithm == "wordpiece"
+        for _ in range(20):
+            hf.assert_same(ours, theirs, random_text(random))
+            ids = random.choices(range(ours.vocab_size), k=6)
+            assert ours.decode(ids) == theirs.decode(ids, skip_special_tokens=False)
+            assert ours.decode(ids, skip_special=True) == theirs.decode(ids)
+
+
+def trained(model, trainer, **options):
+    theirs = tokenizers.Tokenizer(model)
+    theirs.normalizer = normalizers.BertNormalizer()
+    theirs.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    theirs.decoder = decoders.WordPiece()
+    options |= {"vocab_size": 700, "special_tokens": SPECIALS, "show_progress": False}
+    theirs.train_from_iterator(hf.TEXT.splitlines(), trainer(**options))
+    return theirs
+
+
+def assert_same_on_samples(theirs):
+    ours, random = bpecore.load(theirs.to_str().encode()), Random(0)
+    for text in [
+        *hf.AWKWARD,
+        hf.TEXT[:5000],
+        "the" * 400,
+        *(random_text(random) for _ in range(50)),
+    ]:
+        hf.assert_same(ours, theirs, text)
+    return ours
+
+
+@pytest.mark.parametrize("suffix", ["", "</w>"])
+@pytest.mark.parametrize("fuse_unk", [False, True])
+def test_bpe_with_a_subword_prefix(suffix, fuse_unk):
+    marks = {"continuing_subword_prefix": "##"} | ({"end_of_word_suffix": suffix} if suffix else {})
+    model = models.BPE(unk_token="[UNK]", fuse_unk=fuse_unk, **marks)
+    assert assert_same_on_samples(trained(model, trainers.BpeTrainer, **marks)).algorithm == "bpe"
+
+
+def test_byte_level_bpe_with_a_subword_prefix():
+    theirs = tokenizers.Tokenizer(models.BPE(unk_token="[UNK]", continuing_subword_prefix="##"))
+    theirs.pre_tokenizer = pre_tokenizers.ByteLevel()
+    theirs.decoder = decoders.ByteLevel()
+    options = {"continuing_subword_prefix": "##", "special_tokens": SPECIALS, "vocab_size": 700}
+    theirs.train_from_iterator([hf.TEXT], trainers.BpeTrainer(show_progress=False, **options))
+    assert_same_on_samples(theirs)
+
+
+def test_bpe_that_strips_accents():
+    theirs = trained(models.BPE(unk_token="[UNK]"), trainers.BpeTrainer)
+    theirs.normalizer = normalizers.Sequence([normalizers.NFD(), normalizers.StripAccents()])
+    theirs.decoder = None
+    assert_same_on_samples(theirs)
+
+
+def test_char_bpe_tokenizer():
+    theirs = tokenizers.CharBPETokenizer()
+    theirs.train_from_iterator([hf.TEXT], vocab_size=700, show_progress=False)
+    assert_same_on_samples(tokenizers.Tokenizer.from_str(theirs.to_str()))
+
+
+@pytest.mark.parametrize("algorithm", ["wordpiece", "bpe"])
+def test_offsets_are_those_of_hugging_face(algorithm):
+    if algorithm == "wordpiece":
+        theirs = trained(models.WordPiece(unk_token="[UNK]"), trainers.WordPieceTrainer)
+    else:
+        model = models.BPE(unk_token="[UNK]", continuing_subword_prefix="##")
+        theirs = trained(model, trainers.BpeTrainer, continuing_subword_prefix="##")
+    ours = bpecore.load(theirs.to_str().encode())
+    text = f"Café  NAÏVE,你好\tunspellᚠable ## {'long' * 30}\u200b. " + hf.TEXT[:2000]
+    assert [(t.start, t.end) for t in ours.tokenize(text)] == theirs.encode(text).offsets
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"unk_token": "[MISSING]"}, "unknown token '\\[MISSING\\]' is not in the vocabulary"),
+        ({"unk_token": None}, "'unk_token' is missing"),
+        ({"max_input_chars_per_word": -1}, "out of range"),
+        ({"continuing_subword_prefix": "# "}, "a space"),
+    ],
+)
+def test_a_model_that_cannot_run_is_refused(changes, message):
+    content = json.loads(random_wordpiece(Random(0)).to_str())
+    content["model"] |= changes
+    with pytest.raises(ModelError, match=message):
+        bpecore.load(json.dumps(content).encode())
