@@ -85,12 +85,12 @@ def encode(text: str) -> bytes:
         raise ModelError(f"{text[:60]!r} holds a lone surrogate, so it is not text") from None
 
 
-def parse_json(data: bytes) -> dict[str, Any]:
+def parse_json(data: bytes, parse_float: Callable[[str], float] = float) -> dict[str, Any]:
     if _json_depth(data) > MAX_JSON_DEPTH:
         raise ModelError(f"the JSON is nested more than {MAX_JSON_DEPTH} deep")
     text = decode(data)
     try:
-        content = json.loads(text)
+        content = json.loads(text, parse_float=parse_float)
     except ValueError as error:
         raise ModelError(f"the JSON is truncated or damaged: {error}") from None
     if not isinstance(content, dict):

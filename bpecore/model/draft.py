@@ -95,6 +95,8 @@ class Draft:
             return self.kinds[i] != Kind.BYTE
         token = self.tokens[i]
         is_bracketed = len(token) > 2 and token[:1] + token[-1:] in (b"<>", b"[]")
+        if self.model.algorithm != "bpe":
+            return is_bracketed
         cuts = range(1, len(token))
         return is_bracketed and not any(
             token[:cut] in self.ordinary and token[cut:] in self.ordinary for cut in cuts

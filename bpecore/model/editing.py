@@ -36,7 +36,7 @@ def add_tokens(model: Model, names: Iterable[str]) -> Model:
 
 def _plain_flags(model: Model, name: str) -> Added | None:
     """Give a SentencePiece model a user-defined symbol if possible, so that it remains one."""
-    is_sentencepiece = model.mode == "codepoint" and model.merges is None
+    is_sentencepiece = model.is_sentencepiece()
     return None if is_sentencepiece and name.split() == [name] else Added(0)
 
 

@@ -123,6 +123,16 @@ class Model:
             return self.trainer_spec.get(name, file_schema.TRAINER[name].default)
         return self.normalizer_spec.get(name, file_schema.NORMALIZER[name].default)
 
+    def is_sentencepiece(self) -> bool:
+        """Tell whether words become tokens by sentencepiece's rules, not by Hugging Face's."""
+        from_hugging_face = self.merges is not None or self.double_scores
+        return self.mode == "codepoint" and self.algorithm != "wordpiece" and not from_hugging_face
+
+    def require_merges(self, purpose: str) -> None:
+        if self.algorithm != "bpe":
+            name = "Unigram" if self.algorithm == "unigram" else "WordPiece"
+            raise ValueError(f"{purpose} needs a BPE model: a {name} model has no merges")
+
     def normal_ids(self) -> dict[bytes, int]:
         """Map each token that merging starts from or can make to its id."""
         kinds, normal = self.kinds, Kind.NORMAL

@@ -17,7 +17,10 @@ _KEYS_OF_IDS = ("ids", "cls", "sep", "pad_id", "id_before", "id_after")
 
 
 def shrink(model: Model, vocab_size: int) -> Model:
-    """Drop the merges that were learned last, as if training had stopped at `vocab_size`."""
+    """Drop the merges that were learned last, as if training had stopped at `vocab_size`.
+
+    A Unigram model loses the tokens with the lowest scores.
+    """
     spare = check_size(model, vocab_size)
     return _without(model, set(spare[: len(model.tokens) - vocab_size]))
 
@@ -30,7 +33,7 @@ def shrink_by_use(
     A token goes only once no token that stays is made from it. Merging builds a token from its
     parts alone, so every token that it built before and that stays is still built. The uses of a
     token that goes pass to its parts, where the text now stops merging. Among tokens that are used
-    equally often, the one that was learned last goes first.
+    equally often, the one that was learned last goes first. A Unigram token has no parts.
     """
     lateness = {i: place for place, i in enumerate(check_size(model, vocab_size))}
     uses = Counter({i: counts[i] for i in lateness})
@@ -55,12 +58,14 @@ def shrink_by_use(
 
 def check_size(model: Model, vocab_size: int) -> list[int]:
     """Refuse a size that shrinking cannot reach, and return the `spare_ids`."""
+    if model.algorithm == "wordpiece":
+        raise ValueError("shrinking needs merges or scores, and a WordPiece model has neither")
     spare, size = spare_ids(model), len(model.tokens)
     if not size - len(spare) <= vocab_size <= size:
         advice = "; to grow, use train(..., base=tok)" if vocab_size > size else ""
         raise ValueError(
-            f"vocab_size must be from {size - len(spare)} (no merges left) to {size} (all of "
-            f"them), not {vocab_size}{advice}"
+            f"vocab_size must be from {size - len(spare)} (single characters only) to {size} "
+            f"(every token), not {vocab_size}{advice}"
         )
     return spare
 
@@ -110,15 +115,20 @@ def _with_ids_mapped(value: Any, move: Callable[[int], object], key: str = "") -
 
 def _is_symbol(model: Model, i: int) -> bool:
     """Tell the tokens that merging starts from."""
-    token = model.tokens[i].removesuffix(model.word_suffix.encode())
+    token = model.tokens[i]
+    token = token.removeprefix(model.subword_prefix.encode()) or token
+    token = token.removesuffix(model.word_suffix.encode())
     return len(token if model.mode == "byte" else token.decode()) == 1
 
 
 def _results(model: Model) -> list[int]:
     """Return the id that each listed merge makes."""
     ids = model.normal_ids()
-    pairs = model.merges or ()
-    return [ids.get(model.tokens[left] + model.tokens[right], -1) for left, right in pairs]
+    tokens, prefix = model.tokens, model.subword_prefix.encode()
+    return [
+        ids.get(tokens[left] + tokens[right].removeprefix(prefix), -1)
+        for left, right in model.merges or ()
+    ]
 
 
 def spare_ids(model: Model) -> list[int]:
@@ -134,7 +144,9 @@ def spare_ids(model: Model) -> list[int]:
         and model.tokens[i]
         and not _is_symbol(model, i)
     ]
-    if model.merges is not None and not model.whole_words:  # RoBERTa's ids follow frequency
+    if model.algorithm == "unigram":
+        merged.sort(key=model.scores.__getitem__)
+    elif model.merges is not None and not model.whole_words:  # RoBERTa's ids follow frequency
         place = {i: n for n, i in reversed(list(enumerate(_results(model))))}
         merged.sort(key=lambda i: -place.get(i, len(model.merges or ())))
     return gaps + merged
@@ -150,6 +162,8 @@ def _placed_ids(model: Model) -> dict[str, int]:
 
 def _scores(model: Model, kept: list[int], dropped: set[int]) -> list[float]:
     """Move the characters' scores, which order no merge, up into the places of dropped merges."""
+    if model.algorithm == "unigram":  # where every score counts
+        return [model.scores[i] for i in kept]
     scores, freed = list(model.scores), [model.scores[i] for i in dropped]
     top = max(freed, default=-math.inf)
     below = (i for i in kept if scores[i] < top and model.kinds[i] == Kind.NORMAL)

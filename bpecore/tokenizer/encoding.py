@@ -71,10 +71,13 @@ class Encoding:
         self.allowed = _allowed_ids(allowed_special, specials)
         self._allowed_bytes = array("I", sorted(self.allowed)).tobytes()
         self._dropout = _chance(dropout)
+        if self._dropout and lib.bpe_algorithm(core.model) != lib.BPE_ALGORITHM_BPE:
+            raise ValueError("dropout skips merges, which only a BPE model has: leave it out")
         self._seed = None if seed is None else integer("seed", seed)
-        self._flags = 0
+        allows_all = isinstance(allowed_special, str)  # any text but "all" has been refused
+        self._flags = lib.BPE_ALLOW_SPECIAL if allows_all else 0
         if switch("lossless", lossless):
-            self._flags = lib.BPE_LOSSLESS
+            self._flags |= lib.BPE_LOSSLESS
             self._run(_COUNT, b"")  # a model that cannot promise it says so at once
 
     def _call(self, method: Callable[..., Any], *arguments: Any, flags: int = 0) -> Any:

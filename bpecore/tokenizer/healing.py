@@ -36,6 +36,7 @@ class _Table:
 
     def __init__(self, texts: Sequence[bytes], ids: Iterable[int]) -> None:
         self.ids = sorted(ids, key=texts.__getitem__)
+        self._by_id = texts
         self._texts = [texts[i] for i in self.ids]
         self._sizes = set(map(len, self._texts))
         self.longest = max(self._sizes, default=0)
@@ -48,6 +49,10 @@ class _Table:
         for low, high in ranges:
             found += self.ids[bisect_left(texts, low) : bisect_left(texts, high)]
         return found
+
+    def has_longer(self, text: bytes, size: int) -> bool:
+        """Tell whether a token of more than `size` bytes agrees with `text` as far as both go."""
+        return any(len(self._by_id[i]) > size for i in self.consistent(text))
 
     def openings(self, text: bytes) -> dict[int, bytes]:
         """Map each offset from which the rest of `text` may begin a longer token to that token."""
@@ -69,6 +74,7 @@ class Candidates:
         self.kinds = model.kinds
         self.has_words = bool(model.patterns or model.word_suffix)
         self.byte_level = model.mode == "byte"
+        self.is_unigram = model.algorithm == "unigram"
         self.texts = model.tokens
         if not self.byte_level:
             self.texts = [vocabulary.decoded(i) for i in range(len(model.kinds))]
@@ -81,6 +87,8 @@ class Candidates:
         self.matched = {i for i, kind in enumerate(model.kinds) if kind == Kind.USER_DEFINED}
         self.matched |= {i for i, flags in model.added.items() if not flags & Added.SPECIAL}
         self.matched -= special
+        # Unigram leaves user-defined symbols in the text, where a longer token can take them in.
+        self.cut_out = self.matched.intersection(model.added) if self.is_unigram else self.matched
         never = (Kind.UNKNOWN, Kind.UNUSED)
         ordinary = (i for i in self.ids if i not in special and model.kinds[i] not in never)
         self.table = _Table(self.texts, ordinary)
@@ -199,17 +207,34 @@ def _settled_tokens(vocabulary: Candidates, encoding: Encoding, text: bytes) -> 
     return sum(len(vocabulary.texts[i]) for i in ids[: _shared(ids, rivals)])
 
 
+def _last_common_cut(table: _Table, text: bytes) -> int:
+    """Return the last offset that no token can span, now or once the text goes on.
+
+    Every path of a Unigram model passes there. Between such offsets the rounding of all earlier
+    scores settles ties, so encoding only the end of the text would prove nothing.
+    """
+    cut = at = len(text)
+    while at > max(cut - table.longest, 0):
+        at -= 1
+        if table.has_longer(text[at : at + table.longest], cut - at):
+            cut = at
+    return cut
+
+
 def _unsettled(vocabulary: Candidates, encoding: Encoding, data: bytes, ids: list[int]) -> int:
     """Count the ids at the end that more text can change by splitting or merging otherwise."""
 
     def merges(i: int) -> bool:
-        matched = i in vocabulary.matched or i in encoding.allowed
+        matched = i in vocabulary.cut_out or i in encoding.allowed
         return not matched and vocabulary.kinds[i] != Kind.UNKNOWN
 
     backwards = [vocabulary.texts[i] for i in takewhile(merges, reversed(ids))]
     if vocabulary.has_words:
         text = _last_part(encoding, data, vocabulary.table.longest)
         loose = _loose_word_bytes(encoding, text, continued=len(text) < len(data))
+    elif vocabulary.is_unigram:
+        text = b"".join(reversed(backwards))
+        loose = len(text) - _last_common_cut(vocabulary.table, text)
     else:
         text = _last_part(encoding, b"".join(reversed(backwards)), vocabulary.table.longest)
         loose = len(text) - _settled_tokens(vocabulary, encoding, text)

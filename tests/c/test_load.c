@@ -425,7 +425,8 @@ static void each_token_has_its_last_merge(void) {
                    IDS('b', 'c', 'a', 'b', 'a', 258, UINT32_MAX, UINT32_MAX)));
     bpe_model_free(model);
     model = open_model(doubling_file(4, true, 0));
-    CHECK(bpe_last_merges(model, parts) == BPE_ERROR_ARGUMENT);
+    CHECK(bpe_last_merges(model, parts) == BPE_OK && parts[0] == UINT32_MAX);
+    CHECK(same_ids((id_list){parts + 2, 4, 0}, IDS(0, 0, 1, 1)));
     bpe_model_free(model);
 }
 

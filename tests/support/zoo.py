@@ -15,6 +15,11 @@ LINES = [
     *["中文的一是中文 안녕하세요 안녕 café été 🦊🦊 да нет да   \n\n"] * 30,
 ]
 SPECIALS = ["<s>", "</s>", "<|end|>"]
+_METASPACE = {
+    "prefix": Prefix.START_IF_MISSING,
+    "strip": Strip.ONE_SPACE,
+    "patterns": ["▁?[^▁]+|▁"],
+}
 
 
 def _bytes(**options):
@@ -31,6 +36,13 @@ def _changed(name, **changes):
     return bpecore.Tokenizer(replace(get(name)._model, **changes).to_bytes())
 
 
+def _unigram(tok, **changes):
+    """A BPE model's tokens, scored so coarsely that paths tie, in tenths so that sums round."""
+    scores = [-(31 + i // 40 % 7 * 11) / 10 for i in range(tok.vocab_size)]
+    model = replace(tok._model, algorithm="unigram", scores=scores, **changes)
+    return bpecore.Tokenizer(model.to_bytes())
+
+
 _MAKERS = {
     "gpt2": lambda: _bytes(pattern="gpt2"),
     "o200k": lambda: _bytes(pattern="o200k"),
@@ -40,6 +52,7 @@ _MAKERS = {
     "regex": lambda: _bytes(pattern=r" ?\w+|\s+"),
     "llama": _codepoints,
     "phrases": lambda: _codepoints(split_by_whitespace=False, user_defined_symbols=["<u>", "a b"]),
+    "unigram": lambda: _unigram(get("llama")),
     "nfc": lambda: _changed("cl100k", normalizers=["NFC"]),
     "stripping": lambda: _changed(
         "gpt2", prefix=Prefix.EVERY_IF_MISSING, added={799: Added.LSTRIP | Added.SINGLE_WORD}
@@ -47,13 +60,21 @@ _MAKERS = {
     "unknown": lambda: _codepoints(byte_fallback=False, character_coverage=0.995),
     "nfkc": lambda: _codepoints(normalization_rule_name="nmt_nfkc", remove_extra_whitespaces=True),
     "suffix": lambda: _codepoints(treat_whitespace_as_suffix=True),
-    "metaspace": lambda: _changed(
-        "llama", prefix=Prefix.START_IF_MISSING, strip=Strip.ONE_SPACE, patterns=["▁?[^▁]+|▁"]
+    "metaspace": lambda: _changed("llama", **_METASPACE),
+    "unigram-nfkc": lambda: _unigram(
+        _codepoints(
+            normalization_rule_name="nmt_nfkc",
+            remove_extra_whitespaces=True,
+            byte_fallback=False,
+            split_by_whitespace=False,
+            user_defined_symbols=["<u>", "he"],
+        )
     ),
+    "unigram-json": lambda: _unigram(get("unknown"), double_scores=True, **_METASPACE),
 }
 NAMES = tuple(_MAKERS)
 BYTE_EXACT = NAMES[:6]  # any bytes come back as they were
-LOSSLESS = NAMES[:8]  # the same, given lossless=True
+LOSSLESS = NAMES[:9]  # the same, given lossless=True
 
 
 @cache

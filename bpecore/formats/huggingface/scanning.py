@@ -6,7 +6,6 @@ proves that they were the model's own. Any other file is parsed whole, and so is
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from typing import Any
@@ -15,7 +14,7 @@ from ..._native.vocab import ScannedVocab, scan_vocab
 from ...errors import ModelError
 from ...model.pairs import Pairs
 from ..reading import parse_json
-from .unigram import is_unigram, read_score
+from .unigram import read_score
 
 _BEFORE_VOCAB = re.compile(rb'"vocab" *: *(?=\{)')
 
@@ -33,7 +32,7 @@ def parse(data: bytes) -> dict[str, Any]:
     key = _BEFORE_VOCAB.search(data)
     scanned = scan_vocab(memoryview(data)[key.end() :]) if key else None
     if key is None or scanned is None:
-        return _parse_whole(data)
+        return parse_json(data, read_score)
     mark = os.urandom(16).hex()
     marks = f'"{mark}", "merges": "{mark}"'.encode()
     try:
@@ -42,14 +41,7 @@ def parse(data: bytes) -> dict[str, Any]:
         content = {}  # its message would give a place in the shortened text
     bpe = content.get("model")
     if not (isinstance(bpe, dict) and bpe.get("vocab") == bpe.get("merges") == mark):
-        return _parse_whole(data)
+        return parse_json(data, read_score)
     bpe["vocab"] = dict(zip(scanned.names, range(len(scanned.names)), strict=True))
     bpe["merges"] = ScannedMerges(scanned)
-    return content
-
-
-def _parse_whole(data: bytes) -> dict[str, Any]:
-    content = parse_json(data)
-    if isinstance(content.get("model"), dict) and is_unigram(content["model"]):
-        content = json.loads(data, parse_float=read_score)
     return content

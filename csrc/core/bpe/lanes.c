@@ -130,7 +130,7 @@ BPE_INLINE size_t start_lane(const bpe_model *m, const bpe_pairs *pairs, bpe_lan
     clear_merges(lanes, lane);
     if (m->marks_words || !start_from_bytes(m, pairs, lanes, first, word->text, word->size)) {
         clear_merges(lanes, lane);
-        count = bpe_first_symbols(m, word->text, word->size, symbols);
+        count = bpe_first_symbols(m, word->text, word->size, BPE_WHOLE_WORD, symbols);
         for (size_t i = 0; i + 1 < count; i++)
             queued +=
                 queue_lookup(pairs, &lookups[queued], first + i, symbols[i], symbols[i + 1], true);

@@ -7,7 +7,7 @@
  * the time to load it. */
 #include "cuts.h"
 #include "lanes.h"
-#include "merge.h"
+#include "tree.h"
 
 /* What the tokens have shown so far. */
 typedef struct {
@@ -200,10 +200,47 @@ static void write_last_merges(const bpe_model *m, unsigned kinds, uint32_t *part
     }
 }
 
+/* Takes the subword prefix and the word suffix off a token, and returns its place in a word. */
+static unsigned strip_marks(const bpe_model *m, bpe_slice *text) {
+    bpe_buffer prefix = m->subword_prefix, suffix = m->word_suffix;
+    unsigned place = BPE_STARTS_WORD;
+    if (prefix.size && text->size > prefix.size && !memcmp(text->data, prefix.data, prefix.size)) {
+        *text = (bpe_slice){text->data + prefix.size, text->size - prefix.size};
+        place = 0;
+    }
+    if (suffix.size && text->size > suffix.size &&
+        !memcmp(text->data + text->size - suffix.size, suffix.data, suffix.size)) {
+        text->size -= suffix.size;
+        place |= BPE_ENDS_WORD;
+    }
+    return place;
+}
+
+/* A merge list may have many pairs for a token. Merging its text shows which of them is used. */
+static bool find_listed_merge(const bpe_model *m, bpe_merger *merger, uint32_t id,
+                              uint32_t parts[2]) {
+    bpe_slice text = bpe_token_text(m, id);
+    unsigned place = strip_marks(m, &text);
+    if (!bpe_reserve(&merger->symbols, text.size, sizeof(uint32_t))) return false;
+    uint32_t *symbols = BPE_ITEMS(uint32_t, merger->symbols);
+    size_t count = bpe_first_symbols(m, text.data, text.size, place, symbols);
+    if (count < 2) return true;
+    bpe_tree tree;
+    if (!bpe_merge_in_tree(m, merger, &tree, symbols, count)) return false;
+    if (tree.next[0] == count && tree.symbols[0] == id)
+        memcpy(parts, tree.last_pair, sizeof tree.last_pair);
+    return true;
+}
+
 int bpe_last_merges(const bpe_model *m, uint32_t *parts) {
-    if (m->merge_list || !bpe_is_bpe(m)) return BPE_ERROR_ARGUMENT;
-    write_last_merges(m, BPE_MERGEABLE, parts);
-    return BPE_OK;
+    if (!bpe_is_bpe(m)) return BPE_ERROR_ARGUMENT;
+    write_last_merges(m, m->merge_list ? 0 : BPE_MERGEABLE, parts);
+    bpe_merger merger = {0};
+    bool ok = true;
+    for (uint32_t id = 0; m->merge_list && ok && id < m->vocab_size; id++)
+        if (bpe_is_normal(m, id)) ok = find_listed_merge(m, &merger, id, parts + 2 * id);
+    bpe_merger_release(&merger);
+    return ok ? BPE_OK : BPE_ERROR_MEMORY;
 }
 
 /* ---- Loading ---- */

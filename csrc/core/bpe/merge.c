@@ -9,7 +9,8 @@
 
 enum { FIRST_WINDOW_SIZE = 512 };
 
-size_t bpe_first_symbols(const bpe_model *m, const uint8_t *word, size_t size, uint32_t *symbols) {
+size_t bpe_first_symbols(const bpe_model *m, const uint8_t *word, size_t size, unsigned place,
+                         uint32_t *symbols) {
     size_t count = 0;
     for (size_t at = 0; at < size;) {
         uint32_t c = BPE_INVALID;
@@ -18,7 +19,9 @@ size_t bpe_first_symbols(const bpe_model *m, const uint8_t *word, size_t size, u
             uint32_t unknown = m->vocab_size + (m->byte_mode ? word[at] : c);
             uint32_t symbol;
             if (m->marks_words)
-                symbol = bpe_marked_symbol(m, (bpe_slice){word + at, end - at}, !at, end == size);
+                symbol = bpe_marked_symbol(m, (bpe_slice){word + at, end - at},
+                                           !at && place & BPE_STARTS_WORD,
+                                           end == size && place & BPE_ENDS_WORD);
             else
                 symbol =
                     m->byte_mode ? m->byte_symbols[word[at]] : bpe_char_symbol(m, c, word + at);
@@ -117,7 +120,7 @@ int bpe_merge_word(const bpe_model *m, bpe_merger *merger, bpe_slice word, bool 
     }
     if (!bpe_reserve(&merger->symbols, word.size, sizeof(uint32_t))) return BPE_ERROR_MEMORY;
     uint32_t *symbols = BPE_ITEMS(uint32_t, merger->symbols);
-    size_t count = bpe_first_symbols(m, word.data, word.size, symbols);
+    size_t count = bpe_first_symbols(m, word.data, word.size, BPE_WHOLE_WORD, symbols);
     /* Training starts from a model with no pairs, and takes every distinct word through here. */
     if (count < 2 || !m->pairs.count) return keep_unmerged(merger, symbols, count);
     return merge_in_windows(m, merger, symbols, count);

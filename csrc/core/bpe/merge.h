@@ -14,8 +14,12 @@ typedef struct {
     uint64_t dropout; /* a merge is skipped if BPE_DROPOUT_BITS random bits are below this */
 } bpe_merger;
 
-/* Writes the symbols that a word starts as, at most one a byte, and returns how many. */
-size_t bpe_first_symbols(const bpe_model *m, const uint8_t *word, size_t size, uint32_t *symbols);
+/* Which ends of its word a text has, which matters to a subword prefix and a word suffix. */
+enum { BPE_STARTS_WORD = 1, BPE_ENDS_WORD = 2, BPE_WHOLE_WORD = BPE_STARTS_WORD | BPE_ENDS_WORD };
+
+/* Writes the symbols that a text starts as, at most one a byte, and returns how many. */
+size_t bpe_first_symbols(const bpe_model *m, const uint8_t *word, size_t size, unsigned place,
+                         uint32_t *symbols);
 
 /* Replaces `merger->merged`, and returns an error code. `whole` tells that this is a whole word,
  * which bpe_whole_word() may take for a token, and not a fragment of one. */

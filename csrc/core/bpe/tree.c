@@ -146,6 +146,8 @@ static void make_merges(const bpe_model *m, bpe_merger *merger, bpe_tree *tree) 
             continue;
         }
         uint32_t right = tree->next[at], after = tree->next[right];
+        tree->last_pair[0] = tree->symbols[at];
+        tree->last_pair[1] = tree->symbols[right];
         tree->symbols[at] = tree->results[at];
         tree->next[at] = after;
         if (after < tree->count) tree->previous[after] = at;

@@ -14,6 +14,7 @@ typedef struct {
     uint32_t *results;                 /* what the pair that starts at each place would make */
     uint32_t *levels[BPE_TREE_LEVELS]; /* the tournament's keys; level 0 has one for each place */
     size_t top;                        /* the highest level */
+    uint32_t last_pair[2];             /* the symbols that merged last */
 } bpe_tree;
 
 /* Makes every merge, in a tree that lives in `merger->nodes`. False if memory runs out. */
