@@ -182,10 +182,10 @@ def test_the_id_of_a_special_token_is_not_moved_by_a_short_corpus():
         train(texts=["abab"], mode="byte", vocab_size=300, special_tokens={"<x>": 299})
 
 
-def test_an_idle_training_option_gets_a_warning():
-    with pytest.warns(UserWarning, match="pad_piece has no effect while pad_id is -1"):
+def test_an_unused_training_option_is_refused():
+    with pytest.raises(ValueError, match="pad_piece needs pad_id"):
         train(pad_piece="[PAD]")
-    with pytest.warns(UserWarning, match="character_coverage has no effect"):
+    with pytest.raises(ValueError, match="character_coverage or auto_character_coverage"):
         train(character_coverage=0.99, auto_character_coverage=True)
     with warnings.catch_warnings(action="error"):
         assert train(pad_piece="[PAD]", pad_id=3).id_to_token(3) == "[PAD]"

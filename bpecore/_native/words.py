@@ -1,9 +1,9 @@
-"""The core's two halves of training: counting words, and learning merges from them."""
+"""The core's two halves of training: counting words, and learning tokens from them."""
 
 from __future__ import annotations
 
 import struct
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,14 +24,17 @@ _STEP_LAYOUT = struct.Struct("IIQQ")  # many times as fast as reading fields thr
 _STEP = 512
 _MOST_COUNT = 2**64 - 1
 _SAMPLING = "pass max_bytes=N to count only an even sample of N bytes from each source"
+_LIMITS = {
+    lib.BPE_ERROR_TOTAL_WEIGHT: "2**64 bytes of text, counted by weight: use smaller weights",
+    lib.BPE_ERROR_DISTINCT_WORDS: f"4 GiB of distinct words: {_SAMPLING}",
+    lib.BPE_ERROR_LEARNED_TEXT: "128 MiB of learned tokens: ask for fewer tokens, or keep them "
+    "short with max_token_length or a pattern that splits the text",
+}
 
 
 def _checked(result: int) -> int:
-    if result == lib.BPE_ERROR_LIMIT:
-        raise ValueError(
-            "training is past a limit: 2**64 bytes of text by weight, 4 GiB of distinct words, or "
-            f"128 MiB of tokens. Use smaller weights or a pattern that splits, or {_SAMPLING}"
-        )
+    if result in _LIMITS:
+        raise ValueError(f"training is past its limit of {_LIMITS[result]}")
     if result == lib.BPE_ERROR_MEMORY:
         raise MemoryError(
             f"training is out of memory, which follows the distinct words: {_SAMPLING}"
@@ -46,23 +49,41 @@ class Limits(NamedTuple):
     longest_token: int = 0  # in bytes, and only in byte mode; 0 is no limit
 
 
+class UnigramOptions(NamedTuple):
+    """A `bpe_unigram_options`, which csrc/train/train.h describes."""
+
+    unit: int
+    least_count: int
+    seed_size: int
+    estimates: int
+    shrinking_factor: float
+    final_size: int
+
+
 class CountSpec:
     """How one training run turns documents into words. See csrc/train/train.h for its model."""
 
     def __init__(
-        self, core: _native.Core, options: Mapping[str, int], delimiter: bytes = b""
+        self,
+        core: _native.Core,
+        options: Mapping[str, int],
+        delimiter: bytes = b"",
+        for_unigram: bool = False,
     ) -> None:
-        self._arguments = core, dict(options), delimiter
+        self._arguments = core, dict(options), delimiter, for_unigram
         self.core = core
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CountSpec, self._arguments
 
     def new_handle(self) -> Any:
-        _, options, delimiter = self._arguments
+        _, options, delimiter, for_unigram = self._arguments
         rules = ffi.new("bpe_piece_options *", options)
         handle = lib.bpe_counter_new(self.core.model, rules, delimiter, len(delimiter))
-        return _native.owned(handle, lib.bpe_counter_free)
+        handle = _native.owned(handle, lib.bpe_counter_free)
+        if for_unigram:
+            lib.bpe_counter_note_followers(handle)
+        return handle
 
     def counter(self) -> WordCounter:
         return WordCounter(self)
@@ -95,7 +116,7 @@ class WordCounter:
     def add(self, block: Block, order: int, weight: int = 1) -> None:
         """Count a block, whose rank in the corpus is `order`, `weight` times."""
         if weight > _MOST_COUNT:
-            _checked(lib.BPE_ERROR_LIMIT)
+            _checked(lib.BPE_ERROR_TOTAL_WEIGHT)
         self.size += len(block.data)
         with (
             ffi.from_buffer(block.data) as text,
@@ -124,6 +145,37 @@ class WordCounter:
         counts, found = ffi.new("uint64_t[]", 0x110000), ffi.new("uint32_t[]", 0x110000)
         size = interruptibly(lambda: lib.bpe_counter_chars(self._handle, counts, found))
         return {chr(c): counts[c] for c in ffi.unpack(found, size)}
+
+    def unigram_scores(
+        self, alphabet: Sequence[str], options: UnigramOptions, on_round: Callable[[], object]
+    ) -> dict[str, float]:
+        """Learn at most `options.final_size` pieces and their scores. A space stands for U+2581."""
+        lib.bpe_counter_rest(self._handle)
+        if options.unit > _MOST_COUNT:
+            _checked(lib.BPE_ERROR_TOTAL_WEIGHT)
+        options = options._replace(least_count=min(options.least_count, _MOST_COUNT))
+
+        def start() -> Any:
+            made = ffi.new("bpe_unigram_learner **")
+            characters = ffi.new("uint32_t[]", [ord(character) for character in alphabet])
+            settings = ffi.new("bpe_unigram_options *", options._asdict())
+            _checked(
+                lib.bpe_unigram_learner_new(self._handle, characters, len(alphabet), settings, made)
+            )
+            return ffi.gc(made[0], lib.bpe_unigram_learner_free)
+
+        learner = interruptibly(start)
+        while True:
+            left = _checked(interruptibly(lambda: lib.bpe_unigram_learner_step(learner)))
+            on_round()
+            if left <= options.final_size:
+                break
+        pieces = ffi.new("bpe_scored_pieces *")
+        _checked(lib.bpe_unigram_learner_pieces(learner, pieces))
+        if not pieces.count:
+            return {}
+        texts = ffi.unpack(pieces.text, pieces.text_size - 1).decode().split("\0")
+        return dict(zip(texts, ffi.unpack(pieces.scores, pieces.count), strict=True))
 
     def merges(
         self, core: _native.Core, wanted: int, limits: Limits, threads: int = 1

@@ -14,6 +14,7 @@ from ..formats import vocab
 from ..model import Model, file_schema
 from ..storage.atomic import write_atomically
 from ..trainer.codepoint import CodepointRecipe
+from ..trainer.learning import Effort
 from . import input_lines
 from .conventions import BothSpellings, runtime_errors, utf8
 from .normalizer import bare_normalizer, normalize
@@ -24,11 +25,11 @@ _Pretokenizer = Callable[[str], Sequence[str | bytes]]
 
 
 class SentencePieceTrainer(BothSpellings):
-    """Trains BPE models with sentencepiece's options, and learns the same pieces and scores."""
+    """Trains Unigram and BPE models with sentencepiece's options."""
 
     @staticmethod
     def train(arg: str | None = None, logstream: Any = None, **options: Any) -> bool | None:
-        """Train a BPE model from keyword options, or from one string of `--name=value` flags.
+        """Train a model from keyword options, or from one string of `--name=value` flags.
 
         It goes to `<model_prefix>.model` and `.vocab`, or to `model_writer`. Nothing is logged.
         """
@@ -96,7 +97,7 @@ def _run(
             with runtime_errors():
                 counter.add(block, 0, weight)  # the order of lines decides nothing
     with runtime_errors():
-        model = recipe.learn(counter)
+        model = recipe.learn(counter, Effort(threads=option("num_threads")))
     if writer is not None:
         writer.write(model.to_bytes())
     else:

@@ -71,11 +71,9 @@ def make_specs(options: Mapping[str, Any], given_normalizer: Any = None) -> Spec
             known = [*file_schema.TRAINER, *file_schema.NORMALIZER, "normalization_rule_name"]
             hint = "".join(f"; did you mean {near}?" for near in get_close_matches(name, known, 1))
             raise RuntimeError(f"unknown training option {name!r}{hint}")
-    kind = trainer.get("model_type", file_schema.TRAINER["model_type"].default)
-    if kind != file_schema.MODEL_TYPES["bpe"]:
-        name = next(name for name, number in file_schema.MODEL_TYPES.items() if number == kind)
-        why = "" if "model_type" in trainer else ", which is sentencepiece's default"
-        raise RuntimeError(f"bpecore cannot train a {name} model{why}: pass model_type='bpe'")
+    for kind in ("word", "char"):
+        if trainer.get("model_type") == file_schema.MODEL_TYPES[kind]:
+            raise RuntimeError(f"bpecore cannot train a {kind} model: use 'unigram' or 'bpe'")
     if given_normalizer is not None:
         if normalizer:
             raise ValueError(

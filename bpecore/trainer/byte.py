@@ -16,7 +16,7 @@ from ..model.specials import add_special_tokens, special_tokens
 from ..steps.compiling import open_core
 from ..tokenizer import Tokenizer
 from . import codepoint, learning
-from .learning import Learned
+from .learning import Effort, Learned
 
 
 def bytes_alone(patterns: Sequence[str]) -> Model:
@@ -55,7 +55,7 @@ class GrowthRecipe:
         if symbols:
             what += ", the user_defined_symbols"
         if self._specials:
-            what += " and the specials"
+            what += " and the special tokens"
         learning.check_room(vocab_size, len(marked.tokens), what)
         self.count_spec = self._count_spec(marked)
         self.merges: Sequence[Learned] = ()  # once it has learned
@@ -104,34 +104,26 @@ class GrowthRecipe:
         learning.check_room(self._size, needed, what, ", or lower character_coverage")
         return characters
 
-    def learn(
-        self,
-        counter: WordCounter,
-        *,
-        least_count: int = 0,
-        threads: int = 1,
-        progress: bool = False,
-    ) -> Model:
+    def learn(self, counter: WordCounter, effort: Effort) -> Model:
         learning.check_corpus(counter)
         base = self._base
         characters = self._new_characters(counter) if base.mode == "codepoint" else []
-        limits = Limits(max(least_count, 1), self._options.get("max_token_length", 0))
+        limits = Limits(max(effort.least_count, 1), self._options.get("max_token_length", 0))
         budget, self.merges = self._budget - len(characters), []
         while len(self.merges) < budget:
             # With the reserved tokens in it, none is learned from what a normalizer makes.
             first = _appended(self._marked, self.merges, characters)
             wanted = budget - len(self.merges)
-            more = learning.learn(
-                counter, first, wanted, limits, threads=threads, progress=progress
-            )
+            more = learning.learn_merges(counter, first, wanted, limits, effort)
             kept = _reachable(base, [*self.merges, *more], characters)
-            lost, gained = len(self.merges) + len(more) - len(kept), len(kept) - len(self.merges)
+            all_kept = len(kept) == len(self.merges) + len(more)
+            has_grown = len(kept) > len(self.merges)
             self.merges = kept
-            if not lost or gained <= 0:
+            if all_kept or not has_grown:  # another pass would find nothing new
                 break
         if self._hard and len(self.merges) < budget:
             reachable = self._size - budget + len(self.merges)
-            raise learning.UnreachableSizeError(self._size, reachable)
+            raise learning.unreachable_size(self._size, reachable, effort)
         return resized(self._with_reserved(_appended(base, self.merges, characters)))
 
 
@@ -151,7 +143,8 @@ def _reachable(base: Model, merges: list[Learned], characters: list[bytes]) -> l
 
 def _appended(base: Model, merges: Sequence[Learned], characters: list[bytes]) -> Model:
     new = [merge.token for merge in merges] + characters
-    model = replace(base, tokens=[*base.tokens, *new], kinds=base.kinds + b"\x01" * len(new))
+    kinds = base.kinds + bytes([Kind.NORMAL]) * len(new)
+    model = replace(base, tokens=[*base.tokens, *new], kinds=kinds)
     if base.merges is not None:
         ids = model.normal_ids()
         pairs = [(ids[merge.left], ids[merge.right]) for merge in merges]

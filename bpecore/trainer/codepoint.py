@@ -1,4 +1,4 @@
-"""Codepoint training, as sentencepiece does it: reserved pieces, an alphabet, then merges."""
+"""Codepoint training, as sentencepiece does it: reserved pieces, an alphabet, then the rest."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from typing import Any
 
 from .._native import lib
 from .._native.words import PIECE_OPTIONS, CountSpec, Limits, WordCounter
-from ..model import Kind, Model
+from ..model import Kind, Model, file_schema
 from ..steps.compiling import open_core
-from . import learning
-from .learning import Learned
+from . import learning, unigram
+from .learning import Effort, Learned
 
 _SPACE, _BARRIER = "▁", "\x1f"
 _PLACEHOLDER = b"\x1f\x1f<unk>"  # an unknown token for the models that only training uses
@@ -25,6 +25,7 @@ _RANGES = {
     "max_sentence_length": (10, 1 << 30),
     "num_sub_iterations": (1, 10),
     "shrinking_factor": (0.5, 0.95),
+    "seed_sentencepiece_size": (0, 2**31 - 1),
 }
 
 
@@ -48,7 +49,7 @@ def count_spec(settings: Model, barriers: Iterable[bytes]) -> CountSpec:
         tokens=tokens,
         kinds=bytes([Kind.UNKNOWN]).ljust(len(tokens), bytes([Kind.USER_DEFINED])),
         scores=[0.0] * len(tokens),
-        trainer_spec={"model_type": 2, "treat_whitespace_as_suffix": suffix},
+        trainer_spec={"treat_whitespace_as_suffix": suffix},
         normalizer_spec=settings.normalizer_spec,
     )
     return count_spec_of(model, settings)
@@ -60,7 +61,8 @@ def count_spec_of(model: Model, settings: Model) -> CountSpec:
     exchanged = {ord(" "): space, ord(space): " "}  # as the core spells normalized text
     delimiter = settings.option("pretokenization_delimiter").translate(exchanged).encode()
     options = {name: settings.option(name) for name in PIECE_OPTIONS}
-    return CountSpec(open_core(model.to_bytes()), options, delimiter)
+    for_unigram = settings.algorithm == "unigram"
+    return CountSpec(open_core(model.to_bytes()), options, delimiter, for_unigram)
 
 
 def space_of(model: Model) -> str:
@@ -97,33 +99,38 @@ def _best_share(
 ) -> tuple[int, list[str]]:
     """Share a budget between merges and characters, for `auto_character_coverage`.
 
-    A character gains the byte tokens that it saves. Each further merge takes a slot, and its
-    characters with it, from the characters that would gain least.
+    Return how many merges to keep, and the alphabet, so that together they save the most tokens.
+    A character saves the byte tokens that would spell it. Each further merge takes a slot, and
+    slots for its characters, from the optional characters that save least.
     """
-    gains = {c: n * (len(c.encode()) - 1) for c, n in counts.items()}
+    savings = {c: n * (len(c.encode()) - 1) for c, n in counts.items()}
     ranked = sorted(
-        (c for c in counts if not c.isascii()), key=lambda c: (-gains[c], -counts[c], c)
+        (c for c in counts if not c.isascii()), key=lambda c: (-savings[c], -counts[c], c)
     )
-    extra = dict.fromkeys(ranked)  # in rank order, so that `popitem` drops the worst
-    used: set[str] = set()
-    total, best = sum(gains.values()), (-1, 0)
-    for k in range(len(merges) + 1):
-        if k:
-            total += merges[k - 1].occurrences
-            for char in set(merges[k - 1].token.decode()) - used:
-                if char in extra:  # its gain is in the total already
-                    del extra[char]
+    optional = dict.fromkeys(ranked)  # in rank order, so that `popitem` drops the worst
+    needed: set[str] = set()  # by the merges so far
+    saved = sum(savings.values())
+    best_saved, best_count = -1, 0
+    for count in range(len(merges) + 1):
+        if count:
+            merge = merges[count - 1]
+            saved += merge.occurrences
+            for char in set(merge.token.decode()) - needed:
+                if char in optional:  # what it saves is in the total already
+                    del optional[char]
                 else:
-                    total += gains[char]
-                used.add(char)
-        if k + len(used) > budget:
+                    saved += savings[char]
+                needed.add(char)
+        if count + len(needed) > budget:
             break
-        while k + len(used) + len(extra) > budget:
-            total -= gains[extra.popitem()[0]]
-        best = max(best, (total, k))
-    k = best[1]
-    used = set(b"".join(merge.token for merge in merges[:k]).decode())
-    return k, sorted(used) + [c for c in ranked if c not in used][: budget - k - len(used)]
+        while count + len(needed) + len(optional) > budget:
+            worst, _ = optional.popitem()
+            saved -= savings[worst]
+        if saved >= best_saved:
+            best_saved, best_count = saved, count
+    needed = set(b"".join(merge.token for merge in merges[:best_count]).decode())
+    free_slots = budget - best_count - len(needed)
+    return best_count, sorted(needed) + [c for c in ranked if c not in needed][:free_slots]
 
 
 class CodepointRecipe:
@@ -141,8 +148,10 @@ class CodepointRecipe:
         *,
         as_sentencepiece: bool = False,
     ) -> None:
+        is_bpe = trainer_spec.get("model_type") == file_schema.MODEL_TYPES["bpe"]
         self._settings = Model(
             mode="codepoint",
+            algorithm="bpe" if is_bpe else "unigram",
             tokens=(),
             kinds=b"",
             trainer_spec=trainer_spec,
@@ -162,20 +171,25 @@ class CodepointRecipe:
     def _check(self) -> None:
         option = self._option
         check_ranges(self._settings.trainer_spec)
-        for problem, message in (
-            (not option("escape_whitespaces"), "BPE training needs escape_whitespaces=True"),
-            (option("use_all_vocab"), "use_all_vocab is for word and char models only"),
-            (option("seed_sentencepieces_file"), "seed_sentencepieces_file is for Unigram only"),
-            (0 < option("input_sentence_size") <= 100, "input_sentence_size must be 0 or over 100"),
-            (option("unk_id") < 0 and not option("byte_fallback"), "unk_id=-1 needs byte_fallback"),
-            (
-                option("auto_character_coverage")
-                and (option("required_chars") or not option("byte_fallback")),
-                "auto_character_coverage needs byte_fallback and no required_chars",
-            ),
-        ):
-            if problem:
-                raise ValueError(message)
+        if not option("escape_whitespaces"):
+            raise ValueError("training needs escape_whitespaces=True")
+        if option("use_all_vocab"):
+            raise ValueError("use_all_vocab is for word and char models only")
+        if option("seed_sentencepieces_file"):
+            raise ValueError(
+                "seed_sentencepieces_file is not offered: Unigram takes its seeds from the corpus"
+            )
+        if 0 < option("input_sentence_size") <= 100:
+            raise ValueError("input_sentence_size must be 0 or over 100")
+        if option("unk_id") < 0 and not option("byte_fallback"):
+            raise ValueError("unk_id=-1 needs byte_fallback")
+        if option("auto_character_coverage"):
+            if self._settings.algorithm != "bpe":
+                raise ValueError("auto_character_coverage is for BPE: set character_coverage")
+            if option("required_chars") or not option("byte_fallback"):
+                raise ValueError(
+                    "auto_character_coverage needs byte_fallback and no required_chars"
+                )
 
     def _reserve(self) -> dict[int, tuple[bytes, Kind]]:
         option, size = self._option, self._option("vocab_size")
@@ -221,62 +235,73 @@ class CodepointRecipe:
             tokens=reserved + [char.encode() for char in alphabet],
             kinds=bytes(kinds + [Kind.NORMAL] * len(alphabet)),
             scores=[0.0] * (len(reserved) + len(alphabet)),
-            trainer_spec={"model_type": 2, "byte_fallback": fallback},
+            trainer_spec={"byte_fallback": fallback},
         )
 
-    def learn(
-        self,
-        counter: WordCounter,
-        *,
-        least_count: int = 0,
-        threads: int = 1,
-        progress: bool = False,
-    ) -> Model:
-        limits = Limits(least_count)
-        option, size = self._option, self._option("vocab_size")
-        if not (self._as_sentencepiece and counter.barriers):
+    def learn(self, counter: WordCounter, effort: Effort) -> Model:
+        # sentencepiece makes a BPE model even from a corpus of nothing but reserved pieces.
+        is_bpe = self._settings.algorithm == "bpe"
+        if not (self._as_sentencepiece and is_bpe and counter.barriers):
             learning.check_corpus(counter)
-        budget = size - len(self._reserved)
-        if option("auto_character_coverage"):
+        budget = self._option("vocab_size") - len(self._reserved)
+        if is_bpe:
+            pieces = self._learn_merges(counter, budget, effort)
+            scores = [-float(rank) for rank in range(len(pieces))]
+        else:
+            learned = unigram.learn(
+                counter, self._settings, self._alphabet(counter), budget, effort
+            )
+            pieces, scores = list(learned), list(learned.values())
+        return self._assemble(pieces, scores, effort)
+
+    def _alphabet(self, counter: WordCounter) -> list[str]:
+        required, rounded = self._option("required_chars"), self._as_sentencepiece
+        if not self._as_sentencepiece:
+            required = required.replace(" ", _SPACE)
+        alphabet = covering(counter, self._option("character_coverage"), required, rounded=rounded)
+        if self._as_sentencepiece and (banned := {" ", "▅"}.intersection(alphabet, required)):
+            raise ValueError(f"required_chars must not hold {min(banned)!r}")
+        learning.check_room(
+            self._option("vocab_size"),
+            len(self._reserved) + len(alphabet),
+            f"{len(self._reserved)} reserved tokens and {len(alphabet)} characters",
+            ", or lower character_coverage",
+        )
+        return alphabet
+
+    def _learn_merges(self, counter: WordCounter, budget: int, effort: Effort) -> list[bytes]:
+        """Return the tokens that merges make, in order, and then the alphabet."""
+        limits = Limits(effort.least_count)
+        if self._option("auto_character_coverage"):
             counts = character_counts(counter)
             counts.pop(_BARRIER, None)
             first = self._first_model(list(counts))
-            merges = learning.learn(
-                counter, first, budget, limits, threads=threads, progress=progress
-            )
+            merges = learning.learn_merges(counter, first, budget, limits, effort)
             kept, alphabet = _best_share(merges, counts, budget)
             self.merges = merges[:kept]
         else:
-            required, rounded = option("required_chars"), self._as_sentencepiece
-            required = required if rounded else required.replace(" ", _SPACE)
-            alphabet = covering(counter, option("character_coverage"), required, rounded=rounded)
-            if rounded and (banned := {" ", "▅"}.intersection(alphabet, required)):
-                raise ValueError(f"required_chars must not hold {min(banned)!r}")
-            what = f"{len(self._reserved)} reserved tokens and {len(alphabet)} characters"
-            needed = len(self._reserved) + len(alphabet)
-            learning.check_room(size, needed, what, ", or lower character_coverage")
-            first, budget = self._first_model(alphabet), size - needed
-            self.merges = learning.learn(
-                counter, first, budget, limits, threads=threads, progress=progress
-            )
-        return self._assemble([m.token for m in self.merges] + [c.encode() for c in alphabet])
+            alphabet = self._alphabet(counter)
+            first, wanted = self._first_model(alphabet), budget - len(alphabet)
+            self.merges = learning.learn_merges(counter, first, wanted, limits, effort)
+        return [merge.token for merge in self.merges] + [char.encode() for char in alphabet]
 
-    def _assemble(self, pieces: list[bytes]) -> Model:
+    def _assemble(self, pieces: list[bytes], scores: list[float], effort: Effort) -> Model:
+        """Put the reserved tokens at their ids, and the learned pieces at the others."""
         size, spec = len(pieces) + len(self._reserved), dict(self._settings.trainer_spec)
         if not self._option("hard_vocab_limit"):
             spec["vocab_size"] = size
         elif size < self._option("vocab_size"):
-            raise learning.UnreachableSizeError(self._option("vocab_size"), size)
+            raise learning.unreachable_size(self._option("vocab_size"), size, effort)
         if max(self._reserved) >= size:
             raise ValueError(f"id {max(self._reserved)} is reserved, but there are {size} tokens")
-        for name in {name for name, _ in self._reserved.values()}.intersection(pieces):
-            raise ValueError(f"{name.decode()!r} is both a reserved token and a required character")
-        tokens, kinds = list(pieces), bytearray([Kind.NORMAL]) * len(pieces)
-        scores = [-float(k) for k in range(len(pieces))]
-        for i, (name, kind) in sorted(self._reserved.items()):
-            tokens.insert(i, name)
+        if both := {name for name, _ in self._reserved.values()}.intersection(pieces):
+            name = min(both).decode()
+            raise ValueError(f"{name!r} is both a reserved token and a required character")
+        kinds = bytearray([Kind.NORMAL]) * len(pieces)
+        for i, (token, kind) in sorted(self._reserved.items()):
+            pieces.insert(i, token)
             kinds.insert(i, kind)
             scores.insert(i, 0.0)
         return replace(
-            self._settings, tokens=tokens, kinds=bytes(kinds), scores=scores, trainer_spec=spec
+            self._settings, tokens=pieces, kinds=bytes(kinds), scores=scores, trainer_spec=spec
         )

@@ -1,4 +1,4 @@
-"""What training does alike in both modes: take merges until a budget is spent."""
+"""What every kind of training shares, and the loop that takes merges until a budget is spent."""
 
 from __future__ import annotations
 
@@ -11,6 +11,19 @@ from .._util import progress_bars
 from ..errors import CorpusError
 from ..model import Model
 from ..steps.compiling import open_core
+
+
+class Effort(NamedTuple):
+    """How a recipe is to learn from the counted words."""
+
+    min_frequency: int = 0
+    unit: int = 1  # the count of a word that occurs once, in a source of weight 1
+    threads: int = 1
+    progress: bool = False
+
+    @property
+    def least_count(self) -> int:
+        return self.min_frequency * self.unit
 
 
 class Learned(NamedTuple):
@@ -26,21 +39,12 @@ class Learned(NamedTuple):
         return self.left + self.right
 
 
-class UnreachableSizeError(ValueError):
-    """The corpus has too few pairs for the vocabulary size."""
-
-    def __init__(self, wanted: int, reachable: int) -> None:
-        super().__init__(wanted, reachable)
-        self.wanted, self.reachable = wanted, reachable
-        self.min_frequency = 0
-
-    def __str__(self) -> str:
-        remedy = "lower min_frequency" if self.min_frequency else "add text"
-        return (
-            f"vocab_size {self.wanted} cannot be reached: this corpus gives at most "
-            f"{self.reachable} tokens. Ask for that many, {remedy}, or pass "
-            "hard_vocab_limit=False"
-        )
+def unreachable_size(wanted: int, reachable: int, effort: Effort) -> ValueError:
+    remedy = "lower min_frequency" if effort.min_frequency else "add text"
+    return ValueError(
+        f"vocab_size {wanted} cannot be reached: this corpus gives at most {reachable} tokens. "
+        f"Ask for that many, {remedy}, or pass hard_vocab_limit=False"
+    )
 
 
 def check_corpus(counter: WordCounter) -> None:
@@ -56,19 +60,19 @@ def check_room(vocab_size: int, needed: int, what: str, advice: str = "") -> Non
         )
 
 
-def learn(
-    counter: WordCounter, first: Model, budget: int, limits: Limits, *, threads: int, progress: bool
+def learn_merges(
+    counter: WordCounter, first: Model, budget: int, limits: Limits, effort: Effort
 ) -> Sequence[Learned]:
-    """Return up to `budget` merges that each make a new token."""
-    tokens, made = list(first.tokens), dict[bytes, Learned]()
+    """Return up to `budget` merges that each make a new token, starting from those of `first`."""
     if not budget:
         return []
-    with (
-        progress_bars.bar(progress, budget, " merges", "merging") as bar,
-        closing(counter.merges(open_core(first.to_bytes()), budget, limits, threads)) as steps,
-    ):
+    tokens = list(first.tokens)
+    made: dict[bytes, Learned] = {}
+    steps = counter.merges(open_core(first.to_bytes()), budget, limits, effort.threads)
+    with progress_bars.bar(effort.progress, budget, " merges", "merging") as bar, closing(steps):
         for left, right, occurrences, length in steps:
-            tokens.append(token := tokens[left] + tokens[right])
+            token = tokens[left] + tokens[right]
+            tokens.append(token)
             if token not in made:  # two pairs spell one token only once neither occurs
                 made[token] = Learned(tokens[left], tokens[right], occurrences, length)
                 bar.update(1)

@@ -11,12 +11,12 @@ from .. import corpus
 from .._native.words import PIECE_OPTIONS
 from .._util import import_on_use
 from .._util.arguments import whole_number
-from .._util.warning import warn
 from ..model import Model, file_schema
 from ..model.configuration import with_plain_class
 from ..model.draft import Draft
 from ..model.step_types import NORMAL_FORMS
 from ..steps import pattern_names
+from . import unigram
 from .byte import GrowthRecipe, bytes_alone
 from .codepoint import CodepointRecipe
 
@@ -48,6 +48,7 @@ _TRAINER_OPTIONS = (
     *_GROWTH_OPTIONS,
     *("treat_whitespace_as_suffix", "byte_fallback", "auto_character_coverage"),
     *("control_symbols", "user_defined_symbols", "unk_surface"),
+    *unigram.OPTIONS,
     *(f"{role}_{what}" for role in ("unk", "bos", "eos", "pad") for what in ("id", "piece")),
 )
 _NORMALIZER_FLAGS = ("add_dummy_prefix", "remove_extra_whitespaces")
@@ -56,11 +57,20 @@ CODEPOINT_OPTIONS = (*_TRAINER_OPTIONS, *_NORMALIZER_FLAGS, *_RULE_OPTIONS)
 BYTE_OPTIONS = ("pattern", "normalization", "max_token_length", "user_defined_symbols")
 ROLES = ("bos_token", "eos_token", "pad_token")
 _OPTIONS_WITH_BASE = (*_GROWTH_OPTIONS, "pattern", "max_token_length", "user_defined_symbols")
-_COMMON_OPTIONS = ("threads", "special_tokens", "balance", "max_bytes", "min_frequency", *ROLES)
+_COMMON_OPTIONS = (
+    "algorithm",
+    "threads",
+    "special_tokens",
+    "balance",
+    "max_bytes",
+    "min_frequency",
+    *ROLES,
+)
 
 
 def make_recipe(
     mode: str,
+    algorithm: str,
     base: Model | None,
     vocab_size: int,
     special_tokens: Iterable[str],
@@ -71,7 +81,10 @@ def make_recipe(
     """Check the options. A token that `roles` names becomes a special token, if it is new."""
     vocab_size = _typed("vocab_size", vocab_size)
     specials = _names("special_tokens", special_tokens)
-    _check_names(options, mode, base is not None)
+    _check_names(options, mode, algorithm, base is not None)
+    for name in ("control_symbols", "user_defined_symbols"):
+        if name in options:  # it may be a generator, which can be read only once
+            options[name] = _names(name, options[name])
     for role, name in roles.items():
         if not isinstance(name, str) or not name:
             raise ValueError(f"{role} must be the text of a token, not {name!r:.60}")
@@ -79,9 +92,9 @@ def make_recipe(
     if base is None and mode == "codepoint":
         reserved = [options.get("unk_piece", "<unk>"), *options.get("control_symbols", ())]
         specials += [name for name in unlisted if name not in reserved]
-        return _codepoint_recipe(vocab_size, specials, hard_vocab_limit, options)
+        return _codepoint_recipe(algorithm, vocab_size, specials, hard_vocab_limit, options)
 
-    symbols = _names("user_defined_symbols", options.pop("user_defined_symbols", ()))
+    symbols = options.pop("user_defined_symbols", [])
     if mode == "byte":
         first, settings = _first_byte_model(base, options), {}
         if options.get("max_token_length") is not None:
@@ -91,18 +104,20 @@ def make_recipe(
         assert base is not None
         first, settings = base, _inherited(base) | {n: _typed(n, v) for n, v in options.items()}
     specials += [name for name in unlisted if Draft(first).find(name) is None]
-    for name in set(symbols).intersection(specials):
-        raise ValueError(f"{name!r} is both a special token and in user_defined_symbols")
+    if both := set(symbols).intersection(specials):
+        raise ValueError(f"{min(both)!r} is both a special token and in user_defined_symbols")
     return GrowthRecipe(first, vocab_size, specials, symbols, hard_vocab_limit, settings)
 
 
-def _check_names(options: Iterable[str], mode: str, has_base: bool) -> None:
+def _check_names(options: Iterable[str], mode: str, algorithm: str, has_base: bool) -> None:
     homes = {"byte": BYTE_OPTIONS, "codepoint": CODEPOINT_OPTIONS}
     other_mode = "codepoint" if mode == "byte" else "byte"
     for name in options:
+        if name in unigram.OPTIONS and algorithm != "unigram":
+            raise ValueError(f'{name} is an option of algorithm="unigram"')
         if name in homes[mode]:
             if has_base and name not in _OPTIONS_WITH_BASE:
-                raise ValueError(f"{name} cannot be given with base, which has settled it")
+                raise ValueError(f"{name} cannot be given with base: the base model's own is kept")
         elif name in homes[other_mode]:
             raise ValueError(f'{name} is an option of mode="{other_mode}", not of mode="{mode}"')
         else:
@@ -143,13 +158,13 @@ def check_special_ids(asked: Iterable[str], ids: Mapping[str, int]) -> None:
             )
 
 
-def _warn_of_idle_options(options: Mapping[str, Any], recipe: CodepointRecipe) -> None:
+def _refuse_unused_options(options: Mapping[str, Any], recipe: CodepointRecipe) -> None:
     if options.get("auto_character_coverage") and "character_coverage" in options:
-        warn("character_coverage has no effect with auto_character_coverage=True")
+        raise ValueError("pass character_coverage or auto_character_coverage=True, not both")
     for role in ("unk", "bos", "eos", "pad"):
         name = options.get(f"{role}_piece")
         if name is not None and name not in recipe.special_ids:
-            warn(f"{role}_piece has no effect while {role}_id is -1: give {name!r} an id")
+            raise ValueError(f"{role}_piece needs {role}_id, which is -1: give {name!r} an id")
 
 
 def _names(option: str, given: Iterable[str]) -> list[str]:
@@ -191,10 +206,14 @@ def _inherited(base: Model) -> dict[str, Any]:
 
 
 def _codepoint_recipe(
-    vocab_size: int, specials: list[str], hard_vocab_limit: bool, options: Mapping[str, Any]
+    algorithm: str,
+    vocab_size: int,
+    specials: list[str],
+    hard_vocab_limit: bool,
+    options: Mapping[str, Any],
 ) -> CodepointRecipe:
     trainer = _LLAMA | {n: _typed(n, options[n]) for n in _TRAINER_OPTIONS if n in options}
-    trainer |= {"model_type": file_schema.MODEL_TYPES["bpe"], "vocab_size": vocab_size}
+    trainer |= {"model_type": file_schema.MODEL_TYPES[algorithm], "vocab_size": vocab_size}
     symbols: Any = trainer.pop("control_symbols", [])
     spec: dict[str, Any] = {
         **trainer,
@@ -208,7 +227,7 @@ def _codepoint_recipe(
         off = dict.fromkeys((*_NORMALIZER_FLAGS, "escape_whitespaces"), False)
         denormalizer = _rules({"normalization_rule_tsv": path}) | off
     recipe = CodepointRecipe(spec, normalizer, denormalizer)
-    _warn_of_idle_options(options, recipe)
+    _refuse_unused_options(options, recipe)
     return recipe
 
 

@@ -15,7 +15,7 @@ from ..model.configuration import role_id, with_config
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import model_of
 from . import counting, train_options
-from .learning import Learned, UnreachableSizeError
+from .learning import Effort, Learned
 
 if TYPE_CHECKING:
     from concurrent import futures
@@ -54,6 +54,7 @@ def train(
     counts: Mapping[str, int] | Mapping[bytes, int] | None = None,
     vocab_size: int,
     mode: Literal["codepoint", "byte"] | None = None,
+    algorithm: Literal["bpe", "unigram"] = "bpe",
     balance: bool = False,
     max_bytes: int | None = None,
     min_frequency: int = 0,
@@ -74,14 +75,16 @@ def train(
 
     `files` may map each source to a weight, which multiplies its counts or, with `balance`, is its
     share of the text. `max_bytes` takes an even sample of each source. `mode` is "codepoint" (the
-    default, with LLaMA's options) or "byte" (with `pattern`). `base` is a tokenizer to add tokens
-    to, and then sets the mode. At the end, `on_merge` is called with each `Merge` in order, and
-    `on_source` with each `Source`. docs/training.md lists the other options.
+    default, with LLaMA's options) or "byte" (with `pattern`). `algorithm="unigram"` needs codepoint
+    mode. `base` is a BPE tokenizer to add tokens to, and then sets the mode. At the end, `on_merge`
+    is called with each `Merge` in order, and `on_source` with each `Source`. docs/training.md lists
+    the other options.
 
     >>> train(texts=["abab"], vocab_size=258, mode="byte").merges
     [(97, 98), (256, 256)]
     """
     mode = _checked_mode(mode, base)
+    _check_algorithm(algorithm, mode, base, on_merge)
     for name, callback in {"on_merge": on_merge, "on_source": on_source}.items():
         if callback is not None and not callable(callback):
             raise TypeError(
@@ -97,7 +100,7 @@ def train(
     reading = corpus.Reading(**given, default_document=corpus.default_document(mode))
     start = None if base is None else model_of(base)
     recipe = train_options.make_recipe(
-        mode, start, vocab_size, special_tokens, roles, hard_vocab_limit, options
+        mode, algorithm, start, vocab_size, special_tokens, roles, hard_vocab_limit, options
     )
     train_options.check_special_ids(special_tokens, recipe.special_ids)
 
@@ -112,16 +115,7 @@ def train(
         executor=executor,
         progress=progress,
     )
-    try:
-        model = recipe.learn(
-            words,
-            least_count=min_frequency * unit,
-            threads=thread_count(threads),
-            progress=progress,
-        )
-    except UnreachableSizeError as error:
-        error.min_frequency = min_frequency
-        raise
+    model = recipe.learn(words, Effort(min_frequency, unit, thread_count(threads), progress))
     del words
     model = _finished(model, start, roles)
     tokenizer = Tokenizer(model.to_bytes())
@@ -147,6 +141,21 @@ def _checked_mode(
     if base and mode != base.mode:
         raise ValueError(f"base is a {base.mode} model, so mode cannot be {mode!r}")
     return mode
+
+
+def _check_algorithm(algorithm: str, mode: str, base: Tokenizer | None, on_merge: object) -> None:
+    if algorithm not in ("bpe", "unigram"):
+        raise ValueError(f'algorithm must be "bpe" or "unigram", not {algorithm!r:.60}')
+    if base:
+        model_of(base).require_merges("train(base=...)")
+    if algorithm == "bpe":
+        return
+    if base:
+        raise ValueError('algorithm="unigram" learns a whole vocabulary, so it takes no base')
+    if mode != "codepoint":
+        raise ValueError('algorithm="unigram" needs mode="codepoint"')
+    if on_merge is not None:
+        raise ValueError('algorithm="unigram" makes no merges, so it has none to report')
 
 
 def _finished(model: Model, base: Model | None, roles: Mapping[str, str]) -> Model:

@@ -68,6 +68,7 @@ ffi.set_source(
     "".join(f'#include "{header}"\n' for header in HEADERS),
     sources=sorted(str(path) for path in CSRC.rglob("*.c") if path.parent.name != "wasm"),
     depends=sorted(map(str, CSRC.rglob("*.h"))),
+    libraries=[] if os.name == "nt" else ["m"],  # Unigram's logarithms; the core needs none
     include_dirs=[str(CSRC)],
     define_macros=[("_CFFI_NO_LIMITED_API", None)],  # the glue reads lists and strs in place
     py_limited_api=False,

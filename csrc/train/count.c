@@ -89,6 +89,12 @@ static bool pieces_split(const void *context, uint32_t before, uint32_t after) {
            bpe_may_cut(c->model, before, after);
 }
 
+/* A document that goes on in another block is cut before a space, so that its last word's follower
+ * is known. */
+static bool pieces_split_at_space(const void *context, uint32_t before, uint32_t after) {
+    return after == ' ' && pieces_split(context, before, after);
+}
+
 bpe_counter *bpe_counter_new(const bpe_model *model, const bpe_piece_options *options,
                              const char *delimiter, size_t delimiter_size) {
     static const bpe_counted no_barriers = {0};
@@ -109,6 +115,8 @@ bpe_counter *bpe_counter_new(const bpe_model *model, const bpe_piece_options *op
     c->preparer.receiver = (bpe_receiver){c, count_token, count_prepared, rule, .unshielded = true};
     return c;
 }
+
+void bpe_counter_note_followers(bpe_counter *c) { c->notes_followers = c->rules != NULL; }
 
 void bpe_counter_free(bpe_counter *c) {
     if (!c) return;
@@ -144,6 +152,15 @@ int bpe_next_document(const bpe_documents *all, size_t *at, size_t *index, bpe_d
     return 1;
 }
 
+/* What follows a document's last word. A word that comes alone and with a count is from a list of
+ * frequencies, so anything might follow it. Otherwise no word of that list could become a piece. */
+static uint64_t follower_at_end(const bpe_counter *c, uint32_t flags, uint64_t bytes_before) {
+    if (flags & BPE_UNFINISHED) return bpe_follower_of(' ');
+    uint64_t word_bytes = bpe_counted_at(c, c->last_word)->size * c->weight;
+    bool is_alone = c->bytes - bytes_before == word_bytes && !(flags & BPE_CONTINUED);
+    return is_alone && c->weight > 1 ? BPE_MANY_FOLLOWERS : BPE_END_FOLLOWS;
+}
+
 int bpe_counter_add(bpe_counter *c, const bpe_documents *documents, uint64_t order,
                     uint64_t weight) {
     /* The highest order stands for a word that has no first place yet. */
@@ -158,12 +175,15 @@ int bpe_counter_add(bpe_counter *c, const bpe_documents *documents, uint64_t ord
     while (!c->error && bpe_next_document(documents, &at, &index, &one)) {
         bpe_options options = {.flags = one.flags | BPE_ALLOW_SPECIAL};
         bpe_slice text = {(const uint8_t *)one.text, one.size};
+        uint64_t bytes_before = c->bytes;
         c->error = bpe_prepare(&c->preparer, text, &options, false);
+        if (c->last_word) bpe_note_follower(c, follower_at_end(c, one.flags, bytes_before));
     }
     return c->error;
 }
 
 size_t bpe_counter_boundary(const bpe_counter *c, const char *text, size_t size, size_t start) {
-    return bpe_find_boundary(c->model, (bpe_slice){(const uint8_t *)text, size}, start,
-                             c->preparer.receiver.cut_rule);
+    bpe_cut_rule rule = c->preparer.receiver.cut_rule;
+    if (c->notes_followers) rule.allows = pieces_split_at_space;
+    return bpe_find_boundary(c->model, (bpe_slice){(const uint8_t *)text, size}, start, rule);
 }

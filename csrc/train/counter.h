@@ -15,10 +15,22 @@
  */
 enum { BPE_ORDER_BITS = 40, BPE_NEW_WORD_BITS = 64 - BPE_ORDER_BITS };
 
+/* A word's *follower* is the byte that comes after it in the corpus, if that is always the same. */
+enum { BPE_END_FOLLOWS = 0, BPE_BARRIER_FOLLOWS = 0x1f, BPE_MANY_FOLLOWERS = 256 };
+
+/* sentencepiece sees a space as U+2581, and so by that character's first byte. */
+static inline uint8_t bpe_follower_of(uint8_t byte) {
+    return byte == ' ' ? (uint8_t)BPE_BLOCK[0] : byte;
+}
+
 /* A word's record. Records lie end to end in the order that their words were added, each padded to
  * a multiple of BPE_RECORD_UNIT bytes. A record's *number* is its offset in those units. */
 typedef struct {
-    uint64_t count, first_place;
+    uint64_t count;
+    union {
+        uint64_t first_place;
+        uint64_t follower; /* in a counter that notes followers */
+    };
     uint32_t size;
     uint8_t text[];
 } bpe_counted;
@@ -37,6 +49,9 @@ struct bpe_counter {
     uint64_t seed;
     uint64_t bytes; /* by weight, with one for each barrier */
     uint64_t distinct_bytes;
+
+    bool notes_followers;
+    uint32_t last_word; /* the record that waits for its follower, or 0 */
 
     uint64_t order, weight, new_words; /* of the block that is being counted */
     int error;
@@ -81,5 +96,8 @@ static inline const bpe_counted *bpe_first_word(const bpe_counter *c) {
 /* Counts the words of `text` that end at `ends`, at most BPE_ENDS_ROOM of them. */
 void bpe_count_words(bpe_counter *c, const uint8_t *text, const size_t *ends, size_t count);
 void bpe_count_barrier(bpe_counter *c);
+
+/* Says what follows the word that was counted last. */
+void bpe_note_follower(bpe_counter *c, uint64_t follower);
 
 #endif

@@ -61,7 +61,7 @@ static int lay_word(bpe_learner *l, speller *s, const bpe_counted *word) {
     if (count < 2 || !word->count) return BPE_OK; /* it has no pair to count */
 
     size_t place = BPE_COUNT(uint32_t, l->cells);
-    if (count >= UINT32_MAX - place) return BPE_ERROR_LIMIT;
+    if (count >= UINT32_MAX - place) return BPE_ERROR_DISTINCT_WORDS;
     if (!bpe_reserve(&l->cells, count + 1, sizeof(uint32_t))) return BPE_ERROR_MEMORY;
     uint32_t weight =
         word->count < BPE_HEAVY ? (uint32_t)word->count : add_heavy(l, word->count, place + count);

@@ -50,7 +50,7 @@ static int add_token(bpe_learner *l, const bpe_pair *pair, size_t size) {
     bpe_learned a = tokens[pair->left], b = tokens[pair->right];
     bpe_learned token = {l->text.size, (uint32_t)size, a.chars + b.chars, a.cells + b.cells};
     if (BPE_COUNT(bpe_learned, l->tokens) + 1 >= BPE_GAP) return BPE_ERROR_LIMIT;
-    if (l->text.size + size > MOST_TOKEN_BYTES) return BPE_ERROR_LIMIT;
+    if (l->text.size + size > MOST_TOKEN_BYTES) return BPE_ERROR_LEARNED_TEXT;
     l->text.size += size;
     if (!bpe_append(&l->tokens, &token, sizeof token)) return BPE_ERROR_MEMORY;
     return reserve_tally(l, pair->place_count) ? BPE_OK : BPE_ERROR_MEMORY;

@@ -38,7 +38,7 @@ bpe_pair *bpe_find_pair(const bpe_learner *l, uint32_t left, uint32_t right) {
 static int make_room_for_pair(bpe_learner *l) {
     size_t count = BPE_COUNT(bpe_pair, l->pairs);
     size_t old_capacity = l->pairs.capacity;
-    if (count >= MOST_PAIRS) return BPE_ERROR_LIMIT;
+    if (count >= MOST_PAIRS) return BPE_ERROR_DISTINCT_WORDS;
     if (!bpe_reserve(&l->pairs, 1, sizeof(bpe_pair))) return BPE_ERROR_MEMORY;
     if (l->pairs.capacity != old_capacity) bpe_prefer_huge_pages(l->pairs.data, l->pairs.capacity);
     bool is_full = 3 * count >= 2 * l->index.size;

@@ -1,12 +1,20 @@
-/* Training, as the Python package drives it: count words, then learn merges in short steps.
+/* Training, as the Python package drives it: count words, then learn from them in short steps.
  *
- * Both halves take a model, made for the purpose. The counter's model says how to normalize and
- * split, and its special and user-defined tokens are barriers. The learner's model is the
- * vocabulary so far: words start as its tokens, and characters that it lacks are barriers. */
+ * Counting and learning merges each take a model, made for the purpose. The counter's model says
+ * how to normalize and split, and its special and user-defined tokens are barriers. The learner's
+ * model is the vocabulary so far: words start as its tokens, and characters that it lacks are
+ * barriers. */
 #ifndef BPE_TRAIN_H
 #define BPE_TRAIN_H
 
 #include "../core/binding.h"
+
+/* Training's limits. Each has a code of its own, so that an error can name it. */
+enum {
+    BPE_ERROR_TOTAL_WEIGHT = -110,   /* 2^64 bytes of text, by weight */
+    BPE_ERROR_DISTINCT_WORDS = -111, /* 4 GiB of them */
+    BPE_ERROR_LEARNED_TEXT = -112    /* 128 MiB of tokens */
+};
 
 /* Which pieces codepoint training may make. The names are sentencepiece's. */
 typedef struct {
@@ -24,7 +32,11 @@ bpe_counter *bpe_counter_new(const bpe_model *model, const bpe_piece_options *op
                              const char *delimiter, size_t delimiter_size);
 void bpe_counter_free(bpe_counter *counter);
 
-/* Documents end to end, as in bpecore/_block.py. With `ends` NULL they are lines. */
+/* Unigram learning needs to know what follows each word. Call this before counting, on every
+ * counter of the run. Only for a codepoint model. */
+void bpe_counter_note_followers(bpe_counter *counter);
+
+/* Documents end to end, as in bpecore/_native/block.py. With `ends` NULL they are lines. */
 typedef struct {
     const char *text;
     size_t size;
@@ -62,7 +74,7 @@ bpe_totals bpe_counter_totals(const bpe_counter *counter);
  * in `chars`, which has as many. Returns how many do. */
 size_t bpe_counter_chars(const bpe_counter *counter, uint64_t *counts, uint32_t *chars);
 
-/* ---- Learning ---- */
+/* ---- Learning merges ---- */
 
 typedef struct bpe_learner bpe_learner;
 
@@ -81,5 +93,38 @@ void bpe_learner_free(bpe_learner *learner);
 
 /* Makes up to `most` merges, fewer if they take long. Returns how many: 0 when none is left. */
 ptrdiff_t bpe_learner_step(bpe_learner *learner, bpe_merge *merges, size_t most);
+
+/* ---- Learning a Unigram model ---- */
+
+typedef struct bpe_unigram_learner bpe_unigram_learner;
+
+typedef struct {
+    uint64_t unit;           /* the count of a word that occurs once */
+    uint64_t least_count;    /* a rarer string is no seed */
+    size_t seed_size;        /* the most seeds to start from, beside the alphabet */
+    size_t estimates;        /* of the scores, in each round */
+    double shrinking_factor; /* the share of the pieces that a round keeps */
+    size_t final_size;       /* but it keeps this many, if so many are used */
+} bpe_unigram_options;
+
+/* The alphabet is distinct code points, the commonest first, and NUL is not among them. Other
+ * characters are barriers. The learner keeps no pointer to its arguments. */
+int bpe_unigram_learner_new(const bpe_counter *counter, const uint32_t *alphabet,
+                            size_t alphabet_size, const bpe_unigram_options *options,
+                            bpe_unigram_learner **learner);
+void bpe_unigram_learner_free(bpe_unigram_learner *learner);
+
+/* Runs one round. Returns how many pieces are left, or an error code, which ends learning. */
+ptrdiff_t bpe_unigram_learner_step(bpe_unigram_learner *learner);
+
+typedef struct {
+    const char *text; /* of each piece, with a NUL after it */
+    size_t text_size;
+    const float *scores;
+    size_t count;
+} bpe_scored_pieces;
+
+/* Lists the pieces that are left, which may lack some of the alphabet. The learner owns them. */
+int bpe_unigram_learner_pieces(bpe_unigram_learner *learner, bpe_scored_pieces *pieces);
 
 #endif

@@ -1,6 +1,9 @@
 /* The counter's table of words. */
 #include "counter.h"
 
+/* In place of a new record's first place or follower. */
+#define NOT_SEEN UINT64_MAX
+
 typedef struct {
     uint64_t low, high;
 } padded_word;
@@ -52,7 +55,7 @@ static bool make_room_for_words(bpe_counter *c, size_t more) {
     enum { LEAST_SLOTS = 1024 };
     if (2 * (c->words + more) <= c->index.size) return true;
     size_t size = 4 * (c->words + more) + LEAST_SLOTS;
-    if (size > UINT32_MAX) return counter_fails(c, BPE_ERROR_LIMIT);
+    if (size > UINT32_MAX) return counter_fails(c, BPE_ERROR_DISTINCT_WORDS);
     bool had_index = c->index.size > 0; /* bpe_counter_rest() frees it */
     if (!bpe_index_resize(&c->index, size)) return counter_fails(c, BPE_ERROR_MEMORY);
     if (had_index) return true;
@@ -66,7 +69,8 @@ static bool make_room_for_words(bpe_counter *c, size_t more) {
 /* Gives a new word a record, and the empty slot `i` of the index. */
 static bool add_record(bpe_counter *c, size_t i, uint64_t hash, bpe_slice word) {
     size_t number = c->records.size / BPE_RECORD_UNIT;
-    if (word.size > INT32_MAX || number > UINT32_MAX) return counter_fails(c, BPE_ERROR_LIMIT);
+    if (word.size > INT32_MAX || number > UINT32_MAX)
+        return counter_fails(c, BPE_ERROR_DISTINCT_WORDS);
     size_t size = bpe_counted_size(word.size);
     size_t old_capacity = c->records.capacity;
     if (!bpe_reserve(&c->records, size + BPE_PADDED_SIZE, 1))
@@ -76,7 +80,7 @@ static bool add_record(bpe_counter *c, size_t i, uint64_t hash, bpe_slice word) 
     bpe_index_set(&c->index, i, hash, (uint32_t)number);
     bpe_counted *record = bpe_counted_at(c, (uint32_t)number);
     memset(record, 0, size + BPE_PADDED_SIZE);
-    record->first_place = UINT64_MAX;
+    record->first_place = NOT_SEEN;
     record->size = (uint32_t)word.size;
     memcpy(record->text, word.data, word.size);
     c->records.size += size;
@@ -100,19 +104,31 @@ BPE_INLINE bpe_counted *find_or_add(bpe_counter *c, const word_key *key, bpe_sli
 
 /* No count of a word or of a pair can pass this total, so only it is checked for overflow. */
 static bool add_to_total(bpe_counter *c, uint64_t size, uint64_t weight) {
-    if (size && weight > (UINT64_MAX - c->bytes) / size) return counter_fails(c, BPE_ERROR_LIMIT);
+    if (size && weight > (UINT64_MAX - c->bytes) / size)
+        return counter_fails(c, BPE_ERROR_TOTAL_WEIGHT);
     c->bytes += size * weight;
     return true;
 }
 
+static void add_follower(bpe_counted *record, uint64_t follower) {
+    bool is_only_one = record->follower == NOT_SEEN || record->follower == follower;
+    record->follower = is_only_one ? follower : BPE_MANY_FOLLOWERS;
+}
+
+void bpe_note_follower(bpe_counter *c, uint64_t follower) {
+    if (c->last_word) add_follower(bpe_counted_at(c, c->last_word), follower);
+    c->last_word = 0;
+}
+
 void bpe_count_barrier(bpe_counter *c) {
+    bpe_note_follower(c, BPE_BARRIER_FOLLOWS);
     if (add_to_total(c, 1, c->weight)) bpe_counted_at(c, 0)->count += c->weight;
 }
 
 /* For a word that has been seen in no block up to this one. Only byte mode needs the place. */
 BPE_INLINE void set_first_place(bpe_counter *c, bpe_counted *record) {
     uint64_t most = bpe_below(BPE_NEW_WORD_BITS);
-    if (c->new_words > most && !c->rules) c->error = BPE_ERROR_LIMIT;
+    if (c->new_words > most && !c->rules) c->error = BPE_ERROR_DISTINCT_WORDS;
     record->first_place = c->order << BPE_NEW_WORD_BITS | (c->new_words & most);
     c->new_words++;
 }
@@ -144,8 +160,12 @@ void bpe_count_words(bpe_counter *c, const uint8_t *text, const size_t *ends, si
         bpe_counted *record = find_or_add(c, &keys[i], (bpe_slice){text + start, ends[i] - start});
         if (!record) return;
         record->count += c->weight;
-        uint64_t first_block = record->first_place >> BPE_NEW_WORD_BITS;
-        if (BPE_RARELY(first_block > c->order)) set_first_place(c, record);
+        if (c->notes_followers) {
+            bpe_note_follower(c, bpe_follower_of(text[start]));
+            c->last_word = bpe_counted_number(c, record);
+        } else if (BPE_RARELY(record->first_place >> BPE_NEW_WORD_BITS > c->order)) {
+            set_first_place(c, record);
+        }
         start = ends[i];
     }
 }
@@ -157,7 +177,7 @@ const char *bpe_counter_dump(bpe_counter *c, size_t *size) {
 
 /* A record of another counter. */
 typedef struct {
-    uint64_t count, first_place;
+    uint64_t count, place_or_follower;
     bpe_slice word;
 } dumped_record;
 
@@ -180,7 +200,10 @@ static void absorb_record(bpe_counter *c, const dumped_record *other, const word
         other->word.size ? find_or_add(c, key, other->word) : bpe_counted_at(c, 0);
     if (!record) return;
     record->count += other->count;
-    record->first_place = BPE_MIN(record->first_place, other->first_place);
+    if (c->notes_followers)
+        add_follower(record, other->place_or_follower);
+    else
+        record->first_place = BPE_MIN(record->first_place, other->place_or_follower);
 }
 
 /* It takes the records in groups, with the three loops of bpe_count_words(). */

@@ -27,6 +27,7 @@ static void run_corrupted(const fuzz_target *target, size_t count) {
 static void encoding_matches_its_twins(void) { run_seeds(&fuzz_encode, 3000 * effort); }
 static void streams_match_decode(void) { run_seeds(&fuzz_decode, 3000 * effort); }
 static void merges_match_the_plain_corpus(void) { run_seeds(&fuzz_train, 400 * effort); }
+static void unigram_learning_ignores_order(void) { run_seeds(&fuzz_train_unigram, 100 * effort); }
 static void random_models_work(void) { run_seeds(&fuzz_model, 100 * effort); }
 static void corrupted_charsmaps_work_or_fail(void) { run_corrupted(&fuzz_charsmap, 1000 * effort); }
 
@@ -77,6 +78,7 @@ static void utf8_checking_matches_its_twin(void) {
 const test generated_tests[] = {TEST(encoding_matches_its_twins),
                                 TEST(streams_match_decode),
                                 TEST(merges_match_the_plain_corpus),
+                                TEST(unigram_learning_ignores_order),
                                 TEST(random_models_work),
                                 TEST(corrupted_charsmaps_work_or_fail),
                                 TEST(corrupted_models_work_or_fail),

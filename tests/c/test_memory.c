@@ -114,6 +114,33 @@ static int train(const job *j) {
     return (int)MIN(status, 0);
 }
 
+static int train_unigram(const job *j) {
+    static const bpe_piece_options rules = {1, 1, 1, 1, 0, 1, 16};
+    static const bpe_unigram_options settings = {1, 0, 1000, 2, 0.75, 10};
+    static const uint32_t alphabet[] = {' ', 'a', 'b', 'c'};
+    bpe_counter *counter = bpe_counter_new(j->s->model, &rules, NULL, 0);
+    if (!counter) return BPE_ERROR_MEMORY;
+    bpe_counter_note_followers(counter);
+    bpe_unigram_learner *learner = NULL;
+    ptrdiff_t status =
+        bpe_counter_add(counter, &(bpe_documents){j->text.data, j->text.size, NULL, 0, 0}, 0, 1);
+    if (!status)
+        status = bpe_unigram_learner_new(counter, alphabet, LENGTH(alphabet), &settings, &learner);
+    if (!status) status = bpe_unigram_learner_step(learner);
+    if (status >= 0) status = bpe_unigram_learner_pieces(learner, &(bpe_scored_pieces){0});
+    bpe_unigram_learner_free(learner);
+    bpe_counter_free(counter);
+    return (int)status;
+}
+
+static void unigram_training_survives_each_failure(void) {
+    job j = {.s = specimen_number(1)}; /* a codepoint model */
+    for (uint64_t seed = 0; j.text.size < 3000;)
+        put_byte(&j.text, (uint8_t)"abc d"[pick(&seed, 5)]);
+    fail_each_allocation_of(train_unigram, &j);
+    free(j.text.data);
+}
+
 static void loading_survives_each_failure(void) { fail_each_allocation(load, 24); }
 
 /* Its tables share a huge page, which those of a recipe are too small for. */
@@ -184,12 +211,9 @@ static void a_counter_follows_distinct_words(void) {
     bpe_model_free(model);
 }
 
-const test memory_tests[] = {TEST(loading_survives_each_failure),
-                             TEST(loading_a_large_model_survives_each_failure),
-                             TEST(encoding_survives_each_failure),
-                             TEST(decoding_survives_each_failure),
-                             TEST(training_survives_each_failure),
-                             TEST(an_encoder_keeps_a_bounded_amount),
-                             TEST(a_stream_keeps_a_constant_amount),
-                             TEST(a_counter_follows_distinct_words),
-                             {0}};
+const test memory_tests[] = {
+    TEST(loading_survives_each_failure),     TEST(loading_a_large_model_survives_each_failure),
+    TEST(encoding_survives_each_failure),    TEST(decoding_survives_each_failure),
+    TEST(training_survives_each_failure),    TEST(unigram_training_survives_each_failure),
+    TEST(an_encoder_keeps_a_bounded_amount), TEST(a_stream_keeps_a_constant_amount),
+    TEST(a_counter_follows_distinct_words),  {0}};

@@ -31,7 +31,7 @@ static void counts_pass_32_bits(void) {
     bpe_counter *counter = bpe_counter_new(model, NULL, NULL, 0);
     CHECK(!add(counter, "cd", 0, 5) && !add(counter, "ab", 1, (1ull << 32) + 1));
     CHECK(!add(counter, "xy", 2, 0));
-    CHECK(add(counter, "ab", 2, 1ull << 63) == BPE_ERROR_LIMIT);
+    CHECK(add(counter, "ab", 2, 1ull << 63) == BPE_ERROR_TOTAL_WEIGHT);
     CHECK(add(counter, "ab", 1ull << 40, 1) == BPE_ERROR_ARGUMENT);
     bpe_merge merges[3];
     CHECK(learn(model, counter, merges, 3) == 2);
@@ -126,7 +126,7 @@ static void a_damaged_dump_is_refused(void) {
         if (i >= size) copy[i - size] = '\xff';
         bpe_counter *to = bpe_counter_new(model, &llama, NULL, 0);
         int status = bpe_counter_absorb(to, copy, kept);
-        CHECK(!status || status == BPE_ERROR_ARGUMENT || status == BPE_ERROR_LIMIT);
+        CHECK(!status || status == BPE_ERROR_ARGUMENT || status == BPE_ERROR_TOTAL_WEIGHT);
         accepted += i < size && !status;
         learn(model, to, (bpe_merge[9]){{0}}, 9);
         free(copy);
@@ -136,11 +136,36 @@ static void a_damaged_dump_is_refused(void) {
     bpe_model_free(model);
 }
 
+static void unigram_learning_needs_followers(void) {
+    bpe_model *models[] = {build(byte_recipe("gpt2")), letters_model()};
+    const bpe_unigram_options options = {1, 0, 100, 2, 0.75, 10};
+    for (size_t i = 0; i < LENGTH(models); i++) {
+        bpe_unigram_learner *learner;
+        bpe_counter *counter = bpe_counter_new(models[i], &llama, NULL, 0);
+        if (i == 0) bpe_counter_note_followers(counter); /* which byte mode cannot do */
+        CHECK(bpe_unigram_learner_new(counter, NULL, 0, &options, &learner) == BPE_ERROR_ARGUMENT);
+        bpe_counter_free(counter);
+        bpe_model_free(models[i]);
+    }
+}
+
+static void followers_are_known_across_a_cut(void) {
+    bpe_model *model = letters_model();
+    bpe_counter *counter = bpe_counter_new(model, &llama, NULL, 0);
+    const char *text = "abababababababab1abababababababab abababababababab";
+    CHECK(bpe_counter_boundary(counter, text, strlen(text), 0) == 16);
+    bpe_counter_note_followers(counter);
+    CHECK(bpe_counter_boundary(counter, text, strlen(text), 0) == 33);
+    bpe_counter_free(counter);
+    bpe_model_free(model);
+}
+
 const test train_tests[] = {TEST(counts_pass_32_bits),
                             TEST(ties_follow_the_corpus_or_the_alphabet),
                             TEST(learning_ends_when_no_pair_is_left),
                             TEST(learning_goes_on_from_a_model),
-
+                            TEST(unigram_learning_needs_followers),
+                            TEST(followers_are_known_across_a_cut),
                             TEST(one_long_line_is_all_counted),
                             TEST(documents_are_cut_at_their_ends),
                             TEST(a_damaged_dump_is_refused),

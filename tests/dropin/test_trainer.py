@@ -120,7 +120,7 @@ def test_a_normalizer_object(same, train, tableless, source, extra):
     same(run)
 
 
-@pytest.mark.parametrize("kind", ["unigram", "word", "char"])
+@pytest.mark.parametrize("kind", ["word", "char"])
 def test_other_model_types_are_refused_by_name(train, kind):
     options = {"input": "a.txt", "model_type": kind, "hard_vocab_limit": False}
     with pytest.raises(RuntimeError, match=kind):
@@ -140,9 +140,13 @@ def test_forms_that_sentencepiece_refuses_or_mangles(train):
         dropin.SentencePieceTrainer.train("--input=a.txt", vocab_size=30)
 
 
-def test_the_default_type_is_refused_with_the_way_out():
-    with pytest.raises(RuntimeError, match=r"unigram.*default.*model_type='bpe'"):
-        dropin.SentencePieceTrainer.train(input="a.txt", model_prefix="m")
+def test_the_default_type_is_unigram(prose):
+    Path("prose.txt").write_text(prose[:50_000], encoding="utf-8")
+    dropin.SentencePieceTrainer.train(input="prose.txt", model_prefix="m", vocab_size=500)
+    ours, theirs = (spm.SentencePieceProcessor("m.model") for spm in (dropin, sentencepiece))
+    assert ours.encode(prose[:5000]) == theirs.encode(prose[:5000])
+    assert len(theirs.nbest_encode("the class", nbest_size=2)) == 2  # which BPE refuses
+    assert Path("m.vocab").read_bytes().count(b"\n") == len(theirs) == 500
 
 
 def test_sampled_lines_come_from_everywhere_and_follow_the_seed(train):

@@ -4,7 +4,7 @@ OUT ?= build
 CFLAGS ?= -O3
 CLANG ?= clang
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= model charsmap automaton steps encode decode train vocab
+FUZZ_TARGETS ?= model charsmap automaton steps encode decode train train_unigram vocab
 COVERAGE_FLAGS ?= -n auto
 SANITIZED_TESTS ?= $(patsubst %,tests/%.py,tokenizer/test_tokenizer tokenizer/test_encode \
 	native/test_methods native/test_lists native/test_arrow native/test_from_utf8 \
@@ -128,9 +128,9 @@ $(OUT)/$(1)/tests/%.o: tests/%.c $(HEADERS) $(wildcard tests/c/*.h)
 	@mkdir -p $$(@D)
 	@$$($(1)_CC) $(WARNINGS) -Icsrc -c $$< -o $$@
 $(OUT)/$(1)/run-tests: $(call objects,$(1),$(TESTS))
-	@$$($(1)_CC) $$($(1)_LINK) $(WRAP) $$^ -o $$@
+	@$$($(1)_CC) $$($(1)_LINK) $(WRAP) $$^ -lm -o $$@
 $(OUT)/$(1)/run-%: $(call objects,$(1),$(SUPPORT) tests/c/programs/%.c)
-	@$$($(1)_CC) $$($(1)_LINK) $$^ -o $$@
+	@$$($(1)_CC) $$($(1)_LINK) $$^ -lm -o $$@
 .PRECIOUS: $(OUT)/$(1)/csrc/%.o $(OUT)/$(1)/tests/%.o
 endef
 $(foreach name,native aarch64 s390x musl wasm address thread coverage fuzz,$(eval $(call way,$(name))))
