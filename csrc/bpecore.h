@@ -135,7 +135,7 @@ BPE_API int32_t bpe_token_to_id(const bpe_model *model, const char *token, size_
 typedef struct bpe_encoder bpe_encoder;
 
 /* `cache_size` is the most bytes to spend on remembering words: 0 for none, 1 MiB for an app,
- * 24 MiB for bulk work. The cache grows to that with use. It changes speed and never ids. Returns
+ * 96 MiB for bulk work. The cache grows to that with use. It changes speed and never ids. Returns
  * NULL if memory runs out. */
 BPE_API bpe_encoder *bpe_encoder_new(const bpe_model *model, size_t cache_size);
 BPE_API void bpe_encoder_free(bpe_encoder *encoder);

@@ -8,7 +8,9 @@ enum {
     LEAST_TABLE = 128,
     FIRST_TABLE = 1 << 14,
     CHEAP_TABLE = 1 << 22, /* up to here, more memory costs less than merging evicted words again */
-    TABLE_GROWTH = 4
+    LARGEST_TABLE = 1 << 30,
+    CHEAP_GROWTH = 4,
+    LATER_GROWTH = 8 /* a run that outgrows the cheap table is long, and each move costs */
 };
 
 typedef struct {
@@ -55,10 +57,11 @@ static bool resize_cache(bpe_cache *cache, size_t size) {
 }
 
 bool bpe_cache_grow(bpe_cache *cache) {
-    size_t larger = TABLE_GROWTH * cache->size;
     size_t slot_count = cache->size / sizeof(bpe_slot);
-    size_t enough_words = larger <= CHEAP_TABLE ? slot_count / 4 : slot_count;
-    return cache->stored <= enough_words || resize_cache(cache, larger);
+    if (cache->size < CHEAP_TABLE)
+        return cache->stored <= slot_count / 4 || resize_cache(cache, CHEAP_GROWTH * cache->size);
+    size_t larger = LATER_GROWTH * BPE_MIN(cache->size, LARGEST_TABLE / LATER_GROWTH);
+    return cache->stored <= slot_count || resize_cache(cache, larger);
 }
 
 bool bpe_cache_init(bpe_cache *cache, size_t most_size) {

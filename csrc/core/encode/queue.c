@@ -80,6 +80,16 @@ static void queue_long_word(bpe_encoder *e, bpe_slice word, bool fragment) {
     queue->long_word_bytes += word.size;
 }
 
+/* Guesses from a few bytes whether cutting a word of three or more pays. It never changes the ids.
+ * A run of one character, such as the spaces of an aligned column, has no cuts and comes again. A
+ * word in ASCII has few, so it is cut only if it is too long for a lane. */
+static bool is_worth_cutting(bpe_slice word) {
+    uint8_t middle = word.data[word.size / 2], last = word.data[word.size - 1];
+    if (middle >= 0x80 || word.size > BPE_LONGEST_CACHED) return true;
+    if (word.size <= BPE_LANE_SIZE) return last >= 0x80;
+    return word.data[1] != middle || word.data[word.size - 2] != middle;
+}
+
 static void queue_fragments(bpe_encoder *e, bpe_slice word);
 
 /* Queues words, or fragments of one, and cuts those that are longer than `longest_uncut`. */
@@ -94,7 +104,7 @@ static void queue_or_cut(bpe_encoder *e, const uint8_t *text, const size_t *ends
         if (word.size <= longest_short) {
             size_t left = (size_t)(ends + count - words.end);
             queue_short_words(e, &words, BPE_MIN(left, room), longest_short, masks);
-        } else if (word.size > longest_uncut &&
+        } else if (word.size > longest_uncut && is_worth_cutting(word) &&
                    bpe_whole_word(e->model, word.data, word.size) == BPE_NO_SYMBOL) {
             queue_fragments(e, word);
             words.start = *words.end++;

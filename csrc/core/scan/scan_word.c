@@ -83,6 +83,17 @@ size_t bpe_scan_contraction(const uint8_t *text, size_t size, bool any_case) {
     return any_case && text[1] == 0xc5 && text[2] == 0xbf ? 3 : 0;
 }
 
+/* Passes the spaces at `at` eight at a time, but for the last few of a text. Aligned columns have
+ * runs that are too long for a block. */
+static size_t skip_spaces(const subject *text, size_t at) {
+    const uint64_t eight_spaces = 0x2020202020202020;
+    for (; text->size - at >= 8; at += 8) {
+        uint64_t others = bpe_load64(text->data + at) ^ eight_spaces;
+        if (others) return at + bpe_lowest_bit(others) / 8;
+    }
+    return at;
+}
+
 static size_t scan_whitespace(const subject *text) {
     size_t end = 0;
     size_t last_start = 0; /* of the last character of the whitespace */
@@ -91,8 +102,9 @@ static size_t scan_whitespace(const subject *text) {
     unsigned following;
     while ((following = peek_class(text, end, &next)) & BPE_SPACES) {
         if (is_newline(text->data[end])) line_end = next;
-        last_start = end;
-        end = next;
+        size_t past_spaces = skip_spaces(text, next);
+        last_start = past_spaces > next ? past_spaces - 1 : end;
+        end = past_spaces;
     }
     /* \s++$ */
     if (text->scanner->whole_last_space && !following) return end;
