@@ -42,6 +42,7 @@ def sampled(path: str, corpus: str, output: str, sampler: str) -> Measurement:
 
     from bpecore import corpus as reading
     from bpecore import encode_files, load
+    from bpecore.corpus.reader import Reader
 
     tok, library = load(path), ctypes.CDLL(sampler)
     writes, pwrite = [], os.pwrite
@@ -59,7 +60,7 @@ def sampled(path: str, corpus: str, output: str, sampler: str) -> Measurement:
     os.remove(output)
     caller, gil, parallel = (ctypes.c_long * 3).in_dll(library, "samples")
     samples = caller + gil + parallel
-    work = reading.Reader(reading.Reading()).work(reading.find(corpus))
+    work = Reader(reading.Reading(), None, lambda _: None).work(reading.find(corpus))
     _, only_reading = timed(lambda: sum(1 for _ in work))
     shares = {
         "caller": caller / samples,

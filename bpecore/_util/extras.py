@@ -12,7 +12,7 @@ def require(module: str, extra: str, purpose: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        package = module.partition(".")[0]
+        package = module if module.startswith("backports.") else module.partition(".")[0]
         raise ImportError(
             f"{purpose} needs {package}: run `pip install {package}`, "
             f"or `pip install '.[{extra}]'` in bpecore's folder"

@@ -52,7 +52,7 @@ def findings(
     merges: Merges, found: Survey, rare_below: int = RARE_BELOW, few_documents: int = FEW_DOCUMENTS
 ) -> Data:
     model = merges.model
-    counts = found.tally.counts()
+    counts = found.uses.counts()
     specials = set(merges.tok.special_tokens.values())
     suffix = model.word_suffix.encode()
     # Single bytes and special tokens are there by design, whether or not a corpus needs them.
@@ -66,12 +66,12 @@ def findings(
     steps = merges.ancestors(i for i, count in enumerate(counts) if count)
 
     def entry(i: int) -> Data:
-        documents, most = found.tally.spread(i)
+        documents, most = found.uses.spread(i)
         uses = {"count": counts[i], "documents": documents, "most_in_one": most}
         return merges.describe(i) | uses | {"intermediate": i in steps}
 
     def is_concentrated(i: int) -> bool:
-        documents, most = found.tally.spread(i)
+        documents, most = found.uses.spread(i)
         return documents <= few_documents or 10 * most >= 9 * counts[i]
 
     rare = sorted((i for i in audited if 0 < counts[i] < rare_below), key=counts.__getitem__)

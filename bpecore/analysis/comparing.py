@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations, pairwise
 from typing import Any
 
 from .. import corpus
 from .._native.block import Block, TokenUses
-from .._util import progress_bars
-from .._util.threads import ordered_map, thread_count
 from ..model import Kind
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import Encoding, encoding_of, model_of
 from .merges import Data
-from .survey import reading_for, text_size
+from .survey import text_size
 
 _SPACE_OR_X = bytes(32 if bytes([byte]).isspace() else ord("x") for byte in range(256))
 
@@ -39,24 +36,14 @@ def compare(
         isinstance(t, Tokenizer) for t in models.values()
     ):
         raise TypeError('models must map names to tokenizers, as in {"mine": bpecore.load(path)}')
-    if isinstance(files, Mapping):
-        raise TypeError("files must be a path or a list of paths, not a mapping")
-    if isinstance(files, set | frozenset):
-        files = sorted(files, key=os.fsdecode)
-    names = [files] if isinstance(files, str | bytes | os.PathLike) else list(files)
+    names = corpus.names_in(files)
     if not models or not names:
         raise ValueError("compare needs at least one model and one file")
-    options, threads = reading_for(reading), thread_count(threads)
-    sources = list(zip(map(os.fsdecode, names), corpus.select_each(names, options), strict=True))
-    total = corpus.total_size([part for _, parts in sources for part in parts])
-    boundary = partial(_common_boundary, [encoding_of(tok) for tok in models.values()])
-    results = []
-    with progress_bars.bar(progress, total, "B", "encoding") as bar:
-        reader = corpus.Reader(options, boundary, bar.update)
-        for name, parts in sources:
-            rows = _measure(list(models.values()), reader.blocks(parts), threads)
+    options, results = corpus.Reading.for_analysis(reading), []
+    with corpus.open_corpus(names, options, threads=threads, progress=progress) as whole:
+        for name, parts in zip(names, whole.named, strict=True):
+            rows = _measure(list(models.values()), replace(whole, parts=parts))
             results += [{"file": name, "model": m} | r for m, r in zip(models, rows, strict=True)]
-    reader.skipped.report()
     return {
         "models": [
             {"name": n, "mode": t.mode, "vocab_size": t.vocab_size} for n, t in models.items()
@@ -74,11 +61,9 @@ def _common_boundary(encodings: Sequence[Encoding], data: bytes, start: int) -> 
         start = max(found)
 
 
-def _measure(toks: Sequence[Tokenizer], blocks: Iterable[Block], threads: int) -> list[Data]:
-    encodings, tallies = (
-        [encoding_of(tok) for tok in toks],
-        [TokenUses(tok.vocab_size) for tok in toks],
-    )
+def _measure(toks: Sequence[Tokenizer], source: corpus.Corpus) -> list[Data]:
+    encodings = [encoding_of(tok) for tok in toks]
+    all_uses = [TokenUses(tok.vocab_size) for tok in toks]
     intact = [True] * len(toks)
     size, words, in_word = 0, 0, False
 
@@ -89,17 +74,16 @@ def _measure(toks: Sequence[Tokenizer], blocks: Iterable[Block], threads: int) -
                 intact[n] = False
         return block, [ids for ids, _ in outputs]
 
-    with closing(ordered_map(encode, blocks, threads)) as results:
-        for block, outputs in results:
-            for tally, ids in zip(tallies, outputs, strict=True):
-                tally.add(ids)
-            text = bytes(block.data) if block.ends is None else b" ".join(block.documents())
-            marks = (b"x" if in_word else b" ") + text.translate(_SPACE_OR_X)
-            size, words = size + text_size(block), words + marks.count(b" x")
-            in_word = block.unfinished and marks.endswith(b"x")
+    for block, outputs in source.map(encode, partial(_common_boundary, encodings)):
+        for uses, ids in zip(all_uses, outputs, strict=True):
+            uses.add(ids)
+        text = bytes(block.data) if block.ends is None else b" ".join(block.documents())
+        marks = (b"x" if in_word else b" ") + text.translate(_SPACE_OR_X)
+        size, words = size + text_size(block), words + marks.count(b" x")
+        in_word = block.unfinished and marks.endswith(b"x")
     return [
-        _row(tok, tally.counts(), size, words) | {"round_trips": same}
-        for tok, tally, same in zip(toks, tallies, intact, strict=True)
+        _row(tok, uses.counts(), size, words) | {"round_trips": same}
+        for tok, uses, same in zip(toks, all_uses, intact, strict=True)
     ]
 
 

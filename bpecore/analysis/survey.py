@@ -2,33 +2,22 @@
 
 from __future__ import annotations
 
+import re
+from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from .. import corpus
 from .._native.block import Block, TokenUses
-from .._util import progress_bars
-from .._util.threads import ordered_map, thread_count
+from ..model import Kind
 from ..tokenizer import Tokenizer
-from ..tokenizer.internal import encoding_of
-from .lines import LineTally
+from ..tokenizer.internal import encoding_of, model_of
 
 Texts = Iterable[str | bytes] | None
 ENOUGH_DOCUMENTS = 10  # with fewer, every token comes from few documents
 _WINDOW, _MOST_WINDOWS = 4096, 256
-
-
-def reading_for(options: Mapping[str, Any]) -> corpus.Reading:
-    """Every analysis reads text files whole by default, so that their counts agree."""
-    if unknown := sorted(options.keys() - corpus.OPTIONS):
-        raise ValueError(f"there is no option {unknown[0]}: use {', '.join(corpus.OPTIONS)}")
-    reading = corpus.Reading(**options, default_document="file")
-    if reading.input_format == "tsv":
-        raise ValueError('input_format="tsv" is for training: an analysis needs the text itself')
-    return reading
 
 
 def text_size(block: Block) -> int:
@@ -72,14 +61,45 @@ def _between(block: Block, start: int, end: int) -> list[str]:
     return [text.decode(errors="replace") for text in texts if text]
 
 
+class UsesByLine:
+    """Counts tokens by line, for a corpus with too few documents to tell its sources apart.
+
+    A line ends with the token that holds its line feed. Some models drop line feeds, or have
+    no token for them. Their lines are encoded one by one.
+    """
+
+    def __init__(self, tok: Tokenizer) -> None:
+        model = model_of(tok)
+        ends_line = bytes(
+            token == b"<0x0A>" if kind == Kind.BYTE else b"\n" in token
+            for token, kind in zip(model.tokens, model.kinds, strict=True)
+        )
+        self._encoding = encoding_of(tok)
+        self._keeps_line_feeds = any(ends_line) and any(ends_line[i] for i in tok.encode("\n"))
+        self.uses = TokenUses(tok.vocab_size, ends_line)
+        self.lines = 0  # counted in the text, since one token may hold several line feeds
+
+    def add(self, block: Block, ids: memoryview, ends: memoryview) -> None:
+        """Count a block of whole documents, given its encoding."""
+        documents = block.documents()
+        finished = documents[: len(documents) - block.unfinished]
+        self.lines += sum(text.count(b"\n") for text in documents)
+        self.lines += sum(not text.endswith(b"\n") for text in finished if text)
+        if not self._keeps_line_feeds:
+            line_ends = (match.end() for match in re.finditer(b"\n", block.data))
+            cuts = array("Q", sorted({*line_ends, *(block.ends or ())}))
+            ids, ends = self._encoding.block(block._replace(ends=cuts))
+        self.uses.add(ids, ends[: len(ends) - block.unfinished])
+
+
 class Survey(NamedTuple):
     files: list[str]  # their names
     size: int  # in bytes
     documents: int
     counts: list[int]  # by id
     lengths: list[int]  # of the corpus under each of the `smaller` tokenizers
-    tally: TokenUses
-    unit: str  # what `tally` took for a document
+    uses: TokenUses
+    unit: str  # what `uses` took for a document
     units: int  # how many of those the corpus has
     sample: Sample
 
@@ -94,56 +114,39 @@ def survey(
     smaller: Callable[[], Sequence[Tokenizer]] = tuple,
 ) -> Survey:
     """Encode the corpus with `tok`, and with the shrunk copies of it that `smaller` makes."""
-    reading = reading_for(options)
-    parts = corpus.select(files, reading)
-    if bool(parts) == (texts is not None):
-        raise ValueError("give one corpus: either files or texts")
-    if not parts:
-        reading.refuse_without_files()
-    threads = thread_count(threads)
+    reading = corpus.Reading.for_analysis(options)
     encoding = encoding_of(tok)
-    others = [encoding_of(other) for other in smaller()]
-    tally = TokenUses(tok.vocab_size)
-    by_line = None if options.get("document") else LineTally(tok)
+    uses = TokenUses(tok.vocab_size)
+    by_line = None if reading.document else UsesByLine(tok)
     sample = Sample()
-    size = 0
-    lengths = [0] * len(others)
-
-    def blocks() -> Iterator[Block]:
-        if texts is not None:
-            for block, _ in corpus.from_texts(texts, encoding.boundary):
-                bar.update(len(block.data))
-                yield block._replace(data=bytes(block.data))
-        yield from reader.blocks(parts)
+    size, unit = 0, "document"
 
     def encode(block: Block) -> tuple[Block, memoryview, memoryview, list[int]]:
         return block, *encoding.block(block), [len(other.block(block)[0]) for other in others]
 
-    with (
-        progress_bars.bar(progress, corpus.total_size(parts) or None, "B", "encoding") as bar,
-        closing(ordered_map(encode, blocks(), threads)) as results,
-    ):
-        reader = corpus.Reader(reading, encoding.boundary, bar.update)
-        unit = "document"
-        for block, ids, ends, shorter in results:
-            tally.add(ids, ends[: len(ends) - block.unfinished])
+    with corpus.open_corpus(
+        files, reading, texts=texts, threads=threads, progress=progress
+    ) as source:
+        others = [encoding_of(other) for other in smaller()]
+        lengths = [0] * len(others)
+        for block, ids, ends, shorter in source.map(encode, encoding.boundary):
+            uses.add(ids, ends[: len(ends) - block.unfinished])
             if block.ends is None:
                 unit = "line"
-            if tally.documents >= ENOUGH_DOCUMENTS:
+            if uses.documents >= ENOUGH_DOCUMENTS:
                 by_line = None
             if by_line:
                 by_line.add(block, ids, ends)
             size += text_size(block)
             lengths = [a + b for a, b in zip(lengths, shorter, strict=True)]
             sample.add(block)
-    counts = tally.counts()
-    if not any(counts):
-        raise reader.skipped.empty_corpus()
-    reader.skipped.report()
-    documents = units = tally.documents
+        counts = uses.counts()
+        if not any(counts):
+            raise source.skipped.empty_corpus()
+    documents = units = uses.documents
     if by_line:
-        tally, unit, units = by_line.tally, "line", by_line.lines
-    elif unit == "document" and documents == len(parts):
+        uses, unit, units = by_line.uses, "line", by_line.lines
+    elif unit == "document" and documents == len(source.parts):
         unit = "file"
-    names = [part.name for part in parts]
-    return Survey(names, size, documents, counts, lengths, tally, unit, units, sample)
+    names = [part.name for part in source.parts]
+    return Survey(names, size, documents, counts, lengths, uses, unit, units, sample)

@@ -9,16 +9,13 @@ from __future__ import annotations
 import argparse
 import re
 import sys
-from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from .. import corpus
-from .._util import progress_bars
 from .._util.text import counted, printable
-from .._util.threads import thread_count
 from ..storage.stores import location
 from ..tokenfile import encode_files
-from ..tokenfile.jobs import encode_work
+from ..tokenfile.jobs import encode_in_turn
 from ..tokenizer.internal import encoding_of
 from . import flags
 
@@ -94,25 +91,18 @@ def run(args: argparse.Namespace) -> int:
 def _print_ids(tok: Tokenizer, options: dict[str, Any], args: argparse.Namespace) -> None:
     default = corpus.default_document(tok.mode)
     reading = corpus.Reading(**flags.reading_options(args), default_document=default)
-    if reading.input_format == "tsv":
-        raise ValueError("--input-format tsv is for training: ids have no weights")
     encoder = encoding_of(tok, **options)
-    threads = thread_count(args.threads)
-    parts = corpus.select(args.files, reading)
     # Unless asked for, a bar would only garble ids that go to the same terminal.
     progress = args.progress or (flags.wants_progress(args) and not sys.stdout.isatty())
-    with progress_bars.bar(progress, corpus.total_size(parts), "B", "encoding") as bar:
-        reader = corpus.Reader(reading, encoder.boundary, bar.update)
+    with corpus.open_corpus(args.files, reading, threads=args.threads, progress=progress) as source:
         gap = ""  # owed before the next ids, when a document goes on from an earlier block
-        with closing(encode_work(encoder, reader, reader.work(parts), threads)) as encoded:
-            for ids, ends in encoded:
-                words = list(map(str, ids))
-                pieces, start = list[str](), 0
-                for end in ends:
-                    pieces += gap if end > start else "", " ".join(words[start:end]), "\n"
-                    gap, start = "", end
-                if start < len(words):
-                    pieces += gap, " ".join(words[start:])
-                    gap = " "
-                sys.stdout.write("".join(pieces))
-    reader.skipped.report()
+        for ids, ends in encode_in_turn(encoder, source):
+            words = list(map(str, ids))
+            pieces, start = list[str](), 0
+            for end in ends:
+                pieces += gap if end > start else "", " ".join(words[start:end]), "\n"
+                gap, start = "", end
+            if start < len(words):
+                pieces += gap, " ".join(words[start:])
+                gap = " "
+            sys.stdout.write("".join(pieces))

@@ -1,64 +1,31 @@
-"""The one streaming reader behind everything that takes files. Internal.
+"""The one streaming reader behind everything that takes files. Internal; start at `open_corpus`.
 
-    paths -> parts -> chunks of bytes -> decompressed -> UTF-8 -> blocks of documents
+    names -> parts -> chunks of bytes -> decompressed -> UTF-8 -> blocks of documents
 
 Each stage is a generator that holds about one block, so memory does not follow the corpus.
 """
 
-from __future__ import annotations
-
-from collections.abc import Generator
-
-from .._util import bom, progress_bars
-from .blocks import Boundary, from_counts, from_texts
-from .files import Files, Part, find, names_in, open_part, total_size
-from .planning import plan
+from .blocks import Boundary, Weighted
+from .corpus import Corpus, documents, open_corpus
+from .files import Files, Part, find, names_in, standard_input, total_size
 from .read_options import OPTIONS, Reading, Skipped, default_document
-from .reader import Reader
-from .selection import select, select_each
-from .stream import HEAD, read
-from .tasks import local_tasks, run_tasks
-from .work import Work
+from .reader import BinaryFileError
 
 __all__ = [
     "OPTIONS",
+    "BinaryFileError",
     "Boundary",
+    "Corpus",
     "Files",
     "Part",
-    "Reader",
     "Reading",
     "Skipped",
-    "Work",
+    "Weighted",
     "default_document",
     "documents",
     "find",
-    "from_counts",
-    "from_texts",
-    "local_tasks",
     "names_in",
-    "plan",
-    "run_tasks",
-    "select",
-    "select_each",
+    "open_corpus",
     "standard_input",
     "total_size",
 ]
-
-
-def documents(
-    files: Files, reading: Reading | None = None, *, progress: bool = False
-) -> Generator[bytes, None, None]:
-    """Yield each document of `files`, whole."""
-    reading = reading or Reading()
-    parts = select(files, reading)
-    with progress_bars.bar(progress, total_size(parts), "B", "reading") as bar:
-        reader = Reader(reading, on_read=bar.update)
-        for block in reader.blocks(parts):
-            yield from block.documents()
-    reader.skipped.report()
-
-
-def standard_input() -> bytes:
-    """Return all of standard input. Only a byte order mark has it decoded."""
-    with open_part(Part("-", None)) as file:
-        return bom.unmarked(b"".join(read(file, HEAD)))

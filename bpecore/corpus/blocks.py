@@ -1,4 +1,4 @@
-"""Packing documents into blocks, and cutting long ones where no id can change."""
+"""From chunks of text, or from documents, to blocks. Long ones are cut where no id can change."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import operator
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import accumulate, groupby
+from typing import NamedTuple
 
 from .. import _native
 from .._native import readers
@@ -14,11 +15,67 @@ from .._util.arguments import refuse_table
 from ..errors import CorpusError
 from . import read_options
 from .files import Part
+from .read_options import AS_BYTES, NAME_THE_ENCODING, Skipped
 
 # Gives the first offset at or after `start` where a document may be cut, or -1.
 Boundary = Callable[[bytes, int], int]
 Weighted = tuple[Block, int]
 DOCUMENT_COST = 16  # added to each size, so that a flood of empty documents still fills a block
+
+
+class Unparsed(NamedTuple):
+    """A block that is still to be made. Any thread may make it, and count its bad records."""
+
+    size: int
+    parse: Callable[[Skipped], Block | None]
+
+
+# ---- From chunks of text ----
+
+
+def clean(chunks: Iterable[bytes], name: str, offset: int, skipped: Skipped) -> Iterator[bytes]:
+    """Check UTF-8 and turn CRLF into LF. To skip bad lines, chunks must hold whole lines."""
+    for chunk in chunks if skipped.allowed else _whole_characters(chunks):
+        size = len(chunk)
+        if _native.utf8_error(chunk) >= 0:
+            chunk = b"".join(_valid_lines(chunk, name, offset, skipped))
+        offset += size
+        yield unix_lines(chunk)
+
+
+def unix_lines(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n") if b"\r" in data else data  # one byte is found faster
+
+
+def settled_size(data: bytes) -> int:
+    """The size of `data` less a last character or CR that the next bytes may complete."""
+    if data.endswith(b"\r"):
+        return len(data) - 1
+    for back, byte in enumerate(data[:-4:-1], 1):
+        if byte & 0xC0 != 0x80:
+            return len(data) - (back if byte >= (0xC0, 0xE0, 0xF0)[back - 1] else 0)
+    return len(data)
+
+
+def _whole_characters(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        data = rest + chunk
+        size = settled_size(data)
+        yield data[:size]
+        rest = data[size:]
+    yield rest
+
+
+def _valid_lines(data: bytes, name: str, offset: int, skipped: Skipped) -> Iterator[bytes]:
+    start = 0
+    while (found := _native.utf8_error(memoryview(data)[start:])) >= 0:
+        bad = start + found
+        problem = f"{name}, byte offset {offset + bad}: not valid UTF-8 (byte 0x{data[bad]:02X})"
+        skipped.bad(problem, NAME_THE_ENCODING, AS_BYTES)
+        yield data[start : data.rfind(b"\n", 0, bad) + 1]
+        start = data.find(b"\n", bad) + 1 or len(data)
+    yield data[start:]
 
 
 def cut(
@@ -69,6 +126,9 @@ def too_long(where: str, lines: bool = True) -> CorpusError:
     )
 
 
+# ---- From documents ----
+
+
 def pack(documents: Iterable[bytes], boundary: Boundary | None) -> Iterator[Block]:
     """Lay short documents end to end, and spread each long one over several blocks."""
     limit = read_options.BLOCK_SIZE
@@ -105,16 +165,18 @@ def pack_weighted(
             yield block, weight
 
 
-def from_texts(texts: Iterable[str | bytes], boundary: Boundary) -> Iterator[Weighted]:
+def from_texts(texts: Iterable[str | bytes], boundary: Boundary | None) -> Iterator[Weighted]:
     if isinstance(texts, str | bytes | bytearray):
         raise TypeError("texts is one text, not an iterable of documents: pass texts=[text]")
     refuse_table("texts", texts)
+    if isinstance(texts, set | frozenset):
+        raise TypeError("texts must have an order, and a set has none: pass sorted(texts)")
     if readers.is_arrow(texts):
         return ((block, 1) for block in _from_arrow(texts, boundary))
     return ((block, 1) for block in pack(map(_native.to_utf8, texts), boundary))
 
 
-def _from_arrow(column: object, boundary: Boundary) -> Iterator[Block]:
+def _from_arrow(column: object, boundary: Boundary | None) -> Iterator[Block]:
     for block in readers.arrow_blocks(column, read_options.BLOCK_SIZE):
         if is_long(len(block.data)):
             yield from spread(bytes(block.data), read_options.BLOCK_SIZE, boundary)
@@ -123,7 +185,7 @@ def _from_arrow(column: object, boundary: Boundary) -> Iterator[Block]:
 
 
 def from_counts(
-    counts: Mapping[str, int] | Mapping[bytes, int], boundary: Boundary
+    counts: Mapping[str, int] | Mapping[bytes, int], boundary: Boundary | None
 ) -> Iterator[Weighted]:
     if not hasattr(counts, "items"):
         raise TypeError(f"counts must map each text to its weight, not {type(counts).__name__}")

@@ -1,9 +1,11 @@
-"""The reading options, the reader's limits, and the tally of skipped records."""
+"""The reading options, the reader's limits, and the count of skipped records."""
 
 from __future__ import annotations
 
 import codecs
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from .._util import fork_waits
 from .._util.arguments import switch
@@ -18,6 +20,11 @@ MAX_WEIGHT = 1 << 63
 DOCUMENTS = ("line", "file")
 INPUT_FORMATS = ("auto", "text", "jsonl", "json", "csv", "tsv")
 OPTIONS = ("document", "field", "encoding", "input_format", "skip_bad_records")
+
+# Advice that several error messages give.
+NAME_THE_ENCODING = "name the file's encoding with encoding=NAME"
+AS_BYTES = 'pass encoding="binary" for raw bytes'
+AS_TEXT = 'pass input_format="text" to read the file as plain text'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +57,13 @@ class Reading:
                 'input_format="tsv" is text and a weight on each line, and has no field: '
                 'for a table with a header, also one with tabs, pass input_format="csv"'
             )
+
+    @classmethod
+    def for_analysis(cls, options: Mapping[str, Any]) -> Reading:
+        """Check a user's keywords. Every analysis reads text files whole, so that counts agree."""
+        if unknown := sorted(options.keys() - OPTIONS):
+            raise ValueError(f"there is no option {unknown[0]}: use {', '.join(OPTIONS)}")
+        return cls(**options, default_document="file")
 
     @property
     def binary(self) -> bool:
@@ -107,12 +121,13 @@ class Skipped:
     first: str = ""
     possible: bool = True  # false where nothing tells the end of a bad record
 
-    def bad(self, problem: str, *remedies: str) -> None:
+    def bad(self, problem: str, *remedies: str, error: type[CorpusError] = CorpusError) -> None:
+        """Count a bad record if skipping is allowed, and otherwise raise."""
         if not self.allowed:
             if self.possible:
                 remedies += ("pass skip_bad_records=True",)
             ways = ", or ".join(remedies)
-            raise CorpusError(f"{problem}: {ways}") from None
+            raise error(f"{problem}: {ways}") from None
         self.add(1, problem)
 
     def add(self, count: int, first: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any
@@ -14,13 +14,11 @@ from .._native.readers import NullError, arrow_blocks, documents_are_utf8
 from .._util.extras import require
 from ..errors import CorpusError
 from . import file_types, read_options
-from .blocks import DOCUMENT_COST, joined, too_long
-from .fields import BadRecord, first_step, missing_field, not_text
-from .files import Part, open_part
-from .read_options import Reading, Skipped
-from .work import Unparsed
+from .blocks import DOCUMENT_COST, Unparsed, joined, too_long
+from .files import OnRead, Part, open_part
+from .read_options import AS_BYTES, Reading, Skipped
+from .records import BadRecord, first_step, missing_field, not_text
 
-_END_OF_STREAM = file_types.ARROW_MESSAGE + bytes(4)
 _BUFFER_SIZE = 1 << 16  # a page that is larger is read with one copy less, which gains 4%
 _MOST_ROWS = 1 << 13  # decoded at once
 
@@ -60,7 +58,7 @@ def row_groups(part: Part) -> int:
 
 
 def parquet_rows(
-    file: IO[bytes], part: Part, reading: Reading, on_read: Callable[[int], object]
+    file: IO[bytes], part: Part, reading: Reading, on_read: OnRead
 ) -> Iterator[Unparsed]:
     with _faults_named(part.name, "Parquet"):
         table = _parquet_file(file)
@@ -94,12 +92,12 @@ def _batch_rows(group: Any, name: str) -> int:
 
 
 def arrow_rows(
-    file: IO[bytes], part: Part, reading: Reading, on_read: Callable[[int], object]
+    file: IO[bytes], part: Part, reading: Reading, on_read: OnRead
 ) -> Iterator[Unparsed]:
     with _faults_named(part.name, "Arrow"):
         size = file.seek(0, os.SEEK_END)
         reported = size - (part.size or 0)
-        schema, batches = _arrow_batches(file, size)
+        schema, batches = _arrow_batches(file)
         name, path = _column(schema, reading.path)
         row = 0
         for batch in batches:
@@ -112,16 +110,13 @@ def arrow_rows(
         on_read(size - reported)
 
 
-def _arrow_batches(file: IO[bytes], size: int) -> tuple[Any, Iterator[Any]]:
+def _arrow_batches(file: IO[bytes]) -> tuple[Any, Iterator[Any]]:
     ipc = _pyarrow("pyarrow.ipc")
     options = ipc.IpcReadOptions(use_threads=False)
     file.seek(0)
     if file.read(len(file_types.ARROW_FILE)) == file_types.ARROW_FILE:
         table = ipc.open_file(file, options=options)
         return table.schema, map(table.get_batch, range(table.num_record_batches))
-    file.seek(max(size - len(_END_OF_STREAM), 0))
-    if file.read() != _END_OF_STREAM:  # pyarrow takes a cut between batches for the end
-        raise _pyarrow().ArrowInvalid("it lacks the mark that ends a stream")
     file.seek(0)
     stream = ipc.open_stream(file, options=options)
     return stream.schema, iter(stream)
@@ -146,6 +141,8 @@ def _column(schema: Any, field: str) -> tuple[str, list[str]]:
             raise BadRecord(f"several columns are named {key!r}", "rename all but one")
         steps.append(key)
         kind = inner[key]
+        if types.is_null(kind):  # a writer that saw only nulls could not know their type
+            return steps[0], steps[1:]
     values = kind.value_type if types.is_dictionary(kind) else kind
     if str(values).removeprefix("large_").removesuffix("_view") not in ("string", "binary"):
         raise not_text(field, f"of the type {kind}", list(_inner_types(kind)))
@@ -163,9 +160,12 @@ def _inner_types(kind: Any) -> dict[str, Any]:
 
 def _texts(column: Any, steps: list[str]) -> Any:
     """Return a string for each row, which is null if anything on the way to it is."""
+    arrow = _pyarrow()
+    if arrow.types.is_null(column.type):
+        return arrow.nulls(len(column), arrow.string())
     if not steps:
         return column
-    arrow, compute = _pyarrow(), _pyarrow("pyarrow.compute")
+    compute = _pyarrow("pyarrow.compute")
     if arrow.types.is_struct(column.type):
         return _texts(compute.struct_field(column, [steps[0]]), steps[1:])
     column = column.cast(arrow.large_list(column.type.value_field))
@@ -205,5 +205,5 @@ def _checked(block: Block, name: str, first_row: int, binary: bool, skipped: Ski
             good.append(text)
         else:
             problem = f"{name}, row {row}: not valid UTF-8"
-            skipped.bad(problem, 'pass encoding="binary" for raw bytes')
+            skipped.bad(problem, AS_BYTES)
     return joined(good)

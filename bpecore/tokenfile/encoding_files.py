@@ -3,31 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from .. import corpus
-from .._native.block import Block
-from .._util import import_on_use, progress_bars, public
-from .._util.arguments import switch, whole_number
-from .._util.threads import thread_count
+from .._util import public
+from .._util.arguments import whole_number
 from ..storage.stores import location, store_of
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import encoding_of
-from . import megatron_index
-from .jobs import Job, encode_blocks, encode_parts
+from . import megatron_index, shard_folder
+from .jobs import Job, encode
 from .single import open_single
+from .texts import in_shards
 from .writer import Tally
-
-if TYPE_CHECKING:
-    from concurrent import futures
-
-    from ..corpus import executors
-    from . import shard_folder, texts
-else:
-    import_on_use(globals(), "concurrent.futures", "..corpus.executors", ".shard_folder", ".texts")
-
 
 _SHARD_SIZE = 1 << 28
 _SUFFIXES = (".bin", ".npy")
@@ -62,7 +54,7 @@ def encode_files(
     lossless: bool = False,
     shard_size: int | None = None,
     threads: int | None = None,
-    executor: futures.Executor | None = None,
+    executor: Executor | None = None,
     progress: bool = False,
     document: str | None = None,
     field: str | None = None,
@@ -95,7 +87,6 @@ def encode_files(
         if not is_folder:
             raise ValueError(f"shard_size is for a folder of shards, and {path!r} is one file")
     megatron = _wants_megatron(index, path, is_folder)
-    progress = switch("progress", progress)
 
     reading = corpus.Reading(
         document=document,
@@ -105,10 +96,6 @@ def encode_files(
         skip_bad_records=skip_bad_records,
         default_document=corpus.default_document(tok.mode),
     )
-    if files is None:
-        reading.refuse_without_files()
-    if reading.input_format == "tsv":
-        raise ValueError('input_format="tsv" is for training: a token file holds no weights')
     if not isinstance(allowed_special, str | bytes):
         allowed_special = sorted(allowed_special or ())
     options: dict[str, Any] = {
@@ -120,77 +107,53 @@ def encode_files(
     encoding_of(tok, **options)  # refuses a bad option before anything is written
     dtype = _dtype(dtype, tok.vocab_size, megatron)
 
-    parts = [] if files is None else _inputs(files, reading, path, is_folder)
-    if executor is not None:
-        executor = executors.usable(executor, parts)
-    threads = thread_count(1 if executor and threads is None else threads)
-    job = Job(reading, options, dtype, megatron, threads)
-    size = corpus.total_size(parts) if parts else None
-    with progress_bars.bar(progress, size, "B", "encoding") as bar:
-        run = _Run(tok, job, parts, texts, executor, bar)
+    with corpus.open_corpus(
+        files,
+        reading,
+        texts=texts,
+        threads=threads,
+        executor=executor,
+        progress=progress,
+        leave_out=partial(_is_output, output=path, is_folder=is_folder),
+    ) as source:
+        if source.size == 0:
+            raise source.skipped.empty_corpus()
+        job = Job(reading, options, dtype, megatron, source.threads)
         if is_folder:
-            paths, tally, reused = run.to_folder(path, shard_size or _SHARD_SIZE)
+            paths, tally, reused = _to_folder(source, tok, job, path, shard_size or _SHARD_SIZE)
         else:
-            paths, tally, reused = [path], run.to_file(path), 0
-    tally.skipped.report()
+            paths, tally, reused = [path], _to_file(source, tok, job, path), 0
+        source.skipped = tally.skipped  # which includes those of the reused shards
     return TokenFiles(
         tuple(paths), dtype, tally.tokens, tally.documents, tally.skipped.count, reused
     )
 
 
-@dataclass
-class _Run:
-    """One call's work, whichever its input and its output."""
-
-    tok: Tokenizer
-    job: Job
-    parts: list[corpus.Part]
-    texts: Iterable[str | bytes] | None
-    executor: futures.Executor | None
-    bar: progress_bars.Bar
-
-    def __post_init__(self) -> None:
-        self.encoder = encoding_of(self.tok, **self.job.options)
-
-    def to_file(self, path: str) -> Tally:
-        job = self.job
-        with open_single(path, job) as single:
-            if self.texts is not None:
-                blocks = self._blocks(self.texts)
-                encoded = encode_blocks(self.encoder, blocks, job.threads, job.width)
-                return single.publish(encoded, corpus.Skipped())
-            if self.executor:
-                size = executors.task_size(self.parts)
-                plan = corpus.plan(self.parts, size, job.reading, self.encoder.boundary)
-                work = single.encode_on_workers(self.tok, plan, self.executor, self.bar)
-                return single.publish(*work)
-            folder = single.scratch_folder()
-            work = encode_parts(self.encoder, job, self.parts, self.bar.update, folder)
-            return single.publish(*work)
-
-    def to_folder(self, path: str, shard_size: int) -> tuple[list[str], Tally, int]:
-        with shard_folder.open_folder(path, self.tok, self.job) as folder:
-            if self.texts is not None:
-                groups = texts.in_shards(self._blocks(self.texts), shard_size)
-                shards = folder.encode_groups(groups)
-                unfinished = [False] * len(shards)
-            else:
-                # Megatron reads each shard alone, so there a document must stay in one.
-                boundary = _nowhere if self.job.megatron else self.encoder.boundary
-                plan = corpus.plan(self.parts, shard_size, self.job.reading, boundary)
-                shards = folder.encode_plan(plan, self.executor, self.bar)
-                unfinished = [parts[-1].unfinished for parts in plan]
-            return *folder.publish(shards, unfinished), folder.reused
-
-    def _blocks(self, texts: Iterable[str | bytes]) -> Iterator[Block]:
-        for block, _ in corpus.from_texts(texts, self.encoder.boundary):
-            self.bar.update(len(block.data))
-            yield block
+def _to_file(source: corpus.Corpus, tok: Tokenizer, job: Job, path: str) -> Tally:
+    encoder = encoding_of(tok, **job.options)
+    with open_single(path, job) as single:
+        if source.executor:
+            encoded = single.encode_on_workers(source, tok, source.plan(encoder.boundary))
+        else:
+            encoded = encode(encoder, source, job.width, single.scratch_folder())
+        return single.publish(encoded, source.skipped)
 
 
-def _nowhere(text: bytes, start: int) -> int:
-    """Find no place at which a document may be cut."""
-    return -1
+def _to_folder(
+    source: corpus.Corpus, tok: Tokenizer, job: Job, path: str, shard_size: int
+) -> tuple[list[str], Tally, int]:
+    boundary = encoding_of(tok, **job.options).boundary
+    with shard_folder.open_folder(path, tok, job) as folder:
+        if source.in_memory:
+            blocks = (block for block, _ in source.blocks(boundary))
+            shards = folder.encode_groups(in_shards(blocks, shard_size))
+            unfinished = [False] * len(shards)
+        else:
+            # Megatron reads each shard alone, so there a document must stay in one.
+            plan = source.plan(None if job.megatron else boundary, shard_size)
+            shards = folder.encode_plan(source, plan)
+            unfinished = [parts[-1].unfinished for parts in plan]
+        return *folder.publish(shards, unfinished), folder.reused
 
 
 def _is_folder(path: str) -> bool:
@@ -215,25 +178,15 @@ def _wants_megatron(index: str | None, path: str, is_folder: bool) -> bool:
     return True
 
 
-def _inputs(
-    files: corpus.Files, reading: corpus.Reading, output: str, is_folder: bool
-) -> list[corpus.Part]:
-    """List the corpus, less the shards that an earlier run wrote into one of its folders."""
-    store = store_of(output)
-
-    def is_output(path: str) -> bool:
-        if is_folder:
-            name = os.path.basename(path)
-            return shard_folder.is_dataset_name(name) and _same(path, store.join(output, name))
-        if path.lower().endswith(_SUFFIXES) and _same(path, output):
-            raise ValueError(f"the output {output!r} is also the input: put it somewhere else")
-        return False
-
-    if not (parts := corpus.select(files, reading, leave_out=is_output)):
-        raise ValueError("no corpus is given: name at least one file")
-    if corpus.total_size(parts) == 0:
-        raise corpus.Skipped().empty_corpus()
-    return parts
+def _is_output(path: str, output: str, is_folder: bool) -> bool:
+    """Tell the shards that an earlier run wrote into one of the corpus's folders."""
+    if is_folder:
+        name = os.path.basename(path)
+        in_output = store_of(output).join(output, name)
+        return shard_folder.is_dataset_name(name) and _same(path, in_output)
+    if path.lower().endswith(_SUFFIXES) and _same(path, output):
+        raise ValueError(f"the output {output!r} is also the input: put it somewhere else")
+    return False
 
 
 def _same(path: str, other: str) -> bool:

@@ -5,14 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from .. import corpus
 from .._native.block import Block
-from .._util.progress_bars import Bar
 from ..storage.publishing import Output, open_output
 from ..storage.stores import store_of
 from ..tokenizer import Tokenizer
@@ -22,9 +20,6 @@ from .index import INDEX, Entry, index_bytes, parse_index, with_files_renamed
 from .jobs import Job, encode_blocks
 from .sharding import Shard, Task, shard_name
 from .writer import Tally, file_names
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 _SHARD_FILE = re.compile(r"(shard-\d{5,})\.(bin|bin\.offsets|idx)")
 _RECEIPT = re.compile(r"\.(shard-\d{5,}\.bin)\.receipt")
@@ -49,31 +44,20 @@ class Folder:
         self._own_files()  # refuses now what would be refused after all the work
         self.reused = 0
 
-    def encode_plan(
-        self, plan: list[list[corpus.Part]], executor: Executor | None, bar: Bar
-    ) -> list[Shard]:
+    def encode_plan(self, source: corpus.Corpus, plan: list[list[corpus.Part]]) -> list[Shard]:
         """Return a shard for each list of parts, writing those that no earlier run finished."""
         job, kept = self._job, self._output.kept
         keys = store_of(plan[0][0].path).each(partial(sharding.task_key, self._model, job), plan)
         tasks = [Task(shard_name(i, len(plan)), keys[i], parts) for i, parts in enumerate(plan)]
         shards = self._finished(tasks)
         self.reused = len(shards)
-        bar.update(sum(corpus.total_size(task.parts) or 0 for task in tasks if task.name in shards))
+        reused = [part for task in tasks if task.name in shards for part in task.parts]
+        source.on_read(corpus.total_size(reused) or 0)
         missing = [task for task in tasks if task.name not in shards]
         self._store.make_folder(kept)
-        if executor:
-            written = sharding.run_on_workers(
-                executor, self._tok, job, missing, self._output, kept, bar
-            )
-        else:
-            encoder = encoding_of(self._tok, **job.options)
-
-            def run(index: int, threads: int, on_read: Callable[[int], object]) -> Shard:
-                task, task_job = missing[index], job._replace(threads=threads)
-                return sharding.run_task(encoder, task_job, task, self._home(task), on_read)
-
-            inputs = [task.parts for task in missing]
-            written = list(corpus.run_tasks(run, inputs, job.threads, bar.update))
+        # Only a shard with a key can serve a later run.
+        home = kept if all(keys) else self._output.scratch("shards")
+        written = sharding.write_shards(source, self._tok, job, missing, self._output, home)
         shards.update(zip((task.name for task in missing), written, strict=True))
         return [shards[task.name] for task in tasks]
 
@@ -85,7 +69,9 @@ class Folder:
             task = Task(shard_name(number), "", [])
             encoded = encode_blocks(encoder, blocks, job.threads, job.width)
             shards.append(
-                sharding.write_shard(self._home(task), task, job, encoded, corpus.Skipped())
+                sharding.write_shard(
+                    self._output.scratch("shards"), task, job, encoded, corpus.Skipped()
+                )
             )
         return shards
 
@@ -124,10 +110,6 @@ class Folder:
             for name in filter(_LEFT_BY_A_KILL.fullmatch, self._store.names(output.folder)):
                 self._store.remove(output.path(name))
         return [self._store.join(self._path, name) for name in names], total
-
-    def _home(self, task: Task) -> str:
-        """Return the folder for a task's shard. Only one with a key can serve a later run."""
-        return self._output.kept if task.key else self._output.scratch("shards")
 
     def _finished(self, tasks: list[Task]) -> dict[str, Shard]:
         """Find the tasks' shards in the dataset, or among those of a run that did not end."""

@@ -11,28 +11,19 @@ import errno
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from .. import corpus
-from .._util import import_on_use
-from .._util.progress_bars import Bar
 from .._util.version import __version__
 from ..storage.publishing import Output
 from ..storage.stores import is_url, store_of
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import Encoding, encoding_of
-from .jobs import Encoded, Job, encode_parts
+from .jobs import Encoded, Job, encode
 from .writer import Tally, file_names, write_tokens
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from ..corpus import executors
-else:
-    import_on_use(globals(), "..corpus.executors")
 
 _LEAST_DIGITS = 5
 
@@ -137,42 +128,35 @@ def write_shard(
     return shard
 
 
-def run_task(
-    encoder: Encoding, job: Job, task: Task, folder: str, on_read: Callable[[int], object]
-) -> Shard:
-    encoded, skipped = encode_parts(encoder, job, task.parts, on_read, folder)
-    return write_shard(folder, task, job, encoded, skipped)
-
-
-def run_on_workers(
-    executor: Executor,
-    tok: Tokenizer,
-    job: Job,
-    tasks: list[Task],
-    output: Output,
-    folder: str,
-    bar: Bar,
+def write_shards(
+    source: corpus.Corpus, tok: Tokenizer, job: Job, tasks: list[Task], output: Output, folder: str
 ) -> list[Shard]:
-    """Have workers write shards into `folder`, and return them in the order of `tasks`."""
+    """Write a shard for each task into `folder`, here or on the workers of `source`."""
+    plan = [task.parts for task in tasks]
+    if not source.executor:
+        encoder = encoding_of(tok, **job.options)
+        return list(source.run(_write_here, plan, ((encoder, job, task, folder) for task in tasks)))
     # The model is megabytes, which would otherwise go with every task. Its name is new, so that
     # a task left over from a killed run cannot take it for its own.
     model = output.scratch(f"{os.urandom(6).hex()}.model")
     output.store.write(model, tok.to_bytes())
-    calls = ((model, job, task, folder, output.folder) for task in tasks)
-    shards = {}
-    with closing(executors.run(executor, _on_worker, calls)) as results:
-        for number, shard in results:
-            shards[number] = shard
-            bar.update(corpus.total_size(tasks[number].parts) or 0)
-    return [shards[number] for number in range(len(tasks))]
+    arguments = ((model, job, task, folder, output.folder) for task in tasks)
+    return list(source.run(_write_on_worker, plan, arguments))
 
 
-def _on_worker(
-    stop: executors.Stop, model: str, job: Job, task: Task, folder: str, output: str
+def _write_here(
+    source: corpus.Corpus, encoder: Encoding, job: Job, task: Task, folder: str
+) -> Shard:
+    encoded = encode(encoder, source, job.width, folder)
+    return write_shard(folder, task, job, encoded, source.skipped)
+
+
+def _write_on_worker(
+    source: corpus.Corpus, model: str, job: Job, task: Task, folder: str, output: str
 ) -> Shard:
     try:
         tok = Tokenizer(store_of(model).read(model))
     except FileNotFoundError:
         problem = "A worker cannot see the output folder, which must be on shared storage"
         raise OSError(errno.ENOENT, problem, output) from None
-    return run_task(encoding_of(tok, **job.options), job, task, folder, stop.check)
+    return _write_here(source, encoding_of(tok, **job.options), job, task, folder)

@@ -5,19 +5,14 @@ from __future__ import annotations
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from .. import corpus
-from .._util.progress_bars import Bar
 from .._util.warning import warn
 from ..storage.publishing import Output, open_output
 from ..tokenizer import Tokenizer
 from . import megatron_index, sharding
 from .jobs import Encoded, Job
 from .writer import OFFSET_SIZE, Tally, file_names, write_tokens
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
 
 _COPY_SIZE = 1 << 20
 
@@ -36,17 +31,13 @@ class Single:
         return self._output.store.split(self._output.scratch(self._name))[0]
 
     def encode_on_workers(
-        self, tok: Tokenizer, plan: list[list[corpus.Part]], executor: Executor, bar: Bar
-    ) -> tuple[Encoded, corpus.Skipped]:
+        self, source: corpus.Corpus, tok: Tokenizer, plan: list[list[corpus.Part]]
+    ) -> Encoded:
         """Have workers write shards, and return their ids as those of one file."""
         tasks = [sharding.Task(sharding.shard_name(i), "", parts) for i, parts in enumerate(plan)]
         job, folder = self._job._replace(megatron=False), self._output.scratch("shards")
         self._output.store.make_folder(folder)
-        shards = sharding.run_on_workers(executor, tok, job, tasks, self._output, folder, bar)
-        total = Tally()
-        for shard in shards:
-            total.add(shard.tally)
-        return self._joined(shards), total.skipped
+        return self._joined(sharding.write_shards(source, tok, job, tasks, self._output, folder))
 
     def publish(self, encoded: Encoded, skipped: corpus.Skipped) -> Tally:
         output = self._output

@@ -7,27 +7,21 @@ samples before any word is counted, so that all sources can share one table of w
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, NamedTuple
+from concurrent.futures import Executor
+from dataclasses import replace
+from itertools import chain, islice
+from typing import NamedTuple
 
 from .. import corpus
 from .._native.block import Block
-from .._util import import_on_use, progress_bars
-from .._util.threads import thread_count
+from .._native.words import CountSpec, WordCounter
+from .._util import progress_bars
 from ..errors import CorpusError
+from . import weighting
 from .sampling import Sample, Sizes
-from .sources import RANKS, Files, Run, Stream, share_of
-
-if TYPE_CHECKING:
-    import tempfile
-    from concurrent.futures import Executor
-
-    from .._native.words import CountSpec, WordCounter
-    from ..corpus import executors
-    from . import weighting
-else:
-    import_on_use(globals(), "tempfile", "..corpus.executors", ".weighting")
+from .sources import RANKS, rereadable, run_job, share_of
 
 Name = str | os.PathLike[str]
 WeightedFiles = Mapping[Name | tuple[Name, ...], float]
@@ -61,7 +55,7 @@ class Counted(NamedTuple):
 class _Source(NamedTuple):
     name: str
     weight: float
-    blocks: Files | Stream
+    documents: corpus.Corpus
 
 
 def count_words(
@@ -80,40 +74,30 @@ def count_words(
     is_weighted = isinstance(files, Mapping) or mix.balance
     is_mix = is_weighted or mix != Mix()
     weights = _named_sources(() if files is None else files, each_alone=is_mix)
-    selected = corpus.select_each([names for names, _ in weights], reading)
-    parts = [part for some in selected for part in some]
-    if (given := bool(parts) + (texts is not None) + (counts is not None)) != 1:
-        problem = "more than one corpus is given" if given else "no corpus is given"
-        raise ValueError(f"{problem}: pass exactly one of files, texts and counts")
-    if not parts:
-        reading.refuse_without_files()
-        if mix.balance:
+    with corpus.open_corpus(
+        [name for names, _ in weights for name in names],
+        reading,
+        texts=texts,
+        counts=counts,
+        threads=threads,
+        executor=executor,
+        progress=progress and not is_mix,  # a mix has a bar for each reading
+        label="counting",
+        takes_weights=True,
+    ) as whole:
+        if not is_mix:
+            return _count_one(spec, whole)
+        if whole.in_memory and mix.balance:
             raise ValueError("balance is for several sources of files, not for texts or counts")
-    if executor is not None:
-        executor = executors.usable(executor, parts)
-    run = Run(spec, reading, thread_count(1 if executor and threads is None else threads), executor)
-
-    if texts is not None:
-        sources = [
-            _Source("texts", 1, Stream(run, lambda _: corpus.from_texts(texts, spec.boundary)))
-        ]
-    elif counts is not None:
-        sources = [
-            _Source("counts", 1, Stream(run, lambda _: corpus.from_counts(counts, spec.boundary)))
-        ]
-    elif is_mix:
-        sources = [
-            _Source(", ".join(names) or "()", weight, _rereadable(run, some))
-            for (names, weight), some in zip(weights, selected, strict=True)
-        ]
-    else:
-        sources = [_Source("files", 1, Files(run, parts))]
-    if not is_mix:
-        return _count_one(spec, sources[0].blocks, progress)
-    with ExitStack() as cleanup:
-        for source in sources:
-            if isinstance(source.blocks, Stream):
-                source.blocks.keep(cleanup.enter_context(tempfile.TemporaryFile()))
+        if whole.in_memory:
+            sources = [_source("counts" if texts is None else "texts", 1, whole)]
+        else:
+            sources, found = [], iter(whole.named)
+            for names, weight in weights:
+                parts = list(chain(*islice(found, len(names))))
+                sources.append(
+                    _source(", ".join(names) or "()", weight, replace(whole, parts=parts))
+                )
         return _count_mix(spec, sources, mix, is_weighted, progress)
 
 
@@ -126,20 +110,19 @@ def _named_sources(
     return [([name], 1) for name in names] if each_alone else [(names, 1)]
 
 
-def _rereadable(run: Run, parts: list[corpus.Part]) -> Files | Stream:
-    if corpus.total_size(parts) is None:  # there is a pipe among them
-        return Stream(run, lambda reader: reader.weighted(parts))
-    return Files(run, parts)
+def _source(name: str, weight: float, documents: corpus.Corpus) -> _Source:
+    if documents.size is None:
+        copy = documents.cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        documents = rereadable(documents, copy)
+    return _Source(name, weight, documents)
 
 
-def _count_one(spec: CountSpec, source: Files | Stream, progress: bool) -> Counted:
+def _count_one(spec: CountSpec, source: corpus.Corpus) -> Counted:
     counters = _Counters(spec)
-    with progress_bars.bar(progress, source.size, "B", "counting") as bar:
-        skipped = source.read(_Count(counters), RANKS, bar.update)
+    run_job(source, _Count(counters), RANKS, spec.boundary)
     words = counters.total()
     if not words.size:
-        raise skipped.empty_corpus()
-    skipped.report()
+        raise source.skipped.empty_corpus()
     return Counted(words)
 
 
@@ -152,11 +135,11 @@ def _count_mix(
     sources = [source for source, weight in zip(sources, weights, strict=True) if weight]
     weights = [weight for weight in weights if weight]
     ranks = [share_of(RANKS, i, len(sources)) for i in range(len(sources))]
-    known = [source.blocks.size for source in sources if source.blocks.size is not None]
+    known = [source.documents.size for source in sources if source.documents.size is not None]
     to_read = sum(known) if len(known) == len(sources) else None
 
     with progress_bars.bar(progress, to_read, "B", "measuring") as bar:
-        sizes = _measure(sources, ranks, is_weighted, bar)
+        sizes = _measure(spec, sources, ranks, is_weighted, bar)
     samples = [Sample.of(size, mix.max_bytes or size.total) for size in sizes]
     amounts = [sample.weighted_size(size) for sample, size in zip(samples, sizes, strict=True)]
     if mix.balance:
@@ -171,26 +154,31 @@ def _count_mix(
             sampled = min(size, mix.max_bytes or size)
             excerpt = Sample.of(sizes[i], _EXCERPT_SIZE) if mix.wants_excerpts else None
             job = _Count(counters, factors[i], samples[i] if sampled < size else None, excerpt)
-            source.blocks.read(job, ranks[i], bar.update)
+            # The first reading has counted the bad records.
+            again = replace(source.documents, on_read=bar.update, skipped=corpus.Skipped())
+            run_job(again, job, ranks[i], spec.boundary)
             share = amounts[i] * factors[i] / whole
             ingredients.append(Ingredient(source.name, size, sampled, share, job.excerpt))
     return Counted(counters.total(), unit, tuple(ingredients))
 
 
 def _measure(
-    sources: list[_Source], ranks: list[range], is_weighted: bool, bar: progress_bars.Bar
+    spec: CountSpec,
+    sources: list[_Source],
+    ranks: list[range],
+    is_weighted: bool,
+    bar: progress_bars.Bar,
 ) -> list[Sizes]:
     sizes = [Sizes() for _ in sources]
-    all_skipped = corpus.Skipped()
+    skipped = sources[0].documents.skipped  # which all sources share
     for source, size, some in zip(sources, sizes, ranks, strict=True):
-        skipped = source.blocks.read(size, some, bar.update)
-        all_skipped.add(skipped.count, skipped.first)
+        skipped_before = skipped.count
+        run_job(replace(source.documents, on_read=bar.update), size, some, spec.boundary)
         if is_weighted and not size.total:
-            cause = f" ({skipped})" if skipped.count else ""
+            cause = f" ({skipped})" if skipped.count > skipped_before else ""
             raise CorpusError(f"{source.name} has a weight but no text{cause}: leave it out")
     if not any(size.total for size in sizes):
-        raise all_skipped.empty_corpus()
-    all_skipped.report()
+        raise skipped.empty_corpus()
     return sizes
 
 

@@ -5,7 +5,8 @@ import pytest
 import bpecore
 from bpecore.analysis import compare, report
 from bpecore.analysis.survey import Sample
-from bpecore.corpus import from_texts, read_options
+from bpecore.corpus import read_options
+from bpecore.corpus.blocks import from_texts
 
 
 @pytest.mark.parametrize("name", [None, "llama2.model"])

@@ -18,7 +18,7 @@ from containers import as_jsonl, as_parquet
 import bpecore
 from bpecore import CorpusError, encode_files
 from bpecore.cli import main
-from bpecore.corpus import Reader, executors
+from bpecore.corpus import Corpus, tasks
 
 both_modes = pytest.mark.parametrize("mode", ["codepoint", "byte"])
 
@@ -76,7 +76,7 @@ def test_workers_give_the_bytes_of_one_thread(
 ):
     expected = results(corpus, mode, tmp_path / "one", threads=1)
     executor = request.getfixturevalue(workers)
-    monkeypatch.delattr(Reader, "weighted")  # so the driver cannot be reading the corpus
+    monkeypatch.delattr(Corpus, "_work")  # so the driver cannot be reading the corpus
     assert results(corpus, mode, tmp_path / "many", executor=executor) == expected
 
 
@@ -93,7 +93,7 @@ class Killer(Executor):
         class Fatal:  # local, so that it is sent by value
             reads = 0
 
-            def check(self, _):
+            def check(self):
                 self.reads += 1
                 if self.reads == 2 and not mark.exists():
                     mark.touch()
@@ -115,7 +115,7 @@ def test_the_scheduler_option(corpus, cluster, tmp_path, monkeypatch):
     for name, how in [("one", "--threads=1"), ("many", f"--scheduler={cluster.scheduler.address}")]:
         assert main(["train", files, "-o", f"{name}.model", "--vocab-size=900", how]) == 0
         assert main(["encode", f"{name}.model", files, "-o", f"{name}.bin", how]) == 0
-        monkeypatch.setattr(Reader, "weighted", None)
+        monkeypatch.setattr(Corpus, "_work", None)
     for suffix in (".model", ".bin", ".bin.offsets"):
         assert Path(f"one{suffix}").read_bytes() == Path(f"many{suffix}").read_bytes()
 
@@ -156,7 +156,7 @@ def test_leaving_early_stops_running_tasks_and_cancels_the_rest():
 
     with (
         ThreadPoolExecutor(2) as threads,
-        closing(executors.run(threads, task, zip(range(999)))) as finished,
+        closing(tasks.run(threads, task, zip(range(999)), 256)) as finished,
     ):
-        assert next(finished) == (0, True)
+        assert next(finished) is True
     assert 1 <= len(stopped) <= 2 and not os.path.exists(stopped[0])

@@ -11,8 +11,8 @@ import pytest
 
 from bpecore._native import USES_SIMD
 from bpecore._native.readers import JsonScan
-from bpecore.corpus import Reader, Reading, documents, find, json_files, read_options
-from bpecore.corpus.fields import BadRecord
+from bpecore.corpus import Corpus, Reading, documents, find, read_options
+from bpecore.corpus.records import BadRecord, parse_json_line
 from bpecore.errors import CorpusError
 
 ROUNDS = int(os.environ.get("BPECORE_JSON_ROUNDS", "300"))
@@ -77,15 +77,13 @@ def test_the_first_fault_is_reported_however_far_the_reading_is_ahead(threads, s
     good = '{"text": "a"}\n'
     parts = find([save("a.jsonl", f"{good * 40}[]\n{good}"), save("b.txt", b"\xff\nb")])
 
-    def count(reader):
-        return sum(
-            reader.map(lambda block, *_: len(block.documents()), reader.work(parts), threads)
-        )
+    def count(source):
+        return sum(source.map(lambda block: len(block.documents()), None))
 
     with pytest.raises(CorpusError, match=r"a\.jsonl, line 41: not a JSON object"):
-        count(Reader(Reading()))
-    assert count(reader := Reader(Reading(skip_bad_records=True))) == 42
-    assert reader.skipped.count == 2 and "line 41" in reader.skipped.first
+        count(Corpus(parts, Reading(), threads))
+    assert count(source := Corpus(parts, Reading(skip_bad_records=True), threads)) == 42
+    assert source.skipped.count == 2 and "line 41" in source.skipped.first
 
 
 # ---- The scanner against `json` ----
@@ -151,7 +149,7 @@ def damaged(rng, line):
 
 def by_json(line, field):
     try:
-        return json_files.parse_line(line.decode(), field)
+        return parse_json_line(line.decode(), field)
     except (BadRecord, UnicodeDecodeError):
         return None
 

@@ -77,20 +77,89 @@ def test_a_json_array_gives_its_records_field(save):
     assert read(save("a.json", as_jq_prints), field="body") == ['é\n"x"', "b"]
 
 
+# ---- A file of records is read as records, or the run stops and says what it found ----
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl", "data/a.json.gz", "dump"])
+@pytest.mark.parametrize("texts", [["a"], ["a\nb", "c"], ["long " * 300_000, "c"]], ids=len)
+def test_what_jq_prints_gives_the_records_texts(name, texts, save):
+    records = [{"meta": {"id": 1}, "text": text} for text in texts]
+    data = "".join(json.dumps(record, indent=2) + "\n" for record in records).encode()
+    path = save(name, gzip.compress(data) if name.endswith(".gz") else data)
+    assert read(path) == texts
+    if name != "dump":
+        assert read(path.parent) == texts
+
+
+@pytest.mark.parametrize("first", ['{"text": "cut', '{"text": "a",'])
+def test_json_lines_whose_first_line_is_broken_are_still_lines(first, save):
+    with pytest.warns(UserWarning, match="skipped 1 bad record.*line 1"):
+        assert read(save("a.jsonl", first + '\n{"text": "b"}'), skip_bad_records=True) == ["b"]
+
+
 @pytest.mark.parametrize(
-    ("name", "text"), [("a.json", '[\n {"id": 1, "body": "a"}\n]'), ("a.csv", "id,body\n1,a")]
+    "table",
+    [
+        "Reviews\nid,text\n1,a\n2,b\n",
+        "Reviews,,\n,,\nid,text,stars\n1,a,5\n2,b,4\n",
+        "Reviews, March\nid,text\n1,a\n2,b\n",
+        '"Reviews,\nMarch";\nExported;today\n\nid;text;stars\n1;a;5\n2;b;4\n',
+        "Reviews\n\ntext\na\nb\n",
+    ],
 )
-def test_with_no_field_named_or_found_a_file_stays_text(name, text, save, tmp_path):
+def test_a_title_above_the_header_is_passed_over(table, save):
+    assert read(save("a.csv", table)) == ["a", "b"]
+
+
+def test_a_fault_below_a_title_has_its_line_number(save):
+    with pytest.raises(CorpusError, match="line 4: the header has 2 cells"):
+        read(save("a.csv", "Reviews\n\nid,text\n1,a,b\n"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "found"),
+    [
+        ("a.json", '[\n {"id": 1, "body": "a"}\n]', "fields found: 'id', 'body'"),
+        ("a.json", '{"data":[{"text":"a"}]}', "fields found: 'data'"),
+        ("a.json", '{\n "data": []\n}', "fields found: 'data'"),
+        ("a.json", '["a"]', "a string, which has no fields"),
+        ("a.json", '// exported\n[{"text": "a"}]', "line 1: broken JSON"),
+        ("a.csv", "id,body\n1,a", "fields found: 'id', 'body'"),
+        ("a.csv", "Reviews\nid,body\n1,a", "fields found: 'id', 'body'"),
+        ("a.tsv", "a\t1\nb\t2", "fields found: 'a', '1'"),
+        # A cell that says "text" is no header.
+        ("a.csv", "id,kind\n1,text\n2,image", "fields found: 'id', 'kind'"),
+        ("a.csv", ",kind\n0,text\n1,image", "fields found: '', 'kind'"),
+        ("a.csv", "kind\ntext\nimage", "fields found: 'kind'"),
+    ],
+)
+def test_records_with_no_text_field_stop_the_run(name, text, found, save, tmp_path):
     path = save(name, text)
-    with pytest.warns(UserWarning, match="fields found: 'id', 'body'.* read as plain text"):
-        assert read(path, document="file") == [text]
+    save("b" + path.suffix, text)
+    for files in (path, tmp_path, tmp_path / f"*{path.suffix}"):
+        with pytest.raises(CorpusError, match=f'{name}.*{found}.*input_format="text"'):
+            read(files)
     assert read(path, document="file", input_format="text") == [text]
-    assert read(tmp_path, document="file") == [text]
+    save("program.py", "print('hello')\n" * 9)
+    assert read(tmp_path, document="file")[0] == text
 
 
-def test_a_file_that_is_json_only_by_name_is_announced(save):
-    with pytest.warns(UserWarning, match=r"a\.json is not JSON"):
-        read(save("a.json", '// exported\n[{"text": "a"}]'))
+def test_a_long_readme_does_not_make_a_dataset_text(save, tmp_path):
+    save("README.md", "About these reviews. " * 99)
+    save("a.csv", "id,body\n1,a")
+    with pytest.warns(UserWarning, match="left out"), pytest.raises(CorpusError, match="'body'"):
+        read(tmp_path)
+
+
+def test_a_set_of_texts_is_refused_since_it_has_no_order(tmp_path):
+    tok = bpecore.train(texts=["abab"], vocab_size=257, mode="byte")
+    for call in (
+        lambda texts: bpecore.train(texts=texts, vocab_size=257, mode="byte"),
+        lambda texts: bpecore.encode_files(tok, texts=texts, output=tmp_path / "t.bin"),
+        lambda texts: audit(tok, texts=texts),
+    ):
+        with pytest.raises(TypeError, match="a set has none"):
+            call({"abab", "cdcd"})
 
 
 # ---- An option is used or refused ----
@@ -224,12 +293,22 @@ def test_utf16_without_a_mark_is_not_guessed_either(save):
 # ---- Folders ----
 
 
-def test_plain_files_among_a_dataset_get_one_warning(save, tmp_path):
-    save("README.md", "A dataset, described at length")
+def test_a_datasets_readme_and_licence_are_no_documents(save, tmp_path):
+    readme = save("README.md", "A dataset, described at length")
     save("LICENSE", "Free")
+    save("dataset_infos.json", '{"default": {}}')
     save("data/train.jsonl.gz", gzip.compress(as_jsonl(["a"]).encode()))
-    with pytest.warns(UserWarning, match=r"LICENSE', '.*README\.md'.*\*\*/\*\.jsonl\.gz") as seen:
-        assert len(read(tmp_path)) == 3
+    with pytest.warns(UserWarning, match=r"left out .*LICENSE', '.*README\.md'") as seen:
+        assert read(tmp_path) == ["a"]
+    assert len(seen) == 1
+    assert read([readme, tmp_path / "data"]) == ["A dataset, described at length", "a"]
+
+
+def test_plain_files_among_a_dataset_get_one_warning(save, tmp_path):
+    save("notes.txt", "b")
+    save("data/train.jsonl.gz", gzip.compress(as_jsonl(["a"]).encode()))
+    with pytest.warns(UserWarning, match=r"notes\.txt'.*\*\.jsonl\.gz") as seen:
+        assert read(tmp_path) == ["a", "b"]
     assert len(seen) == 1
     assert read(str(seen[0].message).split("'")[-2]) == ["a"]
 

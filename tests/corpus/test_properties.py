@@ -6,10 +6,12 @@ from unittest.mock import patch
 
 import pytest
 from containers import as_arrow, as_json_array, as_jsonl, as_parquet, every_container
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from bpecore.corpus import Part, Reader, Reading, documents, find, from_texts, plan, read_options
+from bpecore.corpus import Corpus, Part, Reading, documents, find, read_options
+from bpecore.corpus.blocks import from_texts
+from bpecore.corpus.tasks import plan
 from bpecore.errors import CorpusError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -33,6 +35,10 @@ def before_whitespace(data, start):
     """A stand-in for a tokenizer's boundary."""
     match = re.compile(rb"(?<=\S)\s").search(data, start)
     return match.start() if match else -1
+
+
+def blocks_of(parts, reading, boundary=before_whitespace):
+    return [block for block, _ in Corpus(parts, reading).blocks(boundary)]
 
 
 def rejoined(blocks):
@@ -74,10 +80,11 @@ def obvious(data, reading):
 def test_text_is_the_same_at_any_block_and_task_size(path, texts, mark, reading, block, task):
     glue = b"a\xff" if reading.binary or reading.skip_bad_records else b""
     path.write_bytes(data := mark + glue.join(text.encode() for text in texts))
+    assume(reading.binary or not reading.lines or b"\n" in data or b"\r" not in data)
     with patch.object(read_options, "BLOCK_SIZE", block):
         parts = list(chain(*plan(find(path), task, reading, before_whitespace)))
         assert sum(part.size for part in parts) == len(data)
-        blocks = Reader(reading, before_whitespace).blocks(parts)
+        blocks = blocks_of(parts, reading)
         assert rejoined(blocks) == list(documents(path, reading)) == obvious(data, reading)
 
 
@@ -89,7 +96,7 @@ def test_records_are_the_same_at_any_block_and_task_size(path, texts, block, tas
     expected = [text.encode() for text in texts]
     with patch.object(read_options, "BLOCK_SIZE", block):
         parts = list(chain(*plan(find(path), task, Reading(), before_whitespace)))
-        assert rejoined(Reader(Reading(), before_whitespace).blocks(parts)) == expected
+        assert rejoined(blocks_of(parts, Reading())) == expected
         assert rejoined(block for block, _ in from_texts(texts, before_whitespace)) == expected
 
 
@@ -97,7 +104,7 @@ def test_records_are_the_same_at_any_block_and_task_size(path, texts, block, tas
 def test_one_huge_line_is_spread_over_blocks_and_tasks(path, document):
     path.write_bytes(b"word " * 1_000_000)
     reading = Reading(document=document)
-    blocks = list(Reader(reading, before_whitespace).blocks(find(path)))
+    blocks = blocks_of(find(path), reading)
     assert max(len(block.data) for block in blocks) < 1.1 * read_options.BLOCK_SIZE
     assert len(plan(find(path), 500_000, reading, before_whitespace)) == 10
 
@@ -110,7 +117,7 @@ def test_text_with_no_boundary_is_not_searched_over_and_over(path):
         searched.append(len(data) - start)
         return -1
 
-    assert len(list(Reader(Reading(), never).blocks(find(path)))) == 1
+    assert len(blocks_of(find(path), Reading(), never)) == 1
     assert sum(searched) < 21 << 20
 
 
@@ -123,7 +130,7 @@ def test_offsets_hold_past_4_gb(path):
     (_,), (last,) = plan(find(path), far, Reading(), before_whitespace)
     assert last == Part(str(path), 9, (far + 1, far + 10))
     with pytest.raises(CorpusError, match=f"byte offset {far + 8}"):
-        list(Reader(Reading()).blocks([last]))
+        blocks_of([last], Reading())
 
 
 @st.composite

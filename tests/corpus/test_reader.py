@@ -21,7 +21,8 @@ from containers import (
     spellings,
 )
 
-from bpecore.corpus import Reader, Reading, documents, find, read_options
+from bpecore.corpus import Corpus, Reading, documents, find, read_options
+from bpecore.corpus.files import decompress
 from bpecore.errors import CorpusError
 
 LINES = ["héllo wörld", "", "  indented\t", "안녕 🦊 \u2028\x85\ufeff", "a\rb", '{"q": 1}'] * 9
@@ -47,7 +48,7 @@ def test_every_container_gives_the_same_documents(name, save, monkeypatch, any_b
 @pytest.mark.parametrize("name", CONTAINERS)
 def test_progress_adds_up_to_the_size_on_disk(name, save):
     steps = []
-    list(Reader(Reading(), on_read=steps.append).blocks(find(save(name, CONTAINERS[name]))))
+    list(Corpus(find(save(name, CONTAINERS[name])), Reading(), on_read=steps.append).blocks())
     assert sum(steps) == len(CONTAINERS[name])
 
 
@@ -80,11 +81,10 @@ def test_json_surrogates_follow_the_rule_for_strings(save):
 
 @pytest.mark.parametrize(
     "text",
-    ['{"a": 1}', '{\n "text": "a"\n}', "[1, 2]", "{ int a; }\n{ }", "PAR1 is a gene", "BZh9 is"],
+    ['{"a": 1}', '{\n "a": "b"\n}', "[1, 2]", "{ int a; }\n{ }", "PAR1 is a gene", "BZh9 is"],
 )
-@pytest.mark.filterwarnings("ignore:.* is not JSON")
 def test_text_that_only_resembles_a_container_stays_text(text, save):
-    assert read(save("data.json", text), document="file") == [text]
+    assert read(save("data", text), document="file") == [text]
 
 
 def test_the_format_can_be_named(save):
@@ -98,9 +98,11 @@ def test_a_long_first_record_is_still_json_lines(save):
     assert read(save("dump", as_text([record] * 2))) == ["a", "a"]
 
 
-def test_cr_line_ends_are_announced(save):
-    with pytest.warns(UserWarning, match="CR line ends"):
-        assert read(save("a.txt", "a\rb\r")) == ["a\rb\r"]
+def test_cr_line_ends_are_not_taken_for_one_line(save):
+    path = save("a.txt", "a\rb\r")
+    with pytest.raises(CorpusError, match="CR line ends"):
+        read(path)
+    assert read(path, document="file") == ["a\rb\r"]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +122,7 @@ def test_string_types_of_tables(kind, save):
 
 def test_weights(save):
     path = save("a.tsv", f"a b\t2\r\nc\t2\n\nd\t{2**63}")
-    blocks = Reader(Reading(input_format="tsv")).weighted(find(path))
+    blocks = Corpus(find(path), Reading(input_format="tsv")).blocks()
     assert [(b.data, list(b.ends), w) for b, w in blocks] == [
         (b"a bc", [3, 4], 2),
         (b"d", [1], 2**63),
@@ -183,7 +185,7 @@ def test_a_bad_record_is_located_or_skipped_and_counted(case, save, any_block_si
         (as_parquet(["a"], "body"), "fields found: 'id', 'body'"),
         (as_parquet([1.5]), "of the type double"),
         (as_parquet(["a"])[:-9], "damaged or cut off"),
-        (as_arrow(["a"])[:-8], "damaged or cut off"),
+        (as_arrow(["a"])[:-9], "damaged or cut off"),
         (as_arrow([b"\xc3", b"\xa9"]), "row 1: not valid UTF-8"),
         (b'[{"text": "a"},\n{"text": "b"}', "line 2: broken JSON"),
         (b'[{"text": "a"},\n\n{"text" "b"}]', "line 3: broken JSON"),
@@ -202,15 +204,49 @@ def test_a_binary_file_is_skipped_as_one_record(save, tmp_path):
         assert read(tmp_path, document="file", skip_bad_records=True) == ["text"]
 
 
-def test_gzip_is_read_without_isal_and_with_any_header(save, monkeypatch, any_block_size):
-    with gzip.GzipFile("a long name" * 9, "wb", fileobj=(file := io.BytesIO())) as named:
-        named.write(b"some text\n")
-    extra_field = b"\x1f\x8b\x08\x04" + bytes(6) + b"\6\0BC\2\0\0\0"  # as bgzip writes
-    members = file.getvalue() + extra_field + gzip.compress(b"more\n")[10:]
-    path = save("a.gz", members * 50)
-    assert read(path) == ["some text", "more"] * 50
-    monkeypatch.setitem(sys.modules, "isal.igzip_lib", None)
-    assert read(path) == ["some text", "more"] * 50
+def gzip_member(text, extra=b"", name=b""):
+    """One member with an extra field, as bgzip, dictzip and pgzip write, and maybe a name."""
+    header = b"\x1f\x8b\x08" + (b"\x0c" if name else b"\x04") + bytes(6)
+    field = b"RA" + len(extra).to_bytes(2, "little") + extra
+    header += len(field).to_bytes(2, "little") + field + (name + b"\0" if name else b"")
+    return header + gzip.compress(text.encode())[10:]
+
+
+@pytest.mark.parametrize("has_isal", [True, False])
+def test_gzip_is_read_with_any_header(has_isal, save, monkeypatch, any_block_size):
+    if not has_isal:
+        monkeypatch.setitem(sys.modules, "isal.igzip", None)
+    dictzip = gzip_member("some text\n", extra=bytes(range(256)) * 250, name=b"words.dict")
+    assert read(save("a.dz", dictzip)) == ["some text"]
+    lines = [f"line {number}" for number in range(3000)]
+    pgzip = [gzip_member(f"{line}\n", extra=bytes(4), name=b"corpus.txt" * 5) for line in lines]
+    assert read(save("a.gz", b"".join(pgzip))) == lines
+
+
+def test_a_failing_disk_is_not_blamed_on_the_archive():
+    def chunks():
+        yield gzip.compress(b"text")[:12]
+        raise OSError("the disk is gone")
+
+    with pytest.raises(OSError, match="the disk is gone"):
+        list(decompress(chunks(), "gzip", "a.gz", 100))
+
+
+def test_an_arrow_stream_needs_no_end_mark(save):
+    data = as_arrow(LINES)[:-8]
+    assert pyarrow.ipc.open_stream(data).read_all()["text"].to_pylist() == LINES
+    assert read(save("a.arrow", data)) == LINES
+
+
+@pytest.mark.parametrize("field", ["text", "text.*.content"])
+@pytest.mark.parametrize("write", [as_parquet, as_arrow])
+def test_a_column_of_only_nulls_holds_bad_records(write, field, save):
+    nulls = save("nulls", write([None, None]))
+    good = save("good", write(["a"] if field == "text" else [[{"content": "a"}]]))
+    with pytest.raises(CorpusError, match=r"nulls, row 1: the field .* is null"):
+        read([nulls, good], field=field)
+    with pytest.warns(UserWarning, match="skipped 2 bad records"):
+        assert read([nulls, good], field=field, skip_bad_records=True) == ["a"]
 
 
 def test_a_pause_in_a_non_blocking_pipe_is_not_its_end(monkeypatch):

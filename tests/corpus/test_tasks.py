@@ -40,7 +40,7 @@ def source(request, save, tmp_path):
 
 
 def test_the_model_and_the_ids_are_those_of_one_reader(tok, source, tmp_path):
-    assert len(corpus.local_tasks(corpus.find(source), corpus.Reading(), 8)) >= 8
+    assert len(corpus.Corpus(corpus.find(source), corpus.Reading(), 8).plan(None)) >= 8
     assert bpecore.train(source, threads=8, **OPTIONS).to_bytes() == tok.to_bytes()
     batch = tok.encode_batch(TEXTS)
     bpecore.encode_files(tok, source, tmp_path / "t.bin", threads=8, dtype="uint32")
@@ -56,9 +56,10 @@ def test_the_model_and_the_ids_are_those_of_one_reader(tok, source, tmp_path):
 
 
 def test_files_are_read_at_the_same_time(source):
-    tasks = corpus.local_tasks(corpus.find(source), corpus.Reading(), 4)[:4]
+    whole = corpus.Corpus(corpus.find(source), corpus.Reading(), 4)
     meeting = threading.Barrier(4, timeout=30)
-    assert sorted(corpus.run_tasks(lambda *_: meeting.wait(), tasks, 4, int)) == [0, 1, 2, 3]
+    arrivals = whole.run(lambda _: meeting.wait(), whole.plan(None)[:4], [()] * 4)
+    assert sorted(arrivals) == [0, 1, 2, 3]
 
 
 def test_the_first_fault_is_reported_and_all_are_counted(tok, save, tmp_path):
@@ -81,20 +82,20 @@ def test_the_first_fault_is_reported_and_all_are_counted(tok, save, tmp_path):
 
 
 def test_closing_stops_the_tasks_that_run(source):
-    tasks = corpus.local_tasks(corpus.find(source), corpus.Reading(), 4)[:2]
+    whole = corpus.Corpus(corpus.find(source), corpus.Reading(), 4)
     started, ended = threading.Event(), threading.Event()
 
-    def task(index, threads, on_read):
+    def work(task, index):
         if index == 0:
             return started.wait(30)
         started.set()
         try:
             while not ended.wait(0.001):
-                on_read(1)
+                task.on_read(1)
         finally:
             ended.set()
 
-    results = corpus.run_tasks(task, tasks, 4, int)
+    results = whole.run(work, whole.plan(None)[:2], [(0,), (1,)])
     assert next(results)
     results.close()
     assert ended.is_set()

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 import bpecore
 from bpecore import CorpusError
-from bpecore.corpus import executors, read_options
+from bpecore.corpus import read_options, tasks
 from bpecore.trainer.sampling import even_ranges
 
 both_modes = pytest.mark.parametrize("mode", ["codepoint", "byte"])
@@ -188,7 +188,7 @@ def test_threads_blocks_and_workers_change_nothing(mode, most, prose, pool, tmp_
         return train(mix, 900, **options).to_bytes(), [source[:4] for source in sources]
 
     wanted = result(threads=1)
-    monkeypatch.setattr(executors, "task_size", lambda _: 7001)
+    monkeypatch.setattr(tasks, "size_for_workers", lambda _: 7001)
     assert result(executor=pool) == wanted
     for threads, size in [(1, 777), (3, 200), (8, 4096)]:
         monkeypatch.setattr(read_options, "BLOCK_SIZE", size)
