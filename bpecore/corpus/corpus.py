@@ -166,7 +166,7 @@ def open_corpus(
     On leaving, all threads are ended and one warning tells of the records that were skipped.
     """
     if reading.input_format == "tsv" and not takes_weights:
-        raise ValueError('input_format="tsv" is for training: nothing else has a use for weights')
+        raise ValueError('input_format="tsv" is for training: ids and analyses have no weights')
     named = []
     for name in names_in(() if files is None else files):
         found = [part for part in find(name) if not (leave_out and leave_out(part.path))]
@@ -177,7 +177,7 @@ def open_corpus(
     given = bool(source.parts) + (texts is not None) + (counts is not None)
     if given != 1:
         problem = "more than one corpus is given" if given else "no corpus is given"
-        raise ValueError(f"{problem}: pass either files or texts")
+        raise ValueError(f"{problem}: pass exactly one, either files or texts")
     if texts is not None:
         source.in_memory = partial(from_texts, texts)
     elif counts is not None:

@@ -55,9 +55,7 @@ class Folder:
         source.on_read(corpus.total_size(reused) or 0)
         missing = [task for task in tasks if task.name not in shards]
         self._store.make_folder(kept)
-        # Only a shard with a key can serve a later run.
-        home = kept if all(keys) else self._output.scratch("shards")
-        written = sharding.write_shards(source, self._tok, job, missing, self._output, home)
+        written = sharding.write_shards(source, self._tok, job, missing, self._output)
         shards.update(zip((task.name for task in missing), written, strict=True))
         return [shards[task.name] for task in tasks]
 
@@ -70,7 +68,7 @@ class Folder:
             encoded = encode_blocks(encoder, blocks, job.threads, job.width)
             shards.append(
                 sharding.write_shard(
-                    self._output.scratch("shards"), task, job, encoded, corpus.Skipped()
+                    sharding.home(task, self._output), task, job, encoded, corpus.Skipped()
                 )
             )
         return shards

@@ -128,19 +128,25 @@ def write_shard(
     return shard
 
 
+def home(task: Task, output: Output) -> str:
+    """Return the folder for a task's shard. Only one with a key can serve a later run."""
+    return output.kept if task.key else output.scratch("shards")
+
+
 def write_shards(
-    source: corpus.Corpus, tok: Tokenizer, job: Job, tasks: list[Task], output: Output, folder: str
+    source: corpus.Corpus, tok: Tokenizer, job: Job, tasks: list[Task], output: Output
 ) -> list[Shard]:
-    """Write a shard for each task into `folder`, here or on the workers of `source`."""
+    """Write a shard for each task, here or on the workers of `source`."""
     plan = [task.parts for task in tasks]
     if not source.executor:
         encoder = encoding_of(tok, **job.options)
-        return list(source.run(_write_here, plan, ((encoder, job, task, folder) for task in tasks)))
+        calls = ((encoder, job, task, home(task, output)) for task in tasks)
+        return list(source.run(_write_here, plan, calls))
     # The model is megabytes, which would otherwise go with every task. Its name is new, so that
     # a task left over from a killed run cannot take it for its own.
     model = output.scratch(f"{os.urandom(6).hex()}.model")
     output.store.write(model, tok.to_bytes())
-    arguments = ((model, job, task, folder, output.folder) for task in tasks)
+    arguments = ((model, job, task, home(task, output), output.folder) for task in tasks)
     return list(source.run(_write_on_worker, plan, arguments))
 
 

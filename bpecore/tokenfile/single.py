@@ -37,7 +37,7 @@ class Single:
         tasks = [sharding.Task(sharding.shard_name(i), "", parts) for i, parts in enumerate(plan)]
         job, folder = self._job._replace(megatron=False), self._output.scratch("shards")
         self._output.store.make_folder(folder)
-        return self._joined(sharding.write_shards(source, tok, job, tasks, self._output, folder))
+        return self._joined(sharding.write_shards(source, tok, job, tasks, self._output))
 
     def publish(self, encoded: Encoded, skipped: corpus.Skipped) -> Tally:
         output = self._output
