@@ -112,7 +112,8 @@ static bpe_options choose_options(const bpe_model *model, uint64_t *choices, uin
     if (!pick(choices, 8) && bpe_eos_id(model) >= 0) options.flags |= BPE_EOS;
     if (!pick(choices, 4)) options.flags |= BPE_ALLOW_SPECIAL;
     if (!pick(choices, 3)) options.flags |= BPE_LOSSLESS;
-    if (!pick(choices, 10)) options.dropout = dropouts[pick(choices, LENGTH(dropouts))];
+    if (!pick(choices, 10) && bpe_is_bpe(model))
+        options.dropout = dropouts[pick(choices, LENGTH(dropouts))];
     if (!pick(choices, 6)) options.allowed_count = 2;
     allowed[1] = (uint32_t)bpe_vocab_size(model) - 1;
     allowed[0] = MIN((uint32_t)bpe_bos_id(model), allowed[1]);

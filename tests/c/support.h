@@ -151,7 +151,7 @@ typedef struct {
 } fuzz_target;
 
 extern const fuzz_target fuzz_automaton, fuzz_model, fuzz_charsmap, fuzz_encode, fuzz_decode,
-    fuzz_train, fuzz_train_unigram, fuzz_steps, fuzz_vocab;
+    fuzz_train, fuzz_train_unigram, fuzz_steps, fuzz_wordpiece, fuzz_vocab;
 
 /* A table from the moves of each state. */
 enum { AUTOMATON_CLASSES = 5 };
@@ -168,6 +168,10 @@ typedef struct {
 
 void put_step(bytes *file, step_recipe step); /* frees the step's tables */
 bytes write_form(bool composes);              /* a normal form that knows a few characters */
-extern const char text_for_steps[];
+step_recipe words_between_a(void);            /* a split that keeps the matches of `[^a]+` */
+extern const char text_for_steps[], text_for_wordpiece[];
+
+/* A WordPiece model, or BPE with a subword prefix if the recipe has a merge list. */
+bytes write_wordpiece(const recipe *r, const char *prefix, size_t longest_word, unsigned joining);
 
 #endif

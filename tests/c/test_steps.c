@@ -227,34 +227,36 @@ static void generated_steps_work_and_damaged_ones_fail(void) {
     }
 }
 
-static int load_and_tokenize(bytes file) {
+static int load_and_encode(bytes file, const char *text) {
     bpe_error error;
     bpe_model *model = bpe_model_load(file.data, file.size, &error);
     bpe_encoder *encoder = model ? bpe_encoder_new(model, 0) : NULL;
     ptrdiff_t count = model ? BPE_ERROR_MEMORY : error.code;
     bpe_token tokens[1];
     bpe_options options = {.flags = BPE_ALLOW_SPECIAL | BPE_SKIP_MISSING_BYTES};
-    if (encoder)
-        count = bpe_tokenize(encoder, text_for_steps, strlen(text_for_steps), &options, tokens, 1);
+    if (encoder) count = bpe_encode(encoder, text, strlen(text), &options, NULL, 0);
+    if (count >= 0) count = bpe_tokenize(encoder, text, strlen(text), &options, tokens, 1);
     bpe_encoder_free(encoder);
     bpe_model_free(model);
     return count < 0 ? (int)count : BPE_OK;
 }
 
-static void steps_survive_each_failed_allocation(void) {
-    for (uint64_t number = 0; number < 12 + 4 * effort; number++) {
-        bytes file = fuzz_steps.seed(number);
-        size_t live = heap.live, failures = 0;
-        for (bool failed = true; failed; failures++) {
-            heap.calls = 0;
-            heap.fail_at = failures + 1;
-            int status = load_and_tokenize(file);
-            failed = heap.calls >= heap.fail_at;
-            heap.fail_at = 0;
-            CHECK(status == (failed ? BPE_ERROR_MEMORY : BPE_OK) && heap.live == live);
-        }
-        free(file.data);
+void check_failed_allocations(bytes file, const char *text) {
+    size_t live = heap.live, failures = 0;
+    for (bool failed = true; failed; failures++) {
+        heap.calls = 0;
+        heap.fail_at = failures + 1;
+        int status = load_and_encode(file, text);
+        failed = heap.calls >= heap.fail_at;
+        heap.fail_at = 0;
+        CHECK(status == (failed ? BPE_ERROR_MEMORY : BPE_OK) && heap.live == live);
     }
+    free(file.data);
+}
+
+static void steps_survive_each_failed_allocation(void) {
+    for (uint64_t number = 0; number < 12 + 4 * effort; number++)
+        check_failed_allocations(fuzz_steps.seed(number), text_for_steps);
 }
 
 const test step_tests[] = {TEST(each_behavior_splits_its_way),

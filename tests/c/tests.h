@@ -13,7 +13,8 @@ typedef struct {
 #define IDS(...) ((id_list){(uint32_t[]){__VA_ARGS__}, LENGTH(((uint32_t[]){__VA_ARGS__})), 0})
 
 extern const test load_tests[], encode_tests[], cache_tests[], batch_tests[], decode_tests[],
-    train_tests[], memory_tests[], automaton_tests[], step_tests[], generated_tests[];
+    train_tests[], memory_tests[], automaton_tests[], step_tests[], wordpiece_tests[],
+    generated_tests[];
 
 /* Scales the generated inputs: 1 under emulators and sanitizers, 10 otherwise. */
 extern size_t effort;
@@ -21,6 +22,9 @@ extern size_t effort;
 /* Whether a text's tokens are spelled as in `between_bars`. */
 bool encodes_as(const bpe_model *model, const char *text, uint32_t flags, const char *between_bars);
 bool decodes_as(const bpe_model *model, id_list ids, uint32_t flags, const char *text);
+
+/* Loads a file and encodes a text, with each allocation failing in turn. Frees the file. */
+void check_failed_allocations(bytes file, const char *text);
 
 /* ---- programs/allocator.c, which the linker puts in front of malloc and its kin ---- */
 

@@ -95,6 +95,14 @@ def test_each_word_is_merged_alone(model, data):
     assert pickle.loads(pickle.dumps(tok)).encode(data) == ids
 
 
+@given(regexes | st.sampled_from(["abb|b", "a*b|a", "a??", "é+1?2"]), texts, st.integers(1, 300))
+def test_kept_matches_are_the_same_without_offsets(regex, data, times):
+    patterns = [",[^,]*", Split(regex, Behavior.REMOVED, invert=True)]
+    subwords = [b"#" + bytes([byte]) for byte in range(256)]  # so the ids show where words start
+    tok = opened(bytes_model(*subwords, subword_prefix="#", patterns=patterns))
+    assert tok.encode(data * times) == [token.id for token in tok.tokenize(data * times)]
+
+
 @given(models(), texts)
 def test_offsets_lie_in_the_text_in_order(model, data):
     tok = opened(model)

@@ -1,5 +1,6 @@
 """Small models of every kind, trained on the spot, so that tests of a property need no download."""
 
+import json
 from dataclasses import replace
 from functools import cache
 from pydoc_data.topics import topics
@@ -43,6 +44,31 @@ def _unigram(tok, **changes):
     return bpecore.Tokenizer(model.to_bytes())
 
 
+def _bert(algorithm):
+    """BERT's steps, and a BPE model's tokens both with and without `##`."""
+    pieces = [token.decode() for token in get("unknown")._model.normal_ids()]
+    words = dict.fromkeys(filter(None, (piece.strip("▁#").lower() for piece in pieces)))
+    specials = [*SPECIALS, "<unk>"]
+    names = [*specials, *words, *(f"##{word}" for word in words)]
+    model = {"type": algorithm, "unk_token": "<unk>", "continuing_subword_prefix": "##"}
+    model["vocab"] = {name: i for i, name in enumerate(names)}
+    if algorithm == "WordPiece":
+        model["max_input_chars_per_word"] = 100
+    else:
+        pairs = [(word[:n], word[n:]) for word in words for n in range(1, len(word))]
+        pairs = [(a, b) for a, b in pairs if a in words and b in words]
+        model["merges"] = [[mark + a, f"##{b}"] for a, b in pairs for mark in ("", "##")]
+    options = dict.fromkeys(["clean_text", "handle_chinese_chars", "lowercase"], True)
+    content = {
+        "added_tokens": [{"id": i, "content": s, "special": True} for i, s in enumerate(specials)],
+        "normalizer": {"type": "BertNormalizer", **options},
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
+        "model": model,
+    }
+    return bpecore.load(json.dumps(content).encode())
+
+
 _MAKERS = {
     "gpt2": lambda: _bytes(pattern="gpt2"),
     "o200k": lambda: _bytes(pattern="o200k"),
@@ -71,8 +97,11 @@ _MAKERS = {
         )
     ),
     "unigram-json": lambda: _unigram(get("unknown"), double_scores=True, **_METASPACE),
+    "wordpiece": lambda: _bert("WordPiece"),
+    "subwords": lambda: _bert("BPE"),
 }
 NAMES = tuple(_MAKERS)
+BERT_LIKE = ("wordpiece", "subwords")  # these drop whitespace, case and accents
 BYTE_EXACT = NAMES[:6]  # any bytes come back as they were
 LOSSLESS = NAMES[:9]  # the same, given lossless=True
 

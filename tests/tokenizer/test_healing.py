@@ -23,7 +23,7 @@ def check_every_cut(tok, text, allowed=()):
             assert whole[len(ids)] in following or tok._core.kind(whole[len(ids)]) == Kind.UNKNOWN
 
 
-@pytest.mark.parametrize("name", zoo.NAMES)
+@pytest.mark.parametrize("name", [name for name in zoo.NAMES if name not in zoo.BERT_LIKE])
 def test_the_stable_ids_start_the_ids_of_any_longer_text(name):
     rng = random.Random(name)
     for line in rng.sample(zoo.LINES, 4):

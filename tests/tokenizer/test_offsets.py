@@ -21,7 +21,7 @@ def test_tokens_are_the_ids_and_lie_in_order(name, data, allowed):
     places = [at for token in tokens for at in (token.start, token.end)]
     assert places == sorted(places)
     assert (places[0], places[-1]) == (0, len(text))
-    if "nfkc" not in name:  # those trim
+    if "nfkc" not in name and name not in zoo.BERT_LIKE:  # those trim
         assert text[:0].join(text[token.start : token.end] for token in tokens) == text
 
 

@@ -264,3 +264,51 @@ size_t bpe_search_words(bpe_search_state *s, size_t *ends, size_t capacity) {
     if (s->word_end == s->size) bpe_search_stop(s);
     return count;
 }
+
+/* Walks as plain_words() does, but also passes over characters that start no match. Every character
+ * is copied and only those in a match are counted, so that takes no branch either. */
+static size_t copy_plain_matches(bpe_search_state *s, bpe_buffer *out, size_t *ends,
+                                 size_t capacity) {
+    const bpe_automaton *a = s->automaton;
+    const uint32_t *moves = a->word_moves;
+    const uint8_t *text = s->text, *ascii = a->pages;
+    uint8_t *copy = out->data;
+    size_t at = s->at, size = s->size, copied = out->size, count = 0, match_end = 0, state = DEAD;
+    while (at + LONGEST_CHAR < size && count < capacity) {
+        size_t class = ascii[text[at]], step = 1;
+        if (text[at] >= 0x80) {
+            uint32_t code;
+            step = bpe_read_char(text + at, size - at, &code);
+            if (code == BPE_INVALID) break;
+            class = class_in_table(a, code);
+        }
+        uint32_t move = moves[class + state];
+        if (BPE_RARELY((move == DEAD) & (state != DEAD))) break; /* the match ended earlier */
+        ends[count] = copied;
+        count += move & ENDS_WORD;
+        match_end = move & ENDS_WORD ? at : match_end;
+        state = move >> 1;
+        memcpy(copy + copied, text + at, LONGEST_CHAR);
+        copied += state == DEAD ? 0 : step;
+        at += step;
+    }
+    if (count) {
+        s->at = s->match_end = match_end;
+        out->size = ends[count - 1];
+    }
+    return count;
+}
+
+size_t bpe_search_and_copy(bpe_search_state *s, bpe_buffer *out, size_t *ends, size_t capacity) {
+    size_t count = 0;
+    while (count < capacity) {
+        if (!s->automaton->looks_behind && !s->visited)
+            count += copy_plain_matches(s, out, ends + count, capacity - 1 - count);
+        size_t start, end;
+        if (!bpe_search_next(s, &start, &end)) break;
+        memcpy(out->data + out->size, s->text + start, end - start);
+        out->size += end - start;
+        if (end > start) ends[count++] = out->size;
+    }
+    return count;
+}

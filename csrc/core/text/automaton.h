@@ -59,7 +59,13 @@ bool bpe_search_next(bpe_search_state *search, size_t *start, size_t *end);
 
 /* Writes where the next words end, and returns how many: 0 at the text's end, or if the search has
  * `failed`. A word is a match or the text between two, and is never empty. `capacity` is at least
- * 2. One search uses either this function or the one above. */
+ * 2. One search uses only one of these three functions. */
 size_t bpe_search_words(bpe_search_state *search, size_t *ends, size_t capacity);
+
+/* Appends the next matches to `out`, end to end, and writes where each ends there. Empty ones do
+ * not count. Returns how many, which is 0 at the text's end or if the search has `failed`. `out`
+ * has room for the rest of the text. */
+size_t bpe_search_and_copy(bpe_search_state *search, bpe_buffer *out, size_t *ends,
+                           size_t capacity);
 
 #endif

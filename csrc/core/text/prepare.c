@@ -77,6 +77,11 @@ static bpe_text apply_rules(bpe_preparer *p, bpe_text text, unsigned flags) {
 static bpe_text apply_rules_to_words(bpe_preparer *p, bpe_text text) {
     bpe_rewriter *r = &p->splitting.rewriter;
     size_t *ends = BPE_ITEMS(size_t, p->splitting.ends);
+    const bpe_model *m = p->model;
+    bool only_repairs = !m->rules.cells && !m->escape && !m->trim;
+    if (only_repairs &&
+        bpe_valid_prefix(m->simd, text.bytes.data, text.bytes.size) == text.bytes.size)
+        return text;
     size_t kept = 0, start = 0;
     bpe_rewrite_begin(r, text);
     for (size_t i = 0; i < BPE_COUNT(size_t, p->splitting.ends) && !r->error; i++) {

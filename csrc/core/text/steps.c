@@ -247,6 +247,26 @@ static void isolate_matches(const bpe_step *step, bpe_step_memory *memory, size_
     bpe_search_stop(&search);
 }
 
+/* BERT's split, which keeps its matches and drops the rest. This writes them straight into the
+ * rewriter's result, which has no spans then. */
+static void keep_matches(const bpe_step *step, bpe_step_memory *memory, size_t start, size_t end) {
+    bpe_rewriter *r = &memory->rewriter;
+    bpe_buffer *result = &r->bytes[r->turn];
+    bpe_rewrite(r, start, end, (bpe_slice){0});
+    reserve(memory, result, end - start, 1);
+    bpe_search_state search;
+    bpe_search_start(&search, &step->automaton, r->input.bytes.data + start, end - start);
+    for (size_t count = ENDS_AT_ONCE; count == ENDS_AT_ONCE;) {
+        reserve(memory, &memory->ends, ENDS_AT_ONCE, sizeof(size_t));
+        if (r->error) break;
+        size_t *ends = BPE_ITEMS(size_t, memory->ends) + BPE_COUNT(size_t, memory->ends);
+        count = bpe_search_and_copy(&search, result, ends, ENDS_AT_ONCE);
+        memory->ends.size += count * sizeof(size_t);
+    }
+    if (search.failed) r->error = BPE_ERROR_MEMORY;
+    bpe_search_stop(&search);
+}
+
 /* Whether two neighbouring parts of a word stay together, by which of them are matches. */
 static bool stay_together(unsigned behavior, bool first, bool second) {
     switch (behavior) {
@@ -275,10 +295,13 @@ static void split_word(const bpe_step *step, bpe_step_memory *memory, size_t sta
 
 static void run_on_word(const bpe_step *step, bpe_step_memory *memory, size_t start, size_t end) {
     bool is_plain_search = step->view == BPE_VIEW_TEXT && !step->engine.find && !step->group_size;
+    bool keeps_matches = step->behavior == BPE_REMOVED && step->invert;
     if (step->kind == BPE_STEP_REPLACE)
         replace_matches(step, memory, start, end);
     else if (step->behavior == BPE_ISOLATED && is_plain_search)
         isolate_matches(step, memory, start, end);
+    else if (BPE_HAS_WORDPIECE && keeps_matches && is_plain_search && !memory->rewriter.wants_spans)
+        keep_matches(step, memory, start, end); /* a build for BPE alone is smaller without it */
     else
         split_word(step, memory, start, end);
     end_word(memory, end);

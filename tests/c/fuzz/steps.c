@@ -42,6 +42,14 @@ void put_step(bytes *file, step_recipe step) {
     put_message(file, step.is_split ? 221 : 220, message);
 }
 
+step_recipe words_between_a(void) {
+    enum { IN_WORD = 2 << 1, ACCEPT = 1, GOES_ON = IN_WORD | ACCEPT };
+    static const uint16_t rows[][AUTOMATON_CLASSES] = {
+        {0}, {0, IN_WORD, 0, IN_WORD, IN_WORD}, {ACCEPT, GOES_ON, ACCEPT, GOES_ON, GOES_ON}};
+    return (step_recipe){true, true, BPE_STEP_SPLIT, BPE_REMOVED,
+                         .automaton = write_automaton(rows, LENGTH(rows))};
+}
+
 static bytes random_automaton(uint64_t *seed) {
     uint16_t rows[5][AUTOMATON_CLASSES] = {{0}};
     for (size_t state = 1; state < LENGTH(rows); state++)
