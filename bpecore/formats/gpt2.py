@@ -10,15 +10,14 @@ import json
 import os
 from typing import Any
 
-from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Kind, Model
 from ..model.alphabet import spell
 from ..model.known_patterns import scanner_for
-from ..storage.model_files import USUAL_NAMES
+from ..storage.model_files import USUAL_NAMES, read_if_there
 from . import huggingface, writing
 from .classes import class_of
-from .huggingface.writer import token_names
+from .huggingface import folder
 from .reading import Request, check_id, decode, plain_text, split_lines
 from .side_files import SideFiles
 
@@ -87,25 +86,28 @@ def _looks_merged(name: str, vocab: dict[str, Any]) -> bool:
     return not _is_marker(name) and any(name[:n] in vocab and name[n:] in vocab for n in cuts)
 
 
-def write(model: Model, path: str) -> dict[str, bytes]:
+def write(model: Model, path: str, differences: writing.Differences) -> dict[str, bytes]:
     writing.require_plain_bytes(model)
     if scanner_for(model.patterns) != "gpt2":
         raise ModelError('the pair implies the gpt2 pattern, not this model\'s: use "huggingface"')
     for name in USUAL_NAMES[: USUAL_NAMES.index("vocab.json")]:
-        if os.path.exists(os.path.join(path, name)):
+        if read_if_there(path, name) is not None:
             raise ModelError(
                 f"{path} holds a {name}, which would be loaded in place of the pair: choose "
                 'another folder, or use "huggingface"'
             )
-    names = token_names(model)
+    names = writing.token_names(model)
     vocab = {name: i for i, name in enumerate(names) if name}
     merges = [f"{names[left]} {names[right]}" for left, right in writing.merge_list(model)]
     for name in _unbuilt(vocab, merges):
-        if _looks_merged(name, vocab):
-            raise ModelError(f'{name!r} would look like a lost merge: use "huggingface"')
         if model.kinds[vocab[name]] == Kind.NORMAL:
-            warn(f"no merge builds {name!r}, so it will be read as a special token")
+            differences.append(
+                f"no merge builds the token {name!r:.60}, so it would not be loaded as an ordinary "
+                'one: use "huggingface"'
+            )
+            break
     return {
         os.path.join(path, "vocab.json"): json.dumps(vocab, ensure_ascii=False).encode(),
         os.path.join(path, "merges.txt"): "\n".join(["#version: 0.2", *merges, ""]).encode(),
+        **folder.files_beside_pair(model, path, differences),
     }

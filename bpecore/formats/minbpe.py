@@ -67,7 +67,7 @@ def read(data: bytes) -> Model:
         raise ModelError(str(error)) from None
 
 
-def write(model: Model, path: str) -> dict[str, bytes]:
+def write(model: Model, path: str, differences: writing.Differences) -> dict[str, bytes]:
     """Return the `.model`, and beside a path that ends so, the `.vocab` listing for people."""
     writing.require_plain_bytes(model)
     tokens, merges, specials = model.tokens, writing.merge_list(model), special_tokens(model)
@@ -83,7 +83,7 @@ def write(model: Model, path: str) -> dict[str, bytes]:
     pattern = writing.only_pattern(model)
     if "\n" in pattern or "\r" in pattern:
         raise ModelError(r"the pattern must fit on a line: write its line breaks as \r and \n")
-    writing.warn_of_gaps(model, "minbpe")
+    writing.check_gaps(model, "minbpe", differences)
     lines = ["minbpe v1", pattern, str(len(specials))]
     lines += [f"{name} {i}" for name, i in specials.items()]
     lines += [f"{left} {right}" for left, right in merges]

@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._util import import_on_use
+from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Model
 from ..model.configuration import with_plain_class
@@ -25,9 +26,11 @@ from .side_files import SideFiles, with_roles
 if TYPE_CHECKING:
     from ..storage import atomic, publishing
     from . import gguf, gpt2, huggingface, minbpe, tekken, tiktoken
+    from .huggingface import folder
 else:
     import_on_use(globals(), "..storage.atomic", "..storage.publishing")
     import_on_use(globals(), ".gguf", ".gpt2", ".huggingface", ".minbpe", ".tekken", ".tiktoken")
+    import_on_use(globals(), ".huggingface.folder")
 
 
 class _File(NamedTuple):
@@ -42,7 +45,7 @@ class _File(NamedTuple):
 class _Format(NamedTuple):
     sniff: Callable[[_File], object]
     read: Callable[[_File], Model]
-    write: Callable[[Model, str], dict[str, bytes]] | None = None  # gives each file by its path
+    write: Callable[[Model, str, list[str]], dict[str, bytes]] | None = None  # see `writing`
 
 
 def _is_half_of_a_pair(file: _File) -> bool:
@@ -65,12 +68,12 @@ _FORMATS = {
     "gguf": _Format(
         sniff=lambda file: file.data.startswith(GGUF_MAGIC),
         read=lambda file: gguf.read(file.data, file.request),
-        write=lambda model, path: gguf.write(model, path),
+        write=lambda *arguments: gguf.write(*arguments),
     ),
     "huggingface": _Format(
         sniff=lambda file: isinstance(file.json.get("model"), dict),
         read=_read_tokenizer_json,
-        write=lambda model, path: huggingface.write(model, path),
+        write=lambda *arguments: folder.write(*arguments),
     ),
     "tekken": _Format(
         sniff=lambda file: isinstance(file.json.get("config"), dict),
@@ -79,17 +82,17 @@ _FORMATS = {
     "minbpe": _Format(
         sniff=lambda file: file.start.startswith(b"minbpe "),
         read=lambda file: minbpe.read(file.data.lstrip()),
-        write=lambda model, path: minbpe.write(model, path),
+        write=lambda *arguments: minbpe.write(*arguments),
     ),
     "gpt2": _Format(
         sniff=_is_half_of_a_pair,
         read=lambda file: gpt2.read(file.json or file.data, file.request),
-        write=lambda model, path: gpt2.write(model, path),
+        write=lambda *arguments: gpt2.write(*arguments),
     ),
     "tiktoken": _Format(
         sniff=lambda file: re.match(rb"[A-Za-z0-9+/=]+[ \t]+\d+\s", file.start + b"\n"),
         read=lambda file: tiktoken.read(file.data, file.request),
-        write=lambda model, path: tiktoken.write(model, path),
+        write=lambda *arguments: tiktoken.write(*arguments),
     ),
 }
 FORMATS = tuple(name for name, format in _FORMATS.items() if format.write)
@@ -154,16 +157,24 @@ def complete(model: Model, request: Request, *, is_native: bool) -> Model:
     return model if tuple(model.patterns) == own_patterns else with_plain_class(model)
 
 
-def export(model: Model, path: str | os.PathLike[str], format: str) -> None:
+def export(model: Model, path: str | os.PathLike[str], format: str, *, exact: bool) -> None:
     """Write `model` in another library's format. A refusal writes nothing."""
     write = _FORMATS[format].write if format in FORMATS else None
     if write is None:
         raise ValueError(f"unknown format {format!r}: use {', '.join(FORMATS)}")
     path = os.fspath(path)
+    differences: list[str] = []
     try:
-        files = write(model, path)
+        files = write(model, path, differences)
     except ModelError as error:
         raise ModelError(f"cannot export as {format}: {error}") from None
+    if exact and differences:
+        raise ModelError(
+            f"cannot export as {format} exactly: {'. Also, '.join(differences)}. To write it "
+            "anyway, pass exact=False (--inexact)"
+        )
+    for difference in differences:
+        warn(difference)
     if list(files) == [path]:
         atomic.write_atomically(path, files[path])
     else:

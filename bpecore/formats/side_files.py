@@ -28,6 +28,7 @@ SPECIAL_TOKENS_MAP = "special_tokens_map.json"
 ADDED_TOKENS = "added_tokens.json"
 CHAT_TEMPLATE = "chat_template.jinja"
 MORE_TEMPLATES = "additional_chat_templates"  # a folder
+DEFAULT_TEMPLATE = "default"  # the name of the template in `CHAT_TEMPLATE`
 MODEL_CONFIG = "config.json"
 
 _ROLES = ("bos_token", "eos_token", "pad_token")
@@ -58,7 +59,7 @@ def _flags(token: dict[str, Any]) -> Added:
 
 def _chat_templates(request: Request) -> str | list[dict[str, str]]:
     """Read the template files, in the form that tokenizer_config.json would give them."""
-    files = {"default": CHAT_TEMPLATE}
+    files = {DEFAULT_TEMPLATE: CHAT_TEMPLATE}
     for name in request.names_in(MORE_TEMPLATES):
         if name.endswith(".jinja"):
             files[name.removesuffix(".jinja")] = f"{MORE_TEMPLATES}/{name}"
@@ -67,8 +68,8 @@ def _chat_templates(request: Request) -> str | list[dict[str, str]]:
         if (data := request.beside(file)) is not None:
             with _blaming(file):
                 templates[name] = template_text(data)
-    if list(templates) == ["default"]:
-        return templates["default"]
+    if list(templates) == [DEFAULT_TEMPLATE]:
+        return templates[DEFAULT_TEMPLATE]
     return [{"name": name, "template": text} for name, text in templates.items()]
 
 

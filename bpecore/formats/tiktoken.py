@@ -13,7 +13,6 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from .._util import import_on_use
-from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Model
 from ..model.alphabet import unspell
@@ -171,19 +170,18 @@ def pattern_of(model: Model) -> str:
     return pattern if scanner_for([pattern]) else translation.to_tiktoken(pattern)
 
 
-def write(model: Model, path: str) -> dict[str, bytes]:
+def write(model: Model, path: str, differences: writing.Differences) -> dict[str, bytes]:
     writing.require_plain_bytes(model)
     if model.merges is not None or not model.whole_words:
-        real = writing.merges_by_rank(model)
-        if model.merges is not None:
-            writing.require_rank_order(model, real)
-        lost = [i for i, pair in real.items() if pair is None]
-        if lost and not model.whole_words:
-            raise ModelError(
-                f"no merge builds the token {writing.shown(model.tokens[lost[0]])}, "
-                'yet tiktoken would give it for that word: use "huggingface"'
+        unbuilt = writing.unbuilt_tokens(model, writing.merges_by_rank(model))
+        if unbuilt and not model.whole_words:
+            differences.append(
+                f"no merge builds the token {writing.shown(unbuilt[0])}, yet tiktoken gives it for "
+                'that word: use "huggingface"'
             )
     if model.patterns and pattern_of(model) != writing.only_pattern(model):
-        warn(f"tiktoken reads the model's pattern differently: give it {pattern_of(model)!r}")
-    writing.warn_of_gaps(model, "tiktoken")
+        differences.append(
+            f"tiktoken reads the model's pattern differently, and needs {pattern_of(model)!r}"
+        )
+    writing.check_gaps(model, "tiktoken", differences)
     return {path: _lines(model.normal_ids().items())}

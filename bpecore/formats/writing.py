@@ -1,36 +1,114 @@
-"""What the writers share: checks that a format can hold a model, and merges from ranks.
+"""What the writers share.
 
-A merge list and a ranking agree when they order each token's last merge alike.
+A writer returns its files by their paths. It raises `ModelError` for a model that its format cannot
+hold at all. If the format's library would run the model, but give other ids on some text, the
+writer appends a sentence to `differences` that names that text and any way out. `registry.export`
+then refuses the export or warns, as the caller chose.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
-from .._util.warning import warn
 from ..errors import ModelError
-from ..model import Added, Behavior, Joining, Kind, Model, Prefix, Split, Strip
-from ..model.last_merge import last_cut
+from ..model import Added, Behavior, Joining, Kind, Model, Prefix, Split, Strip, configuration
+from ..model.alphabet import spell
+from ..model.draft import SPACE, ids_of_kind
+from ..model.last_merge import last_merges
 from ..model.step_types import Pattern
 from ..steps.pattern_names import leaves_no_gaps
+from .reading import decode
+from .side_files import DEFAULT_TEMPLATE
+
+Differences = list[str]
+Pair = tuple[int, int]
+
+USUAL_ROLES = ("bos_token", "eos_token", "unk_token", "pad_token")
 
 
 def shown(token: bytes) -> str:
     return repr(token.decode(errors="backslashreplace")[:40])
 
 
+def token_names(model: Model) -> list[str]:
+    """Spell each token as Hugging Face's files do; an id with no token gets ""."""
+    names = [
+        spell(token) if model.mode == "byte" and kind == Kind.NORMAL else decode(token)
+        for token, kind in zip(model.tokens, model.kinds, strict=True)
+    ]
+    if model.prefix == Prefix.EVERY:
+        for i, flags in model.added.items():
+            if flags & Added.NORMALIZED and model.kinds[i] == Kind.USER_DEFINED:
+                names[i] = names[i].removeprefix(SPACE)  # the normalizer puts it back
+    if model.algorithm == "wordpiece":
+        for i in ids_of_kind(model.kinds, Kind.UNUSED):
+            names[i] = ""
+    for name, count in Counter(filter(None, names)).items():
+        if count > 1 and not model.double_scores:  # a Unigram `vocab` is a list, and may repeat
+            raise ModelError(f"two tokens would both be spelled {name!r}: rename one")
+    return names
+
+
+def is_from_tokenizer_json(model: Model) -> bool:
+    """Tell a model that follows Hugging Face's rules from one with ranks or SentencePiece's."""
+    return model.merges is not None or model.double_scores or model.algorithm == "wordpiece"
+
+
+# ---- Chats ----
+
+
+def chat_templates(config: Mapping[str, Any]) -> dict[str, str]:
+    """Return the templates by name. transformers keeps one as a text, and several as a list."""
+    templates = config.get("chat_template") or {}
+    if isinstance(templates, str):
+        return {DEFAULT_TEMPLATE: templates}
+    if isinstance(templates, list):
+        entries = [entry if isinstance(entry, dict) else {} for entry in templates]
+        templates = {str(entry.get("name")): entry.get("template") for entry in entries}
+    for name, text in templates.items():
+        if not isinstance(text, str):
+            raise ModelError(f"the chat template {name!r:.40} is not a text")
+    return dict(templates)
+
+
+def is_for_chat(model: Model, config: Mapping[str, Any], added_ids: Iterable[int]) -> bool:
+    """Tell whether special or added tokens are meant to stand inside a text.
+
+    BOS, EOS, unknown and pad alone are not, so text that spells them may get other ids.
+    """
+    roles = {configuration.role_id(model, role) for role in USUAL_ROLES}
+    return bool(config.get("chat_template")) or not roles.issuperset(added_ids)
+
+
+def extra_spaces(library: str) -> str:
+    """Describe what a library does to a chat if the model has a dummy prefix."""
+    return (
+        f"{library} puts a ▁ after each special or added token, and this model does not, so a "
+        "chat gets other ids there. To make training and serving agree, train on and export "
+        "tok.with_config(add_prefix_space=False)"
+    )
+
+
+# ---- Formats that hold only bytes, merges and one pattern ----
+
+
 def require_plain_bytes(model: Model) -> None:
-    """Refuse what only tokenizer.json can say besides bytes, merges and one pattern."""
+    """Refuse a model that needs more than such a format holds."""
     ordinary = [i for i, flags in model.added.items() if flags != Added.SPECIAL]
     if Kind.USER_DEFINED in model.kinds:
         ordinary.append(model.kinds.index(Kind.USER_DEFINED))
-    if model.mode != "byte":
+    if model.algorithm != "bpe":
+        reason = f"is a {model.algorithm} model and has no merges"
+    elif model.mode != "byte":
         reason = "merges characters, not bytes"
     elif model.normalizers:
         first = model.normalizers[0]
         reason = f"normalizes text to {first}" if isinstance(first, str) else "normalizes text"
-    elif model.word_suffix or model.joining != Joining.PLAIN:
-        reason = "marks the ends of words"
+    elif model.word_suffix or model.subword_prefix or model.joining != Joining.PLAIN:
+        reason = "marks the starts or ends of words"
     elif not all(isinstance(step, str) or _keeps_only_matches(step) for step in model.patterns):
         reason = "does more at a pattern's matches than split there"
     elif model.prefix != Prefix.SPEC or model.strip not in (Strip.SPEC, Strip.NONE):
@@ -45,7 +123,7 @@ def require_plain_bytes(model: Model) -> None:
         reason = f"has no token for the byte 0x{min(missing).hex()}"
     else:
         return
-    raise ModelError(f'this model {reason}, which the format cannot say: use "huggingface"')
+    raise ModelError(f'this model {reason}, which the format cannot express: use "huggingface"')
 
 
 def _only_decodes(model: Model, i: int) -> bool:
@@ -61,47 +139,54 @@ def only_pattern(model: Model) -> str:
     return "".join(step if isinstance(step, str) else step.pattern for step in model.patterns)
 
 
-def warn_of_gaps(model: Model, library: str) -> None:
+def check_gaps(model: Model, library: str, differences: Differences) -> None:
     if any(isinstance(step, str) and not leaves_no_gaps(step) for step in model.patterns):
-        warn(f"{library} drops any text that the pattern does not match, while bpecore encodes it")
+        differences.append(
+            f"{library} drops any text that the pattern does not match, while bpecore encodes it: "
+            'use "huggingface"'
+        )
 
 
-def merges_by_rank(model: Model) -> dict[int, tuple[int, int] | None]:
-    """Map each token of several bytes to its last merge when ids are ranks."""
-    ranks = model.normal_ids()
-
-    def last_merge(token: bytes) -> tuple[int, int] | None:
-        cut = last_cut(token, lambda left, right: ranks.get(left + right))
-        return None if cut is None else (ranks[token[:cut]], ranks[token[cut:]])
-
-    return {i: last_merge(token) for token, i in ranks.items() if len(token) > 1}
+# ---- Ranks and merge lists ----
 
 
-def merge_list(model: Model) -> list[tuple[int, int]]:
-    """Return merges that give the model's ids with no look-up of whole words."""
+def unbuilt_tokens(model: Model, built: Mapping[int, Pair]) -> list[bytes]:
+    """List the tokens that merging never builds, given the `last_merges`.
+
+    A library that looks up whole words gives such a token, and one that only merges does not.
+    """
+    unbuilt = [token for token, i in model.normal_ids().items() if i not in built]
+    return [token for token in unbuilt if len(model.symbols_of(token)) > 1]
+
+
+def merges_by_rank(model: Model) -> dict[int, Pair]:
+    """Return the `last_merges` of a byte model when its ids are ranks.
+
+    Refuse a merge list that acts otherwise. The two agree if they order those merges alike.
+    """
+    built = last_merges(replace(model, merges=None))
+    if model.merges is None:
+        return built
+    place = {pair: n for n, pair in enumerate(model.merges)}
+    last = -1
+    for i, pair in built.items():
+        if place.get(pair, -1) <= last:
+            raise ModelError(
+                f"its ids are not in the order of its merges, from {shown(model.tokens[i])} "
+                f'(id {i}) on, so they cannot serve as ranks: use "huggingface"'
+            )
+        last = place[pair]
+    return built
+
+
+def merge_list(model: Model) -> list[Pair]:
+    """Return merges that give a byte model's ids with no look-up of whole words."""
     if model.merges is not None and not model.whole_words:
         return list(model.merges)
-    real = merges_by_rank(model)
-    if model.merges is not None:
-        require_rank_order(model, real)
-    lost = [i for i, pair in real.items() if pair is None]
-    if lost and model.whole_words:
+    built = merges_by_rank(model)
+    if model.whole_words and (unbuilt := unbuilt_tokens(model, built)):
         raise ModelError(
-            f"no merge builds {len(lost)} of its tokens, such as {shown(model.tokens[lost[0]])}, "
+            f"no merge builds {len(unbuilt)} of its tokens, such as {shown(unbuilt[0])}, "
             'and the format cannot look up whole words: use "huggingface" or "tiktoken"'
         )
-    return [pair for pair in real.values() if pair]
-
-
-def require_rank_order(model: Model, real: Mapping[int, tuple[int, int] | None]) -> None:
-    """Refuse a merge list that does not act as ranking by id does."""
-    priority = {pair: n for n, pair in enumerate(model.merges or ())}
-    last = -1
-    for i, pair in real.items():
-        if pair is not None:
-            if priority.get(pair, -1) <= last:
-                raise ModelError(
-                    f"its ids are not in the order of its merges, from {shown(model.tokens[i])} "
-                    f'(id {i}) on, so they cannot serve as ranks: use "huggingface"'
-                )
-            last = priority[pair]
+    return list(built.values())

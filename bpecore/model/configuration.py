@@ -160,8 +160,8 @@ def with_config(model: Model, keys: Mapping[str, Any]) -> Model:
     check_types(keys)
     if named_class(keys) not in (None, named_class(model.config)):
         warn(
-            f"transformers builds the steps of {keys['tokenizer_class']} its own way, so an "
-            "export gives other ids there unless this model has the same steps"
+            f"{keys['tokenizer_class']} builds its own steps, so an export names this class only "
+            f"if they are this model's, and otherwise {PLAIN_CLASS}"
         )
     changed = configured(model, keys)
     if keys.get("add_prefix_space") is not None:

@@ -86,6 +86,7 @@ _OTHER_SPELLINGS = {
     _minbpe(r"\p{N}"): "qwen2",
     # cl100k as it is written for Hugging Face, which reads `{1,3}+` as a repeated group.
     PATTERNS["cl100k"].replace("{1,3}+", "{1,3}"): "cl100k",
+    PATTERNS["cl100k"].replace("{1,3}+", "{1,3}").replace("$", r"\z"): "cl100k",
     # KIMI_AS_PUBLISHED, translated into `regex`'s syntax.
     _kimi(rf"(?:(?!\p{{Han}}){_UPPER})", rf"(?:(?!\p{{Han}}){_LOWER})"): "kimi",
 }

@@ -39,6 +39,8 @@ def to_tiktoken(pattern: str) -> str:
 def _translate(pattern: str, source: Dialect, target: Dialect) -> str:
     try:
         tree = parse(pattern, source)
+        if target is ONIGURUMA:
+            _check_for_oniguruma(tree)
         for spelling in _kept(pattern):
             if _means(spelling, target, tree):
                 return spelling
@@ -54,6 +56,25 @@ def _translate(pattern: str, source: Dialect, target: Dialect) -> str:
             f"{str(error)[:80]!r} is not supported"
         ) from None
     return result
+
+
+def _check_for_oniguruma(tree: Node) -> None:
+    """Refuse what Oniguruma does not compile."""
+    for node in descendants(tree):
+        if isinstance(node, Look) and node.behind:
+            if any(isinstance(inner, Look) for inner in descendants(node.item)):
+                raise Unsupported("an anchor or a look-around inside a look-behind")
+        elif isinstance(node, Repeat) and _has_only_anchors(node.item):
+            raise Unsupported("a repeat of an anchor or a look-around")
+
+
+def _has_only_anchors(node: Node) -> bool:
+    """Tell whether a node, or one of its alternatives, is made of anchors and look-arounds."""
+    if isinstance(node, Choice):
+        return any(map(_has_only_anchors, node.items))
+    if isinstance(node, Series):
+        return bool(node.items) and all(map(_has_only_anchors, node.items))
+    return isinstance(node, Look)
 
 
 def _means(spelling: str, dialect: Dialect, node: Node) -> bool:
@@ -105,7 +126,7 @@ def _enclosed(node: Node, target: Dialect, kinds: tuple[type[Node], ...]) -> str
     """Write `node`, in a group if it is of one of these kinds and is not in one already."""
     spelling = _write(node, target)
     is_whole = spelling in target.shorthands or (
-        spelling == node.spelling and isinstance(node, Series | Choice) and spelling[0] == "("
+        spelling == node.spelling and isinstance(node, Series | Choice) and spelling.startswith("(")
     )
     return f"(?:{spelling})" if isinstance(node, kinds) and not is_whole else spelling
 

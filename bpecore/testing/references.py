@@ -109,7 +109,7 @@ def _tiktoken(tokenizer: Tokenizer) -> Reference:
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         path = Path(folder, "ranks.tiktoken")
         try:
-            tokenizer.export(path, "tiktoken")
+            tokenizer.export(path, "tiktoken", exact=False)  # `encode` sees to the pattern
         except ModelError as error:  # its advice, to export another format, is of no use here
             reason = str(error).removeprefix("cannot export as tiktoken: ").partition(': use "')[0]
             raise ValueError(f"tiktoken cannot express it: {reason}") from None

@@ -14,10 +14,9 @@ from .encoding import Encoding
 from .tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from ..model import Model
-    from . import merges
+    from ..model import Model, last_merge
 else:
-    import_on_use(globals(), ".merges")
+    import_on_use(globals(), "..model.last_merge")
 
 __all__ = [
     "Encoding",
@@ -71,7 +70,7 @@ def last_merges(tok: Tokenizer) -> dict[int, tuple[int, int]]:
 
     A part past the vocabulary is a character that has no id.
     """
-    return merges.last_merges(tok._core, tok._model)
+    return last_merge.last_merges(tok._model, tok._core)
 
 
 def normalize(tok: Tokenizer, data: bytes) -> bytes:

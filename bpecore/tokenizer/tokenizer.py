@@ -288,9 +288,13 @@ class Tokenizer(_native.TokenizerBase):
         """
         atomic.write_atomically(path, self.to_bytes(compact=compact))
 
-    def export(self, path: str | os.PathLike[str], format: str) -> None:
-        """Write a folder ("huggingface", "gpt2") or a file ("gguf", "tiktoken", "minbpe")."""
-        formats.export(self._model, path, format)
+    def export(self, path: str | os.PathLike[str], format: str, *, exact: bool = True) -> None:
+        """Write a folder ("huggingface", "gpt2") or a file ("gguf", "tiktoken", "minbpe").
+
+        If the format's library would give other ids, this raises `ModelError` and writes nothing.
+        `exact=False` writes anyway, and warns of each difference.
+        """
+        formats.export(self._model, path, format, exact=arguments.switch("exact", exact))
 
     def with_special_tokens(self, names: abc.Iterable[str] | abc.Mapping[str, int]) -> Tokenizer:
         """Return a tokenizer with more special tokens. Every old id stays."""

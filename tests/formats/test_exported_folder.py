@@ -1,7 +1,6 @@
 """An export keeps what it does not change, and leaves no file that contradicts it."""
 
 import json
-import warnings
 
 import folders
 import hf_files as hf
@@ -20,6 +19,7 @@ CHAT = [
 ]
 FAMILIES = ["chinese-llama2", "gemma3", "gpt-oss", "llama3.1", "neox", "phi-2", "phi-3-mini"]
 FAMILIES += ["phi-3-small", "qwen3", "smollm2", "chatglm3", "clip"]
+KEEP_THEIR_CLASS = ["gemma3", "neox", "phi-2", "qwen3", "clip"]
 ON_THE_HUB = [
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "FacebookAI/roberta-base",
@@ -48,12 +48,19 @@ def behaviour(theirs, text):
     return seen
 
 
-def assert_ships(tok, original, scratch, text=hf.TEXT[-3000:]):
+def assert_ships(tok, original, scratch, exact=True):
     """Add a token, save, load and export, and compare with `original`, an `AutoTokenizer`."""
     tok.with_tokens(["<|new|>"]).save(scratch / "saved.model")
-    bpecore.load(scratch / "saved.model").export(scratch / "out", "huggingface")
-    exported = auto(scratch / "out")
-    assert behaviour(exported, text) == behaviour(original, text)
+    bpecore.load(scratch / "saved.model").export(scratch / "out", "huggingface", exact=exact)
+    exported, text = auto(scratch / "out"), hf.TEXT[-3000:]
+    seen, expected = behaviour(exported, text), behaviour(original, text)
+    if type(exported) is not type(original):  # that class has other steps than the files
+        for key in ("ids", "text", "chat"):
+            seen.pop(key, None), expected.pop(key, None)
+    assert seen == expected
+    for part in (text, " lead", "a  1"):
+        assert exported.encode(part, add_special_tokens=False) == tok.encode(part)
+    assert exported.encode("") == original.encode("")
     assert tok.vocab_size == len(original)
     assert tok.vocab_size in exported.encode("a<|new|>b")
     for ours, theirs in zip(folders.roles(tok), folders.roles(original), strict=True):
@@ -72,10 +79,12 @@ def test_published_folders_survive_an_edit(tmp_path, family_folder, name):
         make(folder, tokenizer_config=config)
     if name == "phi-3-small":  # the name under which transformers looks for a rank file
         (folder / "cl100k_base.tiktoken").rename(folder / "tokenizer.model")
-    text = hf.TEXT[-3000:]
-    if name == "chinese-llama2":  # from a tokenizer.model, transformers merges spaces out of turn
-        text = " ".join(text.split())
-    exported = assert_ships(tok, auto(folder), tmp_path, text)
+    exact = name != "chinese-llama2"  # whose Chinese tokens have equal scores
+    exported = assert_ships(tok, auto(folder), tmp_path, exact)
+    if name in KEEP_THEIR_CLASS:
+        assert type(exported).__name__ == tok.config["tokenizer_class"]
+    if name == "smollm2":
+        assert exported.encode("a  1") == [81, 256, 33]
     if name == "chinese-llama2":
         assert exported.encode("a" + hf.MIXED) == tok.encode("a" + hf.MIXED, bos=True)
     if name == "llama3.1":
@@ -89,7 +98,8 @@ def test_models_of_the_hub_survive_an_edit(tmp_path, model_path, repo):
     hf.hub_file(repo, "tokenizer.json")
     original = auto(repo)
     exported = assert_ships(bpecore.from_hub(repo), original, tmp_path)
-    assert (type(exported), exported.vocab_size) == (type(original), original.vocab_size)
+    assert exported.vocab_size == original.vocab_size
+    assert (type(exported) is type(original)) == ("SmolLM2" not in repo)
 
 
 def test_an_export_into_its_own_folder_changes_only_the_added_tokens(tmp_path, family_folder):
@@ -100,14 +110,15 @@ def test_an_export_into_its_own_folder_changes_only_the_added_tokens(tmp_path, f
     assert changed == {"tokenizer.json", "tokenizer_config.json"}
     written = read(folder)
     assert written["added_tokens_decoder"].pop("49152")["content"] == "<tool>"
+    assert written.pop("model_input_names") == ["input_ids", "attention_mask"]
+    config["tokenizer_class"] = "PreTrainedTokenizerFast"
     assert list(written.items()) == list(config.items())
 
 
 def test_a_folder_keeps_the_keys_that_a_bare_file_did_not_bring(tmp_path):
     config = {"tokenizer_class": "GPT2Tokenizer", "eos_token": "<s>", "chat_template": "{{ 1 }}"}
     small(tmp_path, tokenizer_config=config | {"model_max_length": 9})
-    with pytest.warns(UserWarning, match="GPT2Tokenizer becomes PreTrainedTokenizerFast"):
-        bpecore.load(tmp_path / "tokenizer.json").export(tmp_path, "huggingface")
+    bpecore.load((tmp_path / "tokenizer.json").read_bytes()).export(tmp_path, "huggingface")
     theirs = auto(tmp_path)
     assert (theirs.eos_token, theirs.chat_template, theirs.model_max_length) == (
         "<s>",
@@ -203,6 +214,7 @@ def test_a_sentencepiece_model_comes_with_its_own_file(tmp_path, source):
     assert theirs.encode(hf.TEXT) == tok.encode(hf.TEXT)
 
 
+@pytest.mark.filterwarnings("ignore:the folder's .*_token names")
 def test_a_published_tokenizer_model_stays_until_an_edit_concerns_it(tmp_path):
     train().export(tmp_path, "huggingface")
     original = (tmp_path / "tokenizer.model").read_bytes()
@@ -211,35 +223,85 @@ def test_a_published_tokenizer_model_stays_until_an_edit_concerns_it(tmp_path):
     assert (tmp_path / "tokenizer.model").read_bytes() == original
     bpecore.load(tmp_path).shrink(450).export(tmp_path, "huggingface")
     assert bpecore.load(tmp_path / "tokenizer.model").vocab_size == 450
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with pytest.raises(ModelError, match=r"tokenizer\.model cannot be written again"):
         train(mode="byte").export(tmp_path, "huggingface")
-    assert any("tokenizer.model stays as it was" in str(w.message) for w in caught)
 
 
-def test_chat_tokens_warn_of_extra_spaces_and_both_ways_out_work(tmp_path):
-    text = "<|im_start|>user\nhi<|im_end|>\n<|im_start|>assistant"
-    specials = {"special_tokens": ["<|im_start|>", "<|im_end|>"]}
-    tok = train(**specials)
-    with pytest.warns(UserWarning, match=r"extra ▁.*bpecore\.load.*add_dummy_prefix=False"):
-        tok.export(tmp_path / "a", "huggingface")
+@pytest.mark.parametrize("has_template", [False, True])
+def test_a_chat_with_a_dummy_prefix_is_refused_and_the_way_out_works(tmp_path, has_template):
+    text = "<s>user\nhi</s>\n<|im_start|>assistant"
+    if has_template:
+        tok = train().with_config(chat_template="{{ bos_token }}")
+    else:
+        tok = train(special_tokens=["<|im_start|>"])
+    with pytest.raises(ModelError, match=r"a ▁ after each.*with_config\(add_prefix_space=False\)"):
+        tok.export(tmp_path, "huggingface")
+    assert not contents(tmp_path)
+    with pytest.warns(UserWarning, match="a ▁ after each"):
+        tok.export(tmp_path / "a", "huggingface", exact=False)
     assert auto(tmp_path / "a").encode(text) != tok.encode(text, allowed_special="all")
     assert_agree(bpecore.load(tmp_path / "a"), auto(tmp_path / "a"), text)
-    for plain in train(add_dummy_prefix=False, **specials), tok.with_config(add_prefix_space=False):
-        hf.quietly(plain.export, tmp_path / "b", "huggingface")
-        assert_agree(plain, auto(tmp_path / "b"), text)
+    plain = tok.with_config(add_prefix_space=False)
+    hf.quietly(plain.export, tmp_path / "b", "huggingface")
+    assert_agree(plain, auto(tmp_path / "b"), text)
 
 
-def test_a_class_whose_code_is_not_in_the_folder_gives_way(tmp_path):
+def test_a_class_of_the_repositorys_own_is_not_vouched_for(tmp_path):
     config = {"tokenizer_class": "Own", "auto_map": {"AutoTokenizer": ["own.Own", None]}}
     config["added_tokens_decoder"] = {"802": STOP}
-    small(tmp_path / "in", tokenizer_config=config)
-    (tmp_path / "in" / "own.py").touch()
-    tok = bpecore.load(tmp_path / "in")
-    for target in ("in", "out"):
-        tok.export(tmp_path / target, "huggingface")
-    assert read(tmp_path / "in")["auto_map"] == config["auto_map"]
-    assert auto(tmp_path / "out").encode("<|stop|>") == [802]
-    assert "own.Own" not in json.dumps(read(tmp_path / "out"))
+    folder = small(tmp_path / "in", tokenizer_config=config)
+    (folder / "own.py").touch()
+    tok = bpecore.load(folder)
+    with pytest.raises(ModelError, match=r"own\.py builds the tokenizer"):
+        tok.export(folder, "huggingface")
+    with pytest.warns(UserWarning, match=r"own\.py"):
+        tok.export(folder, "huggingface", exact=False)
+    assert read(folder)["auto_map"] == config["auto_map"]
+    tok.export(tmp_path / "out", "huggingface")
+    tok.with_config(tokenizer_class="PreTrainedTokenizerFast").export(folder, "huggingface")
+    for target in (folder, tmp_path / "out"):
+        assert auto(target).encode("<|stop|>") == [802]
+        assert "own.Own" not in json.dumps(read(target))
+
+
+def test_a_model_type_that_overrules_the_class(tmp_path):
+    make(tmp_path, config={"model_type": "qwen2"})
+    tok = train(mode="byte", special_tokens=["<|endoftext|>"])
+    with pytest.raises(ModelError, match="builds the steps of Qwen2Tokenizer"):
+        tok.export(tmp_path, "huggingface")
+    hf.load(hf.build("qwen")).export(tmp_path, "huggingface")
+    assert auto(tmp_path).encode(hf.MIXED) == hf.load(hf.build("qwen")).encode(hf.MIXED)
+
+
+def test_further_chat_templates_survive(tmp_path):
+    folder = small(tmp_path / "in", tokenizer_config={})
+    (folder / "chat_template.jinja").write_text("plain")
+    (folder / "additional_chat_templates").mkdir()
+    (folder / "additional_chat_templates/tool_use.jinja").write_text("tools")
+    tok = bpecore.load(folder)
+    tok.export(tmp_path / "out", "huggingface")
+    assert auto(tmp_path / "out").chat_template == {"default": "plain", "tool_use": "tools"}
+    changed = {"default": "plain", "tool_use": "new"}
+    tok.with_config(chat_template=changed).export(folder, "huggingface")
+    assert auto(folder).chat_template == changed
+    with pytest.raises(ModelError, match="cannot be that of a file"):
+        tok.with_config(chat_template=changed | {"../x": ""}).export(folder, "huggingface")
+
+
+def test_the_language_models_ids_follow_their_tokens(tmp_path):
+    config = {"eos_token_id": 801, "vocab_size": 802, "text_config": {"bos_token_id": 800}}
+    generation = {"eos_token_id": [801, 5], "pad_token_id": None, "suppress_tokens": [800]}
+    small(tmp_path, config=config, generation_config=generation)
+    before = contents(tmp_path)
+    bpecore.load(tmp_path).rename({"<s>": "</s>", "</s>": "<s>"}).export(tmp_path, "huggingface")
+    assert contents(tmp_path)["config.json"] == before["config.json"]
+    bpecore.load(tmp_path).shrink(600).export(tmp_path, "huggingface")
+    config |= {"eos_token_id": 599, "text_config": {"bos_token_id": 598}}
+    generation |= {"eos_token_id": [599, 5], "suppress_tokens": [598]}
+    assert (read(tmp_path, "config"), read(tmp_path, "generation_config")) == (config, generation)
+    make(tmp_path, generation_config={"suppress_tokens": [590]})
+    with pytest.raises(ModelError, match=r"suppress_tokens is 590.*lacks"):
+        bpecore.load(tmp_path).shrink(500).export(tmp_path, "huggingface")
 
 
 def test_the_export_tells_llama_cpps_converter_what_not_to_add(tmp_path):

@@ -206,7 +206,7 @@ def test_bos_is_added_where_transformers_adds_it(path):
     templated = bpecore.load(json.dumps(small_files.tokenizer_json("gpt2")).encode())
     cases = {tok: False, tok.with_config(add_bos_token=True): True, templated: True}
     for model, is_added in cases.items():
-        model.export(path, "gguf")
+        model.export(path, "gguf", exact=False)
         assert read(path)["add_bos_token"] is is_added
 
 
@@ -232,38 +232,49 @@ def without_a_merge():
     ("make", "reason"),
     [
         *((lambda n=n: zoo.get(n), "built into llama.cpp") for n in ("unsplit", "regex")),
-        (lambda: zoo.get("stripping"), "puts a space before"),
         (lambda: zoo.get("unknown"), "byte_fallback=True"),
-        (lambda: zoo.get("nfkc"), "normalizes text"),
-        (lambda: changed("gpt2", normalizers=["Lowercase"]), "normalizes text"),
         (lambda: zoo.get("suffix"), "ends of words"),
         (lambda: zoo.get("metaspace"), "does not treat spaces"),
-        (lambda: changed("llama", normalizer_spec={"name": "identity"}), "extra spaces"),
-        (without_a_merge, "does not merge 'ab' and 'c'"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:llama.cpp can give")
-def test_a_model_that_llama_cpp_cannot_run_is_refused(path, make, reason):
+def test_a_model_that_llama_cpp_cannot_run_is_always_refused(path, make, reason):
     with pytest.raises(ModelError, match=f"llama.cpp cannot run this model, which .*{reason}"):
-        make().export(path, "gguf")
+        make().export(path, "gguf", exact=False)
     assert not path.exists()
 
 
 @pytest.mark.parametrize(
-    ("make", "warning"),
+    ("make", "difference"),
     [
         (lambda: zoo.get("cl100k"), "ends in whitespace"),
         (lambda: zoo.get("o200k"), "capitals"),
+        (lambda: zoo.get("stripping"), "no space before"),
+        (lambda: zoo.get("nfkc"), "does not normalize"),
         (lambda: changed("gpt2", normalizers=["NFC"]), "not in NFC"),
         (lambda: changed("gpt2", added={799: 2}), "lstrip"),
         (lambda: changed("gpt2", whole_words=True, merges=[]), "no merge builds"),
-        (lambda: changed("gpt2", eos_id=None), "stop at id 11"),
-        (lambda: zoo.get("llama"), r"extra ▁.*bpecore\.load.*add_dummy_prefix=False"),
+        (lambda: changed("llama", normalizer_spec={"name": "identity"}), "extra spaces"),
+        (lambda: zoo.get("llama"), r"a ▁ after each.*with_config\(add_prefix_space=False\)"),
+        (lambda: zoo.get("gpt2").with_tokens(["ab c", "cdefg"]), "'ab c' and 'cdefg' overlap"),
+        (without_a_merge, "'abc', which it merges by score"),
     ],
 )
-def test_a_warning_names_the_text_that_gets_other_ids(path, make, warning):
-    with pytest.warns(UserWarning, match=warning):
+@pytest.mark.filterwarnings("ignore:llama.cpp")
+def test_other_ids_need_exact_false(path, make, difference):
+    with pytest.raises(ModelError, match=f"{difference}.*exact=False"):
         make().export(path, "gguf")
+    assert not path.exists()
+    with pytest.warns(UserWarning, match=difference):
+        make().export(path, "gguf", exact=False)
+    assert read(path)["GGUF.tensor_count"] == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_model_with_no_eos_stops_at_a_byte_that_no_text_has(path):
+    tok = bpecore.train(texts=zoo.LINES, vocab_size=300, mode="byte")
+    tok.export(path, "gguf")
+    assert tok.decode_bytes([read(path)["eos_token_id"]]) == b"\xff"
+    assert bpecore.load(path).eos_id is None
 
 
 def test_an_added_token_may_be_spelled_as_a_byte_that_no_text_has(path):

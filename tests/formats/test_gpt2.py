@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import folders
 import hf_files as hf
 import pytest
 import tokenizers
@@ -79,3 +80,12 @@ def test_the_settings_beside_the_pair_count(tmp_path, pair):
 def test_another_pattern_is_refused(tmp_path):
     with pytest.raises(ModelError, match="implies the gpt2 pattern"):
         hf.load(hf.build("llama3")).export(tmp_path, "gpt2")
+
+
+@pytest.mark.parametrize("eos", ["<|stop|>", None])
+def test_the_configuration_goes_with_the_pair(tmp_path, pair, eos):
+    tok = pair.with_special_tokens(["<|stop|>"]).with_config(eos_token=eos, chat_template="t")
+    tok.export(tmp_path / "out", "gpt2")
+    again = bpecore.load(tmp_path / "out")
+    assert (again.eos_id, again.config["chat_template"]) == (tok.eos_id, "t")
+    folders.assert_agree(tok, folders.auto(tmp_path / "out"), hf.MIXED + "<|stop|>")

@@ -88,35 +88,61 @@ def test_what_was_read_is_written_back(tmp_path, family):
         hf.assert_same(tok, theirs, text, decoded="<s>" not in text and "the" not in text)
 
 
-@pytest.mark.parametrize(
-    ("options", "limit"),
-    [
-        ({"user_defined_symbols": ["<u>", "<u>+"]}, "user-defined symbols"),
-        ({"normalization_rule_name": "nmt_nfkc", "remove_extra_whitespaces": True}, "marks"),
-    ],
-)
-def test_corners_warn_and_agree_elsewhere(tmp_path, options, limit):
-    tok = train(**options)
-    with pytest.warns(UserWarning, match=limit):
-        tok.export(tmp_path, "huggingface")
-    theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
-    for text in [hf.TEXT[:5000], "<u>a <u>+ b<u><u>", " Ａ  ﬁ\n"]:
+def refused(tok, folder, reason):
+    """Check that the export is refused, and that it warns if told to go on."""
+    with pytest.raises(ModelError, match=f"{reason}.*exact=False"):
+        tok.export(folder, "huggingface")
+    assert not folder.exists()
+    with pytest.warns(UserWarning, match=reason):
+        tok.export(folder, "huggingface", exact=False)
+    return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+
+def test_normalization_rules_are_inexact_only_at_marks(tmp_path):
+    tok = train(normalization_rule_name="nmt_nfkc", remove_extra_whitespaces=True)
+    theirs = refused(tok, tmp_path / "out", "combining marks")
+    for text in [hf.TEXT[:5000], " Ａ  ﬁ\n"]:
         assert theirs.encode(text).ids == tok.encode(text)
+    assert theirs.encode("ﬁ\u0301").ids != tok.encode("ﬁ\u0301")
 
 
-def test_odd_vocabularies_warn_or_are_refused(tmp_path):
+@pytest.mark.parametrize("has_prefix", [True, False])
+def test_user_defined_symbols(tmp_path, has_prefix):
+    tok = train(user_defined_symbols=["<u>", "<u>+", "e▁t", "a b"], add_dummy_prefix=has_prefix)
+    auto = assert_exports(tok, tmp_path)
+    for text in ["<u>", "<u>a <u>+ b<u><u>", "<u><0x41><u>", "<0x41>", "see the a b"]:
+        assert auto.encode(text) == tok.encode(text)
+
+
+def test_odd_vocabularies_are_refused(tmp_path):
     model = train()._model
     i = model.tokens.index(b"in")
 
-    def export(**changes):
-        Tokenizer(replace(model, **changes).to_bytes()).export(tmp_path / "out", "huggingface")
+    def changed(**changes):
+        return Tokenizer(replace(model, **changes).to_bytes())
 
+    unused = changed(kinds=model.kinds[:i] + bytes([Kind.UNUSED]) + model.kinds[i + 1 :])
     with pytest.raises(ModelError, match="unused piece 'in'"):
-        export(kinds=model.kinds[:i] + bytes([Kind.UNUSED]) + model.kinds[i + 1 :])
+        unused.export(tmp_path, "huggingface", exact=False)
+    suffix = changed(trainer_spec={**model.trainer_spec, "treat_whitespace_as_suffix": True})
     with pytest.raises(ModelError, match="treat_whitespace_as_suffix"):
-        export(trainer_spec={**model.trainer_spec, "treat_whitespace_as_suffix": True})
+        suffix.export(tmp_path, "huggingface", exact=False)
     assert not list(tmp_path.iterdir())
-    with pytest.warns(UserWarning, match="equal scores"):
-        export(scores=[0.0] * len(model.scores))
-    with pytest.warns(UserWarning, match="'☃' is in a token"):
-        export(tokens=[*model.tokens[:i], "a☃".encode(), *model.tokens[i + 1 :]])
+    refused(changed(scores=[0.0] * len(model.scores)), tmp_path / "ties", "equal scores")
+    stray = changed(tokens=[*model.tokens[:i], "a☃".encode(), *model.tokens[i + 1 :]])
+    refused(stray, tmp_path / "stray", "'☃' is in a token")
+    unbuilt = changed(tokens=[*model.tokens[:-1], b"qqq"]).with_tokens(["<u>"])
+    theirs = refused(unbuilt, tmp_path / "unbuilt", "such as 'qqq'")
+    assert theirs.encode("<u>qqq").ids != unbuilt.encode("<u>qqq")
+
+
+@pytest.mark.parametrize("pattern", [r"(?:\w|)\d|\s", r"(?<=\b)\w+|\W", r"(?:\b)+\w|\W"])
+def test_an_odd_pattern_works_or_is_refused(tmp_path, pattern):
+    tok = bpecore.load(train(mode="byte", pattern=None).to_bytes(), pattern=[pattern])
+    try:
+        tok.export(tmp_path, "huggingface")
+    except ModelError as error:
+        assert "cannot be translated" in str(error)
+    else:
+        theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+        assert theirs.encode(hf.TEXT[-5000:]).ids == tok.encode(hf.TEXT[-5000:])

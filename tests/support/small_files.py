@@ -1,13 +1,12 @@
 """A tiny file of each format but `.model`."""
 
 import json
-import warnings
 from base64 import b64encode
 
 import hf_files as hf
 
 import bpecore
-from bpecore import formats
+from bpecore.formats.gguf import writer
 from bpecore.model.alphabet import spell
 from bpecore.model.known_patterns import PATTERNS
 from bpecore.tokenizer.internal import model_of
@@ -43,8 +42,7 @@ def tokenizer_json(family):
 def gguf(family):
     """Export a tokenizer.json's model as GGUF."""
     tok = bpecore.load(json.dumps(tokenizer_json(family)).encode())
-    with warnings.catch_warnings(action="ignore"):
-        return formats.gguf.write(model_of(tok.with_config(chat_template="x")), "f")
+    return writer.write(model_of(tok.with_config(chat_template="x")), "f", [])
 
 
 def folders():

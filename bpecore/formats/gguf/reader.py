@@ -15,7 +15,9 @@ from ...model import Added, Kind, Model, Prefix, Strip
 from ...model.draft import SPACE, Draft, ids_of_kind, text_of
 from ...model.file_schema import MODEL_TYPES
 from .. import huggingface
+from ..huggingface.steps import ESCAPE_SPACES, RESTORE_SPACES
 from ..reading import Request, check_id
+from ..side_files import DEFAULT_TEMPLATE
 from . import container, names
 from .container import Metadata
 
@@ -23,8 +25,6 @@ _OTHER_KINDS = {"bert": "WordPiece", "t5": "Unigram"}
 _TYPE_NAMES = {bytes: "string", int: "integer", float: "number", bool: "bool"}
 _MATCHED = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED)
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
-_ESCAPE_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE}
-_RESTORE_SPACES = {"type": "Replace", "pattern": {"String": SPACE}, "content": " "}
 
 
 def read(data: bytes, request: Request) -> Model:
@@ -37,17 +37,19 @@ def read(data: bytes, request: Request) -> Model:
         )
     if kind not in ("llama", "gpt2", "gemma4"):
         raise ModelError(
-            f"this is a {_OTHER_KINDS.get(str(kind), kind)!r:.40} model, and bpecore runs only BPE"
+            f"this is a {_OTHER_KINDS.get(str(kind), kind)!r:.40} model, and bpecore reads only "
+            "BPE from GGUF: load the model's tokenizer.json"
         )
     tokens, kinds = _vocabulary(metadata)
+    name = kind if kind == "gemma4" else _text(metadata, names.PREFIX + "pre")
     if kind == "llama":
         model, adds_bos = _by_score(metadata, tokens, kinds), True
-    elif kind == "gemma4":
-        model, adds_bos = _characters_by_merges(metadata, tokens, kinds), True
+    elif name in names.OF_CHARACTERS:
+        model, adds_bos = _characters_by_merges(metadata, tokens, kinds), names.OF_CHARACTERS[name]
     else:
-        pre = _pre_tokenizer(metadata, request)
+        pre = _pre_tokenizer(name, request)
         model, adds_bos = _bytes_by_merges(metadata, tokens, kinds, pre), pre.adds_bos
-    return _configured(_with_phi3_stripping(model, metadata), metadata, adds_bos)
+    return _configured(_with_stripping(model, metadata, name), metadata, adds_bos)
 
 
 def _value(metadata: Metadata, key: str, kind: type, default: Any = None) -> Any:
@@ -100,16 +102,24 @@ def _vocabulary(metadata: Metadata) -> tuple[list[bytes], bytearray]:
         last = {token: i for i, token in enumerate(tokens)}
         first = next(i for i, token in enumerate(tokens) if last[token] != i)
         raise ModelError(f"ids {first} and {last[tokens[first]]} are both {tokens[first]!r:.60}")
+    for i, is_special in names.special_by_name(tokens, metadata).items():
+        if kinds[i] != Kind.UNKNOWN:
+            kinds[i] = Kind.CONTROL if is_special else Kind.NORMAL
+    if pair := names.overlap([tokens[i] for kind in _MATCHED for i in ids_of_kind(kinds, kind)]):
+        first_text, second_text = (token.decode(errors="replace") for token in pair)
+        raise ModelError(
+            f"the added tokens {first_text!r:.60} and {second_text!r:.60} can overlap, and there "
+            "llama.cpp takes the longer, which bpecore cannot: load the model's tokenizer.json"
+        )
     return tokens, kinds
 
 
-def _pre_tokenizer(metadata: Metadata, request: Request) -> names.PreTokenizer:
-    name = _text(metadata, names.PREFIX + "pre")
+def _pre_tokenizer(name: str | None, request: Request) -> names.PreTokenizer:
     if name in names.PRE_TOKENIZERS:
         return names.PRE_TOKENIZERS[name]
     if request.pattern is not ...:
         return names.PreTokenizer(())
-    cause = f"the pre-tokenizer {name!r:.60} is unknown"
+    cause = f"the pre-tokenizer {name!r:.60} is not supported"
     if name in (None, "default"):
         cause = "the file names no pre-tokenizer"
     raise ModelError(
@@ -140,14 +150,18 @@ def _bytes_by_merges(
     for i in ids_of_kind(kinds, Kind.UNUSED):
         if tokens[i] == names.padding(i):
             draft.tokens[i], draft.kinds[i] = b"", Kind.UNUSED
-    return replace(draft.finish(), patterns=pre.patterns, export_settings={})
+    return replace(
+        draft.finish(), normalizers=pre.normalizers, patterns=pre.patterns, export_settings={}
+    )
 
 
 def _characters_by_merges(metadata: Metadata, tokens: list[bytes], kinds: bytearray) -> Model:
     content = _as_tokenizer_json(metadata, tokens, kinds, byte_fallback=True)
-    decoders = [_RESTORE_SPACES, {"type": "ByteFallback"}, {"type": "Fuse"}]
-    content |= {"normalizer": _ESCAPE_SPACES, "decoder": {"type": "Sequence", "decoders": decoders}}
-    return huggingface.read(content)
+    decoders = [RESTORE_SPACES, {"type": "ByteFallback"}, {"type": "Fuse"}]
+    content |= {"normalizer": ESCAPE_SPACES, "decoder": {"type": "Sequence", "decoders": decoders}}
+    model = huggingface.read(content)
+    crosses_lines = any(b"\n" in token and token.strip(b"\n") for token in tokens)
+    return replace(model, patterns=(names.LINES,)) if crosses_lines else model
 
 
 def _by_score(metadata: Metadata, tokens: list[bytes], kinds: bytearray) -> Model:
@@ -189,15 +203,20 @@ def _by_score(metadata: Metadata, tokens: list[bytes], kinds: bytearray) -> Mode
     )
 
 
-def _with_phi3_stripping(model: Model, metadata: Metadata) -> Model:
-    """GGUF cannot say that a token takes the whitespace after it. llama.cpp goes by the name."""
-    name = _value(metadata, "general.name", bytes, b"").lower()
-    if b"phi-3" not in name and b"phi3" not in name:
+def _with_stripping(model: Model, metadata: Metadata, pre_name: str | None) -> Model:
+    """GGUF cannot say that a token takes the whitespace beside it. llama.cpp goes by names."""
+    name, draft = _value(metadata, "general.name", bytes, b"").lower(), Draft(model)
+    if pre_name in ("jina-v2-de", "jina-v2-es", "jina-v2-code"):
+        flag, texts = Added.LSTRIP, {"<mask>"}
+    elif b"phi-3" in name or b"phi3" in name:
+        flag, texts = Added.RSTRIP, draft.matched.keys() - {"<unk>", "<s>", "<|endoftext|>"}
+    elif b"modern-bert" in name:
+        flag, texts = Added.LSTRIP, {"[MASK]"}
+    else:
         return model
-    draft = Draft(model)
     for text, i in draft.matched.items():
-        if text not in ("<unk>", "<s>", "<|endoftext|>"):
-            draft.match(i, Added.RSTRIP | (draft.flags(i) or 0))
+        if text in texts:
+            draft.match(i, flag | (draft.flags(i) or 0))
     return draft.finish()
 
 
@@ -214,7 +233,8 @@ def _role(metadata: Metadata, role: str, size: int, default: int = -1) -> int | 
 def _configured(model: Model, metadata: Metadata, adds_bos: bool) -> Model:
     """Enter the special ids and the chat templates under tokenizer_config.json's keys."""
     ids = {role: _role(metadata, role, len(model.tokens)) for role in names.ROLES}
-    ids = {role: i for role, i in ids.items() if i is not None and model.tokens[i]}
+    no_token = (b"", names.NO_EOS[model.mode])
+    ids = {role: i for role, i in ids.items() if i is not None and model.tokens[i] not in no_token}
     # To name an ordinary token would make it a special one in an export.
     matched = set(Draft(model).matched.values())
     config: dict[str, Any] = {role: text_of(model, i) for role, i in ids.items() if i in matched}
@@ -224,12 +244,12 @@ def _configured(model: Model, metadata: Metadata, adds_bos: bool) -> Model:
     for key, default in (("add_bos_token", adds_bos), ("add_eos_token", False)):
         config[key] = _value(metadata, names.PREFIX + key, bool, default)
     templates = {
-        key.removeprefix(names.CHAT_TEMPLATE)[1:] or names.DEFAULT_TEMPLATE: _text(metadata, key)
+        key.removeprefix(names.CHAT_TEMPLATE)[1:] or DEFAULT_TEMPLATE: _text(metadata, key)
         for key in metadata
         if f"{key}.".startswith(f"{names.CHAT_TEMPLATE}.")
     }
-    if list(templates) == [names.DEFAULT_TEMPLATE]:
-        config["chat_template"] = templates[names.DEFAULT_TEMPLATE]
+    if list(templates) == [DEFAULT_TEMPLATE]:
+        config["chat_template"] = templates[DEFAULT_TEMPLATE]
     elif templates:
         config["chat_template"] = [{"name": n, "template": text} for n, text in templates.items()]
     return replace(model, config=config)

@@ -1,42 +1,45 @@
-"""Writing a GGUF file that holds a vocabulary and no weights.
-
-A model is refused if llama.cpp would give other ids for ordinary text. Where only a kind of text
-that can be named gets other ids, a warning names it.
-"""
+"""Writing a GGUF file that holds a vocabulary and no weights."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
-from ..._util.warning import warn
 from ...errors import ModelError
-from ...model import Added, Joining, Kind, Model, Prefix, configuration, plain_patterns
+from ...model import Added, Joining, Kind, Model, Prefix, configuration
 from ...model.draft import SPACE, Draft, ids_of_kind
+from ...model.file_schema import MODEL_TYPES
 from ...model.known_patterns import scanner_for
-from ...model.last_merge import last_cut
-from ..huggingface.writer import token_names
+from ...model.last_merge import last_merges
+from .. import writing
 from ..reading import encode
-from ..writing import merges_by_rank, shown
+from ..side_files import DEFAULT_TEMPLATE
+from ..writing import Differences, shown
 from . import container, names
 from .container import Metadata
 
-_Pairs = Sequence[tuple[int, int]]
-_DEFAULT_EOS = {"byte": 11, "codepoint": 2}
-_CASES = "a word that is not ASCII has capitals inside it, or combining marks"
-# The patterns that llama.cpp only comes close to, and the text on which it splits otherwise.
+_CASES = "a word has capitals that are not ASCII, or in older builds combining marks"
+# The patterns that llama.cpp only comes close to: its name for each, and where it splits otherwise
 _INEXACT = {
-    "cl100k": "a text ends in whitespace that goes on after a line break",
-    "o200k": _CASES,
-    "tekken": _CASES,
+    "cl100k": ("llama-bpe", "a text ends in whitespace that goes on after a line break"),
+    "o200k": ("gpt-4o", _CASES),
+    "tekken": ("tekken", _CASES),
+    "deepseek": ("deepseek-v3", "a text has a `~`, in older builds"),
+    "kimi": ("kimi-k2", "a word has capitals inside it, or combining marks as in Hindi"),
 }
 
 
-def write(model: Model, path: str) -> dict[str, bytes]:
-    _check_steps(model)
+def write(model: Model, path: str, differences: Differences) -> dict[str, bytes]:
+    if model.algorithm != "bpe":
+        raise ModelError(f'this {model.algorithm} model has no merges: use "huggingface"')
+    spaces_words = model.joining not in (Joining.PLAIN, Joining.VERBATIM)
+    has_marks = model.word_suffix or model.subword_prefix
+    if has_marks or spaces_words or model.option("treat_whitespace_as_suffix"):
+        raise _cannot("marks the starts or ends of words")
     tokens, types = _vocabulary(model)
-    keys = _byte_keys(model, tokens) if model.mode == "byte" else _codepoint_keys(model)
-    keys |= {"tokens": tokens, "token_type": types, **_role_keys(model)}
+    if model.mode == "byte":
+        keys = _byte_keys(model, tokens, differences)
+    else:
+        keys = _codepoint_keys(model, differences)
+    _check_added_tokens(model, tokens, differences)
+    keys |= {"tokens": tokens, "token_type": types, **_role_keys(model, differences)}
     metadata = {"general.architecture": b"llama"}  # llama.cpp wants one that it knows
     metadata |= {names.PREFIX + key: value for key, value in keys.items()}
     return {path: container.serialize(metadata | _templates(model))}
@@ -46,34 +49,26 @@ def _cannot(reason: str) -> ModelError:
     return ModelError(f"llama.cpp cannot run this model, which {reason}")
 
 
-def _warn_of_other_ids(where: str) -> None:
-    warn(f"llama.cpp can give other ids than this model where {where}")
+def _other_ids(where: str) -> str:
+    return f"llama.cpp gives other ids where {where}"
 
 
-def _check_steps(model: Model) -> None:
-    if tuple(model.normalizers) not in ((), ("NFC",)) or model.option("precompiled_charsmap"):
-        raise _cannot("normalizes text: train one that does not")
-    spaces_words = model.joining in (Joining.SPACES, Joining.SUFFIX)
-    if model.word_suffix or spaces_words or model.option("treat_whitespace_as_suffix"):
-        raise _cannot("marks the ends of words")
-    if model.normalizers:
-        _warn_of_other_ids("a text is not in NFC, since it does not normalize")
-    for i, flags in model.added.items():
-        if flags & (Added.LSTRIP | Added.RSTRIP | Added.SINGLE_WORD):
-            _warn_of_other_ids(
-                f"a text has a token such as {shown(model.tokens[i])}, since GGUF cannot say "
-                "lstrip, rstrip or single_word"
-            )
-            break
+def _not_normalized(model: Model) -> str:
+    text = "is not in NFC" if tuple(model.normalizers) == ("NFC",) else "changes when normalized"
+    return _other_ids(f"a text {text}, since it does not normalize")
+
+
+# ---- Tokens ----
 
 
 def _vocabulary(model: Model) -> tuple[list[bytes], list[int]]:
     """Return each token's text and type. llama.cpp seeks special and added tokens in raw text."""
-    tokens = [encode(name) or names.padding(i) for i, name in enumerate(token_names(model))]
+    texts = writing.token_names(model)
+    tokens = [encode(text) or names.padding(i) for i, text in enumerate(texts)]
     types, draft = list(model.kinds), Draft(model)
     for i in draft.matched.values():
         flags = draft.flags(i)
-        if types[i] == Kind.USER_DEFINED and (flags is None or flags & Added.NORMALIZED):
+        if types[i] == Kind.USER_DEFINED and _is_matched_late(draft, i):
             if model.mode == "codepoint":
                 tokens[i] = tokens[i].replace(SPACE.encode(), b" ")
         elif flags is not None and types[i] != Kind.UNKNOWN:
@@ -83,142 +78,177 @@ def _vocabulary(model: Model) -> tuple[list[bytes], list[int]]:
     return tokens, types
 
 
-def _byte_keys(model: Model, tokens: list[bytes]) -> Metadata:
+def _is_matched_late(draft: Draft, i: int) -> bool:
+    """Tell a token that is sought in normalized text, after the other added tokens."""
+    flags = draft.flags(i)
+    return draft.kinds[i] == Kind.USER_DEFINED if flags is None else Added.NORMALIZED in flags
+
+
+def _check_added_tokens(model: Model, tokens: list[bytes], differences: Differences) -> None:
+    draft = Draft(model)
+    matched = set(draft.matched.values())
+    for i, flags in model.added.items():
+        if flags & (Added.LSTRIP | Added.RSTRIP | Added.SINGLE_WORD):
+            reason = "GGUF cannot express lstrip, rstrip or single_word"
+            differences.append(_other_ids(f"a text has {shown(tokens[i])}, since {reason}"))
+            break
+    for i, is_special in names.special_by_name(tokens, ()).items():
+        if is_special != (i in matched):
+            kind = "a special" if is_special else "an ordinary"
+            differences.append(
+                _other_ids(f"a text has {shown(tokens[i])}, which it takes for {kind} token")
+            )
+    late = {tokens[i] for i in matched if _is_matched_late(draft, i)}
+    if pair := names.overlap([tokens[i] for i in matched], late):
+        differences.append(
+            _other_ids(f"the added tokens {shown(pair[0])} and {shown(pair[1])} overlap")
+            + ", since it takes the longer and not the leftmost: leave one out"
+        )
+
+
+# ---- Byte mode ----
+
+
+def _byte_keys(model: Model, tokens: list[bytes], differences: Differences) -> Metadata:
+    name = _pre_tokenizer(model, differences)
+    pre = names.PRE_TOKENIZERS[name]
+    if tuple(model.normalizers) != pre.normalizers:
+        differences.append(_not_normalized(model))
     if model.prefix != Prefix.SPEC:
-        raise _cannot("is byte-level and puts a space before the text")
-    name = _pre_tokenizer(model)
+        differences.append("llama.cpp puts no space before the text of a byte-level model")
+    if Kind.UNKNOWN in model.kinds:
+        differences.append(_other_ids("a byte has no token, since it gives no unknown token"))
     merges = model.merges
     if merges is None:
-        merges = [pair for pair in merges_by_rank(model).values() if pair]
-    if names.PRE_TOKENIZERS[name].whole_words != model.whole_words:
-        _warn_of_unbuilt_tokens(model, merges)
+        merges = list(last_merges(model).values())
+    if pre.whole_words != model.whole_words and (
+        unbuilt := writing.unbuilt_tokens(model, last_merges(model))
+    ):
+        differences.append(
+            _other_ids(f"a word is one of the {len(unbuilt):,} tokens that no merge builds")
+            + f", such as {shown(unbuilt[0])}"
+        )
     pairs = [b"%b %b" % (tokens[left], tokens[right]) for left, right in merges]
     return {"model": b"gpt2", "pre": name.encode(), "merges": pairs}
 
 
-def _pre_tokenizer(model: Model) -> str:
-    patterns = plain_patterns(model.patterns)
-    scanner = scanner_for(patterns) if patterns else ""
-    wanted = "llama3" if scanner == "cl100k" else scanner
-    fitting = {
-        name: pre
+def _pre_tokenizer(model: Model, differences: Differences) -> str:
+    """Name the pre-tokenizer that comes closest to the model's steps."""
+    patterns = tuple(model.patterns)
+    if (scanner := scanner_for(patterns)) in _INEXACT:
+        name, where = _INEXACT[scanner]
+        patterns = names.PRE_TOKENIZERS[name].patterns
+        differences.append(
+            f"{_other_ids(where)}, since it only comes close to the {scanner} pattern: train "
+            'with pattern="llama3"'
+        )
+    split = scanner_for(patterns) or patterns
+    mismatches = {
+        name: (pre.normalizers != tuple(model.normalizers), pre.whole_words != model.whole_words)
         for name, pre in names.PRE_TOKENIZERS.items()
-        if pre.patterns == patterns or (wanted and scanner_for(pre.patterns) == wanted)
+        if (scanner_for(pre.patterns) or pre.patterns) == split
     }
-    if not fitting:
+    if not mismatches:
         raise _cannot(
             "does not split text with a pattern that is built into llama.cpp: train with one that "
             'is, such as "llama3", "qwen2" or "gpt2"'
         )
-    if scanner in _INEXACT:
-        _warn_of_other_ids(
-            f'{_INEXACT[scanner]}. It only comes close to the {scanner} pattern, and has "llama3" '
-            "exactly"
-        )
-    return min(fitting, key=lambda name: fitting[name].whole_words != model.whole_words)
+    return min(mismatches, key=mismatches.__getitem__)
 
 
-def _warn_of_unbuilt_tokens(model: Model, merges: _Pairs) -> None:
-    """Looking up whole words changes only the words that are tokens which merging cannot build."""
-    ids = model.normal_ids()
-    if model.merges is None:
-        built = {model.tokens[left] + model.tokens[right] for left, right in merges}
-    else:
-        rank = {(model.tokens[a], model.tokens[b]): n for n, (a, b) in enumerate(merges)}
-        built = {token for token in ids if last_cut(token, lambda a, b: rank.get((a, b)))}
-    if unbuilt := [token for token in ids if len(token) > 1 and token not in built]:
-        _warn_of_other_ids(
-            f"a word is a token that no merge builds. It has {len(unbuilt):,} of them, such as "
-            f"{shown(unbuilt[0])}"
-        )
+# ---- Codepoint mode ----
 
 
-def _codepoint_keys(model: Model) -> Metadata:
+def _codepoint_keys(model: Model, differences: Differences) -> Metadata:
     if not model.option("byte_fallback"):
         raise _cannot("has no tokens for bytes: train it with byte_fallback=True")
-    if model.option("remove_extra_whitespaces"):
-        raise _cannot("removes extra spaces: train it with remove_extra_whitespaces=False")
     if model.patterns or model.whole_words or not model.option("escape_whitespaces"):
         raise _cannot("merges characters, but does not treat spaces as SentencePiece does")
-    _check_merging_by_score(model)
+    if model.normalizers or model.option("precompiled_charsmap"):
+        differences.append(_not_normalized(model))
+    if model.option("remove_extra_whitespaces"):
+        differences.append(
+            _other_ids("a text has extra spaces: train with remove_extra_whitespaces=False")
+        )
+    _check_merging_by_score(model, differences)
     has_prefix = bool(model.prefix or model.option("add_dummy_prefix"))
-    if has_prefix and model.prefix != Prefix.EVERY:
-        _warn_of_extra_spaces(model)
+    if has_prefix:
+        _check_prefix(model, differences)
     scores = list(map(float, model.scores))
     return {"model": b"llama", "pre": b"default", "scores": scores, "add_space_prefix": has_prefix}
 
 
-def _check_merging_by_score(model: Model) -> None:
-    """llama.cpp merges any two neighbours that spell a token, be it unused or not in the merges."""
-    texts = [token.decode() for token in model.tokens]
-    ids = {text: i for i, text in enumerate(texts)}
+def _check_prefix(model: Model, differences: Differences) -> None:
+    """llama.cpp puts a `▁` before each stretch of text between added tokens."""
+    draft = Draft(model)
+    ids = draft.matched.values()
+    if model.prefix not in (Prefix.SPEC, Prefix.EVERY):
+        differences.append(_other_ids("a text starts with a space, since it adds one more ▁"))
+    has_late_tokens = any(_is_matched_late(draft, i) for i in ids)
+    does_the_same = model.prefix == Prefix.EVERY and not has_late_tokens
+    if not does_the_same and writing.is_for_chat(model, model.config, ids):
+        differences.append(writing.extra_spaces("llama.cpp"))
 
-    def priority(left: str, right: str) -> Any:
-        i = ids.get(left + right)
-        return None if i is None else -model.scores[i]
 
-    doubtful = ids_of_kind(model.kinds, Kind.UNUSED)
+def _check_merging_by_score(model: Model, differences: Differences) -> None:
+    """llama.cpp merges any two neighbours that spell a token, by its score and of any kind."""
+    size = len(model.tokens)
+    as_llama_cpp = Model(
+        mode="codepoint",
+        tokens=[*model.tokens, names.padding(size)],
+        kinds=bytes([Kind.NORMAL] * size + [Kind.UNKNOWN]),
+        scores=[*model.scores, 0.0],
+        trainer_spec={"model_type": MODEL_TYPES["bpe"]},
+    )
+    theirs = last_merges(as_llama_cpp)
+    never_merged = ids_of_kind(model.kinds, Kind.UNUSED) + ids_of_kind(model.kinds, Kind.BYTE)
+    wrong = [i for i in never_merged if i in theirs]
     if model.merges is not None:
-        doubtful += ids_of_kind(model.kinds, Kind.NORMAL)
-    listed = {(texts[left], texts[right]) for left, right in model.merges or ()}
-    for text in map(texts.__getitem__, doubtful):
-        cut = last_cut(text, priority)
-        if cut and (text[:cut], text[cut:]) not in listed:
-            raise _cannot(f"does not merge {text[:cut]!r:.40} and {text[cut:]!r:.40}, as it would")
+        # The list must hold the same last merges, in the same order.
+        place, last = {pair: n for n, pair in enumerate(model.merges)}, -1
+        ordinary = theirs.keys() & ids_of_kind(model.kinds, Kind.NORMAL)
+        for i in sorted(ordinary - model.added.keys(), key=lambda i: -model.scores[i]):
+            is_run_of_spaces = not model.tokens[i].decode().strip(SPACE)
+            if place.get(theirs[i], -1) <= last and not is_run_of_spaces:
+                wrong.append(i)
+            last = place.get(theirs[i], last)
+    if wrong:
+        token = shown(model.tokens[wrong[0]])
+        differences.append(_other_ids(f"a text has {token}, which it merges by score"))
 
 
-def _warn_of_extra_spaces(model: Model) -> None:
-    roles = set(_role_ids(model).values())
-    has_chat_tokens = not roles.issuperset(Draft(model).matched.values())
-    if model.prefix != Prefix.SPEC:
-        _warn_of_other_ids("a space starts the text or follows a special token: it adds one more ▁")
-    if has_chat_tokens or model.config.get("chat_template"):
-        warn(
-            "llama.cpp puts an extra ▁ after each special or added token, so a chat gets other ids "
-            "there. To train on the ids that are served, either encode with bpecore.load(the "
-            "exported file), or use a model that adds no ▁: train it with add_dummy_prefix=False, "
-            "or call with_config(add_prefix_space=False)"
-        )
+# ---- The configuration ----
 
 
-def _role_ids(model: Model) -> dict[str, int | None]:
-    usual = ("bos_token", "eos_token", "unk_token", "pad_token")  # which need no configuration
-    return {
-        role: configuration.role_id(model, role) if role in usual or role in model.config else None
+def _role_keys(model: Model, differences: Differences) -> Metadata:
+    ids = {
+        role: configuration.role_id(model, role)
         for role in names.ROLES
+        if role in writing.USUAL_ROLES or role in model.config
     }
-
-
-def _role_keys(model: Model) -> Metadata:
-    ids = _role_ids(model)
     keys: Metadata = {names.ROLES[role]: i for role, i in ids.items() if i is not None}
     for marker, side in (("bos", "id_before"), ("eos", "id_after")):
         is_added = model.config.get(f"add_{marker}_token")
         if "post_processor" in model.export_settings:  # which transformers obeys instead
             is_added = model.export_settings.get(side) == ids[f"{marker}_token"]
         keys[f"add_{marker}_token"] = bool(is_added) and ids[f"{marker}_token"] is not None
-    if ids["eos_token"] is None:
-        warn(
-            f"this model has no EOS, so llama.cpp will stop at id {_DEFAULT_EOS[model.mode]}: "
-            "name one with with_config(eos_token=...)"
+    if ids["eos_token"] is None and names.NO_EOS[model.mode] in model.tokens:
+        keys[names.ROLES["eos_token"]] = model.tokens.index(names.NO_EOS[model.mode])
+    elif ids["eos_token"] is None:
+        differences.append(
+            "this model has no EOS, so llama.cpp would stop generating at an ordinary token: name "
+            "one with tok.with_config(eos_token=...)"
         )
     return keys
 
 
 def _templates(model: Model) -> Metadata:
-    """transformers has one template as a text, and several as a list or by name."""
-    templates = model.config.get("chat_template") or {}
-    if isinstance(templates, str):
-        templates = {names.DEFAULT_TEMPLATE: templates}
-    elif isinstance(templates, list):
-        entries = [entry if isinstance(entry, dict) else {} for entry in templates]
-        templates = {str(entry.get("name")): entry.get("template") for entry in entries}
     keys: Metadata = {}
-    for name, text in templates.items():
-        if not isinstance(text, str):
-            raise ModelError(f"the chat template {name!r:.40} is not a text")
-        ending = "" if name == names.DEFAULT_TEMPLATE else f".{name}"
-        keys[names.CHAT_TEMPLATE + ending] = encode(text)
-    if others := [encode(name) for name in templates if name != names.DEFAULT_TEMPLATE]:
-        keys[names.CHAT_TEMPLATE + "s"] = others
-    return keys
+    others = []
+    for name, text in writing.chat_templates(model.config).items():
+        if name == DEFAULT_TEMPLATE:
+            keys[names.CHAT_TEMPLATE] = encode(text)
+        else:
+            keys[f"{names.CHAT_TEMPLATE}.{name}"] = encode(text)
+            others.append(encode(name))
+    return keys | {names.CHAT_TEMPLATE + "s": others} if others else keys

@@ -9,108 +9,177 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import replace
+import re
 from functools import partial
 from typing import Any
 
 from ..._util.warning import warn
 from ...errors import ModelError
-from ...model import Added, Kind, Model, Prefix, configuration
-from ...model.draft import Draft, ids_of_kind, text_of
+from ...model import Kind, Model, Prefix, configuration
+from ...model.draft import Draft, text_of
 from ...storage.model_files import read_if_there
-from ..reading import Request, decode, plain_text, split_lines, template_text
-from ..side_files import ADDED_TOKENS, CHAT_TEMPLATE, CONFIG, SPECIAL_TOKENS_MAP, SideFiles
-from . import writer
+from ..classes import class_of, has_steps_of
+from ..reading import Request, by_id, decode, plain_text, split_lines, template_text
+from ..side_files import (
+    ADDED_TOKENS,
+    CHAT_TEMPLATE,
+    CONFIG,
+    DEFAULT_TEMPLATE,
+    MODEL_CONFIG,
+    MORE_TEMPLATES,
+    SPECIAL_TOKENS_MAP,
+    SideFiles,
+)
+from ..writing import (
+    USUAL_ROLES,
+    Differences,
+    chat_templates,
+    extra_spaces,
+    is_for_chat,
+    is_from_tokenizer_json,
+    token_names,
+)
+from .reader import read
+from .writer import tokenizer_json
+
+_Json = dict[str, Any]
+_Files = dict[str, bytes]
 
 _SENTENCEPIECE = "tokenizer.model"
-_ROLES = ("bos_token", "eos_token", "unk_token", "pad_token")
-_Json = dict[str, Any]
+_LANGUAGE_MODEL_FILES = (MODEL_CONFIG, "generation_config.json")
+# For these values of config.json's `model_type`, transformers 5 overrules `tokenizer_class`.
+_FORCED_CLASSES = {"qwen2": "Qwen2Tokenizer"} | dict.fromkeys(
+    ("qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text"), "Qwen3_5Tokenizer"
+)
+# The keys of a language model's configuration that hold ids, besides those like `eos_token_id`
+_ID_LISTS = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids")
 
 
-def write(model: Model, path: str) -> dict[str, bytes]:
-    folder = Request("tokenizer.json", partial(read_if_there, path), whole_folder=True)
-    config = _configuration(model, folder, path)
-    content = writer.tokenizer_json(_as_its_class_sees_it(model, config))
+def write(model: Model, path: str, differences: Differences) -> _Files:
+    folder = _opened(path)
+    content = tokenizer_json(model, differences)
+    config = _configuration(model, folder, content)
+    config |= _class_keys(model, config, folder, differences)
     content |= _post_processing(model, config)
-    _warn_of_extra_spaces(model, config, content)
-    config["added_tokens_decoder"] = {
-        str(token["id"]): {key: token[key] for key in sorted(token) if key != "id"}
-        for token in content["added_tokens"]
-    }
+    has_dummy_prefix = model.mode == "codepoint" and model.option("add_dummy_prefix")
+    is_chat = is_for_chat(model, config, _added_ids(content))
+    if has_dummy_prefix and model.prefix == Prefix.SPEC and is_chat:
+        differences.append(extra_spaces("transformers"))
+    if folder.beside("tekken.json") is not None:
+        differences.append(_old_file("tekken.json"))
     files = {
         "tokenizer.json": json.dumps(content, ensure_ascii=False).encode(),
-        **_side_files(folder, config, content),
+        **_side_files(model, folder, config, content, differences),
         **_pair(folder, content),
-        **_sentencepiece(folder, model),
+        **_sentencepiece(folder, model, differences),
     }
-    if folder.beside("tekken.json") is not None:
-        _warn_of_old_file("tekken.json")
     return {os.path.join(path, name): data for name, data in files.items()}
 
 
-def _configuration(model: Model, folder: Request, path: str) -> _Json:
+def files_beside_pair(model: Model, path: str, differences: Differences) -> _Files:
+    """Return the side files for vocab.json and merges.txt, which cannot name special tokens."""
+    folder, content = _opened(path), tokenizer_json(model, differences)
+    config = _configuration(model, folder, content)
+    if not class_of(config).splits_as_gpt2:
+        config["tokenizer_class"] = "GPT2Tokenizer"
+    config = dict.fromkeys(class_of(config).tokens) | config | {"add_prefix_space": False}
+    files = _side_files(model, folder, config, content, differences)
+    return {os.path.join(path, name): data for name, data in files.items()}
+
+
+def _opened(path: str) -> Request:
+    return Request("tokenizer.json", partial(read_if_there, path), whole_folder=True)
+
+
+def _added_ids(content: _Json) -> set[int]:
+    return {token["id"] for token in content["added_tokens"]}
+
+
+def _old_file(name: str) -> str:
+    return (
+        f"the folder's {name} cannot be written again, and a program that reads it gets the old "
+        "tokenizer: remove it, or export to a new folder"
+    )
+
+
+# ---- The configuration ----
+
+
+def _configuration(model: Model, folder: Request, content: _Json) -> _Json:
     """Lay the model's keys over the folder's, and those over what the vocabulary implies."""
     draft, old = Draft(model), SideFiles(folder).config
-    config: _Json = {}
-    if "tokenizer_class" not in model.config:
-        config["clean_up_tokenization_spaces"] = False
-        config |= _said_for_llama_cpp(model)
+    added_ids = _added_ids(content)
+    config: _Json = {"clean_up_tokenization_spaces": False}
     # What transformers configured for a tokenizer.json names every token that has a role.
-    if "tokenizer_class" not in model.config or model.merges is None:
-        for key in _ROLES:
+    if "tokenizer_class" not in model.config or not is_from_tokenizer_json(model):
+        for key in USUAL_ROLES:
             i = configuration.role_id(model, key)
-            # To name any other token would make it an added one.
-            if i is not None and (draft.flags(i) is not None or model.merges is None):
+            if i is not None and i in added_ids:  # to name another would make it an added one
                 config[key] = text_of(model, i)
-    lost = {
-        key: token["content"]
-        for key, token in configuration.named_tokens(old)
-        if key not in model.config and draft.find(token["content"]) is None
-    }
-    for key, text in lost.items():
-        warn(f"the folder's {key} names {text!r:.60}, which this tokenizer lacks: it is left out")
-    config |= {key: value for key, value in old.items() if key not in lost}
-    config |= model.config
-    # A class builds its own steps, so only the one that came with this model may stay.
-    name = configuration.named_class(folder.json_beside(CONFIG))
-    if name and "tokenizer_class" not in model.config:
-        warn(
-            f"the folder's tokenizer_class {name} becomes {configuration.PLAIN_CLASS}, which "
-            "follows tokenizer.json. To keep it, load the folder and not a file in it"
-        )
-    if not model.config.get("tokenizer_class") or not _has_its_code(config, path):
-        config["tokenizer_class"] = configuration.PLAIN_CLASS
-        config.pop("auto_map", None)
+    # llama.cpp's converter adds BOS and a `▁` to a SentencePiece model's text, unless told not to.
+    if "tokenizer_class" not in model.config and _is_sentencepiece(model):
+        if "post_processor" not in model.export_settings:
+            config["add_bos_token"] = False
+        if not model.prefix and not model.option("add_dummy_prefix"):
+            config["add_prefix_space"] = False
+    for key, token in configuration.named_tokens(dict(old)):
+        if key in old and key not in model.config and draft.find(token["content"]) is None:
+            del old[key]
+            warn(
+                f"the folder's {key} names {token['content']!r:.60}, which this tokenizer lacks: "
+                "it is left out"
+            )
+    if "tokenizer_class" not in model.config:  # the folder's class is that of another tokenizer
+        old.pop("tokenizer_class", None)
+        old.pop("auto_map", None)
+    config |= old | dict(model.config)
+    if isinstance(config.get("extra_special_tokens"), list):  # transformers 4 fails on a list here
+        more = config.pop("extra_special_tokens")
+        listed = config.get("additional_special_tokens") or []
+        config["additional_special_tokens"] = [*listed, *(t for t in more if t not in listed)]
     return config
 
 
-def _said_for_llama_cpp(model: Model) -> _Json:
-    """llama.cpp adds BOS and a `▁` to a SentencePiece model's text, unless these keys say no."""
+def _class_keys(model: Model, config: _Json, folder: Request, differences: Differences) -> _Json:
+    """Choose the class. All but the plain one build their own steps, whatever the file says."""
     keys: _Json = {}
-    if _is_sentencepiece(model):
-        if "post_processor" not in model.export_settings:
-            keys["add_bos_token"] = False
-        if not model.prefix and not model.option("add_dummy_prefix"):
-            keys["add_prefix_space"] = False
-    return keys
+    if model.mode == "byte" and (model.prefix or config.get("add_prefix_space")):
+        keys["add_prefix_space"] = bool(model.prefix)  # it overrules the pre-tokenizer's setting
+    if code := _own_code(config, folder):
+        differences.append(
+            f"the folder's {code} builds the tokenizer in its own way, so its ids are unknown. To "
+            "have tokenizer.json used, export "
+            f'tok.with_config(tokenizer_class="{configuration.PLAIN_CLASS}")'
+        )
+        return keys
+    config.pop("auto_map", None)
+    forced = _FORCED_CLASSES.get(str(folder.json_beside(MODEL_CONFIG).get("model_type")))
+    if forced and not has_steps_of(model, {"tokenizer_class": forced}):
+        differences.append(
+            f"for the model_type in the folder's {MODEL_CONFIG}, transformers builds the steps of "
+            f"{forced}, which are not this model's: export to a new folder"
+        )
+    kind = class_of(config)
+    if has_steps_of(model, config):  # the class would add the tokens that it implies
+        return {role: None for role in kind.tokens if role not in config} | keys
+    # Unless told otherwise, transformers 4 returns token_type_ids, which only BERT's kin take.
+    types = ["token_type_ids"] if model.algorithm == "wordpiece" else []
+    defaults: _Json = {"model_input_names": ["input_ids", *types, "attention_mask"]}
+    if kind.pads_left:
+        defaults["padding_side"] = "left"
+    keys |= {key: value for key, value in defaults.items() if key not in config}
+    return keys | {"tokenizer_class": configuration.PLAIN_CLASS}
 
 
-def _has_its_code(config: _Json, path: str) -> bool:
-    """Tell whether the folder holds the repository's own tokenizer code, if it needs any."""
+def _own_code(config: _Json, folder: Request) -> str | None:
+    """Name the file with the repository's own tokenizer class, if the folder has it."""
     classes = config.get("auto_map")
     if isinstance(classes, dict):
         classes = classes.get("AutoTokenizer")
-    names = [name for name in classes if name] if isinstance(classes, list) else []
-    modules = [os.path.join(path, f"{str(name).partition('.')[0]}.py") for name in names]
-    return all(map(os.path.isfile, modules))
-
-
-def _as_its_class_sees_it(model: Model, config: _Json) -> Model:
-    """A class ignores the step that finds user-defined symbols, so they become added tokens."""
-    if configuration.named_class(config) is None:
-        return model
-    symbols = dict.fromkeys(ids_of_kind(model.kinds, Kind.USER_DEFINED), Added(0))
-    return replace(model, added={**symbols, **model.added})
+    if not isinstance(classes, list) or not configuration.named_class(config):
+        return None
+    files = [f"{str(name).partition('.')[0]}.py" for name in classes if name]
+    return next((file for file in files if folder.beside(file) is not None), None)
 
 
 def _post_processing(model: Model, config: _Json) -> _Json:
@@ -139,43 +208,30 @@ def _post_processing(model: Model, config: _Json) -> _Json:
     return steps
 
 
-def _warn_of_extra_spaces(model: Model, config: _Json, content: _Json) -> None:
-    """SentencePiece puts one `▁` before a text; those who serve it, one after each added token."""
-    if model.mode != "codepoint" or model.prefix != Prefix.SPEC:
-        return
-    roles = {configuration.plain_tokens(config.get(key)) for key in _ROLES}
-    has_chat_tokens = any(token["content"] not in roles for token in content["added_tokens"])
-    if model.option("add_dummy_prefix") and (has_chat_tokens or config.get("chat_template")):
-        warn(
-            "transformers and llama.cpp can put an extra ▁ after each special token, which this "
-            "model does not, so a chat gets other ids there. To train on the ids that are served, "
-            "either encode with bpecore.load(the exported folder), or use a model that adds no ▁: "
-            "train it with add_dummy_prefix=False, or call with_config(add_prefix_space=False)"
-        )
+# ---- The other files ----
 
 
-def _side_files(folder: Request, config: _Json, content: _Json) -> dict[str, bytes]:
-    """Write the configuration, and bring the older files that repeat parts of it up to date."""
-    files = {}
-    old_config = folder.json_beside(CONFIG)
-    if (old_template := folder.beside(CHAT_TEMPLATE)) is not None:
-        template = config["chat_template"]
-        if not isinstance(template, str):
-            raise ModelError(
-                f"the folder's {CHAT_TEMPLATE} would overrule chat_template: remove it"
-            )
-        if template != template_text(old_template):
-            files[CHAT_TEMPLATE] = template.encode()
-        if "chat_template" not in old_config:
-            config = {key: value for key, value in config.items() if key != "chat_template"}
+def _side_files(
+    model: Model, folder: Request, config: _Json, content: _Json, differences: Differences
+) -> _Files:
+    """Write the configuration, and bring the files that repeat parts of it up to date."""
+    files, old_config = _template_files(folder, config), folder.json_beside(CONFIG)
+    config["added_tokens_decoder"] = {
+        str(token["id"]): {key: token[key] for key in sorted(token) if key != "id"}
+        for token in content["added_tokens"]
+    }
+    is_in_own_file = folder.beside(CHAT_TEMPLATE) is not None and "chat_template" not in old_config
+    if is_in_own_file:
+        del config["chat_template"]
     documents = {CONFIG: _updated(old_config, config)}
     if old_map := folder.json_beside(SPECIAL_TOKENS_MAP):
-        named = {key: value for key, value in config.items() if key in _ROLES or key in old_map}
-        documents[SPECIAL_TOKENS_MAP] = _updated(old_map, {k: v for k, v in named.items() if v})
+        named = {key: config[key] for key in (*old_map, *USUAL_ROLES) if config.get(key)}
+        documents[SPECIAL_TOKENS_MAP] = _updated(old_map, named)
     if folder.beside(ADDED_TOKENS) is not None:
-        old_ids, vocab = folder.json_beside(ADDED_TOKENS), content["model"]["vocab"]
+        old_ids, vocab = folder.json_beside(ADDED_TOKENS), dict(content["model"]["vocab"])
         ids = {token["content"]: token["id"] for token in content["added_tokens"]}
         documents[ADDED_TOKENS] = {t: i for t, i in ids.items() if t in old_ids or t not in vocab}
+    documents |= _language_model_files(model, folder, differences)
     for name, document in documents.items():
         if document != folder.json_beside(name):
             text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
@@ -192,36 +248,103 @@ def _updated(old: _Json, new: _Json) -> _Json:
     return merged
 
 
-def _pair(folder: Request, content: _Json) -> dict[str, bytes]:
+def _template_files(folder: Request, config: _Json) -> _Files:
+    """Give each chat template a file, if there are several or the folder keeps them in files."""
+    templates = chat_templates(config)
+    has_file = folder.beside(CHAT_TEMPLATE) is not None
+    if has_file and DEFAULT_TEMPLATE not in templates:
+        raise ModelError(f"the folder's {CHAT_TEMPLATE} would overrule chat_template: remove it")
+    if DEFAULT_TEMPLATE not in templates or not (has_file or len(templates) > 1):
+        return {}
+    files = {}
+    for name, text in templates.items():
+        if not re.fullmatch(r"\w[\w .-]*", name):
+            raise ModelError(f"the chat template's name {name!r:.40} cannot be that of a file")
+        file = CHAT_TEMPLATE if name == DEFAULT_TEMPLATE else f"{MORE_TEMPLATES}/{name}.jinja"
+        old = folder.beside(file)
+        if old is None or template_text(old) != text:
+            files[file] = text.encode()
+    return files
+
+
+def _language_model_files(model: Model, folder: Request, differences: Differences) -> _Json:
+    """Return config.json and generation_config.json, with the ids that their tokens have now."""
+    documents = {name: folder.json_beside(name) for name in _LANGUAGE_MODEL_FILES}
+    if not any(documents.values()):
+        return {}
+    old_names, names = _old_names(folder), token_names(model)
+    may_be_renamed = set(Draft(model).matched.values())
+    if all(i in may_be_renamed or names[i : i + 1] == [name] for i, name in old_names.items()):
+        return {}  # every id has stayed
+    ids = {name: i for i, name in enumerate(names)}
+
+    def follow(value: Any, key: str) -> Any:
+        if isinstance(value, dict):
+            return {name: follow(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [follow(item, key) for item in value]
+        holds_ids = key.endswith(("_token_id", "_token_index")) or key in _ID_LISTS
+        if not holds_ids or type(value) is not int or value not in old_names:
+            return value
+        role, i = key.removesuffix("_id"), ids.get(old_names[value])
+        if i is None and role in USUAL_ROLES:
+            i = configuration.role_id(model, role)
+        if i is None:
+            differences.append(
+                f"the language model's {key} is {value}, the id of {old_names[value]!r:.60}, which "
+                "this tokenizer lacks: change that key first, or export to a new folder"
+            )
+        return value if i is None else i
+
+    return {name: follow(document, "") for name, document in documents.items()}
+
+
+def _old_names(folder: Request) -> dict[int, str]:
+    """Return the tokens of the folder's own tokenizer by id."""
+    content = folder.json_beside("tokenizer.json")
+    if content:
+        names = token_names(read(content))
+    elif vocab := folder.json_beside("vocab.json"):
+        names = by_id(list(vocab), list(vocab.values()))
+    else:
+        names = [decode(token) for token in _old_pieces(folder)]
+    listed = {token.id: token.text for token in SideFiles(folder).listed}
+    return {i: name for i, name in enumerate(names) if name} | listed
+
+
+def _pair(folder: Request, content: _Json) -> _Files:
     """Bring vocab.json and merges.txt up to date, if the folder has them."""
     old_merges = folder.beside("merges.txt")
     if old_merges is None or folder.beside("vocab.json") is None:
         return {}
     files = {}
-    vocab = content["model"]["vocab"]
-    every_id = vocab | {token["content"]: token["id"] for token in content["added_tokens"]}
+    vocab = dict(content["model"]["vocab"])
+    added = {token["content"]: token["id"] for token in content["added_tokens"]}
     old_vocab = folder.json_beside("vocab.json")
-    ordinary = vocab.keys() - {token["content"] for token in content["added_tokens"]}
-    if not (old_vocab.items() <= every_id.items() and ordinary <= old_vocab.keys()):
+    has_right_ids = old_vocab.items() <= (vocab | added).items()
+    has_every_token = vocab.keys() - added.keys() <= old_vocab.keys()
+    if not (has_right_ids and has_every_token):
         files["vocab.json"] = json.dumps(vocab, ensure_ascii=False).encode()
-    merges = [" ".join(pair) for pair in content["model"]["merges"]]
+    merges = [m if isinstance(m, str) else " ".join(m) for m in content["model"].get("merges", ())]
     old_lines = split_lines(decode(plain_text(old_merges)))
     if merges != [line for line in old_lines if line and not line.startswith("#version")]:
         files["merges.txt"] = "\n".join(["#version: 0.2", *merges, ""]).encode()
     return files
 
 
-def _sentencepiece(folder: Request, model: Model) -> dict[str, bytes]:
+def _sentencepiece(folder: Request, model: Model, differences: Differences) -> _Files:
     """Write the file from which llama.cpp's converter takes the scores."""
-    old = folder.beside(_SENTENCEPIECE)
+    old = _old_pieces(folder)
+    only_adds = model.tokens[: len(old)] == old and Kind.NORMAL not in model.kinds[len(old) :]
+    if only_adds and (model.merges is not None or not _is_sentencepiece(model)):
+        return {}  # the old scores are the original ones, where ours come from a tokenizer.json
     if not _is_sentencepiece(model):
-        if old is not None:
-            _warn_of_old_file(_SENTENCEPIECE)
+        if folder.beside(_SENTENCEPIECE) is not None:
+            differences.append(_old_file(_SENTENCEPIECE))
         return {}
-    if old is not None and model.merges is not None and _only_adds_to(old, model):
-        return {}  # its scores are the original ones, where ours come from the merges
     plain = Model(
         mode="codepoint",
+        algorithm=model.algorithm,
         tokens=model.tokens,
         kinds=model.kinds,
         scores=model.scores,
@@ -236,19 +359,17 @@ def _sentencepiece(folder: Request, model: Model) -> dict[str, bytes]:
 
 def _is_sentencepiece(model: Model) -> bool:
     """Tell a model that sentencepiece can run, such as Llama 2 from either of its files."""
+    if model.algorithm == "wordpiece" or model.double_scores:
+        return False
     if model.mode != "codepoint" or Kind.UNKNOWN not in model.kinds:
         return False
     has_other_steps = model.patterns or model.normalizers or model.whole_words
     return model.merges is None or (model.option("byte_fallback") and not has_other_steps)
 
 
-def _only_adds_to(data: bytes, model: Model) -> bool:
+def _old_pieces(folder: Request) -> list[bytes]:
+    """Return the tokens of the folder's tokenizer.model, if it has one that is SentencePiece's."""
     try:
-        old = Model.from_bytes(data).tokens
+        return list(Model.from_bytes(folder.beside(_SENTENCEPIECE) or b"").tokens)
     except ValueError:
-        return False
-    return model.tokens[: len(old)] == old and Kind.NORMAL not in model.kinds[len(old) :]
-
-
-def _warn_of_old_file(name: str) -> None:
-    warn(f"the folder's {name} stays as it was: a program that reads it will not see any change")
+        return []
