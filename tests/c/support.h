@@ -151,7 +151,7 @@ typedef struct {
 } fuzz_target;
 
 extern const fuzz_target fuzz_automaton, fuzz_model, fuzz_charsmap, fuzz_encode, fuzz_decode,
-    fuzz_train, fuzz_train_unigram, fuzz_steps, fuzz_wordpiece, fuzz_vocab;
+    fuzz_train, fuzz_train_unigram, fuzz_steps, fuzz_wordpiece, fuzz_vocab, fuzz_json_lines;
 
 /* A table from the moves of each state. */
 enum { AUTOMATON_CLASSES = 5 };

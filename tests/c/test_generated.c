@@ -33,6 +33,10 @@ static void corrupted_charsmaps_work_or_fail(void) { run_corrupted(&fuzz_charsma
 
 static void corrupted_vocabs_read_or_decline(void) { run_corrupted(&fuzz_vocab, 1000 * effort); }
 
+static void corrupted_json_lines_scan_as_each_alone(void) {
+    run_corrupted(&fuzz_json_lines, 1000 * effort);
+}
+
 static void corrupted_models_work_or_fail(void) {
     run_corrupted(&fuzz_model, 1000 * effort * effort);
 }
@@ -86,4 +90,5 @@ const test generated_tests[] = {TEST(encoding_matches_its_twins),
                                 TEST(parts_match_the_whole),
                                 TEST(utf8_checking_matches_its_twin),
                                 TEST(corrupted_vocabs_read_or_decline),
+                                TEST(corrupted_json_lines_scan_as_each_alone),
                                 {0}};

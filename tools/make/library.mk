@@ -4,7 +4,7 @@ OUT ?= build
 CFLAGS ?= -O3
 CLANG ?= clang
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= model charsmap automaton steps wordpiece encode decode train train_unigram vocab
+FUZZ_TARGETS ?= model charsmap automaton steps wordpiece encode decode train train_unigram vocab json_lines
 COVERAGE_FLAGS ?= -n auto
 SANITIZED_TESTS ?= $(patsubst %,tests/%.py,tokenizer/test_tokenizer tokenizer/test_encode \
 	native/test_methods native/test_lists native/test_arrow native/test_from_utf8 \
@@ -15,7 +15,7 @@ CORE = $(wildcard csrc/core/*.c csrc/core/*/*.c)
 HEADERS = $(filter-out $(wildcard csrc/python/*.h),$(wildcard csrc/*.h csrc/*/*.h csrc/*/*/*.h))
 TRAINING = $(wildcard csrc/train/*.c)
 READERS = $(wildcard csrc/python/readers/*.c)
-SUPPORT = $(CORE) $(TRAINING) csrc/python/readers/vocab.c \
+SUPPORT = $(CORE) $(TRAINING) $(READERS) \
 	$(filter-out tests/c/test_%,$(wildcard tests/c/*.c tests/c/fuzz/*.c))
 TESTS = $(SUPPORT) $(wildcard tests/c/test_*.c) tests/c/programs/tests.c tests/c/programs/allocator.c
 WARNINGS = -std=c11 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wvla -Werror
@@ -114,7 +114,7 @@ coverage_LINK = -fprofile-instr-generate
 fuzz_CC = $(CLANG) $(SANITIZERS)
 # Tracing comparisons finds magic values, but makes a tight loop many times slower.
 TRACED = parse.c load.c charsmap.c automaton.c matcher.c scanner.c scan_word.c normalize.c boundary.c \
-	steps_load.c forms.c added.c
+	steps_load.c forms.c added.c json_lines.c
 fuzz_CORE = -fsanitize=fuzzer-no-link $(if $(filter $(<F),$(TRACED)),,-fno-sanitize-coverage=trace-cmp)
 fuzz_LINK = -fsanitize=fuzzer-no-link
 
