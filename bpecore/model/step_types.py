@@ -108,7 +108,10 @@ def normalizer_fields(step: Normalizer) -> dict[str, Any]:
     if step in CHARACTER_MAPS:
         return {"kind": StepKind.CHARACTER_MAP, "name": step}
     if step not in NORMAL_FORMS:
-        raise ModelError(f"the model's normalizer {step!r:.40} is unknown")
+        raise ModelError(
+            f"the model's normalizer {step!r:.40} is unknown: the file is damaged, or needs a "
+            "newer bpecore"
+        )
     return {"kind": StepKind.NORMAL_FORM, "name": step}
 
 
@@ -156,7 +159,7 @@ def read_splits(message: Mapping[str, Any]) -> tuple[Pattern, ...]:
         behavior, view = fields.get("behavior", 0), fields.get("view", 0)
         is_known = behavior in set(Behavior) and view in set(View)
         if fields.get("kind") != StepKind.SPLIT or not is_known:
-            raise ModelError("a split of the model is damaged")
+            raise ModelError("the model is damaged: a pre-tokenizer has an unknown setting")
         invert = fields.get("invert", False)
         split = Split(fields.get("pattern", ""), Behavior(behavior), invert, View(view))
         is_plain = split == as_split(split.pattern, message.get("byte_mode", False))

@@ -11,16 +11,16 @@ A set of classes is an int, with a bit for each. docs/model-format.md gives the 
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
 from functools import lru_cache, reduce
-from operator import or_
+from operator import and_, eq, or_
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._util import import_on_use
 from ..errors import ModelError
-from . import characters as characters
+from . import characters
 from .regex_parser import Unsupported, parse
-from .table import DEAD, EDGE, FINAL_LINE_FEED, Move, Table
 from .tree import Atomic, Char, Choice, Look, Node, Repeat, Series, can_be_empty, descendants
 
 if TYPE_CHECKING:
@@ -32,6 +32,95 @@ _MOST_CLASSES = 256
 _MOST_STATES = 1 << 14
 _MOST_WORK = 400_000  # steps of compiling, which take about a fifth of a second
 _LINE_FEED = characters.of("\n")
+
+DEAD = 0  # the state from which nothing matches
+# Two classes hold no code point of their own.
+EDGE = 0  # what lies before the text's start and after its end
+FINAL_LINE_FEED = 1  # a line feed that ends the text, before which `$` matches
+
+# What holds for two neighbouring characters, as in csrc/core/text/automaton.h
+SEPARATES = 1
+IGNORES = 2
+
+
+# ---- The table, and what can be proved from it about every text ----
+
+
+class Move(NamedTuple):
+    state: int
+    accepts: bool  # a match may end before the character
+
+
+class Table(NamedTuple):
+    runs: list[tuple[int, int]]  # the first code point and the class of each run of code points
+    starts: list[int]  # the state in which a match starts, by the class of the character before it
+    rows: list[list[Move]]  # by state, and then by the class of the next character
+
+    def matches_everything(self) -> bool:
+        """Tell whether a match that is not empty starts at every character of every text."""
+        sure = self._sure_states()
+        return all(move.state in sure for start in {*self.starts} for move in self.rows[start][1:])
+
+    def cuts(self) -> bytes:
+        """Return SEPARATES and IGNORES for each class of character, and each that may follow it.
+
+        They tell the core where a long text can be cut. With `\\w+`, a letter and a space have
+        SEPARATES, two spaces have IGNORES, and two letters have neither.
+        """
+        classes = range(len(self.starts))
+        line_feed = self.runs[bisect_right(self.runs, (ord("\n") + 1,)) - 1][1]
+        # For each state, the next classes that kill it, and those before which a match may end
+        killers = [_set_of(move.state == DEAD for move in row) for row in self.rows]
+        enders = [_set_of(move.accepts for move in row) for row in self.rows]
+        first_row, sure = self.rows[self.starts[EDGE]], self._sure_states()
+        always_start_a_match = _set_of(move.state in sure for move in first_row)
+
+        def flags_after(before: int) -> list[int]:
+            start = self.starts[before]
+            if enders[start] >> EDGE & 1:  # an empty match would be found on both sides of a cut
+                return [0] * len(classes)
+            # The text after a cut must start its matches as it does when `before` comes first.
+            safe = _set_of(map(eq, self.rows[start], first_row)) & ~enders[start]
+            # No match may cross the cut, and the text before it must end its matches alike,
+            # whether it goes on or stops there.
+            as_last = FINAL_LINE_FEED if before == line_feed else before
+            may_end_a_match = 0
+            for goes_on, stops in {(row[before], row[as_last]) for row in self.rows}:
+                ends = enders[goes_on.state]
+                safe &= killers[goes_on.state]
+                safe &= ends if enders[stops.state] >> EDGE & 1 else ~ends
+                if goes_on.accepts != stops.accepts:
+                    safe = 0
+                may_end_a_match |= ends
+            lone_states = (self.rows[state][before].state for state in {*self.starts})
+            always_end_a_match = reduce(and_, (enders[state] for state in lone_states))
+            separated = safe & (always_end_a_match | always_start_a_match)
+            ignored = safe & ~may_end_a_match & killers[start]
+            row = [SEPARATES * (separated >> c & 1) | IGNORES * (ignored >> c & 1) for c in classes]
+            row[line_feed] &= row[FINAL_LINE_FEED]  # the core does not say which of them it has
+            return row
+
+        return bytes(flag for before in classes for flag in flags_after(before))
+
+    def _sure_states(self) -> set[int]:
+        """Return the states that lead to a match whatever follows."""
+        sources: list[list[int]] = [[] for _ in self.rows]
+        for state, row in enumerate(self.rows):
+            for target in {move.state for move in row if not move.accepts}:
+                sources[target].append(state)
+        sure = set(range(len(self.rows))) - {DEAD}
+        doubtful = [DEAD]
+        for state in doubtful:  # which grows meanwhile
+            doubtful += sure.intersection(sources[state])
+            sure.difference_update(sources[state])
+        return sure
+
+
+def _set_of(is_member: Iterable[bool]) -> int:
+    return sum(1 << number for number, member in enumerate(is_member) if member)
+
+
+# ---- From a regex to its table ----
 
 
 def step_fields(pattern: str) -> dict[str, Any]:

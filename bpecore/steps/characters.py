@@ -28,6 +28,7 @@ CODE_POINTS = 0x110000
 EVERYTHING: CharSet = (0, CODE_POINTS)
 SURROGATES: CharSet = (0xD800, 0xE000)
 _NEVER_ASSIGNED = 0xFDD0
+_IN_FIRST, _IN_SECOND = 1, 2  # the bits that `runs` gives two sets
 
 
 def of(characters: Iterable[str]) -> CharSet:
@@ -87,11 +88,11 @@ def union(*sets: CharSet) -> CharSet:
 
 
 def intersection(first: CharSet, second: CharSet) -> CharSet:
-    return _combine([first, second], lambda inside: inside == 0b11)
+    return _combine([first, second], lambda inside: inside == _IN_FIRST | _IN_SECOND)
 
 
 def difference(first: CharSet, second: CharSet) -> CharSet:
-    return _combine([first, second], lambda inside: inside == 0b01)
+    return _combine([first, second], lambda inside: inside == _IN_FIRST)
 
 
 def in_only_one(first: CharSet, second: CharSet) -> CharSet:

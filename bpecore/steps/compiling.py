@@ -106,7 +106,10 @@ def _with_table(step: dict[str, Any]) -> dict[str, Any]:
     if step["kind"] == StepKind.PRECOMPILED:
         automaton = automata.compile_regex(GRAPHEME)
         if automaton is None:
-            raise ModelError("the `regex` package is too old to know graphemes: upgrade it")
+            raise ModelError(
+                "this model normalizes by graphemes, which the installed `regex` package is too "
+                "old to find: run `pip install --upgrade regex`"
+            )
         return step | {"automaton": automaton}
     return step | automata.step_fields(step.get("pattern", ""))
 

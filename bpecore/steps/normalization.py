@@ -140,7 +140,9 @@ def _place(nodes: list[_Node]) -> list[int]:
             if at < 0:
                 at = len(cells)
                 if at == _MAX_CELLS:
-                    raise ValueError("there are too many rules for one charsmap")
+                    raise ValueError(
+                        "there are too many rules for SentencePiece's table: use fewer"
+                    )
                 cells += [_VALUE] * 256
                 taken += bytes(256)
             base = at ^ (node[0][0] % _END)
@@ -168,7 +170,9 @@ def decompile(charsmap: bytes) -> dict[str, str]:
         (size,) = struct.unpack_from("<I", charsmap)
         return _walk(struct.unpack_from(f"<{size // 4}I", charsmap, 4), charsmap[4 + size :])
     except (struct.error, IndexError, ValueError) as error:
-        raise ModelError(f"the charsmap is damaged: {error}") from None
+        raise ModelError(
+            f"the charsmap, which holds the normalization rules, is damaged: {error}"
+        ) from None
 
 
 def _walk(cells: tuple[int, ...], pool: bytes) -> dict[str, str]:

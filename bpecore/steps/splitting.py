@@ -61,14 +61,16 @@ def compile_pattern(pattern: str) -> regex.Pattern[str]:
 
 
 def _written_out_size(pattern: str) -> int:
-    sizes, last = [0], 0  # for each open group; for what a repeat would apply to
+    """Count a pattern's parts as `regex` compiles them: `(ab){1000}` has about 2,000."""
+    sizes = [0]  # so far, of the whole pattern and of each group that is open
+    last = 0  # the size of what a repeat would apply to
     for part in _PART.finditer(pattern):
         if part[0] == "(":
             sizes.append(0)
         elif part[0] == ")" and len(sizes) > 1:
             last = sizes.pop()
             sizes[-1] += last
-        elif part[1]:
+        elif part[1]:  # the least count of a counted repeat
             sizes[-1] += last * int(part[1][:20])
         elif part[0] == "+":  # once, and then any number of times
             sizes[-1] += last
