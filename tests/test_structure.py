@@ -40,7 +40,7 @@ C_LAYERS = [
     {"train"},
     {"load", "decode"},
     {"encode"},
-    {"bpe"},
+    {"bpe", "unigram", "wordpiece"},
     {"text"},
     {"scan"},
     {"model"},

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from ..model import Behavior, Kind, Model, Replace, Split
 from ..model.configuration import named_class
 from ..model.known_patterns import PATTERNS, scanner_for
+from .reading import field
 
 
 class TokenizerClass(NamedTuple):
@@ -20,6 +21,8 @@ class TokenizerClass(NamedTuple):
     splits_as_gpt2: bool = False
     obeys_add_prefix_space: bool = True
     pads_left: bool = False
+    splits_as_bert: bool = False
+    mask_takes_space: bool = False  # the one on its left
 
 
 def _roles(**tokens: str) -> dict[str, str]:
@@ -30,13 +33,22 @@ _END = "<|endoftext|>"
 _GPT2 = _roles(unk=_END, bos=_END, eos=_END)
 _LLAMA = _roles(unk="<unk>", bos="<s>", eos="</s>")
 _ROBERTA = _LLAMA | _roles(cls="<s>", sep="</s>", pad="<pad>", mask="<mask>")
-_DEBERTA = _roles(
-    unk="[UNK]", bos="[CLS]", eos="[SEP]", cls="[CLS]", sep="[SEP]", pad="[PAD]", mask="[MASK]"
-)
+_BERT = _roles(unk="[UNK]", cls="[CLS]", sep="[SEP]", pad="[PAD]", mask="[MASK]")
+_DEBERTA = _BERT | _roles(bos="[CLS]", eos="[SEP]")
 _GEMMA = _roles(unk="<unk>", bos="<bos>", eos="<eos>", pad="<pad>", mask="<mask>")
 _CLIP = _GPT2 | _roles(bos="<|startoftext|>", pad=_END)
 
+_BERT_TYPES = "bert convbert distilbert electra ernie layoutlm megatron-bert mobilebert nomic_bert"
+BERT = TokenizerClass(
+    _BERT, tuple(_BERT_TYPES.split()), obeys_add_prefix_space=False, splits_as_bert=True
+)
+_BERT_FAMILIES = ("Bert", "ConvBert", "DistilBert", "Electra", "LayoutLM", "MobileBert")
+
 _CLASSES = {
+    **{f"{family}Tokenizer": BERT for family in _BERT_FAMILIES},
+    "MPNetTokenizer": BERT._replace(
+        tokens=_ROBERTA | _roles(unk="[UNK]"), model_types=("mpnet",), mask_takes_space=True
+    ),
     "GPT2Tokenizer": TokenizerClass(_GPT2, ("gpt2", "gpt_neo", "gptj"), splits_as_gpt2=True),
     "CodeGenTokenizer": TokenizerClass(_GPT2, splits_as_gpt2=True),
     "WhisperTokenizer": TokenizerClass(_GPT2, ("whisper",), splits_as_gpt2=True),
@@ -88,6 +100,17 @@ def has_steps_of(model: Model, config: Mapping[str, Any]) -> bool:
     if Kind.UNKNOWN in model.kinds or (model.prefix and split != "gpt2"):
         return False
     return steps == (((), "gpt2", "") if class_of(config).splits_as_gpt2 else _BYTE_STEPS.get(name))
+
+
+def bert_normalizer(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the normalizer that BERT's classes build, as a tokenizer.json spells it."""
+    return {
+        "type": "BertNormalizer",
+        "clean_text": True,
+        "handle_chinese_chars": field(config, "tokenize_chinese_chars", bool, True),
+        "strip_accents": field(config, "strip_accents", bool, None),
+        "lowercase": field(config, "do_lower_case", bool, True),
+    }
 
 
 def class_of(config: Mapping[str, Any]) -> TokenizerClass:

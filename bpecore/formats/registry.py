@@ -25,12 +25,12 @@ from .side_files import SideFiles, with_roles
 
 if TYPE_CHECKING:
     from ..storage import atomic, publishing
-    from . import gguf, gpt2, huggingface, minbpe, tekken, tiktoken
+    from . import bert, gguf, gpt2, huggingface, minbpe, tekken, tiktoken
     from .huggingface import folder
 else:
     import_on_use(globals(), "..storage.atomic", "..storage.publishing")
     import_on_use(globals(), ".gguf", ".gpt2", ".huggingface", ".minbpe", ".tekken", ".tiktoken")
-    import_on_use(globals(), ".huggingface.folder")
+    import_on_use(globals(), ".bert", ".huggingface.folder")
 
 
 class _File(NamedTuple):
@@ -53,6 +53,12 @@ def _is_half_of_a_pair(file: _File) -> bool:
         return all(type(value) is int for value in file.json.values())
     is_named_so = file.request.name.endswith("merges.txt")
     return file.start.startswith(b"#version") or (is_named_so and not _other_file(file.start))
+
+
+def _is_vocab_txt(file: _File) -> bool:
+    if file.start.startswith(b"[PAD]") or re.search(rb"(?:\A|[\r\n])\[UNK\] *[\r\n]", file.data):
+        return True
+    return file.request.name.endswith("vocab.txt") and not _other_file(file.start)
 
 
 def _read_tokenizer_json(file: _File) -> Model:
@@ -94,6 +100,7 @@ _FORMATS = {
         read=lambda file: tiktoken.read(file.data, file.request),
         write=lambda *arguments: tiktoken.write(*arguments),
     ),
+    "bert": _Format(sniff=_is_vocab_txt, read=lambda file: bert.read(file.data, file.request)),
 }
 FORMATS = tuple(name for name, format in _FORMATS.items() if format.write)
 
@@ -104,7 +111,6 @@ _OTHER_FILES = {
     b"\x1f\x8b": "a gzip file: unpack it first",
     b"\x28\xb5\x2f\xfd": "a Zstandard file: unpack it first",
     b"PK\x03\x04": "a zip archive: unpack it first",
-    b"[PAD]": "a WordPiece vocabulary, and bpecore runs only BPE",
 }
 
 
@@ -125,7 +131,8 @@ def read(data: bytes, request: Request) -> Model:
         raise ModelError(f"this is {what}")
     raise ModelError(
         f"this is not a tokenizer in a known format (it starts with {start[:24]!r}): expected a "
-        ".model, a rank file, tokenizer.json, tekken.json, GGUF, or vocab.json with merges.txt"
+        ".model, a rank file, tokenizer.json, tekken.json, GGUF, vocab.txt, or vocab.json with "
+        "merges.txt"
     )
 
 

@@ -20,7 +20,8 @@ from ..errors import ModelError
 from ..model import Added, Kind, Model, configuration
 from ..model.draft import Draft
 from ..model.known_patterns import PATTERNS
-from .classes import class_name_for, class_of
+from .classes import bert_normalizer, class_name_for, class_of
+from .huggingface.steps import read_normalizer
 from .reading import Request, check_id, field, template_text
 
 CONFIG = "tokenizer_config.json"
@@ -197,6 +198,9 @@ class SideFiles:
             wanted = self.config.get("add_prefix_space")
             if wanted is not None and (kind.obeys_add_prefix_space or not self._is_tokenizer_json):
                 model = configuration.with_prefix_space(model, wanted)
+            has_berts_normalizer = "BertCleanText" in model.normalizers
+            if kind.splits_as_bert and has_berts_normalizer and self._is_tokenizer_json:
+                model = replace(model, normalizers=read_normalizer(bert_normalizer(self.config)))
             if self.config.get("fix_mistral_regex"):
                 model = self._with_mistral_fix(model)
         return model

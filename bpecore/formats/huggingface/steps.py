@@ -162,7 +162,7 @@ def preparation(content: dict[str, Any]) -> Preparation:
     decoders = {step["type"] for step in flattened("decoder", content.get("decoder"))}
     if not plan.byte_level and (not decoders or decoders & {"Metaspace", "Replace"}):
         _take_escaping(plan, normalizers, splitters)
-    plan.normalizers = [found for step in normalizers for found in _normalizer(step)]
+    plan.normalizers = [found for step in normalizers for found in read_normalizer(step)]
     view = View.ESCAPED if plan.escaped_by else View.TEXT
     for step in splitters:
         if step["type"] in ("ByteLevel", "Metaspace") and view == View.BYTES:
@@ -207,7 +207,7 @@ def _take_escaping(plan: Preparation, normalizers: list[Step], splitters: list[S
             normalizers.pop()
 
 
-def _normalizer(step: Step) -> list[Normalizer]:
+def read_normalizer(step: Step) -> list[Normalizer]:
     name = step["type"]
     if name in (*NORMAL_FORMS, LOWERCASE, "StripAccents"):
         return [name]
