@@ -71,6 +71,8 @@ typedef struct {
 typedef struct {
     uint8_t *cells; /* NULL if there are no rules */
     const uint8_t *pool;
+    const uint8_t *has_rule;  /* a bit for each character up to U+FFFF */
+    const uint8_t *continues; /* by byte: it may follow a rule's first character */
 } bpe_charsmap;
 
 /* ---- The pairs that merge: bpe/pairs.h ---- */

@@ -15,4 +15,14 @@ bool bpe_charsmap_load(bpe_charsmap *map, bpe_slice blob, bpe_error *error);
 /* A walk that passes BPE_MAX_RULE_SIZE stops there, and the caller reports the limit. */
 bpe_rule bpe_charsmap_match(const bpe_charsmap *map, const uint8_t *text, size_t size);
 
+/* The size of the text's first character if it is sure that no rule starts there, and otherwise 0.
+ * It is several times as fast as a match, and sure of nearly all ordinary text. */
+BPE_INLINE size_t bpe_charsmap_keeps(const bpe_charsmap *map, const uint8_t *text, size_t size) {
+    uint32_t c;
+    size_t char_size = bpe_read_char(text, size, &c);
+    if (c > 0xffff || char_size == size) return 0;
+    if (!map->cells) return char_size;
+    return (map->has_rule[c / 8] >> c % 8 & 1) | map->continues[text[char_size]] ? 0 : char_size;
+}
+
 #endif

@@ -51,17 +51,23 @@ static void emit_unit(normalizer *n, bpe_slice unit, size_t origin) {
 /* The next two copy units that are sure to stay as they are, and return where the next one starts.
  * The output has room for the rest of the text. */
 
-/* For a model that has rules or trims: ASCII that no rule touches, less the spaces that are extra.
- * Each byte is written, and only those that stay are counted, which takes no branch. */
-static size_t copy_plain_ascii(normalizer *n, bpe_slice text, size_t at) {
+/* For a model that has rules or trims: characters that no rule touches, less the spaces that are
+ * extra. Each is written, and only those that stay are counted, which takes no branch. */
+static size_t copy_plain_chars(normalizer *n, bpe_slice text, size_t at) {
     const bpe_model *m = n->model;
-    const uint8_t *p = text.data;
     uint8_t *out = n->out->data + n->out->size;
     bool trim = m->trim, after_space = n->after_space;
-    for (; at + 1 < text.size && (p[at] | p[at + 1]) < 0x80 && m->plain[p[at]]; at++) {
-        bool space = p[at] == ' ';
-        *out = p[at];
-        out += !(space & after_space);
+    for (size_t size; at + BPE_MAX_CHAR_SIZE <= text.size; at += size) {
+        const uint8_t *p = text.data + at;
+        size = 1;
+        if ((p[0] | p[1]) >= 0x80 || !m->plain[p[0]]) {
+            size = bpe_charsmap_keeps(&m->rules, p, text.size - at);
+            bool may_be_piece = m->shielded.first[p[0]] != m->shielded.first[p[0] + 1];
+            if (!size || may_be_piece || bpe_is_block(p, size)) break;
+        }
+        bool space = p[0] == ' ';
+        memcpy(out, p, BPE_MAX_CHAR_SIZE);
+        out += size - (space & after_space);
         after_space = space & trim;
     }
     n->after_space = after_space;
@@ -100,7 +106,7 @@ static void emit_units(normalizer *n, bpe_slice text, size_t at, unsigned flags)
             if (!bpe_reserve(n->out, text.size - at, 1)) {
                 n->error = BPE_ERROR_MEMORY;
             } else if (m->rules.cells || m->trim) {
-                at = copy_plain_ascii(n, text, at);
+                at = copy_plain_chars(n, text, at);
             } else {
                 if (valid_end <= at)
                     valid_end = at + bpe_valid_prefix(m->simd, text.data + at, text.size - at);
