@@ -2,6 +2,7 @@
 #include "prepare.h"
 
 #include "added.h"
+#include "metaspace.h"
 #include "normalize.h"
 
 enum { PART_SIZE = 1 << 16 };
@@ -121,7 +122,10 @@ static void split_stretch(bpe_preparer *p, bpe_text text, bool add_space) {
     bpe_rewrite_begin(&memory->rewriter, text);
     if (add_space) bpe_rewrite(&memory->rewriter, 0, 0, BPE_LITERAL(" "));
     text = bpe_rewrite_end(&memory->rewriter);
-    if (text.bytes.size) text = bpe_run_splits(p->model->steps, memory, text);
+    const bpe_steps *steps = p->model->steps;
+    bool is_fast = BPE_HAS_UNIGRAM && steps->is_metaspace && !memory->rewriter.wants_spans;
+    if (text.bytes.size)
+        text = is_fast ? bpe_run_metaspace(memory, text) : bpe_run_splits(steps, memory, text);
     if (text.bytes.size && !p->model->byte_mode) text = apply_rules_to_words(p, text);
     p->error = memory->rewriter.error;
     give_stretch(p, text, BPE_ITEMS(size_t, memory->ends), BPE_COUNT(size_t, memory->ends));

@@ -150,14 +150,43 @@ static void map_grapheme(const bpe_step *step, bpe_rewriter *r, size_t start, si
     }
 }
 
-static void map_graphemes(const bpe_step *step, bpe_rewriter *r) {
+static void map_graphemes(const bpe_step *step, bpe_rewriter *r, size_t start, size_t end) {
     bpe_search_state search;
-    bpe_search_start(&search, &step->automaton, r->input.bytes.data, r->input.bytes.size);
-    size_t start = 0, ends[ENDS_AT_ONCE];
-    bool dropped_start = r->dropped_start;
+    bpe_search_start(&search, &step->automaton, r->input.bytes.data + start, end - start);
+    size_t at = start, ends[ENDS_AT_ONCE];
     for (size_t count; (count = bpe_search_words(&search, ends, ENDS_AT_ONCE));)
-        for (size_t i = 0; i < count; start = ends[i++]) map_grapheme(step, r, start, ends[i]);
+        for (size_t i = 0; i < count; at = start + ends[i++])
+            map_grapheme(step, r, at, start + ends[i]);
     if (search.failed) r->error = BPE_ERROR_MEMORY;
+}
+
+/* Whether a grapheme ends at an offset inside the text, whatever comes before and after. */
+static bool surely_ends_grapheme(const bpe_step *step, bpe_slice text, size_t at) {
+    uint32_t before, after;
+    bpe_read_char_before(text.data, at, &before);
+    bpe_read_char(text.data + at, text.size - at, &after);
+    return before != BPE_INVALID && after != BPE_INVALID &&
+           bpe_automaton_separates(&step->automaton, before, after);
+}
+
+/* Most text has no rule, so graphemes are sought only around the places where one starts. */
+static void apply_precompiled(const bpe_step *step, bpe_rewriter *r) {
+    bpe_slice text = r->input.bytes;
+    bool dropped_start = r->dropped_start;
+    for (size_t at = 0, done = 0; at < text.size;) {
+        size_t kept = bpe_charsmap_keeps(&step->rules, text.data + at, text.size - at);
+        if (kept) {
+            at += kept;
+        } else if (!bpe_charsmap_match(&step->rules, text.data + at, text.size - at).size) {
+            at = char_end(r, at, text.size);
+        } else {
+            size_t start = at, end = at + 1;
+            while (start > done && !surely_ends_grapheme(step, text, start)) start--;
+            while (end < text.size && !surely_ends_grapheme(step, text, end)) end++;
+            map_graphemes(step, r, start, end);
+            at = done = end;
+        }
+    }
     r->dropped_start = dropped_start; /* in Hugging Face, what is left here still starts the text */
 }
 
@@ -208,7 +237,7 @@ bpe_text bpe_run_normalizers(const bpe_steps *steps, bpe_step_memory *memory, bp
         case BPE_STEP_REPLACE: replace_matches(step, memory, 0, text.bytes.size); break;
         case BPE_STEP_FORM: bpe_apply_form(&step->form, r, &memory->chars); break;
         case BPE_STEP_MAP: map_chars(step, r); break;
-        case BPE_STEP_PRECOMPILED: map_graphemes(step, r); break;
+        case BPE_STEP_PRECOMPILED: apply_precompiled(step, r); break;
         }
         text = bpe_rewrite_end(r);
     }

@@ -1,5 +1,5 @@
 /* Reads and checks the steps of a model. */
-#include "steps.h"
+#include "metaspace.h"
 
 static int copy_text(bpe_buffer *to, bpe_slice text) {
     return bpe_append(to, text.data, text.size) ? BPE_OK : BPE_ERROR_MEMORY;
@@ -97,6 +97,7 @@ bool bpe_load_steps(bpe_model *m, const bpe_file *file, const bpe_regex_engine *
     if (!m->steps) return bpe_fail_memory(error);
     m->steps->normalizer_count = file->normalizer_count;
     m->steps->count = count;
+    m->steps->is_metaspace = BPE_HAS_UNIGRAM && bpe_splits_are_metaspace(file);
 
     int status = read_steps(m->steps, file, engine);
     const char *message = NULL;

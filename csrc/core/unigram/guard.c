@@ -24,7 +24,7 @@ static void add_guards(const bpe_model *m, double lead, size_t size, uint32_t *s
     double limit = BPE_MIN(lead, BPE_LARGEST_SUM) * 0x1p23 / (double)(size + count);
     /* The sum grows inside the word, and must not be restarted there either. */
     limit = BPE_MIN(limit, BPE_LARGEST_SUM) - (double)size * (m->unigram.largest_score + 1);
-    uint32_t guard = 1 + (uint32_t)(BPE_MAX(limit, 0) / GUARD_STEP);
+    uint32_t guard = 1 + (uint32_t)(BPE_MAX(limit, 0) / (double)GUARD_STEP);
     symbols[0] |= guard << BPE_SYMBOL_BITS;
     for (size_t i = 1; i < count; i++) symbols[i] |= (uint32_t)INSIDE_WORD << BPE_SYMBOL_BITS;
 }

@@ -32,7 +32,7 @@ static bool read_scores(bpe_model *m, bpe_slice doubles, size_t count, bpe_error
         if (doubles.size || (m->kinds[id] & ~BPE_INERT) == BPE_NORMAL)
             lowest = BPE_MIN(lowest, score);
     }
-    unigram->unknown_score = lowest - UNKNOWN_PENALTY;
+    unigram->unknown_score = lowest - (double)UNKNOWN_PENALTY;
     if (unigram->carries_sum) unigram->unknown_score = (float)unigram->unknown_score;
     unigram->scores[m->vocab_size] = unigram->unknown_score;
     return true;
