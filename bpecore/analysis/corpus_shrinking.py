@@ -23,4 +23,5 @@ def shrink_on(
     model = model_of(tok)
     shrinking.check_size(model, vocab_size)  # before the corpus is read
     counts = survey(tok, files, None, reading, threads, progress).counts
-    return shrinking.shrink_by_use(model, vocab_size, counts, last_merges(tok))
+    parts = last_merges(tok) if model.algorithm == "bpe" else {}
+    return shrinking.shrink_by_use(model, vocab_size, counts, parts)

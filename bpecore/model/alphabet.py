@@ -1,4 +1,12 @@
-"""GPT-2's byte alphabet: a printable character for each byte, so that a space reads `Ġ`."""
+"""How vocabularies spell what is not plain text.
+
+A codepoint model writes a space as `▁` and a lone byte as `<0x0A>`. A byte model uses GPT-2's
+alphabet, which has a printable character for each byte, so that a space reads `Ġ`.
+"""
+
+SPACE = "▁"
+SPACE_BYTES = SPACE.encode()
+BYTE_TOKENS = tuple(b"<0x%02X>" % byte for byte in range(256))
 
 _VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _HIDDEN = sorted(set(range(256)).difference(_VISIBLE))
@@ -17,3 +25,8 @@ def unspell(text: str) -> bytes | None:
         return text.translate(_BYTE_OF).encode("latin-1")
     except UnicodeEncodeError:
         return None
+
+
+def byte_of(token: bytes) -> int:
+    """Return the byte that one of `BYTE_TOKENS` stands for."""
+    return int(token[3:5], 16)

@@ -142,7 +142,7 @@ def with_prefix_space(model: Model, wanted: bool) -> Model:
             raise ValueError("add_prefix_space is supported only with the gpt2 pattern or none")
         return replace(model, prefix=Prefix.EVERY_IF_MISSING if wanted else Prefix.SPEC)
     model = replace(model, normalizer_spec={**model.normalizer_spec, "add_dummy_prefix": wanted})
-    if model.merges is None:
+    if model.is_sentencepiece():
         return model
     if wanted:
         return replace(model, prefix=Prefix.START_IF_MISSING, strip=Strip.ONE_SPACE)

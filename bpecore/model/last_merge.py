@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from .._native import Core
-from .model import Kind, Model
+from .model import Model
 
 Symbols = TypeVar("Symbols", bytes, str, tuple[bytes, ...])
 _NO_PART = 0xFFFFFFFF
@@ -22,31 +22,15 @@ _NO_PART = 0xFFFFFFFF
 def last_merges(model: Model, core: Core | None = None) -> dict[int, tuple[int, int]]:
     """Map each token that merging can reach to the pair that makes it, in order of id.
 
-    A part past the vocabulary is a character that has no id. The core works the pairs out from
-    ranks or scores as it loads a model, so pass `core` if there is one. It does not for a list.
+    A part past the vocabulary is a character that has no id. The core works the pairs out, so
+    pass `core` if the model is loaded already.
     """
-    if model.merges is not None:
-        return _last_listed_merges(model)
+    model.require_merges("this")
     if core is None:
         core = Core(replace(model, normalizers=(), patterns=(), added={}).to_bytes())
     flat = core.last_merges()
     pairs = zip(flat[::2], flat[1::2], strict=True)
     return {i: pair for i, pair in enumerate(pairs) if pair[0] != _NO_PART}
-
-
-def _last_listed_merges(model: Model) -> dict[int, tuple[int, int]]:
-    if model.word_suffix:
-        return _last_cuts(model, [tuple(model.symbols_of(token)) for token in model.tokens])
-    symbols = "latin-1" if model.mode == "byte" else "utf-8"  # a character for each start symbol
-    return _last_cuts(model, [token.decode(symbols) for token in model.tokens])
-
-
-def _last_cuts(model: Model, texts: list[Symbols]) -> dict[int, tuple[int, int]]:
-    ids = {text: i for i, text in enumerate(texts) if model.kinds[i] == Kind.NORMAL}
-    listed = reversed(list(enumerate(model.merges or ())))  # a pair keeps its first place
-    places = {(texts[left], texts[right]): n for n, (left, right) in listed}
-    cuts = {text: last_cut(text, lambda *pair: places.get(pair)) for text in ids}
-    return {ids[text]: (ids[text[:at]], ids[text[at:]]) for text, at in cuts.items() if at}
 
 
 def last_cut(token: Symbols, priority: Callable[[Symbols, Symbols], int | None]) -> int | None:

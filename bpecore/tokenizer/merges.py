@@ -8,6 +8,7 @@ from ..model.last_merge import last_merges
 
 
 def by_priority(core: Core, model: Model) -> list[tuple[int, int]]:
+    model.require_merges("`merges`")
     if model.merges is not None:
         return list(model.merges)
     parts = last_merges(model, core)
