@@ -113,6 +113,8 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
 
     def bare(part: str) -> str:
         """Leave out the spaces that the model may add or drop."""
+        if model.subword_prefix:  # the text's own cannot be told from the model's, so both go
+            part = part.translate(dict.fromkeys(map(ord, model.subword_prefix)))
         if model.word_suffix:
             part = part.replace(model.word_suffix, " ")
             if model.word_suffix in text:  # then the text's own cannot be told from the model's
@@ -148,6 +150,8 @@ def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str)
             for char in set(normalized)
             if not all(_is_piece(tokenizer, char + end) for end in ("", model.word_suffix))
         }
+        if model.algorithm == "wordpiece" or model.subword_prefix:
+            missing = set(normalized)  # whether a character is known depends on its word
         if respaced:  # an unknown token may stand for whitespace, which `bare` leaves out
             spelled = _fits([*map(bare, stretches)], bare(text), missing, least=0)
         else:
@@ -181,7 +185,7 @@ def _after_steps(tokenizer: Tokenizer, text: str) -> str:
 def _moves_spaces(model: Model) -> bool:
     """Tell whether the model has one of Hugging Face's rules for adding and dropping spaces."""
     strips = any(flags & (Added.LSTRIP | Added.RSTRIP) for flags in model.added.values())
-    marks_words = bool(model.word_suffix) or model.joining in (Joining.SPACES, Joining.SUFFIX)
+    marks_words = bool(model.word_suffix or model.subword_prefix) or model.joining >= Joining.SPACES
     return strips or marks_words or model.prefix != Prefix.SPEC or model.strip != Strip.SPEC
 
 

@@ -66,6 +66,11 @@ class GrowthRecipe:
         return add_special_tokens(model, self._specials)
 
     def _count_spec(self, marked: Model) -> CountSpec:
+        if marked.subword_prefix:
+            raise ValueError(
+                f"base starts its subwords with {marked.subword_prefix!r}, which training cannot "
+                "learn: add tokens to it with with_tokens"
+            )
         if marked.mode == "byte":
             return CountSpec(open_core(marked.to_bytes()), {})
         if marked.word_suffix:

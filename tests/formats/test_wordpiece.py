@@ -6,10 +6,13 @@ from random import Random
 import hf_files as hf
 import pytest
 import tokenizers
+import zoo
+from hypothesis import given
+from hypothesis import strategies as st
 from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
 import bpecore
-from bpecore import ModelError
+from bpecore import ModelError, testing
 
 PARTS = [*"aabbc#  .'É中,?", "ab", "##", "n't", "'s", "do not", "e\u0301", "\n", "\0", "ᚠ"]
 PARTS += ["[UNK]", "[CLS]", "<New>", "<new>", "abcabcabcabc" * 3]
@@ -120,6 +123,18 @@ def test_offsets_are_those_of_hugging_face(algorithm):
     ours = bpecore.load(theirs.to_str().encode())
     text = f"Café  NAÏVE,你好\tunspellᚠable ## {'long' * 30}\u200b. " + hf.TEXT[:2000]
     assert [(t.start, t.end) for t in ours.tokenize(text)] == theirs.encode(text).offsets
+
+
+@pytest.mark.parametrize("name", zoo.BERT_LIKE)
+@given(data=st.data())
+def test_the_round_trip_check_knows_what_is_lost(name, data):
+    assert testing.check_round_trip(zoo.get(name), "The Café.") == "normalization"
+    testing.check_round_trip(zoo.get(name), data.draw(zoo.texts(name)))
+
+
+def test_a_model_with_a_subword_prefix_is_no_base_for_training():
+    with pytest.raises(ValueError, match="starts its subwords with '##'"):
+        bpecore.train(texts=[hf.TEXT], vocab_size=2000, base=zoo.get("subwords"))
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,6 @@
 /* Works out what tokens decode to: a byte token to its byte, and a piece's U+2581 to a space. */
 #include "records.h"
 
-#include "../wordpiece/wordpiece.h"
-
 static bool decodes_verbatim(const bpe_model *m, uint32_t id) {
     if (m->byte_mode) return true;
     if (m->kinds[id] == BPE_BYTE) return false;
@@ -27,6 +25,50 @@ size_t bpe_write_decoded(const bpe_model *m, uint32_t id, uint8_t *out) {
         at += is_block ? sizeof BPE_BLOCK - 1 : 1;
     }
     return size;
+}
+
+/* `to` is shorter than `from`. */
+static size_t replace_all(uint8_t *text, size_t size, const char *from, const char *to) {
+    size_t from_size = strlen(from), kept = 0;
+    for (size_t at = 0; at < size;) {
+        if (size - at >= from_size && !memcmp(text + at, from, from_size)) {
+            for (const char *c = to; *c; c++) text[kept++] = (uint8_t)*c;
+            at += from_size;
+        } else {
+            text[kept++] = text[at++];
+        }
+    }
+    return kept;
+}
+
+/* Hugging Face cleans up each token alone, so `it ' s` keeps its spaces. */
+static size_t clean_up(uint8_t *text, size_t size) {
+    static const char replacements[][2][8] = {
+        {" .", "."},   {" ?", "?"},     {" !", "!"},     {" ,", ","},
+        {" ' ", "'"},  {" n't", "n't"}, {" 'm", "'m"},   {" do not", " don't"},
+        {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"},
+    };
+    for (size_t i = 0; i < sizeof replacements / sizeof *replacements; i++)
+        size = replace_all(text, size, replacements[i][0], replacements[i][1]);
+    return size;
+}
+
+size_t bpe_join_wordpiece(const bpe_model *m, uint8_t *text, size_t size, bool is_first) {
+    bpe_buffer prefix = m->subword_prefix;
+    bool continues_word =
+        !prefix.size || (size >= prefix.size && !memcmp(text, prefix.data, prefix.size));
+    if (!is_first && continues_word) {
+        size -= prefix.size;
+        memmove(text, text + prefix.size, size);
+    } else if (!is_first) {
+        memmove(text + 1, text, size++);
+        text[0] = ' ';
+    }
+    /* Each replacement starts at a space, and has a quote, a stop or a second space after it. So
+     * most tokens, which are letters and digits, need not be searched. */
+    bool is_plain = true;
+    for (size_t i = text[0] == ' '; i < size; i++) is_plain &= text[i] >= '0' && text[i] != '?';
+    return m->joining == BPE_JOIN_WORDPIECE_CLEANUP && !is_plain ? clean_up(text, size) : size;
 }
 
 bool bpe_load_records(bpe_model *m, bpe_error *error) {

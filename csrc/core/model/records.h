@@ -19,4 +19,8 @@ bool bpe_load_records(bpe_model *m, bpe_error *error);
 /* Writes what a token decodes to, which is no longer than its own text, and returns the size. */
 size_t bpe_write_decoded(const bpe_model *m, uint32_t id, uint8_t *out);
 
+/* Turns a token's text into what Hugging Face's WordPiece decoder gives for it, in place, and
+ * returns the new size. The text has room for one more byte. */
+size_t bpe_join_wordpiece(const bpe_model *m, uint8_t *text, size_t size, bool is_first);
+
 #endif

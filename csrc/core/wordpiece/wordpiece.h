@@ -12,8 +12,4 @@ bool bpe_load_wordpiece(bpe_model *m, const bpe_file *file, bpe_error *error);
 /* Writes the ids of a word that is not empty, at most one for each byte, and returns how many. */
 size_t bpe_wordpiece_word(const bpe_model *m, bpe_slice word, uint32_t *ids);
 
-/* Turns a token's text into what Hugging Face's WordPiece decoder gives for it, in place, and
- * returns the new size. The text has room for one more byte. */
-size_t bpe_join_wordpiece(const bpe_model *m, uint8_t *text, size_t size, bool is_first);
-
 #endif
