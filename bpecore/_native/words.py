@@ -1,4 +1,4 @@
-"""The core's two halves of training: counting words, and learning tokens from them."""
+"""The calls of csrc/train: counting words, learning tokens, and a Unigram model's other paths."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 PIECE_OPTIONS = tuple(name for name, _ in ffi.typeof("bpe_piece_options").fields)
 # A `bpe_merge`: two tokens' ids, the pair's count, and the corpus's length in tokens afterwards.
 Step = tuple[int, int, int, int]
+# A `bpe_spelling`: the ids, where each ends in the normalized text, and the score.
+Path = tuple[list[int], list[int], float]
 _STEP_LAYOUT = struct.Struct("IIQQ")  # many times as fast as reading fields through cffi
 _STEP = 512
 _MOST_COUNT = 2**64 - 1
@@ -224,3 +226,36 @@ def _next_merges(state: tuple[Any, _native.Core, WordCounter]) -> bytes:
     merges = ffi.new("bpe_merge[]", _STEP)
     count = _checked(lib.bpe_learner_step(state[0], merges, _STEP))
     return bytes(ffi.buffer(merges[0:count]))
+
+
+def best_paths(core: _native.Core, data: bytes, most: int) -> list[Path]:
+    text, _ = core.normalize(data)
+    found = ffi.new("bpe_spelling[]", most)
+    try:
+        count = _check_search(lib.bpe_best_spellings(core.model, text, len(text), found, most))
+        return [_path_of(spelling) for spelling in found[0:count]]
+    finally:
+        lib.bpe_spellings_free(found, most)
+
+
+def random_path(core: _native.Core, data: bytes, alpha: float, seed: int) -> Path:
+    text, _ = core.normalize(data)
+    found = ffi.new("bpe_spelling *")
+    try:
+        _check_search(lib.bpe_draw_spelling(core.model, text, len(text), alpha, seed, found))
+        return _path_of(found)
+    finally:
+        lib.bpe_spellings_free(found, 1)
+
+
+def _check_search(result: int) -> int:
+    if result == lib.BPE_ERROR_ARGUMENT:
+        raise RuntimeError(
+            "n-best and sampled encoding need a SentencePiece model, not one from a tokenizer.json"
+        )
+    return _native.check(result)
+
+
+def _path_of(spelling: Any) -> Path:
+    count = spelling.count
+    return ffi.unpack(spelling.ids, count), ffi.unpack(spelling.ends, count), spelling.score

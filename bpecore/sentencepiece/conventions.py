@@ -14,7 +14,7 @@ _random: random.Random = random.SystemRandom()  # has no state for forked worker
 
 
 def set_random_generator_seed(seed: int) -> None:
-    """Make BPE dropout, and the sampling of training lines, repeatable from here on."""
+    """Make sampled encoding, and the sampling of training lines, repeatable from here on."""
     global _random
     _random = random.Random(seed)
 
@@ -25,6 +25,10 @@ def next_seed() -> int:
 
 def set_min_log_level(level: int) -> None:
     """Do nothing: bpecore writes no log."""
+
+
+def set_nbest_timeout(timeout_ms: int) -> None:
+    """Do nothing: bpecore's n-best search takes time in step with its results, and always ends."""
 
 
 class ThreadPool:

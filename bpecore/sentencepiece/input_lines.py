@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import random
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
+from .._util.text import counted
+from .._util.warning import warn
 from .conventions import next_seed, runtime_errors, utf8
 
 Weighted = list[tuple[bytes, int]]
@@ -43,20 +46,37 @@ def from_iterator(sentences: Iterable[str | bytes]) -> Iterator[list[bytes]]:
 
 
 def accepted(batches: Iterable[list[bytes]], option: Callable[[str], Any]) -> Iterator[Weighted]:
-    """Yield the lines that training uses, each with its weight."""
+    """Yield the lines that training uses, each with its weight. At the end, warn of the others."""
     longest, limit = option("max_sentence_length"), option("input_sentence_size")
-    tsv = option("input_format") == "tsv"
+    is_tsv = option("input_format") == "tsv"
+    too_long = with_reserved = 0
 
-    def usable(lines: list[bytes]) -> Iterator[tuple[bytes, int]]:
-        pairs = map(_weigh, lines) if tsv else zip(lines, [1] * len(lines), strict=True)
-        return (pair for pair in pairs if 0 < len(pair[0]) <= longest and _RESERVED not in pair[0])
+    def usable() -> Iterator[tuple[bytes, int]]:
+        nonlocal too_long, with_reserved
+        for lines in batches:
+            for line, weight in map(_weigh, lines) if is_tsv else zip(lines, repeat(1)):
+                if len(line) > longest:
+                    too_long += 1
+                elif _RESERVED in line:
+                    with_reserved += 1
+                elif line:
+                    yield line, weight
 
-    stream: Iterator[tuple[bytes, int]] = (pair for lines in batches for pair in usable(lines))
+    stream = usable()
     if limit:
-        first = islice(stream, min(limit, 1 << 62))
+        first = islice(stream, min(limit, sys.maxsize))
         stream = _sample(list(first), stream) if option("shuffle_input_sentence") else first
     while batch := list(islice(stream, _BATCH_LINES)):
         yield batch
+    if too_long:
+        warn(
+            f"training skipped {counted(too_long, 'line')} of over {longest} bytes, as "
+            "sentencepiece does: raise max_sentence_length to learn from them"
+        )
+    if with_reserved:
+        warn(
+            f"training skipped {counted(with_reserved, 'line')} with U+2585, as sentencepiece does"
+        )
 
 
 def _weigh(line: bytes) -> tuple[bytes, int]:

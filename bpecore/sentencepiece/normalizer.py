@@ -68,6 +68,12 @@ class SentencePieceNormalizer(
         with runtime_errors():
             self._tokenizer = bare_normalizer(self._spec)
 
+    def __setstate__(self, state: dict[str, Any] | bytes) -> None:
+        if isinstance(state, bytes):  # sentencepiece's own pickle holds a model
+            SentencePieceNormalizer.__init__(self, model_proto=state)
+        else:
+            vars(self).update(state)
+
     def normalize(self, input: Any, with_offsets: bool | None = None) -> Any:
         """Return the normalized text, or with it the input offset of each of its positions."""
         return normalize(self._tokenizer, input, with_offsets)
@@ -115,10 +121,7 @@ def bare_normalizer(spec: Mapping[str, Any], *, suffix: bool = False) -> Tokeniz
         tokens=[b"<unk>"],
         kinds=bytes([Kind.UNKNOWN]),
         scores=[0.0],
-        trainer_spec={
-            "model_type": file_schema.MODEL_TYPES["bpe"],
-            "treat_whitespace_as_suffix": suffix,
-        },
+        trainer_spec={"treat_whitespace_as_suffix": suffix},
         normalizer_spec=spec,
     )
     return Tokenizer(model.to_bytes())

@@ -5,26 +5,20 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Callable
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
-from .._util import import_module
 from ..model import Kind
 from ..tokenizer import Tokenizer
-from .conventions import (
-    BothSpellings,
-    ThreadPool,
-    next_seed,
-    read_file,
-    runtime_errors,
-    serialized,
-    utf8,
-)
+from . import results
+from .conventions import BothSpellings, ThreadPool, read_file, runtime_errors, serialized, utf8
 from .normalizer import normalize
-from .spans import SPAN_TYPES, present
+from .results import MOST_NBEST, SPAN_TYPES, Form, present_spans
 from .vocabulary import Vocabulary
 
+_NBEST_TYPES = _PARALLEL_TYPES = (int, str, bytes, "numpy", "proto", "serialized_proto")
 _ENCODE_TYPES = (int, str, bytes, "numpy", *SPAN_TYPES)
 _DECODE_TYPES = (str, bytes, *SPAN_TYPES)
+_LARGEST_FLOAT32 = 3.4e38
 _SNAKE_ONLY = """from_file from_proto serialized_model_proto piece_size vocab_size
     unk_id bos_id eos_id pad_id"""
 
@@ -50,7 +44,7 @@ def _is_kind(kind: Kind) -> Callable[..., Any]:
 
 
 class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
-    """Encodes and decodes with a SentencePiece BPE model. The options are defaults for `encode`."""
+    """Encodes and decodes with a SentencePiece model. The options are defaults for `encode`."""
 
     def __init__(
         self,
@@ -79,10 +73,17 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         """Store the tokenizer itself, so that a pickle names no private class."""
         return vars(self) | {"_loaded": self._loaded.tokenizer if self._loaded else None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if state["_loaded"] is not None:
-            self._loaded = Vocabulary(state["_loaded"])
+    def __setstate__(self, state: dict[str, Any] | bytes) -> None:
+        """Also take sentencepiece's own state: a model's bytes, alone or among its options."""
+        SentencePieceProcessor.__init__(self)
+        attributes: dict[str, Any] = (
+            {"model_proto": state} if isinstance(state, bytes) else {**state}
+        )
+        if model_proto := attributes.pop("model_proto", None):
+            self._loaded = _open(model_proto)
+        elif (tokenizer := attributes.pop("_loaded", None)) is not None:
+            self._loaded = Vocabulary(tokenizer)
+        vars(self).update(attributes)
 
     @classmethod
     def from_file(cls, model_file: str | os.PathLike[str], **options: Any) -> Self:
@@ -146,89 +147,44 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         return_bytes: bool | None = None,
     ) -> Any:
         """Encode a `str` or `bytes`, or a list of them, to ids or to what `return_type` names."""
-        form = _choose_type(return_type, out_type, self._return_type, _ENCODE_TYPES, return_bytes)
+        kind = _choose_type(return_type, out_type, self._return_type, _ENCODE_TYPES, return_bytes)
         bos = self._add_bos if add_bos is None else add_bos
         eos = self._add_eos if add_eos is None else add_eos
         reverse = self._reverse if reverse is None else reverse
-        emit_unk = self._emit_unk_piece if emit_unk_piece is None else emit_unk_piece
         sample = self._enable_sampling if enable_sampling is None else enable_sampling
-        dropout = self._dropout(nbest_size, alpha) if sample else 0.0
-        vocabulary = self._vocabulary
-        if form is int and not (bos or eos or reverse or dropout or isinstance(input, list)):
-            return vocabulary.tokenizer.encode(utf8(input))  # the usual call, with no detours
-
-        batch = isinstance(input, list)
-        texts = _all_utf8(input) if batch else [utf8(input)]
-        draws: list[dict[str, Any]] = [{}] * len(texts)
-        if dropout:  # each text gets a seed of its own, or equal texts would be split alike
-            draws = [{"dropout": dropout, "seed": next_seed()} for _ in texts]
-        rows: list[Any]
-        if form in SPAN_TYPES:
-            if bos or eos or reverse or emit_unk:
-                raise RuntimeError(f"{form!r} takes no add_bos, add_eos, reverse or emit_unk_piece")
-            if return_bytes is None:
-                return_bytes = isinstance(input[0] if batch and input else input, bytes)
-            pairs = zip(texts, map(vocabulary.encode, texts, draws), strict=True)
-            rows = [present(text, spans, form, return_bytes) for text, spans in pairs]
-            return rows if batch else rows[0]
-
+        vocabulary, is_batch = self._vocabulary, isinstance(input, list)
         tokenizer = vocabulary.tokenizer
-        if batch and not dropout:
+        if kind is int and not (bos or eos or reverse or sample or is_batch):
+            return tokenizer.encode(utf8(input))  # the usual call, with no detours
+
+        emit_unk = self._emit_unk_piece if emit_unk_piece is None else emit_unk_piece
+        if return_bytes is None:
+            return_bytes = isinstance(input[0] if is_batch and input else input, bytes)
+        form = Form(kind, bos, eos, reverse, emit_unk, return_bytes)
+        texts = _all_utf8(input) if is_batch else [utf8(input)]
+        if sample:
+            nbest_size, alpha = self._sampling(nbest_size, alpha)
+            spellings = [results.sampled(tokenizer, text, nbest_size, alpha) for text in texts]
+        elif is_batch:
             threads = self._threads(num_threads, thread_pool)
             rows = list(tokenizer.encode_batch(texts, threads=threads))
+            if kind in (int, "numpy"):
+                return results.present_ids(vocabulary, rows, form)
+            pairs = zip(texts, rows, strict=True)
+            spellings = [results.encoded(tokenizer, text, ids) for text, ids in pairs]
         else:
-            rows = [tokenizer.encode(text, **draws[n]) for n, text in enumerate(texts)]
-        first = [self._marker("BOS", self.bos_id(), form)] if bos else []
-        last = [self._marker("EOS", self.eos_id(), form)] if eos else []
-        if form is str or form is bytes:
-            rows = self._as_pieces(rows, texts, draws, form, emit_unk)
-        if reverse or first or last:
-            rows = [first + (row[::-1] if reverse else row) + last for row in rows]
-        if form == "numpy":
-            numpy = import_module("numpy")
-            rows = [numpy.array(ids, numpy.int32) for ids in rows]
-        return rows if batch else rows[0]
+            spellings = [results.encoded(tokenizer, texts[0])]
+        found = results.present(vocabulary, spellings, form)
+        return found if is_batch else found[0]
 
-    def _marker(self, role: str, id: int, form: Any) -> int | str | bytes:
-        """Return BOS or EOS as an id or a piece, whichever `form` asks for."""
-        if id == -1:
-            raise ValueError(f"this model has no {role} piece to add")
-        if form is str:
-            return self._vocabulary.pieces[id]
-        if form is bytes:
-            return self._vocabulary.model.tokens[id]
-        return id
-
-    def _as_pieces(
-        self,
-        rows: list[list[int]],
-        texts: list[bytes],
-        draws: list[dict[str, Any]],
-        form: Any,
-        emit_unk: bool,
-    ) -> list[list[Any]]:
-        """Spell each row of ids. Without `emit_unk`, an unknown piece is the text it covers."""
-        vocabulary = self._vocabulary
-        if emit_unk and vocabulary.unk_id < 0:
-            raise ValueError("emit_unk_piece needs an unknown piece, and this model has none")
-        table = vocabulary.pieces if form is str else vocabulary.model.tokens
-        spelled: list[list[Any]] = []
-        for ids, text, draw in zip(rows, texts, draws, strict=True):
-            if emit_unk or vocabulary.unk_id not in ids:
-                spelled.append([table[i] for i in ids])
-            else:
-                pieces = vocabulary.pieces_of(text, ids, draw)
-                spelled.append([piece.decode() for piece in pieces] if form is str else pieces)
-        return spelled
-
-    def _dropout(self, nbest_size: int | None, alpha: float | None) -> float:
-        nbest_size = self._nbest_size if nbest_size is None else nbest_size
+    def _sampling(self, nbest_size: int | None, alpha: float | None) -> tuple[int, float]:
+        nbest_size = operator.index(self._nbest_size if nbest_size is None else nbest_size)
         alpha = self._alpha if alpha is None else alpha
         if nbest_size in (0, 1):
-            raise ValueError("sampling needs nbest_size to be -1 or above 1, though BPE ignores it")
-        if nbest_size > 512 or not alpha >= 0:
-            raise RuntimeError("sampling needs nbest_size <= 512 and alpha >= 0")
-        return min(float(alpha), 1.0)
+            raise ValueError(f"sampling needs nbest_size to be -1 or above 1, not {nbest_size}")
+        if nbest_size > MOST_NBEST or not 0 <= alpha <= _LARGEST_FLOAT32:
+            raise RuntimeError(f"sampling needs nbest_size <= {MOST_NBEST} and a finite alpha >= 0")
+        return nbest_size, float(alpha)
 
     def _threads(self, num_threads: int | None, thread_pool: ThreadPool | None) -> int | None:
         count = operator.index(self._num_threads if num_threads is None else num_threads)
@@ -260,7 +216,7 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         if not isinstance(chunk_len, int) or chunk_len <= 0:
             raise ValueError(f"chunk_len must be a positive integer, not {chunk_len!r}")
         batch = isinstance(input, list)
-        results = self.encode(
+        found = self.encode(
             input if batch else [utf8(input)],
             add_bos=add_bos,
             add_eos=add_eos,
@@ -269,13 +225,45 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
             enable_sampling=False,
             num_threads=num_threads,
             thread_pool=thread_pool,
-            return_type=_choose_type(return_type, out_type, self._return_type, _ENCODE_TYPES[:-1]),
+            return_type=_choose_type(return_type, out_type, self._return_type, _PARALLEL_TYPES),
         )
-        return results if batch else results[0]
+        return found if batch else found[0]
 
-    def nbest_encode(self, input: Any, *args: Any, **options: Any) -> NoReturn:
-        """Raise `RuntimeError`: only a Unigram model has n-best encodings."""
-        raise RuntimeError("a BPE model has no n-best encodings; use enable_sampling for variety")
+    def nbest_encode(
+        self,
+        input: Any,
+        add_bos: bool | None = None,
+        add_eos: bool | None = None,
+        reverse: bool | None = None,
+        emit_unk_piece: bool | None = None,
+        nbest_size: int | None = None,
+        return_type: Any = None,
+        out_type: Any = None,
+    ) -> Any:
+        """Return a Unigram model's best encodings of a text, best first, or of each in a list."""
+        form = Form(
+            _choose_type(return_type, out_type, self._return_type, _NBEST_TYPES),
+            self._add_bos if add_bos is None else add_bos,
+            self._add_eos if add_eos is None else add_eos,
+            self._reverse if reverse is None else reverse,
+            self._emit_unk_piece if emit_unk_piece is None else emit_unk_piece,
+        )
+        size = operator.index(self._nbest_size if nbest_size is None else nbest_size)
+        vocabulary, tokenizer = self._vocabulary, self._tokenizer
+        if tokenizer.algorithm != "unigram":
+            raise RuntimeError(
+                "a BPE model has no n-best encodings; use enable_sampling for variety"
+            )
+        if size > MOST_NBEST:
+            raise RuntimeError(f"nbest_size must be at most {MOST_NBEST}, not {size}")
+        found = [
+            results.present_n_best(vocabulary, results.n_best(tokenizer, utf8(text), size), form)
+            for text in (input if isinstance(input, list) else [input])
+        ]
+        return found if isinstance(input, list) else found[0]
+
+    def _nbest_encode(self, input: Any, nbest_size: int | None = None, **options: Any) -> Any:
+        return self.nbest_encode(input, nbest_size=nbest_size, **options)
 
     def decode(
         self,
@@ -316,10 +304,10 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
             return text.encode() if as_bytes else text
         data, spans = vocabulary.decode(pieces)
         if form in ("proto", "serialized_proto"):
-            return present(data, spans, form, as_bytes)
+            return present_spans(data, spans, form, as_bytes)
         shown = data if as_bytes else data.decode()
         if form == "offset_mapping":
-            return {"text": shown} | present(data, spans, form, as_bytes)
+            return {"text": shown} | present_spans(data, spans, form, as_bytes)
         return shown
 
     def normalize(self, input: Any, with_offsets: bool | None = None) -> Any:
@@ -341,7 +329,7 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         return self._by_id(id, lambda i: self._vocabulary.pieces[i])
 
     def get_score(self, id: Any) -> Any:
-        """Return the score of an id, or of each in a sequence. Higher scores merge first."""
+        """Return the score of an id, or of each in a sequence."""
         return self._by_id(id, lambda i: self._vocabulary.model.scores[i])
 
     def _by_id(self, id: Any, look_up: Callable[[int], Any]) -> Any:
@@ -395,8 +383,12 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         parallel_encode_as_numpy,
         parallel_encode_as_proto,
     ) = _shorthands("parallel_encode")
-    nbest_encode_as_ids = nbest_encode_as_pieces = nbest_encode
-    nbest_encode_as_numpy = nbest_encode_as_proto = nbest_encode
+    (
+        nbest_encode_as_ids,
+        nbest_encode_as_pieces,
+        nbest_encode_as_numpy,
+        nbest_encode_as_proto,
+    ) = _shorthands("_nbest_encode")
 
 
 def _open(model_proto: Any) -> Vocabulary:
@@ -404,6 +396,8 @@ def _open(model_proto: Any) -> Vocabulary:
         tokenizer = Tokenizer(serialized(model_proto))
         if tokenizer.mode != "codepoint":
             raise ValueError("this is a byte-level model: open it with bpecore.load")
+        if tokenizer.algorithm == "wordpiece":
+            raise ValueError("this is a WordPiece model: open it with bpecore.load")
     return Vocabulary(tokenizer)
 
 

@@ -81,10 +81,7 @@ def _make_classes() -> dict[str, Any]:
         label = "LABEL_REPEATED" if name == "pieces" else "LABEL_OPTIONAL"
         number = file_schema.MODEL[name].number
         model.field.add(name=name, number=number, label=label, type_name=type_name)
-    classes = messages.classes_of(file)
-    for made in classes.values():
-        made.__module__ = __name__  # where a pickle finds it
-    return classes
+    return messages.classes_of(file, __name__)
 
 
 _CLASSES = _make_classes()

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
+from typing import NamedTuple
 
 from .._util.cached import cached_property
 from ..model import Kind, Model
 from ..tokenizer import Tokenizer
-from ..tokenizer.internal import encoding_of, model_of
+from ..tokenizer.internal import model_of
 from .normalizer import bare_normalizer, normalize
-from .spans import Span
 
 _SPACE = "▁".encode()
 
 
-class Vocabulary:
-    """Builds its tables on first use, since plain encoding and decoding need none of them.
+class Span(NamedTuple):
+    """A piece, and the part of a text that it stands for."""
 
-    Pickles of release 0.1.0 name this class and pass it a tokenizer.
-    """
+    piece: bytes
+    id: int
+    surface: bytes | None  # None for the bytes of an encoded character, except its last
+    begin: int
+    end: int
+
+
+class Vocabulary:
+    """Builds its tables on first use, since plain encoding and decoding need none of them."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
@@ -47,30 +53,6 @@ class Vocabulary:
         found = self.ids.get(model.option("pad_piece").encode(errors="surrogateescape"))
         return found if found is not None and model.kinds[found] == Kind.CONTROL else -1
 
-    def pieces_of(self, text: bytes, ids: list[int], sampling: Mapping[str, Any]) -> list[bytes]:
-        """Spell the ids that `text` gave. An unknown piece is the normalized text it covers."""
-        model = self.model
-        pieces = [model.tokens[i] for i in ids]
-        if self.unk_id in ids:
-            space = _SPACE if model.option("escape_whitespaces") else b" "
-            normalized = normalize(self.tokenizer, text).replace(space, b" ")  # as the core has it
-            spans = encoding_of(self.tokenizer, **sampling).spans(text, normalized=True)
-            for n, (i, begin, end) in enumerate(spans):
-                if i == self.unk_id:
-                    pieces[n] = normalized[begin:end].replace(b" ", space)
-        return pieces
-
-    def encode(self, text: bytes, sampling: Mapping[str, Any]) -> list[Span]:
-        found = encoding_of(self.tokenizer, **sampling).spans(text)
-        pieces = self.pieces_of(text, [i for i, _, _ in found], sampling)
-        kinds = self.model.kinds
-        spans = []
-        for piece, (i, begin, end) in zip(pieces, found, strict=True):
-            spans.append(Span(piece, i, text[begin:end], begin, end))
-            if kinds[i] == Kind.BYTE and 0x80 <= int(piece[3:5], 16) < 0xC0:
-                spans[-2] = spans[-2]._replace(surface=None)
-        return spans
-
     def decode(self, pieces: Sequence[bytes]) -> tuple[bytes, list[Span]]:
         """Return the text and where each piece went. A piece outside the vocabulary is copied."""
         spans = []
@@ -88,31 +70,42 @@ class Vocabulary:
         spec = self.model.denormalizer_spec
         return bare_normalizer(spec) if spec and spec.get("precompiled_charsmap") else None
 
+    def _kind_of(self, piece: bytes) -> int | None:
+        return self.model.kinds[self.ids[piece]] if piece in self.ids else None
+
     def _surfaces(self, pieces: Sequence[bytes]) -> Iterator[bytes]:
-        model = self.model
-        trim = model.option("remove_extra_whitespaces")
-        strip = trim or model.option("add_dummy_prefix")  # may the next piece lose its space?
-        for kind, run in groupby(pieces, lambda p: p in self.ids and model.kinds[self.ids[p]]):
+        """Yield the text that each piece decodes to."""
+        option = self.model.option
+        trims_all_spaces = option("remove_extra_whitespaces")
+        drops_next_space = trims_all_spaces or option("add_dummy_prefix")
+        for kind, run in groupby(pieces, self._kind_of):
             if kind == Kind.BYTE:
-                strip = False
-                data = bytes(int(piece[3:5], 16) for piece in run)
-                for char in data.decode(errors="surrogateescape"):
-                    invalid = "\udc80" <= char <= "\udcff"
-                    if invalid:
-                        yield "\ufffd".encode()
-                    else:  # the character belongs to its last byte
-                        yield from [b""] * (len(char.encode()) - 1)
-                        yield char.encode()
+                drops_next_space = False
+                yield from _byte_surfaces(bytes(int(piece[3:5], 16) for piece in run))
                 continue
             for piece in run:
-                if kind == Kind.CONTROL:
+                if kind is None:
+                    surface = piece
+                elif kind == Kind.CONTROL:
                     surface = b""
                 elif kind == Kind.UNKNOWN:
-                    surface = model.option("unk_surface").encode(errors="surrogateescape")
-                elif not kind:
-                    surface = piece
+                    surface = option("unk_surface").encode(errors="surrogateescape")
                 else:
-                    surface = piece.removeprefix(_SPACE if strip else b"").replace(_SPACE, b" ")
-                    strip = strip and trim
-                strip = strip and not surface
+                    kept = piece.removeprefix(_SPACE) if drops_next_space else piece
+                    surface = kept.replace(_SPACE, b" ")
+                    if not trims_all_spaces:
+                        drops_next_space = False
+                if surface:
+                    drops_next_space = False
                 yield surface
+
+
+def _byte_surfaces(data: bytes) -> Iterator[bytes]:
+    """Yield a text for each byte. A character belongs to its last byte."""
+    for char in data.decode(errors="surrogateescape"):
+        is_invalid_byte = "\udc80" <= char <= "\udcff"
+        if is_invalid_byte:
+            yield "\ufffd".encode()
+        else:
+            yield from [b""] * (len(char.encode()) - 1)
+            yield char.encode()

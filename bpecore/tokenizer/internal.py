@@ -14,18 +14,22 @@ from .encoding import Encoding
 from .tokenizer import Tokenizer
 
 if TYPE_CHECKING:
+    from .._native import words
     from ..model import Model, last_merge
 else:
-    import_on_use(globals(), "..model.last_merge")
+    import_on_use(globals(), ".._native.words", "..model.last_merge")
 
 __all__ = [
     "Encoding",
+    "best_paths",
     "encoding_of",
     "kept_with",
     "last_merges",
     "model_of",
     "normalize",
     "normalize_with_origins",
+    "origins_of_normalized",
+    "random_path",
     "uses_regex_package",
 ]
 
@@ -86,6 +90,21 @@ def normalize_with_origins(tok: Tokenizer, data: bytes) -> tuple[bytes, list[int
     for byte, origin in zip(text, origins, strict=False):
         widened += [origin] * (len(space) if byte == ord(" ") else 1)
     return text.replace(b" ", space), [*widened, origins[-1]]
+
+
+def origins_of_normalized(tok: Tokenizer, data: bytes) -> list[int]:
+    """Return those offsets for the normalized text as the core has it, with a space as one byte."""
+    return tok._core.normalize(data, with_origins=True)[1]
+
+
+def best_paths(tok: Tokenizer, data: bytes, most: int) -> list[words.Path]:
+    """Return a Unigram model's best ways to spell a text, best first."""
+    return words.best_paths(tok._core, data, most)
+
+
+def random_path(tok: Tokenizer, data: bytes, alpha: float, seed: int) -> words.Path:
+    """Draw one of all the ways, with odds of exp(`alpha` * score)."""
+    return words.random_path(tok._core, data, alpha, seed)
 
 
 def _space(tok: Tokenizer) -> bytes:

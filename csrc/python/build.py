@@ -16,6 +16,7 @@ HEADERS = [
     "bpecore.h",
     "core/binding.h",
     "train/train.h",
+    "train/paths.h",
     "python/readers/corpus.h",
     "python/readers/vocab.h",
     "python/arrays.h",

@@ -1,6 +1,7 @@
 """Runs the same call on sentencepiece and on the drop-in."""
 
 import io
+import warnings
 
 import pytest
 import sentencepiece
@@ -23,17 +24,23 @@ def plain(value):
 
 @pytest.fixture(scope="session")
 def same():
-    """Assert that `call` gives the same result, or type of error, for both; return that."""
+    """Assert that `call` gives the same result for both libraries, and return that.
 
-    def check(call, ours=dropin, theirs=sentencepiece, note=""):
+    It may raise only if the test says so: `raises` is the type of error that both must give, and
+    `may_raise` is for generated input. Then the types must be equal, and that type is returned.
+    """
+
+    def check(call, ours=dropin, theirs=sentencepiece, note="", raises=None, may_raise=False):
+        allowed = (ValueError, TypeError, RuntimeError, IndexError) if may_raise else raises or ()
         outcomes, errors = [], []
         for subject in (ours, theirs):
             try:
                 outcomes.append(plain(call(subject)))
-            except (ValueError, TypeError, RuntimeError, IndexError) as error:
+            except allowed as error:
                 outcomes.append(type(error))
                 errors.append(error)
         assert outcomes[0] == outcomes[1], (note, errors)
+        assert raises is None or outcomes[0] is raises, note
         return outcomes[1]
 
     return check
@@ -47,7 +54,9 @@ def train():
         writer = io.BytesIO()
         source = {} if lines is None else {"sentence_iterator": iter(lines)}
         defaults = {"model_type": "bpe", "model_writer": writer, **source}
-        library.SentencePieceTrainer.train(**defaults | options)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "training skipped")
+            library.SentencePieceTrainer.train(**defaults | options)
         return writer.getvalue()
 
     return run

@@ -90,8 +90,9 @@ def random_options(rng, words):
 
 
 def shuffled(data, rng):
-    """Give a model's pieces random scores, with ties and both zeros, and random types."""
+    """Give a model either algorithm, random types, and random scores with ties and both zeros."""
     model = ModelProto.FromString(data)
+    model.trainer_spec.model_type = rng.choice([model.trainer_spec.BPE, model.trainer_spec.UNIGRAM])
     scores = [0.0, -0.0, *(rng.uniform(-9, 9) for _ in range(rng.choice([1, 5, 500])))]
     share = rng.choice([0, 0.1, 0.4])
     for piece in model.pieces:
@@ -117,19 +118,15 @@ def assert_same_encoding(same, pair, text):
 
 
 def assert_same_decoding(same, pair, ids):
-    for form in (str, "offset_mapping", "serialized_proto"):
+    for form in (str, "serialized_proto"):
         same(lambda sp, form=form: sp.decode(ids, out_type=form), *pair, note=ids)
+    # A denormalizer can leave the offsets past the text's end, which both refuse.
+    denormalizes = pair[0]._vocabulary.model.denormalizer_spec is not None
+    same(lambda sp: sp.decode(ids, "offset_mapping"), *pair, note=ids, may_raise=denormalizes)
 
 
-@pytest.mark.parametrize("seed", range(CORPORA))
-def test_training_and_the_trained_model(
-    seed, same, train, tableless, tmp_path, monkeypatch, record_property
-):
-    monkeypatch.chdir(tmp_path)
-    Path("rules.tsv").write_text(RULES)
-    Path("reverse.tsv").write_text(REVERSE_RULES)
-    rng = random.Random(seed)
-    line, words = writer(rng)
+def random_run(rng, line, words):
+    """Return the lines and the options of a training run, and write the files that it names."""
     options = random_options(rng, words)
     lines = [line() for _ in range(rng.choice([1, 5, 30, 150]))]
     if rng.random() < 0.2:
@@ -137,27 +134,39 @@ def test_training_and_the_trained_model(
         weights = [1, 2, 7, rng.choice([100, 10**7, 2**33])]
         lines = [b"%s\t%d" % (b" ".join(text.split()), rng.choice(weights)) for text in lines]
     if rng.random() < 0.5:
-        options["input"] = ["a.txt", "b.txt", "c.txt"]
-        cuts = [0, *sorted(rng.choices(range(len(lines) + 1), k=2)), len(lines)]
-        for n, name in enumerate(options["input"]):
-            ending = rng.choice([b"\n", b"\r\n"])
-            Path(name).write_bytes(ending.join(lines[cuts[n] : cuts[n + 1]]))
-        lines = None
+        return lines, options
+    options["input"] = ["a.txt", "b.txt", "c.txt"]
+    cuts = [0, *sorted(rng.choices(range(len(lines) + 1), k=2)), len(lines)]
+    for n, name in enumerate(options["input"]):
+        ending = rng.choice([b"\n", b"\r\n"])
+        Path(name).write_bytes(ending.join(lines[cuts[n] : cuts[n + 1]]))
+    return None, options
+
+
+@pytest.mark.parametrize("seed", range(CORPORA))
+def test_training_and_the_trained_model(seed, same, train, tableless, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("rules.tsv").write_text(RULES)
+    Path("reverse.tsv").write_text(REVERSE_RULES)
+    rng = random.Random(seed)
+    line, words = writer(rng)
     models = []
 
     def trained(library):
         models.append(train(library, lines, **options))
         return tableless(models[-1])
 
-    same(trained, note=options)
-    record_property("trained", bool(models))
-    if not models:
-        return
+    for _ in range(20):  # both refuse about a third of the runs, which proves little
+        lines, options = random_run(rng, line, words)
+        same(trained, note=options, may_raise=True)
+        if models:
+            break
+    assert models, "no run was accepted"
     # Each library reads the other's charsmap, so both layouts are tried in both.
     for data in (models[0], shuffled(models[1], rng), shuffled(models[0], rng)):
-        if same(lambda library, d=data: len(library.SentencePieceProcessor(model_proto=d))) is (
-            RuntimeError
-        ):
+        size = same(lambda spm, d=data: len(spm.SentencePieceProcessor(None, d)), may_raise=True)
+        if size is RuntimeError:
+            assert data is not models[0]
             continue
         pair = processors(data)
         batch = [line() + line() for _ in range(5)]
@@ -165,7 +174,6 @@ def test_training_and_the_trained_model(
         for text in batch:
             assert_same_encoding(same, pair, rng.choice([text, text.decode(errors="replace")]))
             check_round_trip(pair[0]._tokenizer, text.decode(errors="replace"))
-            size = len(pair[1])
             likely = [*range(3), *pair[1].encode(text), *rng.choices(range(size), k=8)]
             assert_same_decoding(same, pair, [i % size for i in rng.choices(likely, k=8)])
 

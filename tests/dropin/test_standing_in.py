@@ -1,4 +1,4 @@
-"""`sentencepiece_model_pb2`, and the drop-in under sentencepiece's own name in a whole process."""
+"""The protobuf modules, and the drop-in under sentencepiece's own name in a whole process."""
 
 import json
 import pickle
@@ -6,10 +6,13 @@ import subprocess
 import sys
 
 import pytest
+import sentencepiece
 from sentencepiece import sentencepiece_model_pb2 as theirs
+from sentencepiece import sentencepiece_pb2 as their_results
 
 from bpecore import sentencepiece as dropin
 from bpecore.sentencepiece import sentencepiece_model_pb2 as ours
+from bpecore.sentencepiece import sentencepiece_pb2 as our_results
 
 STAND_IN = """
 import sys
@@ -53,7 +56,8 @@ def described(message):
     return message.full_name, fields, enums, list(map(described, message.nested_types))
 
 
-def test_the_messages_are_sentencepieces():
+@pytest.mark.parametrize(("ours", "theirs"), [(ours, theirs), (our_results, their_results)])
+def test_the_messages_are_sentencepieces(ours, theirs):
     names = theirs.DESCRIPTOR.message_types_by_name
     assert set(ours.DESCRIPTOR.message_types_by_name) == set(names)
     for name in names:
@@ -75,6 +79,36 @@ def test_the_usual_edit_gives_the_same_file(train, prose):
     model = ours.ModelProto.FromString(data)
     assert pickle.loads(pickle.dumps(model)) == model
     assert dropin.SentencePieceProcessor(model_proto=files[0][0]).encode("<tool>") == [400]
+
+
+def test_results_are_of_the_public_classes(train):
+    model = train(dropin, ["ab ab abc"], model_type="unigram", hard_vocab_limit=False)
+    sp = dropin.SentencePieceProcessor(model_proto=model)
+    text, several = sp.encode_as_proto("ab"), sp.nbest_encode_as_proto("ab", 2)
+    assert isinstance(text, our_results.SentencePieceText)
+    assert isinstance(several, our_results.NBestSentencePieceText)
+    assert pickle.loads(pickle.dumps([text, several])) == [text, several]
+
+
+def test_sentencepieces_pickles_load_on_the_stand_in(train, prose, tmp_path):
+    model = train(sentencepiece, prose.splitlines()[:500], vocab_size=400)
+    sp = sentencepiece.SentencePieceProcessor(model_proto=model, out_type=str, add_eos=True)
+    normalizer = sentencepiece.SentencePieceNormalizer(rule_name="nfkc_cf")
+    sp.label = "kept"
+    (tmp_path / "pickle").write_bytes(pickle.dumps([sp, normalizer]))
+    code = """
+import json, pickle
+sp, normalizer = pickle.load(open(sys.argv[1], "rb"))
+text = "The \\ufb01ne class"
+print(json.dumps([type(sp).__module__, sp.label, sp.encode(text), normalizer.normalize(text)]))
+"""
+    expected = [sp.encode("The ﬁne class"), normalizer.normalize("The ﬁne class")]
+    found = json.loads(run(STAND_IN + code, tmp_path / "pickle"))
+    assert found == ["bpecore.sentencepiece", "kept", *expected]
+
+    older = dropin.SentencePieceProcessor.__new__(dropin.SentencePieceProcessor)
+    older.__setstate__(model)  # all that older versions of sentencepiece store
+    assert older.encode("class") == sp.encode("class", out_type=int, add_eos=False)
 
 
 def test_without_protobuf_the_error_says_how_to_get_it():

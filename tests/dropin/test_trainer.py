@@ -6,6 +6,7 @@ import pytest
 import sentencepiece
 
 from bpecore import sentencepiece as dropin
+from bpecore._native.words import WordCounter
 
 
 @pytest.fixture(autouse=True)
@@ -15,30 +16,57 @@ def scratch(tmp_path, monkeypatch):
     Path("r.tsv").write_text("61\t42\n")
 
 
-VALUES = {
-    "vocab_size": ["x", 24.0, " +24 ", "0x18", "2_4", 2**31, 0, 5, 999],
-    "split_digits": ["yes", "", "T", "n", 2, None],
-    "model_type": ["BPE", "x", 2],
-    "character_coverage": [0.5, 0.98, "1", "nan", "x", 1e99],
-    "input_sentence_size": [-1, 5, 101, 2**63],
-    "name": ["nfkc", "x"],
-    "normalization_rule_name": ["", "user_defined"],
-    "normalization_rule_tsv": ["", "r.tsv", "missing", "a.txt"],
+ACCEPTED = {
+    "vocab_size": [" +24 "],
+    "split_digits": ["yes", "", "T", "n"],
+    "model_type": ["BPE"],
+    "character_coverage": [0.98, "1"],
+    "input_sentence_size": [101, 2**63],
+    "name": ["nfkc"],
+    "normalization_rule_name": [""],
+    "normalization_rule_tsv": ["", "r.tsv"],
     "denormalization_rule_tsv": ["", "r.tsv"],
-    "input": ["", "missing", "a.txt,", "a.txt,a.txt", ["a.txt"], Path("a.txt")],
-    "input_format": ["x", "tsv", "text"],
+    "input": ["a.txt,", "a.txt,a.txt", ["a.txt"], Path("a.txt")],
+    "input_format": ["text"],
+    "user_defined_symbols": [
+        *("", [], "a,b,", 'a"b,"c""d"e,f', '"a,b', 'x,"y,z"'),
+        *([1], ["\n", "a b", '"'], ["<s>"], ["x\0y", "z"]),
+    ],
+    "required_chars": ["\t", "\x1f"],
+    "num_sub_iterations": [3],
+    "shrinking_factor": [0.5, 0.95],
+    "max_sentence_length": [11],
+    "max_sentencepiece_length": [512],
+    "train_extremely_large_corpus": [True],
+    "self_test_sample_size": ["x"],
+    "minloglevel": [3],
+}
+VALUE_ERRORS = {
+    "vocab_size": ["x", 24.0, "0x18", "2_4", 2**31],
+    "split_digits": [2, None],
+    "model_type": ["x", 2],
+    "character_coverage": ["x"],
+    "input_sentence_size": [-1],
+    "pretokenizer": [lambda text: ["a"]],
+}
+RUNTIME_ERRORS = {
+    "vocab_size": [0, 5, 999],
+    "character_coverage": [0.5, "nan", 1e99],
+    "input_sentence_size": [5],
+    "name": ["x"],
+    "normalization_rule_name": ["user_defined"],
+    "normalization_rule_tsv": ["missing", "a.txt"],
+    "input": ["", "missing"],
+    "input_format": ["x", "tsv"],
     "model_prefix": ["m"],
     "model_writer": [None],
-    "user_defined_symbols": [
-        *("", [], [""], "a,,b", "a,b,", 'a"b,"c""d"e,f', '"a,b', 'x,"y,z"', ["a", "a"], [1]),
-        *(["\n", "a b", '"'], ["<unk>"], ["<s>"], ["x\0y", "z"], ["\0"]),
-    ],
-    "required_chars": [" ", "\t", "▅", "\x1f"],
+    "user_defined_symbols": [[""], "a,,b", ["a", "a"], ["<unk>"], ["\0"]],
+    "required_chars": [" ", "▅"],
     "num_threads": [0, 1025],
-    "num_sub_iterations": [0, 3],
-    "shrinking_factor": [0.4, 0.5, 0.95],
-    "max_sentence_length": [9, 11],
-    "max_sentencepiece_length": [0, 512, 513],
+    "num_sub_iterations": [0],
+    "shrinking_factor": [0.4],
+    "max_sentence_length": [9],
+    "max_sentencepiece_length": [0, 513],
     "escape_whitespaces": [False],
     "use_all_vocab": [True],
     "seed_sentencepieces_file": ["a.txt"],
@@ -46,38 +74,91 @@ VALUES = {
     "unk_id": [-1, 1, 24],
     "unk_piece": ["", "<s>"],
     "pad_piece": [""],
-    "train_extremely_large_corpus": [True],
-    "self_test_sample_size": ["x"],
-    "minloglevel": [3],
     "no_such_option": [1],
-    "pretokenizer": [lambda text: ["a"], lambda text: 1 / 0, lambda text: None, list],
+    "pretokenizer": [lambda text: 1 / 0, lambda text: None, list],
 }
-
-
-@pytest.mark.parametrize(("name", "value"), [(n, v) for n, some in VALUES.items() for v in some])
-def test_an_option_is_stored_or_refused_alike(same, train, tableless, name, value):
-    options = {"input": "a.txt", "vocab_size": 24, name: value}
-    same(lambda spm: tableless(train(spm, **options)))
+OUTCOMES = {None: ACCEPTED, ValueError: VALUE_ERRORS, RuntimeError: RUNTIME_ERRORS}
 
 
 @pytest.mark.parametrize(
-    "line", ["a\t1\r", "a\t+2", "a\t 02", "a\t0", "\t1", "a\t", "a\t1\t", "", "a\t" + "9" * 19]
+    ("name", "value", "error"),
+    [
+        (name, value, error)
+        for error, options in OUTCOMES.items()
+        for name, values in options.items()
+        for value in values
+    ],
 )
-def test_tsv_lines(same, train, tableless, line):
+def test_an_option_is_stored_or_refused_alike(same, train, tableless, name, value, error):
+    options = {"input": "a.txt", "vocab_size": 24, name: value}
+    same(lambda spm: tableless(train(spm, **options)), raises=error)
+
+
+@pytest.mark.parametrize(
+    ("line", "error"),
+    [
+        *((line, None) for line in ("a\t1\r", "a\t+2", "a\t 02", "\t1")),
+        *((line, RuntimeError) for line in ("a\t0", "a\t", "a\t1\t", "", "a\t" + "9" * 19)),
+    ],
+)
+def test_tsv_lines(same, train, tableless, line, error):
     Path("t.tsv").write_bytes(f"ab\t1\n{line}\nbc\t2\n".encode())
     options = {"input": "t.tsv", "input_format": "tsv", "hard_vocab_limit": False}
-    same(lambda spm: tableless(train(spm, **options)))
-
-
-@pytest.mark.parametrize("lines", [[], [1], ["\ud800"], ["▅"], [" "], ["a\nb\r\n", b"\xffc"]])
-def test_iterators(same, train, tableless, lines):
-    same(lambda spm: tableless(train(spm, lines, hard_vocab_limit=False)))
+    same(lambda spm: tableless(train(spm, **options)), raises=error)
 
 
 @pytest.mark.parametrize(
-    "extra", ["", " --vocabulary_output_piece_score=false", " -x", " --unk_id"]
+    ("lines", "error"),
+    [
+        (["a\nb\r\n", b"\xffc"], None),
+        ([1], ValueError),
+        *((lines, RuntimeError) for lines in ([], ["\ud800"], ["▅"], [" "])),
+    ],
 )
-def test_flags_and_the_files_that_they_write(same, extra):
+def test_iterators(same, train, tableless, lines, error):
+    same(lambda spm: tableless(train(spm, lines, hard_vocab_limit=False)), raises=error)
+
+
+@pytest.mark.parametrize(
+    ("skipped", "message"),
+    [
+        ("x" * 4193, "skipped 99 lines of over 4192 bytes"),
+        ("a▅b", r"skipped 99 lines with U\+2585"),
+    ],
+    ids=["long", "reserved"],
+)
+def test_skipped_lines_get_one_warning_with_their_number(skipped, message):
+    Path("a.txt").write_text(f"{skipped}\n" * 99 + "\n" + "y" * 4192, encoding="utf-8")
+    with pytest.warns(UserWarning, match=message) as caught:
+        dropin.SentencePieceTrainer.train(
+            input="a.txt", model_prefix="m", model_type="bpe", vocab_size=8
+        )
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_merging_gets_the_threads(train, monkeypatch):
+    seen, merges = [], WordCounter.merges
+
+    def spy(counter, core, wanted, limits, threads):
+        seen.append(threads)
+        return merges(counter, core, wanted, limits, threads)
+
+    monkeypatch.setattr(WordCounter, "merges", spy)
+    for threads in (1, 3):
+        train(dropin, input="a.txt", vocab_size=24, num_threads=threads)
+    assert seen == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("extra", "error"),
+    [
+        ("", None),
+        (" --vocabulary_output_piece_score=false", None),
+        (" -x", RuntimeError),
+        (" --unk_id", ValueError),
+    ],
+)
+def test_flags_and_the_files_that_they_write(same, extra, error):
     def run(spm):
         result = spm.SentencePieceTrainer.Train(
             "--input=a.txt --model_prefix=m model_type=bpe --vocab_size=30 --vocab_size=31 "
@@ -85,7 +166,7 @@ def test_flags_and_the_files_that_they_write(same, extra):
         )
         return result, Path("m.model").read_bytes(), Path("m.vocab").read_bytes()
 
-    same(run)
+    same(run, raises=error)
 
 
 def test_llama_options_on_prose_give_the_same_files(same, prose):
@@ -117,7 +198,7 @@ def test_a_normalizer_object(same, train, tableless, source, extra):
         normalizer = spm.SentencePieceNormalizer(**source)
         return tableless(train(spm, input="a.txt", vocab_size=24, normalizer=normalizer, **extra))
 
-    same(run)
+    same(run, raises=ValueError if extra else None)
 
 
 @pytest.mark.parametrize("kind", ["word", "char"])
