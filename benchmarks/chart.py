@@ -42,6 +42,9 @@ JOBS = [
     ("Encode, english", "encode", ""),
     ("Encode, other text", "texts", ""),
     ("Encode, two cores", "threads", ""),
+    ("Encode, a gigabyte", "long", ""),
+    ("Encode, a second pass", "warm", ""),
+    ("Unigram and WordPiece", "algorithms", ""),
     ("One short call", "call", ""),
     ("Decode", "decode", ""),
     ("Start", "start", ""),
@@ -49,6 +52,7 @@ JOBS = [
     ("File to token file", "file", ""),
     ("Train, codepoint", "train", "codepoint"),
     ("Train, byte", "train", "byte"),
+    ("Train, Unigram", "train", "unigram"),
 ]
 BARS_OF_A_MODEL = 44  # their height
 

@@ -1,4 +1,4 @@
-"""Build the four corpora from Debian packages, and keep them in the user's cache."""
+"""Build the five corpora from Debian packages, and keep them in the user's cache."""
 
 import gzip
 import html
@@ -9,11 +9,14 @@ import sys
 import tarfile
 import tempfile
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 FOLDER = Path.home() / ".cache" / "bpecore-corpora"
 NAMES = ("english", "code", "multilingual", "cjk")
+LONG = "linux"
 FULL = 100_000_000  # a corpus ends with the text that takes it past this many bytes
+LONG_FULL = 1_024_000_000
 
 PARAGRAPH_BREAK = re.compile(r"\n\s*\n|\n(?=\S+\n    )")  # a blank line, or a WordNet headword
 ROFF_MARKUP = re.compile(r"^\.\S*|\\f[BIRP]|\\&", re.MULTILINE)
@@ -56,14 +59,19 @@ class Debian:
             paragraphs = map(str.split, PARAGRAPH_BREAK.split(text_of(path)))
             yield from (" ".join(words) + "\n" for words in paragraphs if words)
 
-    def code(self) -> Iterator[str]:
-        c_files = 0
+    def kernel_source(self) -> Iterator[tuple[str, bytes]]:
         with tarfile.open(self.files("linux-source-[0-9.]+", "linux-source-*.xz")[0], "r|*") as tar:
             for entry in tar:
-                if entry.isfile() and entry.name.endswith(".c"):
-                    if c_files % 6 == 0 and (file := tar.extractfile(entry)):
-                        yield file.read().decode(errors="ignore")
-                    c_files += 1
+                if entry.isfile() and (file := tar.extractfile(entry)):
+                    yield entry.name, file.read()
+
+    def code(self) -> Iterator[str]:
+        c_files = (data for name, data in self.kernel_source() if name.endswith(".c"))
+        return (data.decode(errors="ignore") for data in islice(c_files, 0, None, 6))
+
+    def linux(self) -> Iterator[str]:
+        text_files = (data for _, data in self.kernel_source() if b"\0" not in data)
+        return (data.decode(errors="ignore") for data in text_files)
 
     def translations(self) -> Iterator[str]:
         for page in map(text_of, self.files("debian-handbook", "*.html")):
@@ -89,7 +97,7 @@ def path(name: str) -> Path:
 
 def fetch() -> None:
     """Build the corpora that the cache lacks."""
-    missing = [name for name in NAMES if not path(name).exists()]
+    missing = [name for name in (*NAMES, LONG) if not path(name).exists()]
     if missing and not shutil.which("apt-get"):
         sys.exit(f"building corpora needs Debian's apt: copy {path(missing[0])} from such a system")
     FOLDER.mkdir(parents=True, exist_ok=True)
@@ -99,7 +107,8 @@ def fetch() -> None:
             print(f"building {path(name)}", flush=True)
             with draft.open("wb") as file:
                 texts = getattr(debian, name)()
-                while file.tell() < FULL and (text := next(texts, None)) is not None:
+                full = LONG_FULL if name == LONG else FULL
+                while file.tell() < full and (text := next(texts, None)) is not None:
                     file.write(text.encode())
             draft.replace(path(name))
 

@@ -175,6 +175,24 @@ def open_iree(model: str, path: str, threads: int) -> Encoder:
     return Encoder(tok.encode, tok.decode, lambda texts: list(map(tok.encode_to_array, texts)))
 
 
+def open_splintr(model: str, path: str, threads: int) -> Encoder:
+    from splintr import from_json
+
+    tok = from_json(path)
+    return Encoder(tok.encode_raw, tok.decode, lambda texts: list(map(tok.encode_raw, texts)))
+
+
+def open_nanotoken(model: str, path: str, threads: int) -> Encoder:
+    from nanotoken import Tokenizer
+
+    tok = Tokenizer(path)
+    return Encoder(
+        lambda text: tok.encode(text, add_special_tokens=False).tolist(),
+        tok.decode,
+        lambda texts: tok.encode_batch(texts, add_special_tokens=False),
+    )
+
+
 # Those that take no number of threads use the cores that their process is pinned to.
 OPEN = {
     "bpecore": open_bpecore,
@@ -187,4 +205,6 @@ OPEN = {
     "snaptokens": open_snaptokens,
     "quicktok": open_quicktok,
     "iree": open_iree,
+    "splintr": open_splintr,
+    "nanotoken": open_nanotoken,
 }

@@ -1,4 +1,4 @@
-"""The speed and the memory of work on files: token files, training, and the report."""
+"""The speed and the memory of work on files: token files and training."""
 
 import gzip
 import json
@@ -84,12 +84,3 @@ def large(bench: Bench) -> str:
     peaks = [f"Peak MB on {size * 1000:.0f} MB" for size in gigabytes]
     head = ["Job", *peaks, "CPU seconds for each further GB", "Core-hours for 1 TB, estimated"]
     return page.table(head, rows)
-
-
-def report(bench: Bench) -> str:
-    (label, corpus), output = bench.sized("code", 2e7), bench.folder / "report.html"
-    task = {"job": "report", "path": models.path("Llama 2"), "corpus": corpus, "output": output}
-    (result,) = bench.repeat(task | {"cores": 2}, runs=1)
-    figures = (result["seconds"], output.stat().st_size / 1e6, result["peak"])
-    head = ["Llama 2", "Seconds", "Page, MB", "Peak memory, MB"]
-    return page.table(head, [[label, *map(page.number, figures)]])

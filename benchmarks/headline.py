@@ -1,34 +1,33 @@
 """Write the README's headline figures from the saved results."""
 
-import textwrap
 from statistics import geometric_mean
 
 import chart
 import page
 
 JOBS = {  # a line of the chart, and how the README says it
-    "Encode, english": "encoding English",
-    "One short call": "a short call",
-    "Decode": "decoding",
-    "Open a tokenizer.json": "opening a tokenizer.json",
+    "Encode, english": "Encoding 40 MB of English, from a cold start",
+    "Encode, a gigabyte": "Encoding a gigabyte of source code",
+    "Encode, a second pass": "Encoding with warm caches, as late in a long run",
+    "One short call": "One short call",
+    "Decode": "Decoding",
     "Train, codepoint": "LLaMA-style training",
-    "Train, byte": "byte-level training",
+    "Train, byte": "Byte-level training",
 }
 
 
 def write(sections: dict[str, chart.Races]) -> str:
     leads = chart.leads_by_job(sections)
-    means = [
-        f"{page.number(geometric_mean(leads[job]))}x for {words}"
+    rows = [
+        [words, f"{page.number(geometric_mean(leads[job]))}x"]
         for job, words in JOBS.items()
         if job in leads
     ]
+    table = page.table(["Job", "Speed against the fastest peer with the right result"], rows)
     everything = [lead for some in leads.values() for lead in some]
-    behind = sum(lead < 1 for lead in everything)
-    return textwrap.fill(
-        f"Against the fastest peer that gives the right result, bpecore's speed is "
-        f"{', '.join(means)}. Each is a geometric mean over a job's rows. It is behind in "
-        f"{behind or 'none'} of the chart's {len(everything)} rows.",
-        break_on_hyphens=False,
-        width=100,
+    lost = sum(lead < 1 for lead in everything)
+    won = f"{len(everything) - lost} of the" if lost else "all"
+    return (
+        f"{table}\n\nEach figure is a geometric mean over several models or corpora. bpecore is "
+        f"the fastest library in\n{won} {len(everything)} benchmarks of the chart."
     )

@@ -12,10 +12,11 @@ import time
 import zlib
 from collections.abc import Callable
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from encoders import OPEN
+from encoders import OPEN, Encoder
 from trainers import TRAIN
 
 T = TypeVar("T")
@@ -24,6 +25,7 @@ Measurement = dict[str, float]
 THREADS = len(os.sched_getaffinity(0))
 REFERENCES = ("sentencepiece", "tiktoken")
 SAMPLE_BYTES = 1_500_000  # the references keep no cache, so this much shows their rate
+LONG_RUN_BATCH = 16_000  # documents, which make about 64 MB
 LEAST_LIMIT = 0.5  # seconds
 
 
@@ -60,17 +62,38 @@ def documents(corpus: str) -> list[str]:
         return list(iter(lambda: file.read(4000) + file.readline(), ""))
 
 
-def encode(library: str, model: str, path: str, corpus: str) -> Measurement:
+def sampled_rows(tok: Encoder, result: object, step: int) -> list[list[int]]:
+    return [row.tolist() if hasattr(row, "tolist") else row for row in tok.sample(result, step)]
+
+
+def encode(library: str, model: str, path: str, corpus: str, warm: bool = False) -> Measurement:
+    """With `warm`, it is a second pass over the corpus that is timed."""
     tok, step = OPEN[library](model, path, THREADS), sample_step(corpus)
     texts = documents(corpus)
     size = os.path.getsize(corpus) / 1e6
     if library in REFERENCES:
         texts, step = texts[::step], 1
         size = megabytes(texts)
-    tok.batch(["start", "threads"])
+    tok.batch(texts if warm else ["start", "threads"])
     result, cost = timed(lambda: tok.batch(texts), size)
-    rows = (row.tolist() if hasattr(row, "tolist") else row for row in tok.sample(result, step))
-    return cost | digest(list(rows))
+    return cost | digest(sampled_rows(tok, result, step))
+
+
+def long_run(library: str, model: str, path: str, corpus: str) -> Measurement:
+    """One tokenizer takes the corpus in batches. Only those calls are timed."""
+    os.environ["BENCH_LIMIT"] = "0"  # a limit is for one call
+    tok, step = OPEN[library](model, path, THREADS), sample_step(corpus)
+    seconds, sample = 0.0, []
+    with open(corpus, encoding="utf-8", newline="\n") as file:
+        remaining = iter(lambda: file.read(4000) + file.readline(), "")
+        while texts := list(islice(remaining, LONG_RUN_BATCH)):
+            result, cost = timed(lambda: tok.batch(texts))
+            seconds += cost["seconds"]
+            sample += sampled_rows(tok, result, step)
+            del result
+    return {"seconds": seconds / (os.path.getsize(corpus) / 1e6), "peak": cost["peak"]} | digest(
+        sample
+    )
 
 
 def call(library: str, model: str, path: str, corpus: str) -> Measurement:
@@ -195,19 +218,6 @@ def stage(corpus: str, output: str, base: str | None = None, **options: Any) -> 
     tok, cost = timed(lambda: train(corpus, threads=THREADS, **options))
     tok.save(output)
     return cost | digest(tok.merges)
-
-
-def report(path: str, corpus: str, output: str) -> Measurement:
-    from bpecore.cli import main
-
-    status, cost = timed(lambda: main(["report", path, "--on", corpus, "-o", output]))
-    if status:
-        sys.exit(status)
-    return cost | digest(os.path.getsize(output))
-
-
-def sampled(**arguments: str) -> Measurement:
-    return import_module("cores").sampled(**arguments)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from bench import CORES
 from encoders import OPEN
 from trainers import TRAIN
 
-PACKAGES = {"iree": "iree-tokenizer", "quicktok": "quicktok-v1"}
+PACKAGES = {"iree": "iree-tokenizer", "quicktok": "quicktok-v1", "splintr": "splintr-rs"}
 
 
 def processor() -> str:

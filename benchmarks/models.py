@@ -14,7 +14,7 @@ from encoders import PATTERN_NAMES, PATTERNS
 import bpecore
 
 FOLDER = Path.home() / ".cache" / "bpecore-models"
-PUBLISHED = {
+BPE = {
     "Llama 2": "llama2.model",
     "Gemma 3": "gemma3/tokenizer.json",
     "GPT-2": "gpt2/tokenizer.json",
@@ -26,6 +26,12 @@ PUBLISHED = {
     "DeepSeek": "deepseek/tokenizer.json",
     "Kimi": "kimi/tiktoken.model",
 }
+UNIGRAM_AND_WORDPIECE = {
+    "T5": "t5/spiece.model",
+    "XLM-R": "xlmr/tokenizer.json",
+    "BERT": "bert/tokenizer.json",
+}
+PUBLISHED = BPE | UNIGRAM_AND_WORDPIECE
 
 # Where a file comes from: a hub repository or a wheel, how its name ends there, and its SHA-256 if
 # that is pinned. Llama 2's repository is gated and three rank files have none, so those come out of
@@ -76,6 +82,9 @@ SOURCES = {
     "qwen3/tokenizer.json": ("Qwen/Qwen3-0.6B", "tokenizer.json", None),
     "deepseek/tokenizer.json": ("deepseek-ai/DeepSeek-V3", "tokenizer.json", None),
     "kimi/tiktoken.model": ("moonshotai/Kimi-K2-Instruct", "tiktoken.model", None),
+    "t5/spiece.model": ("google-t5/t5-small", "spiece.model", None),
+    "xlmr/tokenizer.json": ("FacebookAI/xlm-roberta-base", "tokenizer.json", None),
+    "bert/tokenizer.json": ("google-bert/bert-base-uncased", "tokenizer.json", None),
 }
 
 # cl100k's pattern in the spelling for which the peers have a fast path.
@@ -114,7 +123,7 @@ def fetch() -> None:
             if sha256 not in (None, hashlib.sha256(data).hexdigest()):
                 sys.exit(f"this is another {file}: set BPECORE_MODELS to a folder with {sha256}")
             store(FOLDER / file, data)
-    for model in PUBLISHED:
+    for model in BPE:
         if not as_json(model).exists():
             print(f"converting {model} to a tokenizer.json", flush=True)
             store(as_json(model), convert(model))

@@ -1,8 +1,9 @@
-"""The sections in which bpecore meets every peer. The sizes keep a whole run under 12 minutes."""
+"""The sections in which bpecore meets every peer."""
 
 import json
 from pathlib import Path
 
+import corpora
 import models
 import page
 import tokie
@@ -13,13 +14,23 @@ from jobs import documents
 TWO_MODELS = ("Llama 2", "o200k")  # one for each mode
 SOME_MODELS = ("Llama 2", "o200k", "Qwen3")  # one for each kind of published file
 MORE_MODELS = ("Llama 2", "GPT-2", "o200k", "Qwen3")
+LONG_RUN_MODELS = ("GPT-2", "cl100k", "o200k", "Qwen3")
 OTHER_TEXTS = {"code": 5e6, "multilingual": 1e7, "cjk": 5e6}
 ENGLISH_BYTES, SHORT_BYTES = 4e7, 4e6
 
 # The peers that tend to be fastest come first, so that the others are stopped sooner.
 JSON_PEERS = ("gigatoken", "fastokens", "tokenizers", "snaptokens", "tokie", "iree")
 LEADERS = JSON_PEERS[:3]
-TRAINERS = {"codepoint": ["sentencepiece"], "byte": ["gigabpe", "gigatoken", "rustbpe", "ffbpe"]}
+OTHER_ALGORITHMS = {  # for each model, its reference and then the peers that run it
+    "T5": ["sentencepiece"],
+    "XLM-R": ["tokenizers", "splintr", "tokie", "iree"],
+    "BERT": ["tokenizers", "nanotoken", "splintr", "tokie", "iree"],
+}
+TRAINERS = {
+    "codepoint": ["sentencepiece"],
+    "byte": ["gigabpe", "gigatoken", "rustbpe", "ffbpe"],
+    "unigram": ["sentencepiece"],
+}
 
 
 def reference(model: str) -> str:
@@ -49,7 +60,7 @@ def among_leaders(model: str, **arguments: object) -> dict[str, Task]:
 
 def encode(bench: Bench) -> str:
     label, corpus = bench.sized("english", ENGLISH_BYTES)
-    for model in models.PUBLISHED:
+    for model in models.BPE:
         if model in MORE_MODELS:
             bench.race(model, tasks("encode", model, corpus=corpus))
         else:
@@ -70,6 +81,38 @@ def threads(bench: Bench) -> str:
     for model in TWO_MODELS:
         bench.race(model, among_leaders(model, corpus=corpus, cores=2))
     return page.race_table(f"MB/s on two cores: {label}", bench.races, page.rate)
+
+
+def long_runs(bench: Bench) -> str:
+    """Only gigatoken keeps a cache that is large enough to gain from a long run."""
+    label, corpus = bench.sized(corpora.LONG)
+    for model in LONG_RUN_MODELS:
+        entries = tasks("long_run", model, corpus=corpus)
+        bench.race(f"{model}: {label}", {name: entries[name] for name in ("gigatoken", "bpecore")})
+    return page.race_table("MB/s, and peak memory", bench.races, rate_and_memory)
+
+
+def rate_and_memory(result: Result) -> str:
+    return f"{page.rate(result)}, {page.number(result['peak'])} MB"
+
+
+def warm(bench: Bench) -> str:
+    for text in ("english", "multilingual"):
+        label, corpus = bench.sized(text)
+        for model in ("GPT-2", "o200k"):
+            entries = tasks("encode", model, corpus=corpus, warm=True)
+            names = ("gigatoken", "bpecore")
+            bench.race(f"{model}: {label}", {name: entries[name] for name in names})
+    return page.race_table("MB/s on a second pass", bench.races, page.rate)
+
+
+def algorithms(bench: Bench) -> str:
+    for text in ("english", "multilingual"):
+        label, corpus = bench.sized(text, 8e6)
+        for model, peers in OTHER_ALGORITHMS.items():
+            task = {"job": "encode", "model": model, "path": models.path(model), "corpus": corpus}
+            bench.race(f"{model}: {label}", dict.fromkeys([*peers, "bpecore"], task))
+    return page.race_table("MB/s", bench.races, page.rate)
 
 
 def call(bench: Bench) -> str:
@@ -98,7 +141,7 @@ def start(bench: Bench) -> str:
 
 
 def open_json(bench: Bench) -> str:
-    for model in models.PUBLISHED:
+    for model in models.BPE:
         if models.path(model).suffix == ".json":
             task = {"job": "start", "model": model, "path": models.path(model)}
             bench.race(model, dict.fromkeys(["tokenizers", *JSON_PEERS, "bpecore"], task))
@@ -116,12 +159,14 @@ def training_cost(result: Result) -> str:
 
 
 def train(bench: Bench) -> str:
-    english, other = bench.sized("english", ENGLISH_BYTES), bench.sized("multilingual", 1e7)
     tables = []
     for mode, peers in TRAINERS.items():
+        share = 0.25 if mode == "unigram" else 1  # sentencepiece would take minutes
+        english = bench.sized("english", share * ENGLISH_BYTES)
+        other = bench.sized("multilingual", share * 1e7)
         races = {}
         for (label, corpus), names in [(english, peers), (other, peers[:1])]:
             entries = training(mode, corpus, bench.vocab_size, names)
             races[label] = bench.race(f"{mode}: {label}", entries)
-        tables.append(page.race_table(f"{mode.title()} mode", races, training_cost))
+        tables.append(page.race_table(mode.title(), races, training_cost))
     return "\n\n".join(tables)

@@ -16,16 +16,12 @@ HELD_OUT_RUN, HELD_OUT_EVERY = 1000, 20  # lines, and such runs
 def large_vocabularies(bench: Bench) -> str:
     corpus = bench.folder / "together.txt"
     corpus.write_bytes(b"".join(bench.corpus(name).read_bytes() for name in corpora.NAMES))
-    tables = []
+    size = 8 * bench.vocab_size
     for mode, peer in PEERS.items():
-        races = {}
-        for size in (4 * bench.vocab_size, 8 * bench.vocab_size):
-            entries = peers.training(mode, corpus, size, [peer])
-            races[f"{size:,} tokens"] = bench.race(f"{mode}, {size:,}", entries, runs=1)
-        corner = f"{mode.title()} mode, {corpus.stat().st_size / 1e6:.0f} MB"
-        tables.append(page.race_table(corner, races, peers.training_cost))
+        bench.race(f"{mode.title()} mode", peers.training(mode, corpus, size, [peer]), runs=1)
+    corner = f"{size:,} tokens from {corpus.stat().st_size / 1e6:.0f} MB"
     corpus.unlink()
-    return "\n\n".join(tables)
+    return page.race_table(corner, bench.races, peers.training_cost)
 
 
 def hold_out(source: Path, rest: Path) -> list[bytes]:

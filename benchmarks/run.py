@@ -13,7 +13,6 @@ import time
 from pathlib import Path
 
 import chart
-import cores
 import corpora
 import dropin
 import files
@@ -34,6 +33,9 @@ SECTIONS = {
     "encode": peers.encode,
     "texts": peers.texts,
     "threads": peers.threads,
+    "long": peers.long_runs,
+    "warm": peers.warm,
+    "algorithms": peers.algorithms,
     "call": peers.call,
     "decode": peers.decode,
     "start": peers.start,
@@ -41,8 +43,6 @@ SECTIONS = {
     "file": files.file,
     "train": peers.train,
     "large": files.large,
-    "serial": cores.serial,
-    "report": files.report,
     "hard": hard.hard,
     "dropin": dropin.dropin,
     "tiktoken": dropin.tiktoken,

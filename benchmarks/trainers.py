@@ -1,7 +1,7 @@
 """Each library's way to train on a file.
 
-A trainer returns what has to equal the reference's: in codepoint mode the tokens, and in byte
-mode, where the libraries break ties differently, their number.
+A trainer returns what has to equal the reference's: for codepoint BPE the tokens. For byte
+mode and Unigram, where no two libraries agree on every token, it is their number.
 """
 
 import io
@@ -16,6 +16,8 @@ def train_bpecore(mode: str, corpus: str, size: int, threads: int) -> object:
     if mode == "byte":
         tok = bpecore.train(corpus, vocab_size=size, threads=threads, mode=mode, pattern="gpt2")
         return tok.vocab_size
+    if mode == "unigram":
+        return bpecore.train(corpus, vocab_size=size, threads=threads, algorithm=mode).vocab_size
     tok = bpecore.train(corpus, vocab_size=size, threads=threads)
     return list(map(tok.id_to_token, range(size)))
 
@@ -27,7 +29,7 @@ def train_sentencepiece(mode: str, corpus: str, size: int, threads: int) -> obje
     SentencePieceTrainer.train(  # with the options that are bpecore's defaults
         input=corpus,
         model_writer=model,
-        model_type="bpe",
+        model_type="unigram" if mode == "unigram" else "bpe",
         vocab_size=size,
         num_threads=threads,
         allow_whitespace_only_pieces=True,
@@ -39,7 +41,8 @@ def train_sentencepiece(mode: str, corpus: str, size: int, threads: int) -> obje
         remove_extra_whitespaces=False,
         split_digits=True,
     )
-    return SentencePieceProcessor(model_proto=model.getvalue()).id_to_piece(list(range(size)))
+    tok = SentencePieceProcessor(model_proto=model.getvalue())
+    return len(tok) if mode == "unigram" else tok.id_to_piece(list(range(size)))
 
 
 def train_gigabpe(mode: str, corpus: str, size: int, threads: int) -> object:
