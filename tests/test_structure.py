@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import bpecore
+
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "bpecore"
 CSRC = ROOT / "csrc"
@@ -206,3 +208,55 @@ def test_nothing_takes_a_lock_that_a_fork_would_not_wait_for():
         )
 
     assert places_where(takes_lock) == []
+
+
+def imported_for_the_checker(path, tree):
+    """Map each name that a file imports under `if TYPE_CHECKING` to its full name."""
+    package = module_name(path.with_name("__init__.py"))
+    found = {}
+    for block in tree.body:
+        if not isinstance(block, ast.If) or ast.unparse(block.test) != "TYPE_CHECKING":
+            continue
+        for node in block.body:
+            if isinstance(node, ast.Import):
+                found |= {alias.name: alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                found |= {alias.name: f"{base}.{alias.name}" for alias in node.names}
+    return found
+
+
+def imported_on_use(path, tree):
+    """Map each name that a file binds with `import_on_use` to its full name."""
+    package = module_name(path.with_name("__init__.py"))
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    lists = [call.args[1:] for call in calls if ast.unparse(call.func) == "import_on_use"]
+    names = [importlib.util.resolve_name(name.value, package) for some in lists for name in some]
+    return {name.rpartition(".")[2]: name for name in names}
+
+
+def names_that_run(node):
+    """Yield the names that code reads, outside annotations and `if TYPE_CHECKING`."""
+    if isinstance(node, ast.Name):
+        yield node.id
+    skipped = [getattr(node, field, None) for field in ("annotation", "returns")]
+    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+        skipped = node.body
+    for child in ast.iter_child_nodes(node):
+        if child not in skipped:
+            yield from names_that_run(child)
+
+
+def test_the_type_checker_and_run_time_see_the_same_late_imports():
+    for path, tree in sources().items():
+        checked, late = imported_for_the_checker(path, tree), imported_on_use(path, tree)
+        assert late.items() <= checked.items(), path
+        module = importlib.import_module(module_name(path)) if checked else None
+        unbound = checked.keys() & set(names_that_run(tree)) - set(dir(module))
+        assert not unbound, path
+
+
+def test_the_type_checker_and_run_time_see_the_same_public_names():
+    path = PACKAGE / "__init__.py"
+    late = {name: f"bpecore.{module}.{name}" for name, module in bpecore._LAZY.items()}
+    assert late == imported_for_the_checker(path, sources()[path])
