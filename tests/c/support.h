@@ -151,7 +151,11 @@ typedef struct {
 } fuzz_target;
 
 extern const fuzz_target fuzz_automaton, fuzz_model, fuzz_charsmap, fuzz_encode, fuzz_decode,
-    fuzz_train, fuzz_train_unigram, fuzz_steps, fuzz_wordpiece, fuzz_vocab, fuzz_json_lines;
+    fuzz_train, fuzz_train_unigram, fuzz_paths, fuzz_steps, fuzz_wordpiece, fuzz_vocab,
+    fuzz_json_lines;
+
+/* One of four small Unigram models, made on first use and kept. */
+const specimen *paths_specimen(size_t number);
 
 /* A table from the moves of each state. */
 enum { AUTOMATON_CLASSES = 5 };

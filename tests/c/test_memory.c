@@ -1,5 +1,6 @@
 /* Fails each allocation in turn, and watches that memory levels off. */
 #include "tests.h"
+#include "train/paths.h"
 
 typedef struct {
     const specimen *s;
@@ -141,6 +142,24 @@ static void unigram_training_survives_each_failure(void) {
     free(j.text.data);
 }
 
+static int search_paths(const job *j) {
+    bpe_spelling found[4] = {{0}};
+    ptrdiff_t status = bpe_best_spellings(j->s->model, j->text.data, j->text.size, found, 3);
+    if (status >= 0)
+        status = bpe_draw_spelling(j->s->model, j->text.data, j->text.size, 0.1, 0, &found[3]);
+    bpe_spellings_free(found, LENGTH(found));
+    return (int)status;
+}
+
+static void path_searches_survive_each_failure(void) {
+    job j = {.s = paths_specimen(1)};
+    put_copies(&j.text, " abaé中", 40);
+    fail_each_allocation_of(search_paths, &j);
+    j.s = specimen_number(0); /* a BPE model */
+    CHECK(search_paths(&j) == BPE_ERROR_ARGUMENT);
+    free(j.text.data);
+}
+
 static void loading_survives_each_failure(void) { fail_each_allocation(load, 24); }
 
 /* Its tables share a huge page, which those of a recipe are too small for. */
@@ -211,9 +230,14 @@ static void a_counter_follows_distinct_words(void) {
     bpe_model_free(model);
 }
 
-const test memory_tests[] = {
-    TEST(loading_survives_each_failure),     TEST(loading_a_large_model_survives_each_failure),
-    TEST(encoding_survives_each_failure),    TEST(decoding_survives_each_failure),
-    TEST(training_survives_each_failure),    TEST(unigram_training_survives_each_failure),
-    TEST(an_encoder_keeps_a_bounded_amount), TEST(a_stream_keeps_a_constant_amount),
-    TEST(a_counter_follows_distinct_words),  {0}};
+const test memory_tests[] = {TEST(loading_survives_each_failure),
+                             TEST(loading_a_large_model_survives_each_failure),
+                             TEST(encoding_survives_each_failure),
+                             TEST(decoding_survives_each_failure),
+                             TEST(training_survives_each_failure),
+                             TEST(unigram_training_survives_each_failure),
+                             TEST(path_searches_survive_each_failure),
+                             TEST(an_encoder_keeps_a_bounded_amount),
+                             TEST(a_stream_keeps_a_constant_amount),
+                             TEST(a_counter_follows_distinct_words),
+                             {0}};

@@ -4,7 +4,8 @@ OUT ?= build
 CFLAGS ?= -O3
 CLANG ?= clang
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= model charsmap automaton steps wordpiece encode decode train train_unigram vocab json_lines
+FUZZ_TARGETS ?= model charsmap automaton steps wordpiece encode decode train train_unigram \
+	paths vocab json_lines
 COVERAGE_FLAGS ?= -n auto
 SANITIZED_TESTS ?= $(patsubst %,tests/%.py,tokenizer/test_tokenizer tokenizer/test_encode \
 	native/test_methods native/test_lists native/test_arrow native/test_from_utf8 \
