@@ -9,9 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..model import Behavior, Kind, Model, Replace, Split
 from ..model.configuration import named_class
-from ..model.known_patterns import PATTERNS, scanner_for
 from .reading import field
 
 
@@ -69,37 +67,6 @@ _CLASSES = {
     "CLIPTokenizer": TokenizerClass(_CLIP, ("clip",), obeys_add_prefix_space=False),
 }
 _ANY_OTHER = TokenizerClass({}, obeys_add_prefix_space=False)
-
-_CLIP_WORDS = (
-    r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
-)
-# What the other byte-level classes build: the normalizers, the split and the word suffix
-_BYTE_STEPS = {
-    "GPTNeoXTokenizer": (("NFC",), "gpt2", ""),
-    "Qwen2Tokenizer": (("NFC",), "qwen2", ""),
-    "Qwen3_5Tokenizer": (("NFC",), "qwen3.5", ""),
-    "CLIPTokenizer": (
-        ("NFC", Replace(r"\s+", " "), "Lowercase"),
-        (Split(_CLIP_WORDS, Behavior.REMOVED, invert=True), PATTERNS["gpt2"]),
-        "</w>",
-    ),
-}
-
-
-def has_steps_of(model: Model, config: Mapping[str, Any]) -> bool:
-    """Tell whether the class that `config` names is known to build the steps that `model` has."""
-    name = (named_class(config) or "").removesuffix("Fast")
-    split = scanner_for(model.patterns) or tuple(model.patterns)
-    steps = (tuple(model.normalizers), split, model.word_suffix)
-    if model.merges is None or model.whole_words or model.subword_prefix:
-        return False
-    if model.mode == "codepoint":
-        only_escapes = model.option("escape_whitespaces") and not model.option("add_dummy_prefix")
-        is_gemma = only_escapes and model.option("byte_fallback") and steps == ((), "none", "")
-        return name == "GemmaTokenizer" and bool(is_gemma)
-    if Kind.UNKNOWN in model.kinds or (model.prefix and split != "gpt2"):
-        return False
-    return steps == (((), "gpt2", "") if class_of(config).splits_as_gpt2 else _BYTE_STEPS.get(name))
 
 
 def bert_normalizer(config: Mapping[str, Any]) -> dict[str, Any]:

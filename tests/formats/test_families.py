@@ -53,7 +53,8 @@ def test_hugging_face(family_folder, name):
         ours = bpecore.load(path)
     check(name, ours, partial(hf.assert_same, ours, tokenizers.Tokenizer.from_file(str(path))))
     if name in EXPORTED:
-        content = writer.tokenizer_json(ours._model)
+        content = writer.tokenizer_json(ours._model, differences := [])
+        assert not differences
         assert content["model"]["vocab"] == json.loads(path.read_bytes())["model"]["vocab"]
         exported = tokenizers.Tokenizer.from_str(json.dumps(content))
         for text in [hf.TEXT[-20_000:], *hf.AWKWARD]:

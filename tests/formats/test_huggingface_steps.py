@@ -244,10 +244,11 @@ def test_the_tokenizer_of_hugging_faces_tutorial(tmp_path, suffix):
         hf.assert_same(ours, exported, text)
 
 
-@pytest.mark.filterwarnings("ignore:Hugging Face normalizes")
+@pytest.mark.filterwarnings("ignore:Hugging Face applies")
 def test_our_export_of_a_normalizing_model_loads(tmp_path):
     options = {"normalization_rule_name": "nmt_nfkc", "remove_extra_whitespaces": True}
-    bpecore.train(texts=[hf.TEXT], vocab_size=600, **options).export(tmp_path, "huggingface")
+    tok = bpecore.train(texts=[hf.TEXT], vocab_size=600, **options)
+    tok.export(tmp_path, "huggingface", exact=False)
     ours = bpecore.load(tmp_path)
     theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     for text in [*hf.AWKWARD, "ｶﾞ ﬁ e\u0301\u0301 ", *random_texts(Random(0))]:

@@ -2,20 +2,16 @@
 
 import random
 from base64 import b64encode
-from itertools import pairwise
 
 import hf_files as hf
 import pytest
 import tiktoken
-from hypothesis import given
-from hypothesis import strategies as st
 from tiktoken.load import load_tiktoken_bpe
 
 import bpecore
 from bpecore import ModelError, Tokenizer
 from bpecore.model import Model
 from bpecore.model.known_patterns import PATTERNS
-from bpecore.model.last_merge import last_cut
 
 BYTES = [bytes([b]) for b in range(256)]
 
@@ -126,22 +122,6 @@ def test_a_merge_list_exports_only_if_ranks_act_the_same(tmp_path):
     assert outcomes == {"refused", "written"}
 
 
-@given(st.lists(st.text("ab", min_size=2, max_size=5), unique=True, min_size=1, max_size=20))
-def test_last_merge_equals_the_obvious_loop(words):
-    ranks = {word.encode(): i for i, word in enumerate(["a", "b", *words])}
-    for token in ranks:
-        parts, last = [bytes([b]) for b in token], None
-        while pairs := [
-            (ranks[a + b], i) for i, (a, b) in enumerate(pairwise(parts)) if a + b in ranks
-        ]:
-            i = min(pairs)[1]
-            last = ranks[parts[i]], ranks[parts[i + 1]]
-            parts[i : i + 2] = [parts[i] + parts[i + 1]]
-        cut = last_cut(token, lambda left, right: ranks.get(left + right))
-        found = cut and (ranks[token[:cut]], ranks[token[cut:]])
-        assert found == (last if len(parts) == 1 else None)
-
-
 @pytest.mark.parametrize("format", ["tiktoken", "gpt2", "minbpe"])
 @pytest.mark.parametrize(
     ("family", "added", "cause"),
@@ -160,9 +140,12 @@ def test_plain_formats_refuse_what_they_cannot_say(tmp_path, format, family, add
     assert not list(tmp_path.iterdir())
 
 
-def test_a_custom_pattern_warns_that_tiktoken_drops_gaps(tmp_path):
+def test_a_pattern_with_gaps_is_refused_since_tiktoken_drops_them(tmp_path):
+    tok = bpecore.load(rank_file(BYTES), pattern=["[a-z]+"])
+    with pytest.raises(ModelError, match="tiktoken drops"):
+        tok.export(tmp_path / "ranks", "tiktoken")
     with pytest.warns(UserWarning, match="tiktoken drops"):
-        bpecore.load(rank_file(BYTES), pattern=["[a-z]+"]).export(tmp_path / "ranks", "tiktoken")
+        tok.export(tmp_path / "ranks", "tiktoken", exact=False)
 
 
 @pytest.mark.parametrize(
@@ -201,7 +184,7 @@ def test_a_mistaken_name_is_not_taken_for_a_regex(name):
 
 def test_an_export_translates_the_pattern_or_refuses(tmp_path):
     tok = bpecore.load(rank_file(BYTES), pattern=[r"[a&&b]+|[\s\S]"])
-    with pytest.warns(UserWarning, match=r"give it '\[\\\\x26ab\]"):
+    with pytest.raises(ModelError, match=r"needs '\[\\\\x26ab\]"):
         tok.export(tmp_path / "ranks", "tiktoken")
     with pytest.raises(ModelError, match="cannot be translated"):
         bpecore.load(rank_file(BYTES), pattern=[r"\X"]).export(tmp_path / "other", "tiktoken")

@@ -74,7 +74,7 @@ def test_bad_keys(tok, keys, cause):
 
 
 def test_a_class_with_steps_of_its_own_warns(tok):
-    with pytest.warns(UserWarning, match="steps of GPT2Tokenizer"):
+    with pytest.warns(UserWarning, match="GPT2Tokenizer builds its own steps"):
         tok.with_config(tokenizer_class="GPT2Tokenizer")
 
 

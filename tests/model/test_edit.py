@@ -111,8 +111,9 @@ def test_extending_keeps_ids_and_every_new_token_is_reachable(tmp_path, mode):
     assert new.count(unseen) < 0.5 * old.count(unseen)
     built = {new.token_bytes(a) + new.token_bytes(b) for a, b in new.merges}
     assert all(new.token_bytes(i) in built or len(new.id_to_token(i)) == 1 for i in range(600, 700))
-    new.export(tmp_path, "huggingface")
-    hf.assert_same(new, tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")), unseen)
+    served = new.with_config(add_prefix_space=False)
+    served.export(tmp_path, "huggingface")
+    hf.assert_same(served, tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json")), unseen)
     if mode == "codepoint":
         theirs = sentencepiece.SentencePieceProcessor(model_proto=new.to_bytes())
         assert theirs.encode(unseen) == new.encode(unseen)

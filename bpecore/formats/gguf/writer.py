@@ -71,7 +71,10 @@ def _vocabulary(model: Model) -> tuple[list[bytes], list[int]]:
         if types[i] == Kind.USER_DEFINED and _is_matched_late(draft, i):
             if model.mode == "codepoint":
                 tokens[i] = tokens[i].replace(SPACE.encode(), b" ")
-        elif flags is not None and types[i] != Kind.UNKNOWN:
+        elif types[i] == Kind.UNKNOWN:
+            if flags is None and writing.is_from_tokenizer_json(model):
+                types[i] = int(Kind.UNUSED)  # its text is ordinary text
+        elif flags is not None:
             types[i] = int(Kind.CONTROL if flags & Added.SPECIAL else Kind.USER_DEFINED)
     if len(set(tokens)) < len(tokens):
         raise _cannot("has two tokens that GGUF spells alike")

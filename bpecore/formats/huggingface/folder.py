@@ -15,10 +15,11 @@ from typing import Any
 
 from ..._util.warning import warn
 from ...errors import ModelError
-from ...model import Kind, Model, Prefix, configuration
+from ...model import Behavior, Kind, Model, Prefix, Replace, Split, configuration
 from ...model.draft import Draft, text_of
+from ...model.known_patterns import PATTERNS, scanner_for
 from ...storage.model_files import read_if_there
-from ..classes import class_of, has_steps_of
+from ..classes import bert_normalizer, class_of
 from ..reading import Request, by_id, decode, plain_text, split_lines, template_text
 from ..side_files import (
     ADDED_TOKENS,
@@ -40,6 +41,7 @@ from ..writing import (
     token_names,
 )
 from .reader import read
+from .steps import BERT_SPLIT, read_normalizer
 from .writer import tokenizer_json
 
 _Json = dict[str, Any]
@@ -51,6 +53,21 @@ _LANGUAGE_MODEL_FILES = (MODEL_CONFIG, "generation_config.json")
 _FORCED_CLASSES = {"qwen2": "Qwen2Tokenizer"} | dict.fromkeys(
     ("qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text"), "Qwen3_5Tokenizer"
 )
+_CLIP_WORDS = (
+    r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
+)
+# What the byte-level classes unlike GPT-2's build: the normalizers, the split and the word suffix
+_BYTE_STEPS = {
+    "GPTNeoXTokenizer": (("NFC",), "gpt2", ""),
+    "Qwen2Tokenizer": (("NFC",), "qwen2", ""),
+    "Qwen3_5Tokenizer": (("NFC",), "qwen3.5", ""),
+    "CLIPTokenizer": (
+        ("NFC", Replace(r"\s+", " "), "Lowercase"),
+        (Split(_CLIP_WORDS, Behavior.REMOVED, invert=True), PATTERNS["gpt2"]),
+        "</w>",
+    ),
+}
+_BERT_WORDPIECE = ("wordpiece", "##", 100)  # the algorithm, the subword prefix, the longest word
 # The keys of a language model's configuration that hold ids, besides those like `eos_token_id`
 _ID_LISTS = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids")
 
@@ -61,10 +78,14 @@ def write(model: Model, path: str, differences: Differences) -> _Files:
     config = _configuration(model, folder, content)
     config |= _class_keys(model, config, folder, differences)
     content |= _post_processing(model, config)
-    has_dummy_prefix = model.mode == "codepoint" and model.option("add_dummy_prefix")
-    is_chat = is_for_chat(model, config, _added_ids(content))
-    if has_dummy_prefix and model.prefix == Prefix.SPEC and is_chat:
-        differences.append(extra_spaces("transformers"))
+    if model.mode == "codepoint" and is_for_chat(model, config, _added_ids(content)):
+        if model.option("add_dummy_prefix") and model.prefix == Prefix.SPEC:
+            differences.append(extra_spaces("transformers"))
+        if model.option("remove_extra_whitespaces"):
+            differences.append(
+                "transformers also removes the spaces beside each special or added token, so a "
+                "chat gets other ids there: train with remove_extra_whitespaces=False"
+            )
     if folder.beside("tekken.json") is not None:
         differences.append(_old_file("tekken.json"))
     files = {
@@ -154,13 +175,13 @@ def _class_keys(model: Model, config: _Json, folder: Request, differences: Diffe
         return keys
     config.pop("auto_map", None)
     forced = _FORCED_CLASSES.get(str(folder.json_beside(MODEL_CONFIG).get("model_type")))
-    if forced and not has_steps_of(model, {"tokenizer_class": forced}):
+    if forced and not _class_fits(model, {"tokenizer_class": forced}):
         differences.append(
             f"for the model_type in the folder's {MODEL_CONFIG}, transformers builds the steps of "
             f"{forced}, which are not this model's: export to a new folder"
         )
     kind = class_of(config)
-    if has_steps_of(model, config):  # the class would add the tokens that it implies
+    if _class_fits(model, config):  # the class would add the tokens that it implies
         return {role: None for role in kind.tokens if role not in config} | keys
     # Unless told otherwise, transformers 4 returns token_type_ids, which only BERT's kin take.
     types = ["token_type_ids"] if model.algorithm == "wordpiece" else []
@@ -169,6 +190,26 @@ def _class_keys(model: Model, config: _Json, folder: Request, differences: Diffe
         defaults["padding_side"] = "left"
     keys |= {key: value for key, value in defaults.items() if key not in config}
     return keys | {"tokenizer_class": configuration.PLAIN_CLASS}
+
+
+def _class_fits(model: Model, config: _Json) -> bool:
+    """Tell whether the class that `config` names is known to build the steps that `model` has."""
+    name, kind = (configuration.named_class(config) or "").removesuffix("Fast"), class_of(config)
+    split = scanner_for(model.patterns) or tuple(model.patterns)
+    steps = (tuple(model.normalizers), split, model.word_suffix)
+    if kind.splits_as_bert:
+        normalizers = tuple(read_normalizer(bert_normalizer(config)))
+        is_usual = (model.algorithm, model.subword_prefix, model.longest_word) == _BERT_WORDPIECE
+        return is_usual and steps == (normalizers, (BERT_SPLIT,), "")
+    if model.merges is None or model.whole_words or model.subword_prefix:
+        return False
+    if model.mode == "codepoint":
+        only_escapes = model.option("escape_whitespaces") and not model.option("add_dummy_prefix")
+        is_gemma = only_escapes and model.option("byte_fallback") and steps == ((), "none", "")
+        return name == "GemmaTokenizer" and bool(is_gemma)
+    if Kind.UNKNOWN in model.kinds or (model.prefix and split != "gpt2"):
+        return False
+    return steps == (((), "gpt2", "") if kind.splits_as_gpt2 else _BYTE_STEPS.get(name))
 
 
 def _own_code(config: _Json, folder: Request) -> str | None:

@@ -155,6 +155,13 @@ static bool add_to_matchers(bpe_model *m, uint32_t id, bpe_slice text, unsigned 
     return bpe_matcher_add(&m->user, bpe_token_text(m, id), id, 0, error);
 }
 
+static bool add_unknown_piece(bpe_model *m, const uint8_t *flags, bpe_error *error) {
+    bool is_sentencepiece = !m->merge_list && !bpe_has_double_scores(m) && !bpe_is_wordpiece(m);
+    if (!is_sentencepiece || m->unk_id < 0 || flags[m->unk_id]) return true;
+    uint32_t id = (uint32_t)m->unk_id;
+    return add_to_matchers(m, id, bpe_token_text(m, id), BPE_IF_ALLOWED | BPE_UNKNOWN_PIECE, error);
+}
+
 bool bpe_load_added(bpe_model *m, bpe_slice list, bpe_error *error) {
     uint8_t *flags = calloc(m->vocab_size, 1);
     m->skippable = bpe_model_zeros(m, m->vocab_size);
@@ -172,6 +179,7 @@ bool bpe_load_added(bpe_model *m, bpe_slice list, bpe_error *error) {
         special_count += m->skippable[id];
         ok = add_to_matchers(m, id, text, flags[id], error);
     }
+    ok = ok && add_unknown_piece(m, flags, error);
     free(flags);
     bpe_release(&spelled);
     if (ok && special_count > BPE_MAX_ADDED)

@@ -35,7 +35,7 @@ bool bpe_matcher_add(bpe_matcher *matcher, bpe_slice text, uint32_t id, uint32_t
     if (text.size > BPE_MAX_PIECE_SIZE)
         return bpe_fail(error, BPE_ERROR_LIMIT, "a special token is past the limit of 7,999 bytes",
                         id);
-    if (BPE_COUNT(bpe_entry, matcher->entries) == BPE_MAX_ADDED)
+    if (BPE_COUNT(bpe_entry, matcher->entries) == BPE_MAX_ADDED && !(flags & BPE_UNKNOWN_PIECE))
         return bpe_fail(error, BPE_ERROR_LIMIT,
                         "the model is past the limit of 100,000 special or added tokens", -1);
     matcher->longest = BPE_MAX(matcher->longest, text.size);
@@ -70,6 +70,7 @@ void bpe_matcher_finish(bpe_matcher *matcher) {
 }
 
 static bool is_allowed(const bpe_entry *entry, const bpe_options *options) {
+    if (options && options->flags & BPE_LOSSLESS && entry->flags & BPE_UNKNOWN_PIECE) return false;
     if (!options || !(entry->flags & BPE_IF_ALLOWED) || options->flags & BPE_ALLOW_SPECIAL)
         return true;
     size_t low = 0, high = options->allowed_count;

@@ -4,6 +4,11 @@
 
 #include "../model/model.h"
 
+/* A flag beside those of the file, for the unknown piece of a SentencePiece model. It is no special
+ * token, but transformers and llama.cpp match its text along with those. It does not decode to that
+ * text, so a lossless call spells it out. */
+enum { BPE_UNKNOWN_PIECE = 2 * BPE_NORMALIZED };
+
 bool bpe_matcher_add(bpe_matcher *matcher, bpe_slice text, uint32_t id, uint32_t flags,
                      bpe_error *error);
 void bpe_matcher_finish(bpe_matcher *matcher);
