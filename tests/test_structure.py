@@ -19,7 +19,7 @@ CSRC = ROOT / "csrc"
 PYTHON_LAYERS = [
     {"__main__", "_pyinstaller"},
     {"cli"},
-    {"analysis", "testing", "sentencepiece", "tiktoken"},
+    {"analysis", "testing", "sentencepiece", "tiktoken", "transformers"},
     {"__init__"},
     {"trainer"},
     {"tokenfile"},

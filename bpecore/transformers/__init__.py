@@ -1,0 +1,8 @@
+"""Running a tokenizer of transformers on bpecore. docs/transformers.md is the guide."""
+
+from .. import _util
+from .adapter import accelerate
+
+__all__ = ["accelerate"]
+
+_util.publish(globals())
