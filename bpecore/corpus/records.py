@@ -337,14 +337,14 @@ class Header(NamedTuple):
 
 
 def header_of(head: bytes, field: str, *, titled: bool = True) -> Header:
-    """Find the header that has the column `field`, or else the one with the most columns."""
+    """Find the first header that has the column `field`, or else the likeliest, for an error."""
     lines = [line.decode(errors="replace") for line in head.splitlines(keepends=True)]
     headers = [header for mark in _DELIMITERS for header in _possible_headers(lines, mark, titled)]
-    return max(
-        headers,
-        key=lambda header: (bool(header.columns(field)), len(header.names)),
-        default=Header([], _NO_DELIMITER, False, len(lines)),
-    )
+    headers.sort(key=lambda header: (header.lines_above, -len(header.names)))
+    with_field = (header for header in headers if header.columns(field))
+    # A sentence has spaces after its commas, and a header seldom does.
+    tables = (h for h in headers if len(h.names) > 1 and (h is headers[0] or not h.spaced))
+    return next(chain(with_field, tables, headers), Header([], _NO_DELIMITER, False, 0))
 
 
 def _possible_headers(lines: list[str], delimiter: str, titled: bool) -> Iterator[Header]:

@@ -214,7 +214,7 @@ def run(
 def _submit(executor: Executor, function: Callable[..., R], *arguments: object) -> Future[R]:
     try:
         return executor.submit(function, *arguments)
-    except RuntimeError as error:  # it was shut down, or the system has no room for a thread
+    except Exception as error:  # each kind of executor has its own error for being shut down
         raise OSError(f"no more tasks can be started: {error}") from error
 
 

@@ -111,6 +111,11 @@ def test_a_title_above_the_header_is_passed_over(table, save):
     assert read(save("a.csv", table)) == ["a", "b"]
 
 
+@pytest.mark.parametrize("table", ["text\na,text,b\n", "id;text\n1;a,text,b\n"])
+def test_a_header_is_not_taken_for_a_title(table, save):
+    assert read(save("a.csv", table)) == ["a,text,b"]
+
+
 def test_a_fault_below_a_title_has_its_line_number(save):
     with pytest.raises(CorpusError, match="line 4: the header has 2 cells"):
         read(save("a.csv", "Reviews\n\nid,text\n1,a,b\n"))
@@ -127,6 +132,8 @@ def test_a_fault_below_a_title_has_its_line_number(save):
         ("a.csv", "id,body\n1,a", "fields found: 'id', 'body'"),
         ("a.csv", "Reviews\nid,body\n1,a", "fields found: 'id', 'body'"),
         ("a.tsv", "a\t1\nb\t2", "fields found: 'a', '1'"),
+        ("a.tsv", "id\tbody\n1\ta, b, c", "fields found: 'id', 'body'"),
+        ("a.csv", "body\na, b, c", "fields found: 'body'"),
         # A cell that says "text" is no header.
         ("a.csv", "id,kind\n1,text\n2,image", "fields found: 'id', 'kind'"),
         ("a.csv", ",kind\n0,text\n1,image", "fields found: '', 'kind'"),

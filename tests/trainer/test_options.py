@@ -174,3 +174,11 @@ def test_each_limit_of_training_is_named():
         bpecore.train(texts=[letters], mode="byte", pattern=None, vocab_size=60_000)
     with pytest.raises(ValueError, match=r"limit of 2\*\*64 bytes of text, counted by weight"):
         bpecore.train(counts={"abc": 2**63}, vocab_size=300)
+
+
+@pytest.mark.parametrize("option", ["control_symbols", "user_defined_symbols", "special_tokens"])
+def test_a_generator_of_symbols_is_used(option):
+    common = {"texts": ["abab cd"], "vocab_size": 270, "hard_vocab_limit": False}
+    tok = bpecore.train(**common, **{option: (name for name in ["<a>", "<b>"])})
+    assert tok == bpecore.train(**common, **{option: ["<a>", "<b>"]})
+    assert tok.token_to_id("<b>") is not None
