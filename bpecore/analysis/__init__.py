@@ -1,12 +1,11 @@
 """See, compare and audit tokenizers. Each analysis returns plain data, ready for `json.dumps`."""
 
 from .. import _util
-from .auditing import audit, unreachable_tokens
 from .comparing import compare
 from .curve import length_curve
 from .explaining import explain
-from .page import report_html
-from .reporting import report
+from .reporting import report, report_html
+from .survey import audit, unreachable_tokens
 
 __all__ = [
     "audit",

@@ -2,7 +2,7 @@
 
 A trained model merges in the order that it learned, so a shorter run's encoding is the full one
 with each dropped token split back into its two parts. One count of the tokens then gives every
-size. A model that merges in another order is shrunk to each size and run.
+size. A model that merges in another order, or a Unigram model, is shrunk to each size and run.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import Any
 
 from .. import corpus
 from ..model import Kind
+from ..model.shrinking import check_size
 from ..tokenizer import Tokenizer
 from .merges import Data, Merges
 from .survey import Survey, Texts, survey
@@ -52,7 +53,9 @@ def dense_sizes(merges: Merges, steps: int = 240) -> list[int]:
 
 class Curve:
     def __init__(self, merges: Merges, sizes: Iterable[int] | None = None) -> None:
-        self._merges, self.in_order = merges, _merges_in_order(merges)
+        check_size(merges.model, merges.tok.vocab_size)  # refuses a model that cannot shrink
+        self._merges = merges
+        self.in_order = merges.exist and _merges_in_order(merges)
         if sizes is None:
             sizes = dense_sizes(merges) if self.in_order else round_sizes(merges)
         self._sizes = sorted(set(map(operator.index, sizes)))

@@ -29,13 +29,14 @@ def explain(
     """Return the `tokens` of `text` and `warnings` about it; with `steps`, its `words` too.
 
     Each word has the `symbols` that it starts as, and `steps` that each give its `tokens` after one
-    merge and the index `at` which the new token stands.
+    merge and the index `at` which the new token stands. That needs a BPE model.
     """
     merges = Merges(tok)
     ids = tok.encode(text, allowed_special=allowed_special)
     warnings = warnings_about(merges, to_utf8(text), ids, 'pass allowed_special="all"')
     result: Data = {"tokens": merges.describe_all(ids), "warnings": list(warnings)}
     if switch("steps", steps):
+        merges.model.require_merges("replaying merges with steps=True")
         result["words"] = [steps_of(merges, word) for word in words(merges, text, allowed_special)]
     return result
 
@@ -74,7 +75,7 @@ def words(
     starts = [word.start for word in encoding.words(data)]
     for _, spans in groupby(encoding.spans(data), lambda span: bisect_right(starts, span[1])):
         word = [i for i, _, _ in spans]
-        if model.patterns and model.mode == "byte":
+        if model.subword_prefix or (model.patterns and model.mode == "byte"):
             yield word
         else:
             yield from _between_spaces(merges, word)

@@ -1,4 +1,7 @@
-"""How a model's tokens are built: what each is made of, and in which order."""
+"""How a model's tokens are built: what each is made of, and in which order.
+
+Unigram and WordPiece models have no merges, so their tokens have no parts.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +24,8 @@ class Merges:
         self.tok = tok
         self.model = model_of(tok)
         self._escapes_spaces = tok.mode == "codepoint" and self.model.option("escape_whitespaces")
+        self._prefix = self.model.subword_prefix.encode()
+        self.exist = tok.algorithm == "bpe"
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
@@ -33,12 +38,12 @@ class Merges:
     @cached_property
     def parts(self) -> dict[int, tuple[int, int]]:
         """The last merge of each reachable token. A part may be a character with no id."""
-        return last_merges(self.tok)
+        return last_merges(self.tok) if self.exist else {}
 
     @cached_property
     def learned(self) -> list[int]:
         """The ids that `shrink` can drop, from the one that it keeps longest."""
-        return spare_ids(self.model)[::-1]
+        return [] if self.tok.algorithm == "wordpiece" else spare_ids(self.model)[::-1]
 
     @property
     def smallest(self) -> int:
@@ -67,8 +72,15 @@ class Merges:
             if self.model.kinds[i] != Kind.NORMAL or i in self.model.added:
                 pieces.append(i)
             else:
-                pieces += self.model.symbols_of(token)
+                body = token.removeprefix(self._prefix) or token
+                first, *others = self.model.symbols_of(body)
+                pieces.append(token.removesuffix(body) + first)
+                pieces += (self._prefix + symbol for symbol in others)
         return pieces
+
+    def join(self, left: bytes, right: bytes) -> bytes:
+        """Spell what two pieces merge into: with a subword prefix, `a` and `##b` make `ab`."""
+        return left + right.removeprefix(self._prefix)
 
     def replay(
         self, pieces: list[Piece], size: int | None = None
@@ -87,12 +99,13 @@ class Merges:
     def _options(self, pieces: list[Piece], size: int | None) -> Iterator[tuple[float, int, bytes]]:
         for at, (left, right) in enumerate(pairwise(pieces)):
             if isinstance(left, bytes) and isinstance(right, bytes):
-                made = self.ids.get(left + right)
+                joined = self.join(left, right)
+                made = self.ids.get(joined)
                 if made is None or (size is not None and self.size_with.get(made, 0) > size):
                     continue
                 priority = self.priority(made, (self.ids.get(left, -1), self.ids.get(right, -1)))
                 if priority is not None:
-                    yield priority, at, left + right
+                    yield priority, at, joined
 
     def ancestors(self, ids: Iterable[int]) -> Collection[int]:
         """Return the tokens that merging passes through on its way to `ids`."""
@@ -114,10 +127,9 @@ class Merges:
         return {"id": i, "text": text, "partial": text.encode() != data}
 
     def spelling(self, ids: Iterable[int]) -> bytes:
-        """Return the text that a word's tokens stand for, which has no word suffix."""
-        return b"".join(map(self.tok.token_bytes, ids)).removesuffix(
-            self.model.word_suffix.encode()
-        )
+        """Return the text that a word's tokens stand for, with no subword prefix or word suffix."""
+        spelled = (self.tok.token_bytes(i).removeprefix(self._prefix) for i in ids)
+        return b"".join(spelled).removesuffix(self.model.word_suffix.encode())
 
     def describe_all(self, pieces: Iterable[Piece]) -> list[Data]:
         return [self.describe(piece) for piece in pieces]

@@ -18,8 +18,9 @@ function button(text, onclick) {
   return Object.assign(el("button", { type: "button" }, text), { onclick });
 }
 
-function describeModel({ mode, pattern }) {
-  return `${mode === "byte" ? "Byte" : "Codepoint"} model${pattern ? `, ${pattern} pattern` : ""}`;
+function describeModel({ algorithm, mode, pattern }) {
+  const kind = { unigram: "Unigram", wordpiece: "WordPiece" }[algorithm] ?? (mode === "byte" ? "Byte" : "Codepoint");
+  return `${kind} model${pattern ? `, ${pattern} pattern` : ""}`;
 }
 
 // ---- Tokens ----

@@ -18,6 +18,7 @@ const KINDS = {
   unknown: "None. It stands for text that the model has no token for.",
   fallback: "None. It is a byte of a character that has no token of its own.",
   ordinary: "None. Merging starts from it.",
+  unmerged: "None. Only BPE builds its tokens by merging.",
 };
 
 // Each request names the server's run, so that one with other models refuses it.

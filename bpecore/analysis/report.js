@@ -128,7 +128,7 @@ function drawCurve() {
 
 const STEP_MILLISECONDS = 350;
 const stageAt = (stages, size) => stages.findLast((stage) => stage.vocab_size <= size);
-let shownSize = data.stops[0].vocab_size;
+let shownSize = data.stops[0]?.vocab_size;
 
 function drawWords() {
   const { vocab_size: size, newest } = data.stops[byId("slider").value];
@@ -185,7 +185,7 @@ function togglePlaying() {
 
 // ---- The audit ----
 
-const STEPS = "Those in outline are steps towards a token in use.";
+const STEPS = audit.unreachable ? "Those in outline are steps towards a token in use." : "";
 const FINDINGS = {
   concentrated: {
     title: "From very few documents",
@@ -210,11 +210,12 @@ const FINDINGS = {
     detail: (token) => counted(token.count, "use"),
   },
 };
+if (!audit.unreachable) delete FINDINGS.unreachable; // the model has no merges
 const FOLDED = 48;
 const MORE = 500; // tokens that each press of the button adds
 const FRAGMENT = " "; // in the place of a script's code
 
-// A finding comes as columns, from the most suspicious token. See `_columns` in _page.py.
+// A finding comes as columns, from the most suspicious token. See `_columns` in reporting.py.
 function unpacked(columns) {
   let id = 0;
   const ids = columns.id_steps.map((step) => (id += step));
@@ -352,5 +353,11 @@ byId("slider").oninput = () => {
 byId("play").onclick = togglePlaying;
 byId("width").oninput = readWidth;
 byId("filter").oninput = byId("script").onchange = drawAudit;
-addEventListener("resize", drawCurve);
-for (const draw of [drawHeader, drawSamples, drawScripts, drawWords, listScripts, drawAudit, drawCurve]) draw();
+for (const draw of [drawHeader, drawSamples, drawScripts, listScripts, drawAudit]) draw();
+// Only BPE has merges to show, and WordPiece cannot be shrunk.
+if (data.stops.length) drawWords();
+else byId("merging").remove();
+if (curve.length) {
+  addEventListener("resize", drawCurve);
+  drawCurve();
+} else byId("sizing").remove();

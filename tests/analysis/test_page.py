@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -186,3 +187,13 @@ def test_the_controls_agree_with_the_page_after_the_browsers_back(browser, data,
     changed = state()
     browser.leave_and_come_back()
     assert fresh != changed and state() in (fresh, changed)
+
+
+def test_a_page_that_is_printed_to_a_terminal_holds_no_control_character():
+    text = "clear \x9b2J \x1b[2J \x7f \u202e " * 20
+    tok = bpecore.train(texts=[text], vocab_size=280, hard_vocab_limit=False)
+    page = report_html(report(tok, texts=[text]))
+    assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", page)
+    payload = re.search('type="application/json">(.*?)</script>', page)[1]
+    shown = [token["text"] for line in json.loads(payload)["passages"][0] for token in line]
+    assert "clear \x9b2J" in "".join(shown)

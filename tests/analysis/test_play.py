@@ -10,8 +10,7 @@ import pytest
 
 import bpecore
 from bpecore.analysis import explain
-from bpecore.analysis.play import MAX_TEXT, Playground
-from bpecore.analysis.server import Server
+from bpecore.analysis.play import MAX_TEXT, Playground, Server
 
 MARKUP = "</script><img src=x onerror=alert(1)><b>$data &amp;"
 FIRST = ".model:first-child"

@@ -4,6 +4,7 @@ import pytest
 
 import bpecore
 from bpecore.analysis import compare, report
+from bpecore.analysis.reporting import script_costs
 from bpecore.analysis.survey import Sample
 from bpecore.corpus import read_options
 from bpecore.corpus.blocks import from_texts
@@ -90,3 +91,12 @@ def test_the_sample_is_all_of_a_small_corpus_and_an_even_part_of_a_large_one(lin
     assert sampled([*lines, "日本語" * 5000]) == "".join(lines) + "日本語" * 5000
     text = sampled(["a " * 500] * 6000 + ["b " * 500] * 2000)
     assert len(text) < 1_100_000 and text.count("a") / text.count("b") == pytest.approx(3, rel=0.05)
+
+
+def test_a_space_with_part_of_a_character_costs_that_characters_script(published):
+    tok, text = published("o200k_base.tiktoken"), " ".join(["good 🦊 🦒 🥐"] * 20)
+    assert any(tok.token_bytes(i) == " 🦊".encode()[:3] for i in tok.encode(text))
+    costs = {row["script"]: row for row in script_costs(tok, [text])}
+    assert costs.keys() == {"Latin", "Emoji"}
+    assert costs["Emoji"]["tokens"] == tok.count(text) - 20
+    assert costs["Emoji"]["characters"] == 20 * len(" 🦊 🦒 🥐")
