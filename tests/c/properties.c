@@ -80,7 +80,8 @@ static bool holds_added_token(const trial *t) {
     const recipe *r = t->s->recipe;
     bool allowed = t->options.flags & BPE_ALLOW_SPECIAL || t->options.allowed_count;
     for (const token *k = r->tokens; k < r->tokens + r->count; k++) {
-        if (!k->added && !(k->kind == BPE_SPECIAL && allowed) &&
+        bool needs_allowing = k->kind == BPE_SPECIAL || k->kind == BPE_UNKNOWN;
+        if (!k->added && !(needs_allowing && allowed) &&
             !(k->kind == BPE_USER_DEFINED && r->byte_mode))
             continue;
         for (size_t at = 0; at < t->size; at++)
