@@ -150,15 +150,19 @@ class Model:
     def symbols_of(self, token: bytes) -> list[bytes]:
         """Split a token into the bytes or characters that it merges from.
 
-        A word suffix is a part of the last one.
+        With the subword prefix `##` and the word suffix `</w>`, `ab</w>` gives `a` and `##b</w>`.
         """
-        body = token.removesuffix(self.word_suffix.encode()) or token
+        prefix = self.subword_prefix.encode()
+        unprefixed = token.removeprefix(prefix) or token
+        body = unprefixed.removesuffix(self.word_suffix.encode()) or unprefixed
         if self.mode == "byte":
-            symbols = [bytes([byte]) for byte in body]
+            symbols = [prefix + bytes([byte]) for byte in body]
         else:
-            symbols = [character.encode() for character in body.decode()]
-        if body != token:
-            symbols[-1] += token[len(body) :]
+            symbols = [prefix + character.encode() for character in body.decode()]
+        if symbols and unprefixed == token:
+            symbols[0] = symbols[0].removeprefix(prefix)
+        if body != unprefixed:
+            symbols[-1] += unprefixed[len(body) :]
         return symbols
 
     def to_bytes(self) -> bytes:

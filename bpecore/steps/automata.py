@@ -20,8 +20,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .._util import import_on_use
 from ..errors import ModelError
 from . import characters
-from .regex_parser import Unsupported, parse
-from .tree import Atomic, Char, Choice, Look, Node, Repeat, Series, can_be_empty, descendants
+from .regex_parser import (
+    Atomic,
+    Char,
+    Choice,
+    Look,
+    Node,
+    Repeat,
+    Series,
+    Unsupported,
+    can_be_empty,
+    descendants,
+    parse,
+)
 
 if TYPE_CHECKING:
     from . import splitting

@@ -1,15 +1,95 @@
-"""Parsing a regex of any dialect into the tree that `tree.py` defines."""
+"""Parsing a regex of any dialect into a tree that means the same in every dialect.
+
+Flags, shorthands and anchors are gone from the tree: every class is a set of code points, and every
+anchor is a look-around. So two regexes whose trees are equal have the same matches.
+"""
 
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 
-from . import characters as characters
+from . import characters
 from .characters import CharSet
 from .dialects import ANY, LINE_END, LINE_START, ONIGURUMA, REGEX, TIKTOKEN, Dialect
-from .tree import Atomic, Char, Choice, Look, Node, Reference, Repeat, Series, can_be_empty
+
+# ---- The tree ----
+
+
+@dataclass(frozen=True)
+class Node:
+    spelling: str = field(default="", compare=False, kw_only=True)  # in the regex it came from
+
+
+@dataclass(frozen=True)
+class Char(Node):
+    among: CharSet
+
+
+@dataclass(frozen=True)
+class Series(Node):
+    items: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Choice(Node):
+    items: tuple[Node, ...]  # the first that leads to a match wins
+
+
+@dataclass(frozen=True)
+class Repeat(Node):
+    item: Node
+    least: int
+    most: int | None
+    lazy: bool
+
+
+@dataclass(frozen=True)
+class Atomic(Node):
+    """An atomic group, or a possessive repeat."""
+
+    item: Node
+
+
+@dataclass(frozen=True)
+class Look(Node):
+    item: Node
+    behind: bool
+    negated: bool
+
+
+@dataclass(frozen=True)
+class Reference(Node):
+    group: int
+
+
+def children(node: Node) -> tuple[Node, ...]:
+    if isinstance(node, Series | Choice):
+        return node.items
+    return (node.item,) if isinstance(node, Repeat | Atomic | Look) else ()
+
+
+def descendants(node: Node) -> list[Node]:
+    """Return `node` and all that is under it."""
+    nodes = [node]
+    for parent in nodes:
+        nodes.extend(children(parent))
+    return nodes
+
+
+def can_be_empty(node: Node) -> bool:
+    match node:
+        case Char():
+            return False
+        case Look() | Repeat(least=0):
+            return True
+        case Choice(items):
+            return any(map(can_be_empty, items))
+    return all(map(can_be_empty, children(node)))
+
+
+# ---- The parser ----
 
 
 class Unsupported(Exception):
@@ -195,6 +275,7 @@ class _Parser:
             chars, negated = self.property() or (characters.of(self.literal()), False)
         spelling = self.pattern[start : self.at]
         if "i" in self.flags:
+            # `regex` has rules of its own for properties and for the letter i, so it is asked.
             is_plain = spelling.isascii() and "\\" not in spelling and "[:" not in spelling
             folded = characters.in_any_case(chars)
             if self.dialect is REGEX and (not is_plain or characters.contains(folded, ord("i"))):
@@ -203,7 +284,7 @@ class _Parser:
                 return characters.matched_by_regex_in_any_case(spelling, exact)
             if self.dialect is not ONIGURUMA:
                 chars = folded
-            elif not spelling.startswith((r"\p", r"\P")):
+            elif not spelling.startswith((r"\p", r"\P")):  # there, a lone property keeps its case
                 chars = folded
                 if not negated:
                     self.refuse_long_foldings(chars, spelling)

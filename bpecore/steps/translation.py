@@ -10,11 +10,22 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ..errors import ModelError
-from . import characters as characters
+from . import characters
 from .characters import CharSet
 from .dialects import ONIGURUMA, REGEX, TIKTOKEN, Dialect
-from .regex_parser import Unsupported, parse
-from .tree import Atomic, Char, Choice, Look, Node, Reference, Repeat, Series, descendants
+from .regex_parser import (
+    Atomic,
+    Char,
+    Choice,
+    Look,
+    Node,
+    Reference,
+    Repeat,
+    Series,
+    Unsupported,
+    descendants,
+    parse,
+)
 
 # What a class is written with where it can be, the larger first
 _PROPERTIES = "Any Alphabetic L C M N P S Z White_Space Han Lo Ll Lu Lt Lm Nd Pc Cn"

@@ -16,10 +16,8 @@ import bpecore
 from bpecore import ModelError
 from bpecore._native import Core
 from bpecore.formats.huggingface import steps, writer
-from bpecore.steps import characters as characters
-from bpecore.steps import normalization
-from bpecore.steps.regex_parser import parse
-from bpecore.steps.tree import descendants
+from bpecore.steps import characters, normalization
+from bpecore.steps.regex_parser import descendants, parse
 from bpecore.tokenizer.internal import encoding_of
 
 PARTS = [

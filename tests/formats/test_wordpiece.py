@@ -132,6 +132,12 @@ def test_the_round_trip_check_knows_what_is_lost(name, data):
     testing.check_round_trip(zoo.get(name), data.draw(zoo.texts(name)))
 
 
+def test_subwords_merge_from_prefixed_characters():
+    symbols_of = zoo.get("subwords")._model.symbols_of
+    assert symbols_of("aé".encode()) == [b"a", "##é".encode()]
+    assert symbols_of(b"##ab") == [b"##a", b"##b"]
+
+
 def test_a_model_with_a_subword_prefix_is_no_base_for_training():
     with pytest.raises(ValueError, match="starts its subwords with '##'"):
         bpecore.train(texts=[hf.TEXT], vocab_size=2000, base=zoo.get("subwords"))

@@ -16,9 +16,8 @@ from bpecore.model.step_types import escape
 from bpecore.steps.automata import table_of
 from bpecore.steps.characters import contains, named
 from bpecore.steps.dialects import ONIGURUMA, TIKTOKEN
-from bpecore.steps.regex_parser import parse
+from bpecore.steps.regex_parser import can_be_empty, parse
 from bpecore.steps.translation import from_oniguruma, from_tiktoken, to_oniguruma, to_tiktoken
-from bpecore.steps.tree import can_be_empty
 
 ROUNDS = settings().max_examples * 2
 FOREIGN_ATOMS = [
