@@ -118,8 +118,8 @@ const char *bpe_strerror(ptrdiff_t code) {
     case BPE_ERROR_VERSION: return "the model's format is newer than this bpecore: upgrade it";
     case BPE_ERROR_UNSUPPORTED: return "the model is not of a kind that bpecore runs";
     case BPE_ERROR_NEEDS_PYTHON:
-        return "a step of the model has no table: `bpecore convert` adds those, or warns if one of "
-               "the model's regexes needs Python";
+        return "this model's split pattern or normalizer needs Python: `bpecore convert` compiles "
+               "it, or says why it cannot";
     case BPE_ERROR_LIMIT: /* loading names its own limits, so this speaks of the other calls */
         return "the model is past a limit, such as 256 bytes for what a normalization rule matches";
     case BPE_ERROR_GROWTH:
