@@ -38,9 +38,15 @@ int main(int argc, char **argv) {
 
     /* The first call only counts. */
     size_t size = strlen(argv[2]);
-    ptrdiff_t count = bpe_encode(encoder, argv[2], size, NULL, NULL, 0);
+    bpe_options options = {0};
+    ptrdiff_t count = bpe_encode(encoder, argv[2], size, &options, NULL, 0);
+    if (count == BPE_ERROR_MISSING_BYTE) {
+        fprintf(stderr, "leaving out the bytes that this model has no token for\n");
+        options.flags = BPE_SKIP_MISSING_BYTES;
+        count = bpe_encode(encoder, argv[2], size, &options, NULL, 0);
+    }
     uint32_t *ids = count < 0 ? NULL : calloc((size_t)count + 1, sizeof *ids);
-    if (ids) count = bpe_encode(encoder, argv[2], size, NULL, ids, (size_t)count);
+    if (ids) count = bpe_encode(encoder, argv[2], size, &options, ids, (size_t)count);
     if (!ids || count < 0) die("encode", bpe_strerror(count < 0 ? count : BPE_ERROR_MEMORY));
     for (ptrdiff_t i = 0; i < count; i++) printf(i ? " %lu" : "%lu", (unsigned long)ids[i]);
     printf("\n");

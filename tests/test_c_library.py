@@ -211,12 +211,25 @@ def test_the_portable_build(folder, shell):
     assert_gives_pythons_ids(folder / "portable", ROOT / "tests" / "data" / "byte-v1.model")
 
 
-def test_the_manuals_example_runs(folder, shell, small_object):
+@pytest.fixture
+def manual(folder, shell, small_object):
     page = (ROOT / "docs" / "c-library.md").read_text("utf-8")
     [function] = re.findall(r"(?s)```c\n(.*?)```", page)
     loader = (folder / "encode.c").read_text("utf-8").partition("int main")[0]
     main = "int main(int argc, char **argv) { return echo(load(argv[1]), argv[argc - 1]); }\n"
     (folder / "manual.c").write_text(loader + function + main, "utf-8")
     shell(f"cc -std=c11 {STRICT} manual.c {small_object} -o manual")
+    return folder / "manual"
+
+
+def test_the_manuals_example_runs(manual):
     model = ROOT / "tests" / "data" / "codepoint-v1.model"
-    assert run(folder / "manual", model, "go on 🦊").stdout == "go on 🦊"
+    assert run(manual, model, "go on 🦊").stdout == "go on 🦊"
+
+
+@pytest.mark.parametrize(("family", "echoed"), [("qwen3", "a\x04b"), ("smollm2", "ab")])
+def test_the_manuals_example_needs_no_bos_and_no_token_for_every_byte(
+    family, echoed, manual, family_folder, tmp_path
+):
+    bpecore.load(family_folder(family)).save(tmp_path / "m.model")
+    assert run(manual, tmp_path / "m.model", "a\x04b").stdout == echoed
