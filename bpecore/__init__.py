@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from ._util.version import __version__ as __version__
     from .tokenfile import TokenFiles, encode_files
     from .tokenizer.batches import Batch
+    from .tokenizer.decoding import StreamDecoder
+    from .tokenizer.encoding import Token
     from .tokenizer.healing import Healing
-    from .tokenizer.offsets import Token
-    from .tokenizer.streaming import StreamDecoder
     from .trainer import Merge, Source, train
 
 __all__ = [
@@ -51,8 +51,8 @@ _LAZY = {
     "Healing": "tokenizer.healing",
     "Merge": "trainer",
     "Source": "trainer",
-    "StreamDecoder": "tokenizer.streaming",
-    "Token": "tokenizer.offsets",
+    "StreamDecoder": "tokenizer.decoding",
+    "Token": "tokenizer.encoding",
     "TokenFiles": "tokenfile",
     "__version__": "_util.version",
     "encode_files": "tokenfile",

@@ -138,21 +138,23 @@ forked.set()
     assert run_python(HARNESS + code, STORED, tmp_path) == ["0"]
 
 
-def test_a_stream_that_was_in_use_at_a_fork_says_so(tmp_path):
+def test_a_fork_while_another_thread_sorts_the_tokens_for_healing(tmp_path):
     code = """
-busy, idle = tok.stream_decoder(), tok.stream_decoder()
+sorting, forked = threading.Event(), threading.Event()
 
-def use_both():
-    assert idle.push(97) == "a"
-    try:
-        busy.push(97)
-    except RuntimeError as error:
-        print("forked" in str(error))
+def pause(frame, event, argument):
+    if frame.f_code.co_name == "_text_of":
+        sorting.set()
+        forked.wait()
 
-with busy._lock:
-    print(in_a_child(use_both))
+threading.setprofile(pause)
+user = threading.Thread(target=tok.heal, args=["the fer"])
+user.start()
+assert sorting.wait(20)
+print(in_a_child(lambda: tok.heal("the fer").prefix != b" fer"))
+forked.set()
 """
-    assert run_python(HARNESS + code, STORED, tmp_path) == ["True", "0"]
+    assert run_python(HARNESS + code, STORED, tmp_path) == ["0"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The compiled core, in Python's terms: handles that free themselves and errors that raise."""
 
 from ._core import ffi, lib
-from ._glue import CoreError, Numbers, TokenizerBase
+from ._glue import CoreError, Numbers, Rows, Stream, TokenizerBase
 from .core import (
     USES_SIMD,
     Core,
@@ -23,6 +23,8 @@ __all__ = [
     "CoreError",
     "MissingTablesError",
     "Numbers",
+    "Rows",
+    "Stream",
     "TokenizerBase",
     "boundary",
     "char_class",

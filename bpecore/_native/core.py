@@ -16,7 +16,7 @@ from ._glue import Engine
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Sequence
-    from typing import Any, SupportsIndex
+    from typing import Any
 
     from _typeshed import ReadableBuffer, WriteableBuffer
 
@@ -84,12 +84,6 @@ class Core:
         """Return a token's kind, or a negative number if there is no such token."""
         return int(lib.bpe_token_kind(self.model, token)) if 0 <= token < self.vocab_size else -1
 
-    def token(self, token: SupportsIndex) -> bytes:
-        """Return a token as the file spells it."""
-        if text := self.engine.token(token):
-            return text
-        raise self.no_token(token.__index__())
-
     def find(self, text: bytes) -> int | None:
         """Return the id of the token that the file spells this way."""
         return _id_or_none(lib.bpe_token_to_id(self.model, text, len(text)))
@@ -142,12 +136,6 @@ class Core:
             if size <= room:
                 return ffi.unpack(text, size), ffi.unpack(origins, size + 1) if with_origins else []
             room = size
-
-    def no_token(self, token: int, where: str = "") -> ValueError:
-        if 0 <= token < self.vocab_size:
-            return ValueError(f"id {token}{where} has no token")
-        last = self.vocab_size - 1
-        return ValueError(f"id {token}{where} is out of range: ids run from 0 to {last}")
 
 
 def error_for(code: int) -> BaseException:
@@ -213,27 +201,6 @@ def shift(ends: WriteableBuffer, base: int) -> None:
     """Add `base` to each uint64, in place."""
     with ffi.from_buffer("uint64_t[]", ends, require_writable=True) as numbers:
         lib.bpe_glue_shift(numbers, len(numbers), base)
-
-
-class Decoder:
-    def __init__(self, core: Core, skip_special: bool) -> None:
-        self._core = core  # the handle must not outlive its model
-        self._flags = lib.BPE_SKIP_SPECIAL if skip_special else 0
-        self._handle = owned(lib.bpe_decoder_new(core.model, self._flags), lib.bpe_decoder_free)
-        self._text = ffi.new("const char **")
-
-    def start(self, *, raw: bool) -> None:
-        """Begin a stream. With `raw`, bytes that are not UTF-8 stay as they are."""
-        lib.bpe_decoder_reset(self._handle, self._flags | (lib.BPE_RAW_BYTES if raw else 0))
-
-    def push(self, token: int) -> bytes:
-        return self._output(lib.bpe_decoder_push(self._handle, token, self._text))
-
-    def flush(self) -> bytes:
-        return self._output(lib.bpe_decoder_flush(self._handle, self._text))
-
-    def _output(self, size: int) -> bytes:
-        return bytes(ffi.unpack(self._text[0], check(size)))
 
 
 # ---- The core's way back to Python, for the regexes that no automaton can express ----

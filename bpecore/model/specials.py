@@ -27,21 +27,28 @@ def markers(model: Model) -> tuple[int | None, int | None]:
 
 
 def add_special_tokens(model: Model, names: Names) -> Model:
-    """Add special tokens at the given ids, or after the last id. Every old id stays."""
+    """Add special tokens at the given ids, or after the last id. Every old id stays.
+
+    An added token that has one of the names becomes special.
+    """
     if isinstance(names, str | bytes):
         raise ValueError(f"special tokens come as a list or a mapping: write [{names!r}]")
     draft, known, new = Draft(model), special_tokens(model), {}
     for name in in_fixed_order(names):
         token = check_name(name)
-        i = names[name] if isinstance(names, Mapping) else known.get(name, len(draft.tokens))
+        own = known.get(name, draft.matched.get(name, len(draft.tokens)))
+        i = names[name] if isinstance(names, Mapping) else own
         if name in known:
             if known[name] != i:
                 raise ValueError(f"the special token {name!r} has id {known[name]}, not {i}")
             continue
         taken = draft.matched.get(name, draft.ordinary.get(token))
-        if taken is not None:
+        if taken is None:
+            draft.put(i, name, Added.SPECIAL)
+        elif taken == i and name in draft.matched and draft.kinds[i] != Kind.UNKNOWN:
+            draft.match(i, Added.SPECIAL | (draft.flags(i) or 0))
+        else:
             raise ValueError(f"{name!r} is already token {taken}: pick another name")
-        draft.put(i, name, Added.SPECIAL)
         known[name] = new[name] = i
     model = draft.finish()
     if model.mode == "codepoint":

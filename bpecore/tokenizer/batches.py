@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import accumulate, chain, islice, pairwise
+from itertools import accumulate, chain, islice
 from operator import sub
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from .. import _native
-from .._native import Numbers, readers
+from .._native import Numbers, Rows, readers
 from .._native.block import Block, pad, spread
 from .._util import public
 from .._util.arguments import integer, refuse_table, whole_number
@@ -28,8 +28,17 @@ _MOST_ROOM = 1 << 28  # ids to reserve at the start; untouched memory costs noth
 _Task = Block | list[str | bytes]
 
 
+class _Maker(Protocol):
+    """The tokenizer that made a batch. It is asked for its `pad_id` only when that is needed."""
+
+    _core: _native.Core
+
+    @property
+    def pad_id(self) -> int | None: ...
+
+
 @public
-class Batch(Sequence[list[int]]):
+class Batch(Rows, Sequence[list[int]]):
     """The ids of many texts. `batch[i]` is those of text `i`, as a list.
 
     `ids` (uint32) holds them all, end to end, and text `i` has `ids[offsets[i]:offsets[i + 1]]`.
@@ -38,30 +47,28 @@ class Batch(Sequence[list[int]]):
 
     __slots__ = ("_ids", "_offsets", "_pad_id")
 
-    def __init__(
-        self, ids: Any, offsets: Any, pad_id: Callable[[], int | None] | int | None = None
-    ) -> None:
-        self._ids = memoryview(ids).cast("B").cast("I")
-        self._offsets = memoryview(offsets).cast("B").cast("Q")
-        self._pad_id = pad_id  # a function if it is not known yet, since few batches need it
+    def __init__(self, ids: Any, offsets: Any, pad_id: _Maker | int | None = None) -> None:
+        engine = None if pad_id is None or isinstance(pad_id, int) else pad_id._core.engine
+        super().__init__(ids, offsets, engine)
+        self._ids, self._offsets, self._pad_id = ids, offsets, pad_id
 
     @property
     def ids(self) -> memoryview:
         """The ids of all texts, end to end, as uint32."""
-        return self._ids[:]
+        return memoryview(self._ids).cast("B").cast("I")
 
     @property
     def offsets(self) -> memoryview:
         """0, and then where each text's ids end, as uint64."""
-        return self._offsets[:]
+        return memoryview(self._offsets).cast("B").cast("Q")
 
     def to_arrow(self) -> Any:
         """Return a `pyarrow.LargeListArray` of uint32 that shares this batch's memory."""
         arrow = require("pyarrow", "parquet", "Batch.to_arrow")
-        ids, offsets = arrow.py_buffer(self._ids), arrow.py_buffer(self._offsets)
+        ids, offsets = arrow.py_buffer(self.ids), arrow.py_buffer(self.offsets)
         return arrow.LargeListArray.from_arrays(
-            arrow.Array.from_buffers(arrow.int64(), len(self._offsets), [None, offsets]),
-            arrow.Array.from_buffers(arrow.uint32(), len(self._ids), [None, ids]),
+            arrow.Array.from_buffers(arrow.int64(), len(self.offsets), [None, offsets]),
+            arrow.Array.from_buffers(arrow.uint32(), len(self.ids), [None, ids]),
         )
 
     def padded(
@@ -71,11 +78,11 @@ class Batch(Sequence[list[int]]):
         pad_id: int | None = None,
         side: Literal["left", "right"] = "right",
     ) -> tuple[memoryview, memoryview]:
-        """Return the ids as a matrix with a row for each text, and a mask that is 0 for padding.
+        """Return the ids with a row for each text, and a mask that is 0 for padding.
 
-        Both are int64, and `numpy.asarray` wraps them without a copy. Rows have `length` ids, by
-        default as many as the longest text; a longer text is an error. `pad_id` defaults to the
-        tokenizer's.
+        Both are two-dimensional memoryviews of int64. `numpy.asarray` wraps one without a copy,
+        and `torch.from_numpy` wraps that. Rows have `length` ids, by default as many as the longest
+        text; a longer text is an error. `pad_id` defaults to the tokenizer's.
 
         >>> ids, mask = gpt2.encode_batch(["hello", "hello world"]).padded(pad_id=0)
         >>> ids.tolist(), mask.tolist()
@@ -86,8 +93,9 @@ class Batch(Sequence[list[int]]):
         pad_id = self._own_pad_id() if pad_id is None else integer("pad_id", pad_id)
         if pad_id is None:
             raise ValueError("this model has no pad token: pass pad_id, such as its eos_id or 0")
-        counts = list(map(sub, self._offsets[1:], self._offsets))
-        if min(counts, default=0) < 0 or self._offsets[-1] > len(self._ids):
+        ids, offsets = self.ids, self.offsets
+        counts = list(map(sub, offsets[1:], offsets))
+        if min(counts, default=0) < 0 or offsets[-1] > len(ids):
             raise ValueError("this batch is damaged: its offsets do not fit its ids")
         longest = max(counts, default=0)
         length = longest if length is None else whole_number("length", length, 0)
@@ -96,45 +104,26 @@ class Batch(Sequence[list[int]]):
                 f"text {counts.index(longest)} has {longest:,} ids, more than length={length}: "
                 "pass a greater length, or first cut the texts with truncate or chunk"
             )
-        return pad(self._ids, self._offsets, length, pad_id, side == "left")
+        return pad(ids, offsets, length, pad_id, side == "left")
 
     def _own_pad_id(self) -> int | None:
-        return self._pad_id() if callable(self._pad_id) else self._pad_id
-
-    def __len__(self) -> int:
-        return len(self._offsets) - 1
-
-    @overload
-    def __getitem__(self, i: int) -> list[int]: ...
-    @overload
-    def __getitem__(self, i: slice) -> list[list[int]]: ...
-    def __getitem__(self, i: int | slice) -> list[int] | list[list[int]]:
-        chosen = range(len(self))[i]
-        if isinstance(chosen, range):
-            return [self[k] for k in chosen]
-        return self._ids[self._offsets[chosen] : self._offsets[chosen + 1]].tolist()
-
-    def __iter__(self) -> Iterator[list[int]]:
-        return (self._ids[start:end].tolist() for start, end in pairwise(self._offsets))
+        given = self._pad_id
+        return given if given is None or isinstance(given, int) else given.pad_id
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Batch):
-            return self._ids == other._ids and self._offsets == other._offsets
+            return self.ids == other.ids and self.offsets == other.offsets
         return list(self) == other if isinstance(other, list) else NotImplemented
 
     def __reduce__(self) -> tuple[type[Batch], tuple[bytearray, bytearray, int | None]]:
-        return Batch, (bytearray(self._ids), bytearray(self._offsets), self._own_pad_id())
+        return Batch, (bytearray(self.ids), bytearray(self.offsets), self._own_pad_id())
 
     def __repr__(self) -> str:
-        return f"<bpecore.Batch: {len(self):,} texts, {len(self._ids):,} ids>"
+        return f"<bpecore.Batch: {len(self):,} texts, {len(self.ids):,} ids>"
 
 
-def encode_batch(
-    encoding: Encoding,
-    given: Iterable[str | bytes],
-    threads: int | None,
-    find_pad_id: Callable[[], int | None],
-) -> Batch:
+def encode_batch(encoding: Encoding, given: Iterable[str | bytes], threads: int | None) -> Output:
+    """Return the arrays of a `Batch`. A short list of texts does not come here: see the glue."""
     if isinstance(given, str | bytes):
         raise TypeError("encode_batch takes a list of texts: for one, write [text] or use encode")
     refuse_table("texts", given)
@@ -160,7 +149,7 @@ def encode_batch(
     else:
         _encode_on_threads(encoding, chain(first_tasks, tasks), threads, output)
     ids.trim()
-    return Batch(ids, offsets, find_pad_id)
+    return output
 
 
 def _starts(texts: list[str | bytes]) -> list[int]:

@@ -7,143 +7,284 @@ another way. So a text's tokens only propose cuts, and each cut is checked by co
 from __future__ import annotations
 
 import re
-import unicodedata
 from bisect import bisect_left, bisect_right
-from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import chain, groupby, islice
+from typing import TYPE_CHECKING
 
-from .._native import to_utf8
+from .._util import import_on_use
 from .._util.arguments import whole_number
-from .offsets import character_offsets
+from .encoding import Encoding
 
 if TYPE_CHECKING:
-    from .encoding import Encoding
+    import regex
+else:
+    import_on_use(globals(), "regex")  # only cutting a text into chunks needs it
 
-_LOOK_AHEAD = 16  # tokens past the budget, so that the window's own end does not move the cut
-_SPACE = re.compile(r"\s")
-_TO_LAST_SPACE = re.compile(r".*\s", re.DOTALL)
-_CHARACTER = re.compile("[\ud800-\udbff][\udc00-\udfff]|.", re.DOTALL)
+_MARGIN = 16  # tokens past the budget, so that the window's own end does not move the cut
+
+# (?r) makes a pattern search backwards, so it finds the last match.
+_PARAGRAPH_END = r"(?r)\n[^\S\n]*\n"
+_SPACE_AFTER_SENTENCE = r"""(?r)(?<=\p{STerm}[\p{Pe}\p{Pf}"'*]{0,3})\s"""
+_WIDE_FULL_STOP = "(?r)[。｡！？]"  # which needs no space after it
+_CLOSING_MARKS = r"[\p{Pe}\p{Pf}]{0,3}"
+_LAST_SPACE = r"(?r)\r?\s"
+_LAST_PUNCTUATION = r"(?r)\p{Po}"
+_SPACE = r"\s"
+_GRAPHEME = r"\X"
+_LAST_CHARACTER_STARTS_GRAPHEME = r"(?s).*(?=..\Z)\X(?=.)"
+_SURROGATE_PAIR = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 
 
-class _Reach(NamedTuple):
-    end: int  # of the longest part found that fits; its start if there is none
-    edges: list[int]  # where its tokens start
-    specials: list[range]  # the offsets that lie inside its special tokens
+@cache
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    return regex.compile(pattern)
 
 
-class _Cutter:
-    def __init__(self, encoding: Encoding, text: str, max_tokens: int) -> None:
+class _Text:
+    """A text, with the tokens of a window on it. Offsets count from the start of the text."""
+
+    def __init__(self, encoding: Encoding, text: str, budget: int) -> None:
         if not isinstance(text, str):
             raise TypeError(f"text must be str, not {type(text).__name__}")
-        self._encoding, self._text, self._budget = encoding, text, max_tokens
-        self._window = 1024 + 5 * max_tokens  # characters; it then follows the text
+        self.encoding, self.text, self.budget = encoding, text, budget
+        self.window_size = 1024 + 5 * budget  # in characters
+        self._is_poor_guide = False  # the window's tokens failed to propose the last cut
+        self._base = self._end = 0
+        self._ids = self._starts = self._ends = memoryview(b"")
 
-    def _fits(self, start: int, end: int, budget: int) -> bool:
-        return self._encoding.count(self._text[start:end]) <= budget
+    def count(self, start: int, end: int) -> int:
+        return self.encoding.count(self.text[start:end])
 
-    def reach(self, start: int) -> _Reach:
-        """Find how far the budget goes from `start`, in time that follows the answer."""
-        text, budget = self._text, self._budget
-        while True:
-            window = text[start : start + self._window]
-            count, whole = self._encoding.count(window), start + len(window) == len(text)
-            if whole and count <= budget:
-                return _Reach(len(text), [], [])
-            if whole or count > budget + _LOOK_AHEAD:
+    def fits(self, start: int, end: int) -> bool:
+        return self.count(start, end) <= self.budget
+
+    # ---- The window ----
+
+    def _tokenize(self, start: int, end: int) -> None:
+        self._base, self._end, self._is_poor_guide = start, end, False
+        self._ids, self._starts, self._ends = self.encoding.span_columns(self.text[start:end])
+
+    def token_at(self, offset: int) -> int:
+        """Return the index of the window's first token that starts at `offset` or later."""
+        return bisect_left(self._starts, offset - self._base)
+
+    def edges(self, first: int, stop: int, *, backwards: bool = False) -> Iterator[int]:
+        """Yield each offset at which one of the tokens from `first` to before `stop` starts."""
+        starts = self._starts[max(first, 0) : stop]
+        return (self._base + at for at, _ in groupby(starts[::-1] if backwards else starts))
+
+    def proposed_ends(self, start: int) -> Iterator[int]:
+        """Yield where the window's tokens let a part from `start` end, the furthest first."""
+        first = self.token_at(start)
+        return self.edges(first, first + self.budget + 1, backwards=True)
+
+    def read_from(self, start: int) -> bool:
+        """Have the window pass the budget from `start`. Return False if all the rest fits."""
+        if self._is_poor_guide:
+            self._tokenize(start, start)
+        while len(self._starts) - self.token_at(start) <= self.budget + _MARGIN:
+            end = min(start + max(self.window_size, 2 * (self._end - start)), len(self.text))
+            if end == len(self.text) and self.fits(start, end):
+                return False
+            if self._end == len(self.text):
                 break
-            self._window *= 2
-        data = to_utf8(window)
-        every_span = self._encoding.spans(data)
-        spans = every_span[: budget + _LOOK_AHEAD + 1]
-        at, allowed = character_offsets(window, data), self._encoding.allowed
-        self._window = at[spans[-1][2]] * 5 // 4 + _LOOK_AHEAD
-        edges = [start + at[first] for _, first, _ in spans[: budget + 1]]
-        specials = [
-            range(start + at[a] + 1, start + at[b]) for i, a, b in every_span if i in allowed
-        ]
-        one = _CHARACTER.match(text, start)
-        ends = [
-            *islice(dict.fromkeys(reversed(edges)), _LOOK_AHEAD + 1),
-            one.end() if one else start,
-        ]
-        end = next((end for end in ends if end > start and self._fits(start, end, budget)), start)
-        if self._fits(start, end, budget - _LOOK_AHEAD - 1):
-            further = self._furthest_fit(start, end, start + len(window))
-            further = next((inside.start - 1 for inside in specials if further in inside), further)
-            end = max(end, further)
-            edges = [edge for edge in edges if edge <= end]
-        return _Reach(end, edges, specials)
+            self._tokenize(start, end)
+        return True
 
-    def _furthest_fit(self, start: int, fitting: int, too_far: int) -> int:
-        """Search by halves, for text whose tokens are a poor guide to where its parts can end.
+    def is_inside_token(self, offset: int) -> bool:
+        """Tell whether a cut would break an allowed special token or a surrogate pair."""
+        if offset and _SURROGATE_PAIR.match(self.text, offset - 1):
+            return True
+        if not self.encoding.allowed:
+            return False
+        at = offset - self._base
+        i = bisect_right(self._ends, at)
+        return i < len(self._ids) and self._starts[i] < at and self._ids[i] in self.encoding.allowed
 
-        A normal form sorts a run of marks, so a token of the whole run may have come from anywhere.
+    # ---- The longest part that fits ----
+
+    def furthest_end(self, start: int) -> int:
+        """Return the end of the longest part from `start`, once `read_from` has been there."""
+        ends = self.proposed_ends(start)
+        return self._furthest_cut(start, self._end, ends, lambda end: self.count(start, end))
+
+    def earliest_start(self) -> int:
+        """Return the start of the longest part that ends the text."""
+        end, size = len(self.text), self.window_size
+        while len(self._starts) <= self.budget + _MARGIN:
+            start = max(end - size, 0)
+            if start == 0 and self.fits(0, end):
+                return 0
+            self._tokenize(start, end)
+            if start == 0:
+                break
+            size *= 2
+        edges = self.edges(len(self._starts) - self.budget, len(self._starts))
+        # With a dummy prefix, a word takes a token less without the space before it.
+        starts = chain.from_iterable(
+            (at, at + 1) if self.text.startswith(" ", at) else (at,) for at in edges
+        )
+        return self._furthest_cut(end, self._base, starts, lambda start: self.count(start, end))
+
+    def _furthest_cut(
+        self, origin: int, limit: int, proposed: Iterable[int], count: Callable[[int], int]
+    ) -> int:
+        """Return the cut between `origin` and `limit` whose part is the longest that fits.
+
+        The first proposal that fits is taken, unless it leaves much of the budget unused. A normal
+        form sorts a run of marks, so a token of such a run may have come from anywhere in it.
         """
+        best = origin
+        for cut in islice(proposed, _MARGIN + 1):
+            if cut != origin and (used := count(cut)) <= self.budget:
+                if used >= self.budget - _MARGIN:
+                    return cut
+                best = cut
+                break
 
-        def is_too_far(end: int) -> bool:
-            return not self._fits(start, end, self._budget)
+        self._is_poor_guide = True
+        direction = 1 if limit > origin else -1
 
-        end = fitting + bisect_left(range(fitting + 1, too_far), True, key=is_too_far)
-        pair = _CHARACTER.match(self._text, end - 1) if end > fitting else None
-        return end - 1 if pair and pair.end() > end else end
+        def whole(cut: int) -> int:
+            while cut != best and self.is_inside_token(cut):
+                cut -= direction
+            return cut
 
-    def _at_space(self, at: int) -> bool:
-        return bool(_SPACE.search(self._text, at - 1, at + 1)) or at == len(self._text)
+        def is_too_far(cut: int) -> bool:
+            return count(whole(cut)) > self.budget
 
-    def best_end(self, start: int, reach: _Reach) -> int:
-        """Move a cut back to whitespace, or else to punctuation."""
-        text, end, half = self._text, reach.end, (start + reach.end) // 2
-        if end == start or self._at_space(end):
-            return end
-        cuts = []
-        if found := _TO_LAST_SPACE.match(text, start, end):
-            word = found.end()
-            # Half a part is not given up for a word that would be cut anyway.
-            if word > half or self._word_fits(word):
-                if text[word - 1] == " ":  # a space goes best with the word after it
-                    cuts.append(word - 1)
-                cuts.append(word)
-        late = reach.edges[bisect_right(reach.edges, half) : bisect_right(reach.edges, end)]
-        cuts += [at for at in late if unicodedata.category(text[at - 1]) == "Po"][-1:]
-        cuts = [at for at in cuts if at > start and not any(at in s for s in reach.specials)]
-        return next((at for at in cuts if self._fits(start, at, self._budget)), end)
-
-    def _word_fits(self, start: int) -> bool:
-        end = self.reach(start).end
-        return end == len(self._text) or bool(_SPACE.search(self._text, start, end + 1))
-
-    def overlap_start(self, start: int, end: int, reach: _Reach, overlap: int) -> int:
-        """Find where the last `overlap` tokens of a part start, at a word if one starts there."""
-        last = bisect_left(reach.edges, end)
-        edges = [at for at in reach.edges[max(last - overlap, 0) : last] if at > start]
-        edges.sort(key=lambda at: not self._at_space(at))
-        return next((at for at in edges if self._fits(at, end, overlap)), end)
+        # Doubling first keeps the time in proportion to the part, and not to the window.
+        cuts, bound = range(best, limit + direction, direction), 2
+        while bound < len(cuts) and not is_too_far(cuts[bound]):
+            bound *= 2
+        return whole(cuts[bisect_left(cuts, True, 1, min(bound, len(cuts)), key=is_too_far) - 1])
 
 
-def truncate(encoding: Encoding, text: str, max_tokens: int) -> str:
-    cutter = _Cutter(encoding, text, whole_number("max_tokens", max_tokens, 0))
-    return text[: cutter.reach(0).end]
+def truncate(encoding: Encoding, text: str, max_tokens: int, keep: str) -> str:
+    if keep not in ("start", "end"):
+        raise ValueError(f'keep must be "start" or "end", not {keep!r:.60}')
+    source = _Text(encoding, text, whole_number("max_tokens", max_tokens, 0))
+    if keep == "end":
+        return text[source.earliest_start() :]
+    return text[: source.furthest_end(0)] if source.read_from(0) else text
 
 
-def chunk(encoding: Encoding, text: str, max_tokens: int, overlap: int) -> list[str]:
+# ---- Chunks ----
+#
+# A part runs from `start`. The text before `done` is in an earlier part, so a cut must lie past it.
+
+
+def _natural_cuts(source: _Text, start: int, done: int, limit: int) -> Iterator[int]:
+    """Yield the places up to `limit` where a reader would cut, the best first."""
+    text = source.text
+    half = max((start + limit) // 2, done)
+    if found := _compiled(_PARAGRAPH_END).search(text, max(half - len("\n\n"), done), limit):
+        yield found.end()
+    line_start = text.rfind("\n", done, limit) + 1
+    if line_start >= half:
+        yield line_start
+
+    sentence_end = 0
+    if found := _compiled(_SPACE_AFTER_SENTENCE).search(text, max(half - 1, done), limit + 1):
+        sentence_end = found.start()
+    if found := _compiled(_WIDE_FULL_STOP).search(text, max(half - 1, sentence_end), limit):
+        marks = _compiled(_CLOSING_MARKS).match(text, found.end(), limit)
+        sentence_end = (marks or found).end()
+    yield sentence_end
+
+    for found in _compiled(_LAST_SPACE).finditer(text, done, limit + 1):
+        space = found.start()  # which goes best with the word after it
+        if line_start and not text[line_start:space].strip():  # a line keeps its indentation
+            yield line_start
+        if space >= half:
+            yield space
+            continue
+        # Half a part is not given up for a word that would be cut anyway.
+        after_word = _compiled(_SPACE).search(text, found.end())
+        if space > done and source.fits(space, after_word.start() if after_word else len(text)):
+            yield space
+        break
+    if found := _compiled(_LAST_PUNCTUATION).search(text, half, limit):
+        yield found.end()
+
+
+def _clean_cuts(source: _Text, start: int, end: int, cuts: Iterable[int]) -> Iterator[int]:
+    """Keep the cuts, up to `end`, that fall between graphemes and break no token."""
+    part = source.text[start : end + 1]  # so that no search looks further back
+    for cut in cuts:
+        at = cut - start
+        if at <= 0 or source.is_inside_token(cut):
+            continue
+        around = part[at - 1 : at + 1]
+        is_plain = around.isascii() and around != "\r\n"
+        if is_plain or _compiled(_LAST_CHARACTER_STARTS_GRAPHEME).match(part, 0, at + 1):
+            yield cut
+
+
+def _best_end(source: _Text, start: int, done: int) -> int:
+    """Return where a part ends, or `done` if there is no room for more."""
+    limit = next(source.proposed_ends(start), start)
+    for _ in range(_MARGIN):
+        cuts = _clean_cuts(source, start, limit, _natural_cuts(source, start, done, limit))
+        cut = next((cut for cut in cuts if cut > done), None)
+        if cut is None:
+            break
+        if source.fits(start, cut):
+            return cut
+        limit = cut - 1
+
+    end = source.furthest_end(start)
+    for cut in _clean_cuts(source, start, end, range(end, done, -1)):
+        if cut == end or source.fits(start, cut):
+            return cut
+    if start < done:
+        return done
+    # The first grapheme may fit although no token of the window ends with it.
+    grapheme = _compiled(_GRAPHEME).match(source.text, start, start + source.window_size)
+    whole = grapheme.end() if grapheme else end
+    is_better = whole > end and not source.is_inside_token(whole) and source.fits(start, whole)
+    return whole if is_better else end
+
+
+def _overlap_start(source: _Text, start: int, end: int, overlap: int) -> int:
+    """Return where the last `overlap` tokens of a part start, at a word if one starts there."""
+    stop = source.token_at(end)
+    first = max(stop - overlap, source.token_at(start + 1))
+    earliest = next(source.edges(first, stop), end)
+    spaces = _compiled(_SPACE).finditer(source.text, earliest - 1, end - 1)
+    words = (space.start() if space[0] == " " else space.end() for space in spaces)
+    for cut in _clean_cuts(source, start, end, chain(words, source.edges(first, stop))):
+        if source.count(cut, end) <= overlap:
+            return cut
+    return end
+
+
+def chunk_spans(
+    encoding: Encoding, text: str, max_tokens: int, overlap: int
+) -> list[tuple[int, int]]:
     max_tokens = whole_number("max_tokens", max_tokens, 1)
     overlap = whole_number("overlap", overlap, 0)
     if overlap >= max_tokens:
         raise ValueError(f"overlap must be less than max_tokens, {max_tokens}, but is {overlap}")
-    cutter, parts = _Cutter(encoding, text, max_tokens), []
+    source, spans = _Text(encoding, text, max_tokens), []
     start = done = 0
     while done < len(text):
-        reach = cutter.reach(start)
-        end = cutter.best_end(start, reach)
+        end = _best_end(source, start, done) if source.read_from(start) else len(text)
         if end > done:
-            parts.append(text[start:end])
-            start, done = cutter.overlap_start(start, end, reach, overlap), end
+            spans.append((start, end))
+            # A window should serve many parts, since its last tokens are read twice.
+            source.window_size = 64 + min(16 * (end - start), 2 * (end - start) + (1 << 15))
+            is_last = end == len(text)
+            start = _overlap_start(source, start, end, overlap) if overlap and not is_last else end
+            done = end
         elif start < done:  # the overlap leaves no room for what comes next
             start = done
         else:
-            char = _CHARACTER.findall(text, start, start + 2)[0]
+            char = text[start : start + (2 if _SURROGATE_PAIR.match(text, start) else 1)]
             raise ValueError(
                 f"max_tokens {max_tokens} is too small: the character {char!r} at offset {start} "
                 f"takes {encoding.count(char)} tokens"
             )
-    return parts
+    return spans

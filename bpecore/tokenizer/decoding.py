@@ -1,6 +1,7 @@
-"""Decoding in general: ids in any container, options of any type, and the reason for a refusal.
+"""Decoding: of ids in any container, of rows, and of streams.
 
-The usual calls of `Tokenizer.decode` do not come here: csrc/python/tokenizer.c answers them.
+The usual calls of `Tokenizer.decode`, and a stream's `push`, do not come here: the glue in
+csrc/python/ answers them. This checks the unusual arguments and gives the reason for a refusal.
 """
 
 from __future__ import annotations
@@ -8,9 +9,10 @@ from __future__ import annotations
 import codecs
 from collections.abc import Callable, Iterable, Mapping, Set
 from itertools import pairwise
-from typing import Any
+from typing import Any, NoReturn
 
-from .._native import Core, CoreError, error_for, lib
+from .._native import Core, CoreError, Stream, error_for, lib, to_utf8
+from .._util import public
 from .._util.arguments import switch
 from .batches import Batch
 
@@ -78,8 +80,10 @@ def _plain_ints(core: Core, ids: list[Any] | memoryview, skip_invalid: bool) -> 
         if core.kind(token) >= 0:
             plain.append(token)
         elif not skip_invalid:
-            error = core.no_token(token, f" at position {position}")
-            raise ValueError(f"{error} (skip_invalid=True passes over such ids)")
+            try:
+                core.engine.refuse(token, f" at position {position}")
+            except ValueError as error:
+                raise ValueError(f"{error} (skip_invalid=True passes over such ids)") from None
     return plain
 
 
@@ -112,3 +116,38 @@ def _rows(rows: Any) -> Iterable[Any]:
             break
     found: Iterable[Any] = rows
     return found
+
+
+@public
+class StreamDecoder(Stream):
+    """Turns a stream of ids into text as it comes. Get one from `Tokenizer.stream_decoder`.
+
+    `push` and `flush` give text that joins to `decode(ids)`, and never half a character.
+    `push_bytes` and `flush_bytes` give bytes that join to `decode_bytes(ids)`. A stream keeps to
+    one of the two until it is flushed.
+    """
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a StreamDecoder cannot be copied or pickled: make another with "
+            "stream_decoder(after=ids)"
+        )
+
+
+def stream_decoder(
+    core: Core, after: Any, stop: Any, skip_special: Any, skip_invalid: Any
+) -> StreamDecoder:
+    skip_special = switch("skip_special", skip_special)
+    skip_invalid = switch("skip_invalid", skip_invalid)
+    if isinstance(after, str):
+        raise TypeError("after takes the prompt's ids, not its text: pass what the model was given")
+    prompt = _plain_ints(core, _readable(after), skip_invalid)
+    stops = [stop] if isinstance(stop, str) else list(stop or ())
+    for text in stops:
+        if not isinstance(text, str):
+            raise TypeError(f"stop takes strings, not {text!r:.60}: compare ids in your own loop")
+        if not text:
+            raise ValueError("a stop string is empty, which would end the text before it began")
+    return StreamDecoder(
+        core.engine, prompt, tuple(map(to_utf8, stops)), skip_special, skip_invalid
+    )

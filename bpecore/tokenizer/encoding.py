@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import struct
 from array import array
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,16 +11,31 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _native
 from .._native import CoreError, Numbers, lib
 from .._native.block import Block
+from .._util import public
 from .._util.arguments import integer, listing, marker, switch
 from .._util.warning import warn
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
-Span = tuple[int, int, int]  # an id, and its start and end in bytes
+Span = tuple[int, int, int]  # an id, and its start and end
 Output = tuple[Numbers, Numbers]  # ids, and where each document's ids end
-_IDS, _COUNT, _SPANS = range(3)  # glue_form in csrc/python/engine.h
+_IDS, _COUNT, _SPANS, _TOKENS = range(4)  # glue_form in csrc/python/engine.h
 _NO_MARKER = -1
+
+
+@public
+class Token(NamedTuple):
+    """A token, as `id_to_token` spells it, and the slice of the text that it came from.
+
+    Offsets count characters for `str` and bytes for `bytes`. Where several tokens share one
+    character, the last has it and the others are empty.
+    """
+
+    id: int
+    text: str
+    start: int
+    end: int
 
 
 class Word(NamedTuple):
@@ -50,6 +66,11 @@ def _chance(dropout: Any) -> float:
     return float(dropout)
 
 
+def _part_flags(continued: bool = False, unfinished: bool = False) -> int:
+    """A `continued` part of a text gets no prefix, and an `unfinished` one keeps its last space."""
+    return (lib.BPE_CONTINUED if continued else 0) | (lib.BPE_UNFINISHED if unfinished else 0)
+
+
 class Encoding:
     """Immutable, so threads may share it."""
 
@@ -68,6 +89,7 @@ class Encoding:
         self._core = core
         self.bos_id = marker("bos", bos, core.bos_id, specials)  # what begins each document
         self.eos_id = marker("eos", eos, core.eos_id, specials)
+        self._markers = [_NO_MARKER if i is None else i for i in (self.bos_id, self.eos_id)]
         self.allowed = _allowed_ids(allowed_special, specials)
         self._allowed_bytes = array("I", sorted(self.allowed)).tobytes()
         self._dropout = _chance(dropout)
@@ -84,8 +106,7 @@ class Encoding:
         seed = self._seed
         if seed is None:
             seed = int.from_bytes(os.urandom(8)) if self._dropout else 0
-        markers = (_NO_MARKER if i is None else i for i in (self.bos_id, self.eos_id))
-        options = (self._flags | flags, self._allowed_bytes, self._dropout, seed, *markers)
+        options = (self._flags | flags, self._allowed_bytes, self._dropout, seed, *self._markers)
         try:
             return method(options, *arguments)
         except CoreError as error:
@@ -99,29 +120,36 @@ class Encoding:
         return self._call(method, *arguments, flags=flags | lib.BPE_SKIP_MISSING_BYTES)
 
     def _run(self, form: int, text: str | bytes, flags: int = 0) -> Any:
-        return self._call(self._core.engine.encode, form, text, flags=flags)
+        return self._call(self._core.engine.encode, form, text, Token, flags=flags)
 
-    def ids(self, text: str | bytes) -> list[int]:
-        ids: list[int] = self._run(_IDS, text)
+    def ids(self, text: str | bytes, **place: bool) -> list[int]:
+        """`place` says where a part lies in a longer text: see `_part_flags`."""
+        ids: list[int] = self._run(_IDS, text, _part_flags(**place))
         return ids
 
-    def unfinished_ids(self, data: bytes, *, continued: bool = False) -> list[int]:
-        """Encode a text that goes on. With `continued`, it gets no prefix."""
-        flags = lib.BPE_UNFINISHED | (lib.BPE_CONTINUED if continued else 0)
-        ids: list[int] = self._run(_IDS, data, flags)
-        return ids
+    def unfinished_ids(self, text: str | bytes, *, continued: bool = False) -> list[int]:
+        return self.ids(text, continued=continued, unfinished=True)
 
     def count(self, text: str | bytes) -> int:
         return int(self._run(_COUNT, text))
 
-    def spans(self, data: bytes, *, normalized: bool = False) -> list[Span]:
-        """With `normalized`, offsets are into the normalized text, where a space is one byte."""
-        spans: list[Span] = self._run(_SPANS, data, lib.BPE_NORMAL_OFFSETS if normalized else 0)
-        return spans
+    def tokens(self, text: str | bytes) -> list[Token]:
+        tokens: list[Token] = self._run(_TOKENS, text)
+        return tokens
+
+    def spans(self, text: str | bytes, *, normalized: bool = False, **place: bool) -> list[Span]:
+        """Offsets are those of `Token`. With `normalized`, they are into the normalized bytes."""
+        flags = _part_flags(**place) | (lib.BPE_NORMAL_OFFSETS if normalized else 0)
+        return list(struct.iter_unpack("qqq", self._run(_SPANS, text, flags)))
+
+    def span_columns(self, text: str | bytes, **place: bool) -> tuple[memoryview, ...]:
+        """Return the ids, the starts and the ends, with no Python object for a token."""
+        numbers = memoryview(self._run(_SPANS, text, _part_flags(**place))).cast("q")
+        return numbers[0::3], numbers[1::3], numbers[2::3]
 
     def words(self, data: bytes, *, continued: bool = False) -> list[Word]:
         """List the words and added tokens of a text. With `continued`, it gets no prefix."""
-        flags = self._flags | (lib.BPE_CONTINUED if continued else 0)
+        flags = self._flags | _part_flags(continued)
         return [Word(*word) for word in self._core.words(data, self.allowed, flags)]
 
     def boundary(self, data: ReadableBuffer, start: int) -> int:

@@ -1,38 +1,42 @@
 """Token healing: finding the ids of a prompt that hold whatever text follows it.
 
-Where a pattern splits, those are the ids of the words that no further character can reach into.
-Where none does, some token of the longer text starts at an offset from which the prompt's end
-begins a token, and the ids before it are those of the text up to there. The stable ids are what
-all such offsets agree on.
+With Llama 2, "The answer is someth" encodes as `▁The ▁answer ▁is ▁som eth`. The model has always
+seen `▁something` as one token, so it does not know how to go on after `eth`. Healing gives:
+
+    ids      ▁The ▁answer ▁is     every longer text starts with these
+    prefix   b" someth"           the text of the tokens that were taken back
+    allowed  ▁something, which starts with the prefix, and ▁some, ▁so and others that it starts with
+
+A token is taken back if more text could change it in one of two ways: by finishing or undoing an
+added token, or by splitting or merging the ordinary text otherwise.
 """
 
 from __future__ import annotations
 
 import codecs
-from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from itertools import accumulate, takewhile
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, islice, takewhile
 from operator import index
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 
 from .._native import to_utf8
 from .._util import public
-from ..model import Added, Kind
+from ..model import Added, Kind, Model, alphabet
+from ..model.known_patterns import scanner_for
 from .decoding import decode_bytes
-
-if TYPE_CHECKING:
-    from .encoding import Encoding
-    from .vocabulary import Vocabulary
+from .encoding import Encoding
+from .vocabulary import Vocabulary
 
 # One character of each class that the named patterns tell apart, and the ends of contractions.
-_PROBES = ("", *"sAe l1\n.'\u0301中")
-_HEAD = 64  # bytes of a tail that are compared with tokens; the rest is taken to match
-_MOST_RIVALS = 256
-_NEARBY = 1024  # bytes before a prompt's end in which a place to cut it is sought
+_PROBES = "sAe l1\n.'\u0301中"
+_HEAD = 64  # bytes of a prompt's end that are compared with tokens; the rest is taken to match
+_MOST_RIVALS = 256  # other texts to encode and compare with the prompt
+_NEARBY = 256  # bytes before a prompt's end in which a place to cut it is sought
 
 
-class _Table:
-    """Tokens in the order of their bytes."""
+class _SortedTokens:
+    """Some tokens, in the order of their bytes."""
 
     def __init__(self, texts: Sequence[bytes], ids: Iterable[int]) -> None:
         self.ids = sorted(ids, key=texts.__getitem__)
@@ -41,7 +45,7 @@ class _Table:
         self._sizes = set(map(len, self._texts))
         self.longest = max(self._sizes, default=0)
 
-    def consistent(self, wanted: bytes) -> list[int]:
+    def agreeing_with(self, wanted: bytes) -> list[int]:
         """Return the tokens that start with `wanted`, or that it starts with."""
         ranges = [(wanted, wanted + b"\xff" * (self.longest + 1))]
         ranges += [(wanted[:n], wanted[:n] + b"\0") for n in self._sizes if 0 < n < len(wanted)]
@@ -50,58 +54,36 @@ class _Table:
             found += self.ids[bisect_left(texts, low) : bisect_left(texts, high)]
         return found
 
-    def has_longer(self, text: bytes, size: int) -> bool:
-        """Tell whether a token of more than `size` bytes agrees with `text` as far as both go."""
-        return any(len(self._by_id[i]) > size for i in self.consistent(text))
-
-    def openings(self, text: bytes) -> dict[int, bytes]:
-        """Map each offset from which the rest of `text` may begin a longer token to that token."""
-        found = {}
-        for at in range(max(len(text) - self.longest, 0), len(text)):
+    def begun_by(self, text: bytes) -> Iterator[tuple[int, bytes]]:
+        """Yield each offset from which the rest of `text` begins a longer token, and one such."""
+        for at in range(max(len(text) - self.longest, 0), len(text) + 1):
             head = text[at : at + _HEAD]
-            place = bisect_left(self._texts, head + b"\0")
+            place = bisect_right(self._texts, head)
             if place < len(self._texts) and self._texts[place].startswith(head):
-                found[at] = self._texts[place]
-        return found
+                yield at, self._texts[place]
+
+    def last_certain_cut(self, text: bytes) -> int:
+        """Return the last offset that no token can span, now or once the text goes on."""
+        cut = at = len(text)
+        while at > max(cut - self.longest, 0):
+            at -= 1
+            tokens = self.agreeing_with(text[at : at + self.longest])
+            if any(at + len(self._by_id[i]) > cut for i in tokens):
+                cut = at
+        return cut
 
 
-class Candidates:
-    """A model's tokens, arranged for healing. Sorting them takes a while, so it is kept."""
-
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        model = vocabulary.model
-        self.core = vocabulary.core
-        self.kinds = model.kinds
-        self.has_words = bool(model.patterns or model.word_suffix)
-        self.byte_level = model.mode == "byte"
-        self.is_unigram = model.algorithm == "unigram"
-        self.texts = model.tokens
-        if not self.byte_level:
-            self.texts = [vocabulary.decoded(i) for i in range(len(model.kinds))]
-        self.word_ends: frozenset[int] = frozenset()
-        if suffix := model.word_suffix.encode():
-            self.word_ends = frozenset(i for i, t in enumerate(self.texts) if t.endswith(suffix))
-            self.texts = [text.removesuffix(suffix) for text in self.texts]
-        self.ids = [i for i, text in enumerate(model.tokens) if text]
-        special = set(vocabulary.specials.values())
-        self.matched = {i for i, kind in enumerate(model.kinds) if kind == Kind.USER_DEFINED}
-        self.matched |= {i for i, flags in model.added.items() if not flags & Added.SPECIAL}
-        self.matched -= special
-        # Unigram leaves user-defined symbols in the text, where a longer token can take them in.
-        self.cut_out = self.matched.intersection(model.added) if self.is_unigram else self.matched
-        never = (Kind.UNKNOWN, Kind.UNUSED)
-        ordinary = (i for i in self.ids if i not in special and model.kinds[i] not in never)
-        self.table = _Table(self.texts, ordinary)
+# ---- The result ----
 
 
 class _Choices(NamedTuple):
     """All that a `Healing` needs to know of its tokenizer."""
 
-    texts: Sequence[bytes]
+    texts: Sequence[bytes]  # by id
     kinds: bytes
     ids: list[int]  # of every token
-    ordinary: _Table
-    specials: _Table  # those that the caller allowed
+    ordinary: _SortedTokens
+    matched: _SortedTokens  # added tokens and allowed special ones, which take no dummy prefix
     word_ends: frozenset[int]  # the tokens with a word suffix, which `texts` leaves out
 
 
@@ -121,7 +103,7 @@ class Healing(_Fields):
 
     if TYPE_CHECKING:
         _choices: _Choices
-        _dummy: bytes  # a space that the next token has and the text has not
+        _dummy_prefix: bytes  # a space that the next token has and the text has not
 
     def after(self, id: SupportsIndex, /) -> Healing:
         """Return what is left once the model has chosen `id`."""
@@ -130,45 +112,47 @@ class Healing(_Fields):
             raise ValueError(
                 f"id {token} is not allowed here: the text goes on {self.prefix!r:.60}"
             )
-        size = len(self._choices.texts[token].removeprefix(self._dummy))
+        size = len(self._choices.texts[token].removeprefix(self._dummy_prefix))
         return _healing(self._choices, [*self.ids, token], self.prefix[size:])
 
     def __getstate__(self) -> tuple[Any, ...] | None:
         """Store plain data, so that a pickle names no private class."""
         if not vars(self):  # it was made from its three fields alone
             return None
-        texts, kinds, ids, ordinary, specials, word_ends = self._choices
-        return list(texts), kinds, ids, ordinary.ids, specials.ids, word_ends, self._dummy
+        texts, kinds, ids, ordinary, matched, word_ends = self._choices
+        return list(texts), kinds, ids, ordinary.ids, matched.ids, word_ends, self._dummy_prefix
 
     def __setstate__(self, state: Any) -> None:
         if isinstance(state, dict):  # as the first release stored it
             old, specials = state["_vocabulary"], state["_specials"]
             tables = old.table._ids, specials._ids
             state = old.texts, old.kinds, old.ids, *tables, frozenset(), state["_dummy"]
-        texts, kinds, ids, ordinary, specials, word_ends, self._dummy = state
-        self._choices = _Choices(
-            texts, kinds, ids, _Table(texts, ordinary), _Table(texts, specials), word_ends
-        )
+        texts, kinds, ids, ordinary, matched, word_ends, self._dummy_prefix = state
+        ordinary, matched = _SortedTokens(texts, ordinary), _SortedTokens(texts, matched)
+        self._choices = _Choices(texts, kinds, ids, ordinary, matched, word_ends)
 
 
 def _healing(choices: _Choices, ids: list[int], prefix: bytes, dummy: bytes = b"") -> Healing:
     if prefix:
-        allowed = choices.ordinary.consistent(dummy + prefix)
+        allowed = choices.ordinary.agreeing_with(dummy + prefix)
         if dummy:  # decoding takes the dummy prefix off a piece, but not off a byte token
             allowed = [i for i in allowed if choices.kinds[i] != Kind.BYTE]
         if choices.word_ends:  # the word cannot end before the prefix does
             too_short = {i for i in allowed if len(choices.texts[i]) < len(dummy + prefix)}
             allowed = list(set(allowed) - (too_short & choices.word_ends))
-        allowed = sorted(allowed + choices.specials.consistent(prefix))
+        allowed = sorted({*allowed, *choices.matched.agreeing_with(prefix)})
     else:
         allowed = choices.ids.copy()
     healing = Healing(ids, prefix, allowed)
     healing._choices = choices
-    healing._dummy = dummy
+    healing._dummy_prefix = dummy
     return healing
 
 
-def _shared(first: Sequence[object], others: Iterable[Sequence[object]]) -> int:
+# ---- Finding the stable ids ----
+
+
+def _common_start(first: Sequence[object], others: Iterable[Sequence[object]]) -> int:
     """Count the items at the start that all lists have alike."""
     size = len(first)
     for other in others:
@@ -180,94 +164,152 @@ def _shared(first: Sequence[object], others: Iterable[Sequence[object]]) -> int:
     return size
 
 
-def _last_part(encoding: Encoding, text: bytes, reach: int) -> bytes:
-    """Leave out the start of a long text, but keep at least its last `reach` bytes."""
-    far = len(text) - reach
-    if far > _NEARBY and 0 < (cut := encoding.boundary(text, far - _NEARBY)) < far:
-        return text[cut:]
-    return text
+def _text_of(model: Model, token: bytes, kind: int) -> bytes:
+    """Return the normalized text that a token stands for."""
+    if model.mode == "byte" or not token:
+        return token
+    if kind == Kind.BYTE:  # spelled as <0x0A>
+        return bytes([alphabet.byte_of(token)])
+    return token.replace(alphabet.SPACE_BYTES, b" ")
 
 
-def _loose_word_bytes(encoding: Encoding, text: bytes, continued: bool) -> int:
-    """Return how many normalized bytes are in the last words, which more text could change."""
-    probed = (encoding.words(text + probe.encode(), continued=continued) for probe in _PROBES)
-    first, *others = ([(word.id, word.text) for word in words] for words in probed)
-    return sum(len(spelled) for _, spelled in first[_shared(first, others) :])
+class Healer:
+    """A model's tokens, arranged for healing. Sorting them takes a while, so it is kept."""
 
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._core = vocabulary.core
+        self._model = model = vocabulary.model
+        if model.algorithm == "wordpiece" or model.subword_prefix:
+            raise ValueError(
+                "heal needs tokens that spell the prompt, and this model drops the spaces between "
+                "words and marks the tokens inside them, as WordPiece does: use encode"
+            )
+        texts = [_text_of(model, *token) for token in zip(model.tokens, model.kinds, strict=True)]
+        suffix = model.word_suffix.encode()
+        word_ends = frozenset(i for i, text in enumerate(texts) if suffix and text.endswith(suffix))
+        texts = [text.removesuffix(suffix) for text in texts]
 
-def _settled_tokens(vocabulary: Candidates, encoding: Encoding, text: bytes) -> int:
-    """Return how many bytes of one word are in tokens that stay whatever follows."""
-    cuts = [
-        at for at in vocabulary.table.openings(text) if vocabulary.byte_level or text[at] >> 6 != 2
-    ]
-    if len(cuts) > _MOST_RIVALS:
+        special = set(vocabulary.specials.values())
+        user_defined = {i for i, kind in enumerate(model.kinds) if kind == Kind.USER_DEFINED}
+        self._added = (user_defined | model.added.keys()) - special  # these always match
+        # Unigram leaves user-defined symbols in the text, where a longer token can take them in.
+        self._cut_out = (
+            model.added.keys() - special if model.algorithm == "unigram" else self._added
+        )
+
+        # A custom pattern may treat any character that it names apart.
+        self._is_custom = not scanner_for(model.patterns)
+        named = {char for char in repr(model.patterns) if not (char.isascii() and char.isalnum())}
+        self._probes = {*_PROBES, *named} if self._is_custom else set(_PROBES)
+
+        ids = [i for i, token in enumerate(model.tokens) if token]
+        never = (Kind.UNKNOWN, Kind.UNUSED)
+        usable = (i for i in ids if i not in special and model.kinds[i] not in never)
+        ordinary, unset = _SortedTokens(texts, usable), _SortedTokens(texts, ())
+        self._choices = _Choices(texts, model.kinds, ids, ordinary, unset, word_ends)
+
+    def heal(self, encoding: Encoding, prompt: str | bytes) -> Healing:
+        texts, kinds = self._choices.texts, self._choices.kinds
+        given = to_utf8(prompt)
+        whole_characters = codecs.utf_8_decode(given, "ignore", False)[1]
+        data, cut_character = given[:whole_characters], given[whole_characters:]
+
+        ids = encoding.unfinished_ids(data)
+        with_letter = encoding.unfinished_ids(data + b"a")  # it undoes a token that stands alone
+        rivals = map(encoding.unfinished_ids, self._with_added_tokens(encoding, data))
+        stable = _common_start(ids, [with_letter, *rivals])
+        stable = min(stable, self._stable_in_ordinary_text(encoding, data, ids))
+        if with_letter[: len(ids)] != ids:
+            stable = min(stable, self._stable_in_ordinary_text(encoding, data + b"a", with_letter))
+        while Kind.UNKNOWN in (kinds[i] for i in ids[stable:]):  # its text is lost, so it stays
+            stable += 1
+
+        # If the next token starts the text, decoding drops its first space. That is seen with the
+        # letter added, so that there is a next token.
+        upcoming = b"".join(texts[i] for i in with_letter[stable:])
+        without_space = decode_bytes(self._core, ids[:stable]) + upcoming[1:]
+        is_dropped = upcoming[:1] == b" " and decode_bytes(self._core, with_letter) == without_space
+        dummy = b" " if is_dropped else b""
+
+        prefix = b"".join(texts[i] for i in ids[stable:]).removeprefix(dummy) + cut_character
+        matched = _SortedTokens(texts, (self._added & self._model.added.keys()) | encoding.allowed)
+        return _healing(self._choices._replace(matched=matched), ids[:stable], prefix, dummy)
+
+    def _with_added_tokens(self, encoding: Encoding, data: bytes) -> Iterator[bytes]:
+        """Yield the prompt with an added token that it begins, or that takes its last spaces."""
+        by_flags: dict[int, list[int]] = {}  # tokens with the same flags have the same effect
+        unknown = self._model.kinds.find(Kind.UNKNOWN)  # "all" matches its text too
+        allowed = (
+            encoding.allowed | {unknown} if encoding.allowed and unknown >= 0 else encoding.allowed
+        )
+        for i in self._added | allowed:
+            by_flags.setdefault(self._model.added.get(i, 0), []).append(i)
+        for flags, ids in by_flags.items():
+            for at, token in islice(
+                _SortedTokens(self._choices.texts, ids).begun_by(data), _MOST_RIVALS
+            ):
+                if at < len(data) or flags & Added.LSTRIP:
+                    yield data[:at] + token
+
+    def _stable_in_ordinary_text(self, encoding: Encoding, data: bytes, ids: list[int]) -> int:
+        """Count the ids that stay however more text is split and merged."""
+        if self._model.patterns or self._model.word_suffix:
+            _, starts, _ = encoding.span_columns(data, unfinished=True)
+            loose_from = self._start_of_loose_words(encoding, data)
+            return len(ids) if loose_from is None else bisect_left(starts, loose_from)
+
+        def is_ordinary(i: int) -> bool:
+            if self._model.added.get(i, 0) & Added.SINGLE_WORD:  # merging may have made it
+                return True
+            is_matched = i in self._cut_out or i in encoding.allowed
+            return not is_matched and self._model.kinds[i] != Kind.UNKNOWN
+
+        backwards = [self._choices.texts[i] for i in takewhile(is_ordinary, reversed(ids))]
+        word = b"".join(reversed(backwards))
+        if self._model.algorithm == "unigram":  # the rounding of all earlier scores settles ties
+            loose = len(word) - self._choices.ordinary.last_certain_cut(word)
+        else:
+            loose = self._loose_bytes_of_word(encoding, word[self._near_end(encoding, word) :])
+        sizes = [0, *accumulate(map(len, backwards[:loose]))]
+        return len(ids) - min(bisect_left(sizes, loose), len(backwards))
+
+    def _near_end(self, encoding: Encoding, text: bytes) -> int:
+        """Return an offset before which a long text has no bearing on its last tokens, or 0."""
+        reach = len(text) - self._choices.ordinary.longest
+        if reach > _NEARBY and 0 < (cut := encoding.boundary(text, reach - _NEARBY)) < reach:
+            return cut
         return 0
-    ids = encoding.unfinished_ids(text, continued=True)
-    rivals = (encoding.unfinished_ids(text[:at], continued=True) for at in cuts)
-    return sum(len(vocabulary.texts[i]) for i in ids[: _shared(ids, rivals)])
 
+    def _start_of_loose_words(self, encoding: Encoding, data: bytes) -> int | None:
+        """Return where the first word starts that more text could change, if there is one."""
+        base = self._near_end(encoding, data)
 
-def _last_common_cut(table: _Table, text: bytes) -> int:
-    """Return the last offset that no token can span, now or once the text goes on.
+        def split(more: str) -> list[tuple[int | None, bytes]]:
+            words = encoding.words(data[base:] + more.encode(), continued=base > 0)
+            return [(word.id, word.text) for word in words]
 
-    Every path of a Unigram model passes there. Between such offsets the rounding of all earlier
-    scores settles ties, so encoding only the end of the text would prove nothing.
-    """
-    cut = at = len(text)
-    while at > max(cut - table.longest, 0):
-        at -= 1
-        if table.has_longer(text[at : at + table.longest], cut - at):
-            cut = at
-    return cut
+        words = encoding.words(data[base:], continued=base > 0)
+        last_character = data[-4:].decode(errors="ignore")[-1:]
+        stable = _common_start(split(""), map(split, {*self._probes, last_character}))
+        if self._is_custom:  # it may join any words, which matters where a token would span them
+            cut = self._choices.ordinary.last_certain_cut(b"".join(word.text for word in words))
+            ends = list(accumulate(len(word.text) for word in words))
+            stable = min(stable, bisect_right(ends, cut))
+        return base + words[stable].start if stable < len(words) else None
 
+    def _loose_bytes_of_word(self, encoding: Encoding, word: bytes) -> int:
+        """Count the bytes at a word's end whose tokens BPE could merge otherwise.
 
-def _unsettled(vocabulary: Candidates, encoding: Encoding, data: bytes, ids: list[int]) -> int:
-    """Count the ids at the end that more text can change by splitting or merging otherwise."""
-
-    def merges(i: int) -> bool:
-        matched = i in vocabulary.cut_out or i in encoding.allowed
-        return not matched and vocabulary.kinds[i] != Kind.UNKNOWN
-
-    backwards = [vocabulary.texts[i] for i in takewhile(merges, reversed(ids))]
-    if vocabulary.has_words:
-        text = _last_part(encoding, data, vocabulary.table.longest)
-        loose = _loose_word_bytes(encoding, text, continued=len(text) < len(data))
-    elif vocabulary.is_unigram:
-        text = b"".join(reversed(backwards))
-        loose = len(text) - _last_common_cut(vocabulary.table, text)
-    else:
-        text = _last_part(encoding, b"".join(reversed(backwards)), vocabulary.table.longest)
-        loose = len(text) - _settled_tokens(vocabulary, encoding, text)
-    sizes = [0, *accumulate(map(len, backwards[:loose]))]
-    return min(bisect_left(sizes, loose), len(backwards))
-
-
-def heal(vocabulary: Candidates, encoding: Encoding, prompt: str | bytes) -> Healing:
-    whole = to_utf8(prompt)
-    data = whole[: codecs.utf_8_decode(whole, "ignore", False)[1]]  # less a character's first bytes
-    ids = encoding.unfinished_ids(data)
-
-    # The prompt may end inside a token that is matched as text, or on one that must stand alone.
-    openings = _Table(vocabulary.texts, vocabulary.matched | encoding.allowed).openings(data)
-    texts = [data[:at] + token for at, token in list(openings.items())[:_MOST_RIVALS]]
-    longer = encoding.unfinished_ids(data + b"a")
-    stable = _shared(ids, [longer, *map(encoding.unfinished_ids, texts)])
-    stable = min(stable, len(ids) - _unsettled(vocabulary, encoding, data, ids))
-    while Kind.UNKNOWN in (vocabulary.kinds[i] for i in ids[stable:]):  # its text is lost
-        stable += 1
-
-    tail, coming = (b"".join(vocabulary.texts[i] for i in x[stable:]) for x in (ids, longer))
-    core = vocabulary.core
-    hidden = decode_bytes(core, longer) == decode_bytes(core, ids[:stable]) + coming[1:]
-    dummy = b" " if hidden and coming.startswith(b" ") else b""
-    prefix = tail.removeprefix(dummy) + whole[len(data) :]
-    specials = _Table(vocabulary.texts, encoding.allowed)
-    choices = _Choices(
-        vocabulary.texts,
-        vocabulary.kinds,
-        vocabulary.ids,
-        vocabulary.table,
-        specials,
-        vocabulary.word_ends,
-    )
-    return _healing(choices, ids[:stable], prefix, dummy)
+        Some token of the longer text starts where the rest of the word begins a token, and the
+        ids before it are those of the word up to there. What all such places agree on is stable.
+        """
+        cuts = [at for at, _ in self._choices.ordinary.begun_by(word) if at < len(word)]
+        if self._model.mode == "codepoint":
+            cuts = [at for at in cuts if word[at] & 0xC0 != 0x80]  # not inside a character
+        if len(cuts) > _MOST_RIVALS:
+            return len(word)
+        ids = encoding.unfinished_ids(word, continued=True)
+        rivals = (encoding.unfinished_ids(word[:at], continued=True) for at in cuts)
+        return len(word) - sum(
+            len(self._choices.texts[i]) for i in ids[: _common_start(ids, rivals)]
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from _thread import RLock
 
 from .. import _native
 from .._util import import_on_use
@@ -21,9 +22,11 @@ if TYPE_CHECKING:
     from ..model import Algorithm, Model, configuration, editing, shrinking, specials
     from ..steps import compiling
     from ..storage import atomic
-    from . import batches, budget, decoding, encoding, healing, offsets, streaming, vocabulary
+    from . import batches, budget, chat, decoding, encoding, healing, vocabulary
     from .encoding import Encoding
     from .vocabulary import Vocabulary
+
+    T = typing.TypeVar("T")
 else:
     import_on_use(globals(), "copy", "types", "typing", "collections.abc", ".._util.arguments")
     import_on_use(globals(), "..model.configuration", "..model.shrinking", "..model.specials")
@@ -32,11 +35,11 @@ else:
         globals(), "..formats", "..storage.atomic", "..model.editing", "..steps.compiling"
     )
     import_on_use(globals(), ".batches", ".budget", ".decoding", ".encoding", ".healing")
-    import_on_use(globals(), ".offsets", ".streaming", ".vocabulary")
+    import_on_use(globals(), ".chat", ".vocabulary")
 
 
 class Tokenizer(_native.TokenizerBase):
-    """A BPE tokenizer. Get one from `load` or `train`, or pass the bytes of a `.model` file.
+    """A tokenizer. Get one from `load` or `train`, or pass the bytes of a `.model` file.
 
     It is immutable and picklable, and safe to share across threads and `fork`.
     """
@@ -70,12 +73,19 @@ class Tokenizer(_native.TokenizerBase):
     def __repr__(self) -> str:
         return f"<bpecore.Tokenizer: {self.mode} mode, {self.vocab_size:,} tokens>"
 
+    def _kept(self, make: abc.Callable[[Any], T], argument: object) -> T:
+        """Return `make(argument)`, which one thread computes once while any others wait."""
+        if make not in self._cache:
+            # A forked child takes a lock of its own, since the parent's may have been held.
+            with self._cache.setdefault((make, os.getpid()), RLock()):
+                if make not in self._cache:
+                    self._cache[make] = make(argument)
+        kept: T = self._cache[make]
+        return kept
+
     @property
     def _vocabulary(self) -> Vocabulary:
-        if "vocabulary" not in self._cache:
-            self._cache.setdefault("vocabulary", vocabulary.Vocabulary(self._core))
-        found: Vocabulary = self._cache["vocabulary"]
-        return found
+        return self._kept(vocabulary.Vocabulary, self._core)
 
     @property
     def _model(self) -> Model:
@@ -84,8 +94,10 @@ class Tokenizer(_native.TokenizerBase):
     def _encoding(self, **options: Any) -> Encoding:
         return encoding.Encoding(self._core, self._vocabulary.specials, **options)
 
-    # `encode`, `count`, `decode` and `decode_bytes` are inherited from csrc/python/tokenizer.c.
-    # They answer the usual calls themselves, and pass any other to one of these four.
+    # ---- What csrc/python/tokenizer.c calls ----
+    #
+    # `encode`, `decode` and the like are inherited from there. Each answers the usual calls itself,
+    # and passes any other to the method here that has its name with an underscore.
 
     def _encode(self, text: str | bytes, **options: Any) -> list[int]:
         return self._encoding(**options).ids(text)
@@ -93,58 +105,54 @@ class Tokenizer(_native.TokenizerBase):
     def _count(self, text: str | bytes, **options: Any) -> int:
         return self._encoding(**options).count(text)
 
+    def _tokenize(self, text: str | bytes, **options: Any) -> list[encoding.Token]:
+        return self._encoding(**options).tokens(text)
+
+    def _encode_batch(self, texts: Any, *, threads: Any = None, **options: Any) -> batches.Batch:
+        return self._batch(*batches.encode_batch(self._encoding(**options), texts, threads))
+
     def _decode(self, ids: Any, *, errors: Any = "replace", **options: Any) -> str:
         return decoding.decode(self._core, ids, errors=errors, **options)
 
     def _decode_bytes(self, ids: Any, **options: Any) -> bytes:
         return decoding.decode_bytes(self._core, ids, **options)
 
+    @property
+    def _token_type(self) -> type:
+        return encoding.Token
+
+    def _batch(self, ids: _native.Numbers, offsets: _native.Numbers) -> batches.Batch:
+        return batches.Batch(ids, offsets, self)
+
     # ---- Text to ids ----
 
-    def encode_batch(
+    def encode_chat(
         self,
-        texts: abc.Iterable[str | bytes],
+        messages: abc.Sequence[abc.Mapping[str, typing.Any]],
         *,
-        threads: int | None = None,
-        bos: bool | str = False,
-        eos: bool | str = False,
-        allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
-        lossless: bool = False,
-        dropout: float = 0.0,
-        seed: int | None = None,
-    ) -> batches.Batch:
-        """Encode many texts, or a few huge ones, on `threads` threads (by default, every core).
+        add_generation_prompt: bool = False,
+        **variables: typing.Any,
+    ) -> list[int]:
+        """Return the ids of a conversation, as transformers' `apply_chat_template` does.
 
-        >>> gpt2.encode_batch(["hello", "hello world"])[1]
-        [31373, 995]
+        `add_generation_prompt` opens the assistant's turn. `variables` go to the template, such as
+        `tools`, and `chat_template` chooses one by name. Text in a message cannot forge a turn.
         """
-        encoding = self._encoding(
-            bos=bos,
-            eos=eos,
-            allowed_special=allowed_special,
-            lossless=lossless,
-            dropout=dropout,
-            seed=seed,
-        )
-        return batches.encode_batch(encoding, texts, threads, lambda: self.pad_id)
-
-    def tokenize(self, text: str | bytes, **options: typing.Any) -> list[offsets.Token]:
-        """Return each token with its place in `text`. The options are those of `encode`.
-
-        >>> gpt2.tokenize("hello world")[1]
-        Token(id=995, text='Ġworld', start=5, end=11)
-        """
-        return offsets.tokenize(self._encoding(**options), text, self._vocabulary.spell)
+        wanted = arguments.switch("add_generation_prompt", add_generation_prompt)
+        chats = self._kept(chat.Chats, self._vocabulary)
+        return chats.encode(messages, {**variables, "add_generation_prompt": wanted})
 
     def truncate(
         self,
         text: str,
         max_tokens: int,
+        keep: typing.Literal["start", "end"] = "start",
         *,
         allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
     ) -> str:
-        """Return the start of `text` that fits in `max_tokens`, reading no more than it needs."""
-        return budget.truncate(self._encoding(allowed_special=allowed_special), text, max_tokens)
+        """Return the start or the end of `text` that fits in `max_tokens`, reading little more."""
+        encoding = self._encoding(allowed_special=allowed_special)
+        return budget.truncate(encoding, text, max_tokens, keep)
 
     def chunk(
         self,
@@ -154,13 +162,24 @@ class Tokenizer(_native.TokenizerBase):
         *,
         allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
     ) -> list[str]:
-        """Split `text`, between words where possible, into parts that each fit in `max_tokens`.
+        """Split `text` into parts that each fit in `max_tokens`, where a reader would.
 
         Each part repeats up to `overlap` tokens of the one before. With none they join to `text`.
         """
-        return budget.chunk(
-            self._encoding(allowed_special=allowed_special), text, max_tokens, overlap
-        )
+        spans = self.chunk_spans(text, max_tokens, overlap, allowed_special=allowed_special)
+        return [text[start:end] for start, end in spans]
+
+    def chunk_spans(
+        self,
+        text: str,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        allowed_special: typing.Literal["all"] | abc.Collection[str] = (),
+    ) -> list[tuple[int, int]]:
+        """Return the start and the end in `text` of each part that `chunk` gives."""
+        encoding = self._encoding(allowed_special=allowed_special)
+        return budget.chunk_spans(encoding, text, max_tokens, overlap)
 
     def heal(
         self,
@@ -170,9 +189,7 @@ class Tokenizer(_native.TokenizerBase):
     ) -> healing.Healing:
         """Take back the end of a prompt that more text could tokenize differently."""
         encoding = self._encoding(allowed_special=allowed_special)
-        if "healing" not in self._cache:
-            self._cache["healing"] = healing.Candidates(self._vocabulary)
-        return healing.heal(self._cache["healing"], encoding, prompt)
+        return self._kept(healing.Healer, self._vocabulary).heal(encoding, prompt)
 
     # ---- Ids to text ----
 
@@ -193,9 +210,20 @@ class Tokenizer(_native.TokenizerBase):
             self.decode, rows, skip_special=skip_special, skip_invalid=skip_invalid, errors=errors
         )
 
-    def stream_decoder(self, *, skip_special: bool = False) -> streaming.StreamDecoder:
-        """Return a decoder that takes one id at a time. Its chunks join to what `decode` gives."""
-        return streaming.StreamDecoder(self._core, skip_special)
+    def stream_decoder(
+        self,
+        after: abc.Iterable[typing.SupportsIndex] = (),
+        stop: str | abc.Iterable[str] = (),
+        *,
+        skip_special: bool = False,
+        skip_invalid: bool = False,
+    ) -> decoding.StreamDecoder:
+        """Return a decoder that takes one id at a time. Its chunks join to what `decode` gives.
+
+        The stream continues the prompt whose ids are `after`, and gives none of its text. It ends
+        before the first `stop` string, and then has `stopped` set.
+        """
+        return decoding.stream_decoder(self._core, after, stop, skip_special, skip_invalid)
 
     # ---- The vocabulary ----
 
@@ -229,23 +257,17 @@ class Tokenizer(_native.TokenizerBase):
     @property
     def pad_id(self) -> int | None:
         """The id of the configuration's `pad_token`, or else of a special token `<pad>`."""
-        return self._role_id("pad_token")
+        return self._vocabulary.pad_id
 
     @property
     def unk_id(self) -> int | None:
         """The id of the configuration's `unk_token`, or else of the unknown token."""
-        return self._role_id("unk_token")
-
-    def _role_id(self, key: str) -> int | None:
-        if key not in self._cache:
-            self._cache[key] = configuration.role_id(self._model, key)
-        found: int | None = self._cache[key]
-        return found
+        return self._vocabulary.unk_id
 
     @property
     def config(self) -> abc.Mapping[str, typing.Any]:
         """What tokenizer_config.json says, under its own keys. `with_config` changes it."""
-        return types.MappingProxyType(copy.deepcopy(self._model.config))
+        return types.MappingProxyType(copy.deepcopy(self._vocabulary.config))
 
     @property
     def special_tokens(self) -> dict[str, int]:
@@ -260,18 +282,6 @@ class Tokenizer(_native.TokenizerBase):
         the one pair that makes it.
         """
         return list(self._vocabulary.merges)
-
-    def id_to_token(self, id: typing.SupportsIndex, /) -> str:
-        """Return a token as its ecosystem spells it: `▁the` or `Ġthe`."""
-        return self._vocabulary.spell(id)
-
-    def token_to_id(self, token: str, /) -> int | None:
-        """Return the id of the token that `id_to_token` spells this way, or None."""
-        return self._vocabulary.find(token)
-
-    def token_bytes(self, id: typing.SupportsIndex, /) -> bytes:
-        """Return the bytes that a token decodes to in the middle of a text."""
-        return self._vocabulary.decoded(id)
 
     # ---- Saving and editing ----
 

@@ -1,20 +1,34 @@
-"""Looking tokens up, and spelling them as their ecosystem does."""
+"""What a tokenizer knows of its model beyond the core: its plain data, merges and settings."""
 
 from __future__ import annotations
 
 from .._native import Core, lib, to_utf8
 from .._util import import_on_use
 from .._util.cached import cached_property
+from ..errors import ModelError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import SupportsIndex
+    import json
+    from typing import Any
 
     from .. import model
-    from ..model import alphabet, compact
+    from ..model import compact
     from . import merges
 else:
-    import_on_use(globals(), "..model", "..model.alphabet", "..model.compact", ".merges")
+    import_on_use(globals(), "json", "..model", "..model.compact", ".merges")
+
+
+def _json_object(name: str, text: bytes | None) -> dict[str, Any]:
+    if not text:
+        return {}
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError):
+        content = None
+    if not isinstance(content, dict):
+        raise ModelError(f"the model is damaged: its {name} is not a JSON object")
+    return content
 
 
 class Vocabulary:
@@ -50,36 +64,38 @@ class Vocabulary:
 
     @cached_property
     def specials(self) -> dict[str, int]:
-        return {self.spell(i): i for i in self.core.special_ids()}
+        return {self.core.engine.spell(i): i for i in self.core.special_ids()}
+
+    # These do without `model`, which takes many times as long to parse as the core takes to load.
 
     @cached_property
-    def _added(self) -> dict[str, int]:
-        """The tokens of a byte model that are spelled as plain text, not in GPT-2's alphabet."""
-        ids = [i for i, kind in enumerate(self.model.kinds) if kind == lib.BPE_USER_DEFINED]
-        return {self.spell(i): i for i in ids} | self.specials
+    def _settings(self) -> tuple[bytes | None, bytes | None, bytes, int]:
+        return self.core.engine.settings(self._data)
 
-    def spell(self, token: SupportsIndex) -> str:
-        text = self.core.token(token)
-        if self.core.byte_level and self.core.kind(token.__index__()) == lib.BPE_NORMAL:
-            return alphabet.spell(text)
-        return text.decode(errors="replace")
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return _json_object("config", self._settings[0])
 
-    def find(self, spelling: str) -> int | None:
-        if not isinstance(spelling, str):
-            raise TypeError(f"a token is spelled as a str, not {type(spelling).__name__}")
-        if not self.core.byte_level:
-            found = self.core.find(to_utf8(spelling))
-        elif spelling in self._added:
-            return self._added[spelling]
-        else:
-            found = self.core.find(alphabet.unspell(spelling) or b"")
-        return found if found is not None and self.spell(found) == spelling else None
+    def _configured_id(self, key: str) -> int | None:
+        name = self.config[key]
+        if not isinstance(name, str):
+            return None
+        return self.specials[name] if name in self.specials else self.core.find(to_utf8(name))
 
-    def decoded(self, token: SupportsIndex) -> bytes:
-        text = self.core.token(token)
-        kind = self.core.kind(token.__index__())
-        if kind == lib.BPE_BYTE:  # spelled as <0x0A>
-            return bytes([int(text[3:5], 16)])
-        if kind == lib.BPE_UNKNOWN:
-            return str(self.model.option("unk_surface")).encode(errors="surrogateescape")
-        return text if self.core.byte_level else text.replace("▁".encode(), b" ")
+    @cached_property
+    def pad_id(self) -> int | None:
+        if "pad_token" in self.config:
+            return self._configured_id("pad_token")
+        _, export_settings, pad_piece, _ = self._settings
+        padding = _json_object("export_settings", export_settings).get("padding")
+        name = padding.get("pad_token") if isinstance(padding, dict) else None
+        return self.specials.get(
+            name if isinstance(name, str) else pad_piece.decode(errors="replace")
+        )
+
+    @cached_property
+    def unk_id(self) -> int | None:
+        if "unk_token" in self.config:
+            return self._configured_id("unk_token")
+        *_, unk_id = self._settings
+        return None if unk_id < 0 else unk_id

@@ -86,6 +86,10 @@ ptrdiff_t bpe_decoder_feed(bpe_decoder *decoder, const uint32_t *ids, size_t cou
                            const char **text);
 void bpe_decoder_reset(bpe_decoder *decoder, uint32_t flags);
 
+/* Gives the bytes of a token that has others on both sides, before any denormalizing, with the
+ * space that it brings. The decoder must be reset before it takes a stream. */
+ptrdiff_t bpe_decode_inside(bpe_decoder *decoder, uint32_t id, const char **text);
+
 enum bpe_class {
     BPE_OTHER,
     BPE_UNASSIGNED,

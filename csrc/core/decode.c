@@ -238,6 +238,17 @@ void bpe_decoder_reset(bpe_decoder *d, uint32_t flags) {
     d->restored.size = 0;
 }
 
+ptrdiff_t bpe_decode_inside(bpe_decoder *d, uint32_t id, const char **text) {
+    unsigned joining = d->model->joining;
+    bpe_decoder_reset(d, BPE_RAW_BYTES);
+    d->started = true;
+    d->space_due = joining == BPE_JOIN_SPACES;
+    join_slowly(d, id);
+    if (d->space_due && joining == BPE_JOIN_SUFFIX) append_text(d, &d->joined, BPE_LITERAL(" "));
+    *text = (const char *)d->joined.data;
+    return d->error ? d->error : (ptrdiff_t)d->joined.size;
+}
+
 ptrdiff_t bpe_decoder_push(bpe_decoder *d, uint32_t id, const char **text) {
     *text = "";
     if (bpe_token_kind(d->model, id) < 0) return BPE_ERROR_ID;

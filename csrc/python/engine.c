@@ -14,7 +14,7 @@ glue_worker *glue_borrow_worker(glue_engine *engine) {
         PyErr_NoMemory();
         return NULL;
     }
-    worker->ints.count = bpe_vocab_size(engine->model);
+    worker->ints.count = worker->spellings.count = bpe_vocab_size(engine->model);
     return worker;
 }
 
@@ -35,17 +35,8 @@ void glue_return_worker(glue_engine *engine, glue_worker *worker) {
     Py_END_CRITICAL_SECTION();
 }
 
-/* token(id): as the file spells it, or None. */
-static PyObject *engine_token(PyObject *self, PyObject *number) {
-    const bpe_model *model = ((glue_engine *)self)->model;
-    size_t given = (size_t)PyNumber_AsSsize_t(number, NULL);
-    if (PyErr_Occurred()) return NULL;
-    uint32_t id = (uint32_t)BPE_MIN(given, GLUE_NO_ID);
-    ptrdiff_t size = bpe_id_to_token(model, id, NULL, 0);
-    if (size < 0) Py_RETURN_NONE;
-    PyObject *token = PyBytes_FromStringAndSize(NULL, size);
-    if (token) bpe_id_to_token(model, id, PyBytes_AS_STRING(token), (size_t)size);
-    return token;
+static PyObject *engine_spell(PyObject *self, PyObject *number) {
+    return glue_id_to_token((glue_engine *)self, number);
 }
 
 static PyObject *engine_uses_simd(PyObject *self, PyObject *Py_UNUSED(nothing)) {
@@ -77,7 +68,8 @@ static void engine_dealloc(PyObject *self) {
         glue_worker *worker = engine->idle;
         engine->idle = worker->next;
         bpe_encoder_free(worker->encoder);
-        glue_release_ints(&worker->ints);
+        glue_release_table(&worker->ints);
+        glue_release_table(&worker->spellings);
         release_scratch(worker);
         free(worker);
     }
@@ -90,7 +82,9 @@ static PyMethodDef methods[] = {
     {"encode_texts", glue_engine_encode_texts, METH_VARARGS, NULL},
     {"encode_block", glue_engine_encode_block, METH_VARARGS, NULL},
     {"decode", glue_engine_decode, METH_VARARGS, NULL},
-    {"token", engine_token, METH_O, NULL},
+    {"spell", engine_spell, METH_O, NULL},
+    {"refuse", glue_engine_refuse, METH_VARARGS, NULL},
+    {"settings", glue_engine_settings, METH_VARARGS, NULL},
     {"uses_simd", engine_uses_simd, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -10,9 +10,9 @@
 
 typedef struct glue_worker {
     struct glue_worker *next;
-    bpe_encoder *encoder; /* each of these three is made on first use */
+    bpe_encoder *encoder; /* each of these four is made on first use */
     bpe_decoder *decoder;
-    glue_ints ints;
+    glue_table ints, spellings;
     bpe_buffer utf8, ids, texts; /* scratch */
 } glue_worker;
 
@@ -36,19 +36,53 @@ void glue_return_worker(glue_engine *engine, glue_worker *worker);
 
 /* ---- encoding.c ---- */
 
-typedef enum { GLUE_AS_IDS, GLUE_AS_COUNT, GLUE_AS_SPANS } glue_form;
+typedef enum { GLUE_AS_IDS, GLUE_AS_COUNT, GLUE_AS_SPANS, GLUE_AS_TOKENS } glue_form;
 
 typedef struct {
     bpe_options options;
     int bos, eos; /* the ids to put before and after a document, or -1 */
     glue_form form;
+    PyObject *token_type; /* for GLUE_AS_TOKENS */
 } glue_request;
 
 PyObject *glue_encode(glue_engine *engine, PyObject *text, const glue_request *request);
 
+/* Encodes a list that no other thread has, and returns a tuple of two Numbers: the ids, and 0
+ * followed by where each text's ids end. `size` is the sum of the texts' lengths. */
+PyObject *glue_encode_list(glue_engine *engine, PyObject *texts, size_t size,
+                           const glue_request *request);
+
 PyObject *glue_engine_encode(PyObject *self, PyObject *args);
 PyObject *glue_engine_encode_texts(PyObject *self, PyObject *args);
 PyObject *glue_engine_encode_block(PyObject *self, PyObject *args);
+
+/* ---- offsets.c ---- */
+
+/* Changes offsets into a str's UTF-8 to offsets into the str, rounding down. The thread need not be
+ * attached. */
+void glue_count_in_characters(PyObject *str, bpe_token *tokens, size_t count);
+
+/* Each token's id, start and end as int64s, in one bytes object. */
+PyObject *glue_span_bytes(const bpe_token *tokens, size_t count);
+
+/* The worker's first `count` tokens, as a list of the named tuple `type`. */
+PyObject *glue_token_list(const glue_engine *engine, glue_worker *worker, PyObject *type,
+                          size_t count);
+
+/* ---- vocabulary.c ---- */
+
+/* A new reference to the spelling of an id that has a token. */
+PyObject *glue_spelling(const glue_engine *engine, glue_worker *worker, uint32_t id);
+
+/* Raises the ValueError for an integer that is no token's id, and returns NULL. */
+PyObject *glue_no_token(const glue_engine *engine, PyObject *number);
+
+PyObject *glue_id_to_token(glue_engine *engine, PyObject *number);
+PyObject *glue_token_bytes(glue_engine *engine, PyObject *number);
+PyObject *glue_token_to_id(glue_engine *engine, PyObject *str);
+
+PyObject *glue_engine_refuse(PyObject *self, PyObject *args);
+PyObject *glue_engine_settings(PyObject *self, PyObject *args);
 
 /* ---- decoding.c ---- */
 

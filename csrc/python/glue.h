@@ -53,6 +53,12 @@ typedef struct {
 
 extern PyType_Spec glue_numbers_spec;
 
+/* Makes an empty one with room for `room` items. */
+glue_numbers *glue_numbers_new(PyTypeObject *type, size_t item_size, size_t room);
+
+/* Gives back the room that was not used, if it can. */
+void glue_numbers_trim(glue_numbers *numbers);
+
 /* A hint that about `size` bytes will be appended. */
 void glue_numbers_expect(glue_numbers *numbers, size_t size);
 
@@ -83,25 +89,40 @@ void glue_make_from_utf8_shuffles(glue_shuffles *shuffles);
 
 /* ---- lists.c: ids to Python lists and back ---- */
 
-/* An ordinary int for each id, made when that id is first listed. */
+/* An object for each id, made when that id first needs one. */
 typedef struct {
-    PyObject **by_id;
+    PyObject **by_id; /* NULL until the table is opened */
     size_t count;
-} glue_ints;
+} glue_table;
+
+/* False with an exception if memory runs out. */
+BPE_INLINE bool glue_open_table(glue_table *table) {
+    if (!table->by_id) table->by_id = calloc(table->count, sizeof *table->by_id);
+    if (!table->by_id) PyErr_NoMemory();
+    return table->by_id != NULL;
+}
+void glue_release_table(glue_table *table);
+
+/* Any number as an int. One that is small enough comes from an open table of ints. */
+BPE_INLINE PyObject *glue_int(glue_table *ints, size_t number) {
+    if (number >= ints->count) return PyLong_FromSize_t(number);
+    if (BPE_RARELY(!ints->by_id[number])) ints->by_id[number] = PyLong_FromSize_t(number);
+    return Py_XNewRef(ints->by_id[number]);
+}
 
 /* Every id must be below `ints->count`. */
-PyObject *glue_id_list(glue_ints *ints, const uint32_t *ids, size_t count);
-void glue_release_ints(glue_ints *ints);
-
-PyObject *glue_span_list(const bpe_token *tokens, size_t count);
+PyObject *glue_id_list(glue_table *ints, const uint32_t *ids, size_t count);
 
 /* Reads a list or a tuple into the start of `ids`, and returns the count or an error code. An int
  * that does not fit becomes GLUE_NO_ID, and an item of any other type is BPE_ERROR_ID. */
 ptrdiff_t glue_read_ids(PyObject *sequence, bpe_buffer *ids);
 #define GLUE_NO_ID UINT32_MAX
 
-/* ---- engine.c, tokenizer.c ---- */
+/* Reads one integer of any type in that way. False with an exception if it is none. */
+bool glue_read_id(PyObject *number, uint32_t *id);
 
-extern PyType_Spec glue_engine_spec, glue_tokenizer_spec;
+/* ---- engine.c, tokenizer.c, rows.c, stream.c ---- */
+
+extern PyType_Spec glue_engine_spec, glue_tokenizer_spec, glue_rows_spec, glue_stream_spec;
 
 #endif

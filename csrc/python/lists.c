@@ -8,14 +8,13 @@
 enum { FETCHED_AHEAD = 64 };
 
 /* Makes the int of an id that has none yet. The table owns the reference. */
-BPE_OUTLINE static PyObject *make_int(glue_ints *ints, uint32_t id) {
+BPE_OUTLINE static PyObject *make_int(glue_table *ints, uint32_t id) {
     ints->by_id[id] = PyLong_FromUnsignedLong(id);
     return ints->by_id[id];
 }
 
-PyObject *glue_id_list(glue_ints *ints, const uint32_t *ids, size_t count) {
-    if (!ints->by_id) ints->by_id = calloc(ints->count, sizeof *ints->by_id);
-    if (!ints->by_id) return PyErr_NoMemory();
+PyObject *glue_id_list(glue_table *ints, const uint32_t *ids, size_t count) {
+    if (!glue_open_table(ints)) return NULL;
     PyObject **by_id = ints->by_id;
     /* A rare id's int has left the processor's cache. Let those come while the list is made. */
     for (size_t i = 0; i < BPE_MIN(count, FETCHED_AHEAD); i++) BPE_PREFETCH(by_id[ids[i]]);
@@ -35,26 +34,11 @@ PyObject *glue_id_list(glue_ints *ints, const uint32_t *ids, size_t count) {
     return list;
 }
 
-void glue_release_ints(glue_ints *ints) {
-    if (!ints->by_id) return;
-    for (size_t id = 0; id < ints->count; id++) Py_XDECREF(ints->by_id[id]);
-    free(ints->by_id);
-    ints->by_id = NULL;
-}
-
-PyObject *glue_span_list(const bpe_token *tokens, size_t count) {
-    PyObject *list = PyList_New((Py_ssize_t)count);
-    if (!list) return NULL;
-    for (size_t i = 0; i < count; i++) {
-        PyObject *span = Py_BuildValue("Inn", tokens[i].id, (Py_ssize_t)tokens[i].start,
-                                       (Py_ssize_t)tokens[i].end);
-        if (!span) {
-            Py_DECREF(list);
-            return NULL;
-        }
-        PyList_SET_ITEM(list, (Py_ssize_t)i, span);
-    }
-    return list;
+void glue_release_table(glue_table *table) {
+    if (!table->by_id) return;
+    for (size_t id = 0; id < table->count; id++) Py_XDECREF(table->by_id[id]);
+    free(table->by_id);
+    table->by_id = NULL;
 }
 
 /* The value of an int as an id. Nearly every id is one digit, which can be read without a call. */
@@ -71,6 +55,14 @@ BPE_INLINE uint32_t id_of(PyObject *number) {
     int overflow; /* which also makes the value -1 */
     long value = PyLong_AsLongAndOverflow(number, &overflow);
     return (uint32_t)BPE_MIN((unsigned long)value, GLUE_NO_ID);
+}
+
+bool glue_read_id(PyObject *number, uint32_t *id) {
+    PyObject *integer = PyLong_CheckExact(number) ? Py_NewRef(number) : PyNumber_Index(number);
+    if (!integer) return false;
+    *id = id_of(integer);
+    Py_DECREF(integer);
+    return true;
 }
 
 /* This runs no Python code, so nothing can change the sequence meanwhile. */

@@ -64,9 +64,12 @@ static int fill_module(PyObject *module) {
     if (!state->engine_type) return -1;
     state->numbers_type = add_type(module, &glue_numbers_spec);
     if (!state->numbers_type) return -1;
-    PyTypeObject *tokenizer_type = add_type(module, &glue_tokenizer_spec);
-    if (!tokenizer_type) return -1;
-    Py_DECREF(tokenizer_type);
+    PyType_Spec *base_classes[] = {&glue_tokenizer_spec, &glue_rows_spec, &glue_stream_spec};
+    for (size_t i = 0; i < sizeof base_classes / sizeof *base_classes; i++) {
+        PyTypeObject *type = add_type(module, base_classes[i]);
+        if (!type) return -1;
+        Py_DECREF(type);
+    }
     return 0;
 }
 

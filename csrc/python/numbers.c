@@ -18,18 +18,23 @@ void glue_numbers_expect(glue_numbers *numbers, size_t size) {
     numbers->paged = items->capacity;
 }
 
+glue_numbers *glue_numbers_new(PyTypeObject *type, size_t item_size, size_t room) {
+    glue_numbers *numbers = (glue_numbers *)type->tp_alloc(type, 0);
+    if (!numbers) return NULL;
+    numbers->item_size = item_size;
+    if (bpe_reserve(&numbers->items, room, item_size)) return numbers;
+    Py_DECREF(numbers);
+    PyErr_NoMemory();
+    return NULL;
+}
+
 /* Numbers(item_size, room) */
 static PyObject *numbers_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     Py_ssize_t item_size, room;
     if (!PyArg_ParseTuple(args, "nn", &item_size, &room)) return NULL;
     if (item_size != sizeof(uint32_t) && item_size != sizeof(uint64_t))
         return PyErr_Format(PyExc_ValueError, "an item has 4 or 8 bytes, not %zd", item_size);
-    glue_numbers *numbers = (glue_numbers *)type->tp_alloc(type, 0);
-    if (!numbers) return NULL;
-    numbers->item_size = (size_t)item_size;
-    if (bpe_reserve(&numbers->items, (size_t)room, numbers->item_size)) return (PyObject *)numbers;
-    Py_DECREF(numbers);
-    return PyErr_NoMemory();
+    return (PyObject *)glue_numbers_new(type, (size_t)item_size, (size_t)room);
 }
 
 static void numbers_dealloc(PyObject *self) {
@@ -86,15 +91,17 @@ static PyObject *numbers_clear(PyObject *self, PyObject *Py_UNUSED(nothing)) {
     Py_RETURN_NONE;
 }
 
-/* trim(): gives back the room that was not used, if it can. */
-static PyObject *numbers_trim(PyObject *self, PyObject *Py_UNUSED(nothing)) {
-    glue_numbers *numbers = (glue_numbers *)self;
+void glue_numbers_trim(glue_numbers *numbers) {
     size_t capacity = numbers->items.size + 1; /* realloc may free a block of size 0 */
     uint8_t *data = numbers->exports ? NULL : realloc(numbers->items.data, capacity);
     if (data) {
         numbers->items.data = data;
         numbers->items.capacity = capacity;
     }
+}
+
+static PyObject *numbers_trim(PyObject *self, PyObject *Py_UNUSED(nothing)) {
+    glue_numbers_trim((glue_numbers *)self);
     Py_RETURN_NONE;
 }
 

@@ -1,4 +1,4 @@
-/* TokenizerBase, from which bpecore.Tokenizer inherits encode, count, decode and decode_bytes.
+/* TokenizerBase, from which bpecore.Tokenizer inherits the calls that an app makes most often.
  *
  * Entering a Python function that has keyword defaults costs as much as encoding a short line, so
  * these methods read the usual values of their options themselves. Any other call, and any that the
@@ -135,7 +135,7 @@ static bool read_allowed(const bpe_model *model, PyObject *value, uint32_t ids[M
     return false;
 }
 
-/* ---- encode and count ---- */
+/* ---- encode, count and tokenize ---- */
 
 enum { TEXT, BOS, EOS, ALLOWED_SPECIAL, LOSSLESS, DROPOUT, SEED, ENCODE_ARGUMENTS };
 static const char *const encode_names[ENCODE_ARGUMENTS] = {
@@ -156,16 +156,24 @@ BPE_INLINE bool read_request(const bpe_model *model, PyObject *const *values,
            read_allowed(model, values[ALLOWED_SPECIAL], allowed, &request->options);
 }
 
+/* An exception from a regex that Python runs must not lead to a second try. */
+BPE_INLINE bool may_try(const glue_engine *engine) {
+    return engine && !(engine->traits & BPE_TRAIT_USES_ENGINE);
+}
+
 static PyObject *encode_as(glue_form form, const char *method, const method_call *call) {
     PyObject *values[ENCODE_ARGUMENTS] = {NULL};
     if (!match_arguments(call, method, encode_names, ENCODE_ARGUMENTS, values)) return NULL;
     glue_engine *engine = ((tokenizer *)call->self)->engine;
     glue_request request = {.form = form};
     uint32_t allowed[MOST_ALLOWED];
-    /* An exception from a regex that Python runs must not lead to a second try. */
-    if (engine && !(engine->traits & BPE_TRAIT_USES_ENGINE) &&
-        read_request(engine->model, values, allowed, &request)) {
+    if (may_try(engine) && read_request(engine->model, values, allowed, &request)) {
+        if (form == GLUE_AS_TOKENS) {
+            request.token_type = PyObject_GetAttrString(call->self, "_token_type");
+            if (!request.token_type) return NULL;
+        }
         PyObject *result = glue_encode(engine, values[TEXT], &request);
+        Py_XDECREF(request.token_type);
         if (result || !was_refused(engine)) return result;
     }
     return call_general_method(call, method);
@@ -202,6 +210,82 @@ PyDoc_STRVAR(count_doc,
 static PyObject *tokenizer_count(PyObject *self, PyObject *const *args, Py_ssize_t count,
                                  PyObject *keywords) {
     return encode_as(GLUE_AS_COUNT, "count", &(method_call){self, args, count, keywords});
+}
+
+PyDoc_STRVAR(tokenize_doc,
+             "tokenize" ENCODE_SIGNATURE
+             "Return each token with its place in `text`. The options are those of `encode`.\n"
+             "\n"
+             ">>> gpt2.tokenize(\"hello world\")[1]\n"
+             "Token(id=995, text='\xc4\xa0world', start=5, end=11)\n");
+
+static PyObject *tokenizer_tokenize(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                                    PyObject *keywords) {
+    return encode_as(GLUE_AS_TOKENS, "tokenize", &(method_call){self, args, count, keywords});
+}
+
+/* ---- encode_batch ---- */
+
+enum { THREADS = ENCODE_ARGUMENTS, BATCH_ARGUMENTS };
+static const char *const batch_names[BATCH_ARGUMENTS] = {
+    "texts", "bos", "eos", "allowed_special", "lossless", "dropout", "seed", "threads",
+};
+
+/* Up to these sizes the general method would start no thread either. */
+enum { MOST_CHARACTERS = 1 << 18, MOST_TEXTS = 1 << 15 };
+
+static bool read_threads(PyObject *value) {
+    if (!value || value == Py_None) return true;
+    int overflow;
+    return PyLong_CheckExact(value) && PyLong_AsLongAndOverflow(value, &overflow) > 0;
+}
+
+/* Adds up the lengths of a list's texts. */
+static bool read_texts(PyObject *list, size_t *size) {
+    *size = 0;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list) && *size <= MOST_CHARACTERS; i++) {
+        PyObject *text = PyList_GET_ITEM(list, i);
+        if (!PyUnicode_CheckExact(text) && !PyBytes_CheckExact(text)) return false;
+        *size += (size_t)PyObject_Size(text);
+    }
+    return *size <= MOST_CHARACTERS;
+}
+
+PyDoc_STRVAR(
+    encode_batch_doc,
+    "encode_batch($self, /, texts, *, threads=None, bos=False, eos=False, allowed_special=(), "
+    "lossless=False, dropout=0.0, seed=None)\n--\n\n"
+    "Encode many texts, or a few huge ones, on `threads` threads (by default, every core).\n"
+    "\n"
+    ">>> gpt2.encode_batch([\"hello\", \"hello world\"])[1]\n"
+    "[31373, 995]\n");
+
+static PyObject *tokenizer_encode_batch(PyObject *self, PyObject *const *args, Py_ssize_t count,
+                                        PyObject *keywords) {
+    const method_call call = {self, args, count, keywords};
+    PyObject *values[BATCH_ARGUMENTS] = {NULL};
+    if (!match_arguments(&call, "encode_batch", batch_names, BATCH_ARGUMENTS, values)) return NULL;
+    glue_engine *engine = ((tokenizer *)self)->engine;
+    glue_request request = {.form = GLUE_AS_IDS};
+    uint32_t allowed[MOST_ALLOWED];
+    PyObject *given = values[TEXT];
+    bool is_usual = may_try(engine) && (PyList_CheckExact(given) || PyTuple_CheckExact(given)) &&
+                    PyObject_Size(given) <= MOST_TEXTS && read_threads(values[THREADS]) &&
+                    read_request(engine->model, values, allowed, &request);
+    if (!is_usual) return call_general_method(&call, "encode_batch");
+
+    PyObject *texts = PySequence_List(given); /* a copy, which no other thread can change */
+    if (!texts) return NULL;
+    size_t size;
+    is_usual = read_texts(texts, &size);
+    PyObject *arrays = is_usual ? glue_encode_list(engine, texts, size, &request) : NULL;
+    Py_DECREF(texts);
+    if (!arrays)
+        return !is_usual || was_refused(engine) ? call_general_method(&call, "encode_batch") : NULL;
+    PyObject *batch = PyObject_CallMethod(self, "_batch", "OO", PyTuple_GET_ITEM(arrays, 0),
+                                          PyTuple_GET_ITEM(arrays, 1));
+    Py_DECREF(arrays);
+    return batch;
 }
 
 /* ---- decode and decode_bytes ---- */
@@ -269,6 +353,38 @@ static PyObject *tokenizer_decode_bytes(PyObject *self, PyObject *const *args, P
     return decode_as(false, "decode_bytes", &(method_call){self, args, count, keywords});
 }
 
+/* ---- The vocabulary ---- */
+
+BPE_INLINE PyObject *look_up(PyObject *self, PyObject *(*find)(glue_engine *, PyObject *),
+                             PyObject *key) {
+    glue_engine *engine = ((tokenizer *)self)->engine;
+    if (engine) return find(engine, key);
+    return PyErr_Format(PyExc_TypeError, "this Tokenizer has no model: call its __init__");
+}
+
+PyDoc_STRVAR(id_to_token_doc,
+             "id_to_token($self, id, /)\n--\n\n"
+             "Return a token as its ecosystem spells it: `\xe2\x96\x81the` or `\xc4\xa0the`.");
+
+static PyObject *tokenizer_id_to_token(PyObject *self, PyObject *id) {
+    return look_up(self, glue_id_to_token, id);
+}
+
+PyDoc_STRVAR(token_to_id_doc,
+             "token_to_id($self, token, /)\n--\n\n"
+             "Return the id of the token that `id_to_token` spells this way, or None.");
+
+static PyObject *tokenizer_token_to_id(PyObject *self, PyObject *token) {
+    return look_up(self, glue_token_to_id, token);
+}
+
+PyDoc_STRVAR(token_bytes_doc, "token_bytes($self, id, /)\n--\n\n"
+                              "Return the bytes that a token decodes to in the middle of a text.");
+
+static PyObject *tokenizer_token_bytes(PyObject *self, PyObject *id) {
+    return look_up(self, glue_token_bytes, id);
+}
+
 /* ---- The type ---- */
 
 /* __init__(engine). A second call is refused, since another thread may be using the first engine.
@@ -298,8 +414,13 @@ static void tokenizer_dealloc(PyObject *self) {
 static PyMethodDef methods[] = {
     {"encode", FAST_METHOD(tokenizer_encode), encode_doc},
     {"count", FAST_METHOD(tokenizer_count), count_doc},
+    {"tokenize", FAST_METHOD(tokenizer_tokenize), tokenize_doc},
+    {"encode_batch", FAST_METHOD(tokenizer_encode_batch), encode_batch_doc},
     {"decode", FAST_METHOD(tokenizer_decode), decode_doc},
     {"decode_bytes", FAST_METHOD(tokenizer_decode_bytes), decode_bytes_doc},
+    {"id_to_token", tokenizer_id_to_token, METH_O, id_to_token_doc},
+    {"token_to_id", tokenizer_token_to_id, METH_O, token_to_id_doc},
+    {"token_bytes", tokenizer_token_bytes, METH_O, token_bytes_doc},
     {NULL, NULL, 0, NULL},
 };
 

@@ -1,4 +1,4 @@
-"""`encode`, `count` and `decode` are methods in C. Their twins are the general ones in Python."""
+"""`encode`, `decode` and the like are methods in C. Their twins are the general ones in Python."""
 
 import inspect
 import pickle
@@ -56,6 +56,10 @@ def test_encoding_equals_the_general_method(name, data, options):
     ids = outcome(tok._encode, text, **options)
     assert outcome(tok.encode, text, **options) == outcome(tok.encode, text=text, **options) == ids
     assert outcome(tok.count, text, **options) == (len(ids) if isinstance(ids, list) else ids)
+    assert outcome(tok.tokenize, text, **options) == outcome(tok._tokenize, text, **options)
+    texts = [text, "", b"the", text]
+    batch = outcome(tok._encode_batch, texts, **options)
+    assert outcome(tok.encode_batch, texts, threads=2, **options) == batch
 
 
 @each_kind
@@ -81,7 +85,13 @@ def test_the_usual_options_run_no_python_code(name):
             method(b"a <s>", allowed_special={"<s>", "</s>"}, lossless=True, dropout=0.0, seed=None)
         tok.decode([300, -100], skip_special=True, skip_invalid=True, errors="ignore")
         tok.decode_bytes((300, 301))
+        tok.token_to_id(tok.id_to_token(300)), tok.token_bytes(300), stream.push(300)
+        list(batch), batch[-1], batch[::-1]
 
+    stream, batch = tok.stream_decoder(stop="end"), tok.encode_batch(["a", "b"])
+    tok.tokenize("a")  # which imports its type
+    assert python_calls(lambda: tok.tokenize("a b c", bos=True)) == ["_token_type"]
+    assert python_calls(lambda: tok.encode_batch(["a", "b"], eos=True)) == ["_batch", "__init__"]
     assert python_calls(usual) == []
     assert "_encode" in python_calls(lambda: tok.encode("a", dropout=0.5))
 

@@ -154,6 +154,26 @@ def test_padding_never_reads_outside_the_ids(offsets):
     batch = bpecore.Batch(np.array([7, 8], np.uint32), np.array(offsets, np.uint64))
     with pytest.raises(ValueError, match="damaged"):
         batch.padded(pad_id=0)
+    with pytest.raises(ValueError, match="damaged"):
+        list(batch)
+
+
+def test_rows_are_read_as_a_list_reads_them():
+    batch = zoo.get("gpt2").encode_batch(["a", "", "b c", "d"])
+    np.asarray(batch.ids)[0] = 2**32 - 1  # past the vocabulary
+    rows = [[2**32 - 1], [], zoo.get("gpt2").encode("b c"), [100]]
+    for copy in (batch, pickle.loads(pickle.dumps(batch))):
+        assert list(copy) == rows and list(reversed(copy)) == rows[::-1]
+        for key in (0, -1, np.int8(2), slice(1, None), slice(None, None, -2), slice(9, 2**70)):
+            assert copy[key] == rows[key]
+        for key, error in (
+            (4, IndexError),
+            (-5, IndexError),
+            (2**70, IndexError),
+            ("0", TypeError),
+        ):
+            with pytest.raises(error):
+                copy[key]
 
 
 # ---- Back to texts ----

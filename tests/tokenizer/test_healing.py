@@ -2,16 +2,34 @@
 
 import pickle
 import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 import zoo
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bpecore.model import Kind
+import bpecore
+from bpecore.model import Added, Kind
+from bpecore.tokenizer.healing import Healer
 
 few = settings(max_examples=settings().max_examples // 3)
-PARTS = [*"aAsle'  \n\n1./中", "the", " in", "<s>", "<u>", "<|end|>", "a b", "'ll", "é", "🦊", "文"]
+PARTS = [
+    *"aAsle'  \n\n1./中",
+    "the",
+    " in",
+    "<s>",
+    "<u>",
+    "<unk>",
+    "<|end|>",
+    "a b",
+    "'ll",
+    "é",
+    "🦊",
+    "文",
+]
 
 
 def check_every_cut(tok, text, allowed=()):
@@ -20,7 +38,8 @@ def check_every_cut(tok, text, allowed=()):
         ids, prefix, following = tok.heal(text[:cut], allowed_special=allowed)
         assert whole[: len(ids)] == ids, (text, cut)
         if prefix and tok.decode_bytes(whole).startswith(tok.decode_bytes(ids) + prefix):
-            assert whole[len(ids)] in following or tok._core.kind(whole[len(ids)]) == Kind.UNKNOWN
+            is_unknown = tok._core.kind(whole[len(ids)]) == Kind.UNKNOWN
+            assert whole[len(ids)] in following or is_unknown, (text, cut)
 
 
 @pytest.mark.parametrize("name", [name for name in zoo.NAMES if name not in zoo.BERT_LIKE])
@@ -88,3 +107,54 @@ def test_a_healing_is_a_plain_tuple_that_refuses_other_ids():
     assert pickle.loads(pickle.dumps(healing)).after(tok.token_to_id("▁t")).prefix == b"h"
     with pytest.raises(ValueError, match="not allowed here"):
         healing.after(tok.token_to_id("a"))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [(r"-+|\w+|\s+|.", "a --- b"), (r"<<=|\.\.\.|\w+|\s+|.", "a <<= ... b"), (r"ab=\d|.", "ab=1")],
+)
+def test_a_custom_pattern_may_join_any_characters(pattern, text):
+    tok = bpecore.train(
+        texts=[text, "-- << .. ab"] * 9, vocab_size=270, mode="byte", pattern=r"\S+|\s+",
+        hard_vocab_limit=False,
+    )  # fmt: skip
+    tok = bpecore.Tokenizer(replace(tok._model, patterns=[pattern]).to_bytes())
+    check_every_cut(tok, text)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "o200k", "unsplit", "llama", "metaspace", "unigram"])
+def test_added_tokens_that_strip_spaces_or_stand_alone(name):
+    rng, names = random.Random(name), ["<m>", "<m>x", "<mask>", "ing", "e<"]
+    base = zoo.get(name).with_tokens(names)
+    flags = [
+        Added(0),
+        Added.LSTRIP,
+        Added.RSTRIP,
+        Added.SINGLE_WORD,
+        Added.LSTRIP | Added.SINGLE_WORD,
+    ]
+    for _ in range(6):
+        added = {base.encode(text)[-1]: rng.choice(flags) for text in names}
+        tok = bpecore.Tokenizer(replace(base._model, added=base._model.added | added).to_bytes())
+        for _ in range(12):
+            parts = rng.choices([*names, *"  \n\tas.", "the", " th", "r"], k=6)
+            check_every_cut(tok, "".join(parts))
+
+
+def test_threads_that_all_make_the_first_call_share_one_sort(monkeypatch):
+    tok, made, build = bpecore.Tokenizer(zoo.get("llama").to_bytes()), [], Healer.__init__
+
+    def slowly(*arguments):
+        made.append(time.sleep(0.05))
+        build(*arguments)
+
+    monkeypatch.setattr(Healer, "__init__", slowly)
+    with ThreadPoolExecutor(32) as pool:
+        assert len({result.prefix for result in pool.map(tok.heal, ["of th"] * 32)}) == 1
+    assert len(made) == 1
+
+
+@pytest.mark.parametrize("name", zoo.BERT_LIKE)
+def test_a_model_whose_tokens_do_not_spell_the_prompt_is_refused(name):
+    with pytest.raises(ValueError, match="heal needs tokens that spell the prompt"):
+        zoo.get(name).heal("of th")

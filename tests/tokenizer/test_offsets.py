@@ -1,10 +1,15 @@
 """tokenize: each token's place in the caller's text."""
 
+import pickle
+import re
+
 import pytest
 import reference
 import zoo
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import bpecore
 
 few = settings(max_examples=settings().max_examples // 3)
 
@@ -50,3 +55,26 @@ def test_offsets_go_through_normalization_and_surrogate_pairs(name, word):
     text = f"ﬁ   e\u0301\ud83d\ude42 {word}"
     last = zoo.get(name).tokenize(text)[-1]
     assert (last.text[1:], text[last.start : last.end]) == ("the", f" {word}")
+
+
+@pytest.mark.parametrize("name", ["gpt2", "llama"])
+@given(st.text(st.sampled_from("aé中🦊 \ud83e\udd8a")))
+def test_characters_are_counted_as_the_str_has_them(name, text):
+    tok = zoo.get(name)
+    characters = re.findall("[\ud800-\udbff][\udc00-\udfff]|.", text)
+    indexes, raw = [], b""
+    for number, character in enumerate(characters):
+        data = character.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+        indexes += [len("".join(characters[:number]))] * len(data)
+        raw += data
+    indexes.append(len(text))
+    expected = [(i, name, indexes[a], indexes[b]) for i, name, a, b in tok.tokenize(raw)]
+    assert tok.tokenize(text) == expected
+
+
+def test_a_token_is_an_ordinary_named_tuple():
+    tokens = zoo.get("gpt2").tokenize("of the" * 400)  # its offsets pass the table of ints
+    last = tokens[-1]
+    assert last == (last.id, "Ġthe", 2396, 2400) and type(last) is bpecore.Token
+    assert hash(last) == hash(tuple(last)) and last._replace(id=1)._asdict()["id"] == 1
+    assert pickle.loads(pickle.dumps(tokens)) == tokens

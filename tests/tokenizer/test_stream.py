@@ -4,11 +4,12 @@ import random
 
 import pytest
 import zoo
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bpecore
 
+few = settings(max_examples=settings().max_examples // 3)
 # Low ids are specials and single bytes; these are the bytes that start and continue characters.
 IDS = st.lists(st.integers(0, 799) | st.integers(0x80, 0xF8) | st.sampled_from([0, 1, 2, 32, 799]))
 
@@ -77,3 +78,81 @@ def test_streaming_llama_2(published):
     ids = [748, 29871, 243, 162, 169, 141]
     assert [*map(stream.push, ids), stream.flush()] == ["go", " ", "", "", "", "🦊", ""]
     assert list(map(stream.push_bytes, ids)) == [b"go", b" ", b"\xf0", b"\x9f", b"\xa6", b"\x8a"]
+
+
+# ---- Prompts, stop strings and invalid ids ----
+
+
+def before_first(stops, text):
+    return text[: min((text.index(stop) for stop in stops if stop in text), default=len(text))]
+
+
+def test_a_stream_continues_its_prompt(published):
+    tok = published("llama2.model")
+    stream = tok.stream_decoder(after=tok.encode("Once upon"))
+    for _ in range(2):
+        assert streamed(stream, [tok.token_to_id("▁time")]) == [" time", ""]
+    *start, last = tok.encode("🦊")
+    assert tok.stream_decoder(after=start).push(last) == "🦊"
+
+
+@pytest.mark.parametrize("name", zoo.NAMES)
+@few
+@given(data=st.data(), prompt=IDS, ids=IDS, skip=st.booleans())
+def test_the_text_is_decodes_from_the_prompt_to_the_first_stop(name, data, prompt, ids, skip):
+    tok = zoo.get(name)
+    shown = "".join(map(tok.stream_decoder(skip_special=skip).push, prompt))
+    text = tok.decode(prompt + ids, skip_special=skip).removeprefix(shown)
+    slices = st.builds(lambda at, size: text[at : at + size], st.integers(0, 30), st.integers(1, 5))
+    stops = data.draw(st.lists(slices.filter(bool) | slices.map(lambda s: s + "\0"), max_size=3))
+    stream = tok.stream_decoder(after=prompt, stop=stops, skip_special=skip)
+    for _ in range(2):
+        assert "".join(streamed(stream, ids)) == before_first(stops, text)
+        assert stream.stopped == any(stop in text for stop in stops)
+
+
+@given(text=st.text("ab é", max_size=12), stops=st.lists(st.text("abé", min_size=1, max_size=4)))
+def test_it_does_not_matter_how_the_ids_divide_the_text(text, stops):
+    tok = zoo.get("gpt2")
+    for ids in (tok.encode(text), list(text.encode())):
+        stream, shown = tok.stream_decoder(stop=stops), ""
+        for token in ids:
+            shown += stream.push(token)
+            if stream.stopped:
+                break
+        assert shown + stream.flush() == before_first(stops, text)
+        raw = b"".join([*map(stream.push_bytes, ids), stream.flush_bytes()])
+        assert raw == before_first(stops, text).encode()
+
+
+def test_only_what_may_begin_a_stop_string_is_held_back():
+    stream = zoo.get("gpt2").stream_decoder(stop="END")
+    assert list(map(stream.push, b"aENEx")) == ["a", "", "", "EN", "Ex"]
+    assert [(stream.push(i), stream.stopped) for i in b"ENDa"][1:] == [
+        ("", False),
+        ("", True),
+        ("", True),
+    ]
+    assert (stream.flush(), stream.stopped) == ("", True)
+    assert (stream.push(97), stream.stopped) == ("a", False)
+
+
+def test_ids_with_no_token_can_be_skipped():
+    stream = zoo.get("gpt2").stream_decoder(after=[-100, 97], skip_invalid=True)
+    assert streamed(stream, [0xC3, 800, -1, 2**70, 0xA9]) == ["", "", "", "", "é", ""]
+    with pytest.raises(TypeError):
+        stream.push(None)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"after": "text"}, "after takes the prompt's ids"),
+        ({"after": [1, -100]}, "id -100 at position 1 is out of range"),
+        ({"stop": [2]}, "stop takes strings, not 2"),
+        ({"stop": ["a", ""]}, "a stop string is empty"),
+    ],
+)
+def test_a_mistake_in_the_options_is_named(options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        zoo.get("gpt2").stream_decoder(**options)

@@ -20,6 +20,7 @@ typedef struct {
         normal_form;
     bpe_slice compact_sizes, double_scores, word_suffix, subword_prefix, word_char;
     bpe_slice unk_surface, bos_piece, eos_piece;
+    bpe_slice pad_piece, config, export_settings; /* only Python reads these */
     bpe_normalizer_spec normalizer, denormalizer;
 } bpe_file;
 

@@ -118,6 +118,7 @@ static const known_field trainer_fields[] = {
     FIELD(44, bpe_file, unk_surface),
     FIELD(46, bpe_file, bos_piece),
     FIELD(47, bpe_file, eos_piece),
+    FIELD(48, bpe_file, pad_piece),
     {0}};
 
 static const known_field normalizer_fields[] = {
@@ -151,6 +152,8 @@ static const known_field model_fields[] = {
     FIELD(226, bpe_file, compact_sizes),
     FIELD(227, bpe_file, algorithm),
     FIELD(228, bpe_file, double_scores),
+    FIELD(230, bpe_file, config),
+    FIELD(231, bpe_file, export_settings),
     FIELD(232, bpe_file, subword_prefix),
     FIELD(233, bpe_file, longest_word),
     {0}};
@@ -218,6 +221,7 @@ bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error) {
                        .unk_surface = BPE_LITERAL(" \xe2\x81\x87 "),
                        .bos_piece = BPE_LITERAL("<s>"),
                        .eos_piece = BPE_LITERAL("</s>"),
+                       .pad_piece = BPE_LITERAL("<pad>"),
                        .normalizer = defaults,
                        .denormalizer = defaults};
     if (!data.size) return bpe_fail(error, BPE_ERROR_MODEL, "the model is empty", -1);
