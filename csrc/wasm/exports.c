@@ -3,7 +3,7 @@
  * exports.
  *
  * Each tokenizer has an instance of the module to itself, so the static error is never shared. */
-#include "bpecore.h"
+#include "core/model/file.h"
 
 _Static_assert(sizeof(bpe_token) == sizeof(uint32_t[3]) || sizeof(size_t) != sizeof(uint32_t),
                "JavaScript reads a token as three 32-bit numbers");
@@ -17,6 +17,14 @@ bpe_model *wasm_load(const void *data, size_t size) {
 int wasm_load_error_code(void) { return load_error.code; }
 const char *wasm_load_error_message(void) { return load_error.message; }
 int32_t wasm_load_error_id(void) { return (int32_t)load_error.id; }
+
+/* Points `*json` at the configuration in a file that has loaded, and returns its size. */
+size_t wasm_config(const uint8_t *data, size_t size, const uint8_t **json) {
+    bpe_file file;
+    bpe_parse(&file, (bpe_slice){data, size}, &load_error);
+    *json = file.config.data;
+    return file.config.size;
+}
 
 ptrdiff_t wasm_encode(bpe_encoder *encoder, const char *text, size_t size, uint32_t flags,
                       const uint32_t *allowed, size_t allowed_count, uint32_t *ids,

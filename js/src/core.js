@@ -91,9 +91,13 @@ export class Core {
     this.#input = new Scratch(wasm);
     this.#allowed = new Scratch(wasm);
     this.#output = new Scratch(wasm);
-    this.#model = wasm.wasm_load(this.#writeBytes(modelBytes), modelBytes.length);
-    this.#input.release();
+    const file = this.#writeBytes(modelBytes);
+    this.#model = wasm.wasm_load(file, modelBytes.length);
     if (!this.#model) throw this.#loadError();
+    const jsonAddress = this.#output.reserve(NUMBER_SIZE);
+    const jsonSize = wasm.wasm_config(file, modelBytes.length, jsonAddress);
+    this.configJson = fromUtf8.decode(this.#bytes(this.#numbers(jsonAddress, 1)[0], jsonSize));
+    this.#input.release();
     this.#encoder = allocated(wasm.bpe_encoder_new(this.#model, CACHE_SIZE));
     this.#decoder = this.newDecoder(0);
     this.vocabSize = wasm.bpe_vocab_size(this.#model);
@@ -165,6 +169,12 @@ export class Core {
     const address = this.#output.reserve(size);
     this.#wasm.bpe_id_to_token(this.#model, id, address, size);
     return this.#bytes(address, size);
+  }
+
+  // Returns the id of the token that the file spells as this text or these bytes, or -1.
+  find(spelling) {
+    const { address, size } = this.#writeText(spelling);
+    return this.#wasm.bpe_token_to_id(this.#model, address, size);
   }
 
   specialIds() {

@@ -1,5 +1,5 @@
 /**
- * Opens the bytes of a `.model` file: a SentencePiece BPE model, or what `bpecore convert` writes.
+ * Opens the bytes of a `.model` file: a SentencePiece model, or what `bpecore convert` writes.
  * The garbage collector frees the tokenizer's memory.
  */
 export function load(
@@ -24,6 +24,8 @@ export interface Tokenizer {
   readonly eosId: number | null;
   /** Each special token's id, by its text. */
   readonly specialTokens: Map<string, number>;
+  /** What tokenizer_config.json says, such as `chat_template`. Each read gives a new copy. */
+  readonly config: Record<string, unknown>;
 
   /** Returns the ids of a text. A lone surrogate counts as U+FFFD. */
   encode(text: string | Uint8Array, options?: EncodeOptions): number[];
@@ -31,16 +33,20 @@ export interface Tokenizer {
   count(text: string | Uint8Array, options?: EncodeOptions): number;
   /** Returns each token with its place in the text. */
   tokenize(text: string | Uint8Array, options?: EncodeOptions): Token[];
+  /** Returns the start or the end of a text that fits in `maxTokens`. */
+  truncate(text: string, maxTokens: number, options?: TruncateOptions): string;
 
   /** Returns the text that ids spell, with U+FFFD for what is not UTF-8. */
   decode(ids: Iterable<number | bigint>, options?: DecodeOptions): string;
   /** Returns the bytes that ids spell, even if they end inside a character. */
   decodeBytes(ids: Iterable<number | bigint>, options?: DecodeOptions): Uint8Array;
   /** Returns a decoder that takes one id at a time. Its chunks join to what `decode` gives. */
-  streamDecoder(options?: DecodeOptions): StreamDecoder;
+  streamDecoder(options?: StreamOptions): StreamDecoder;
 
   /** Returns a token as its ecosystem spells it: `▁the` or `Ġthe`. */
   idToToken(id: number | bigint): string;
+  /** Returns the id of the token that `idToToken` spells this way, if there is one. */
+  tokenToId(token: string): number | null;
 }
 
 export interface EncodeOptions {
@@ -50,6 +56,16 @@ export interface EncodeOptions {
   eos?: boolean | string;
   /** The special tokens whose text becomes their id. By default it is ordinary text. */
   allowedSpecial?: "all" | readonly string[] | ReadonlySet<string>;
+}
+
+export interface TruncateOptions extends Pick<EncodeOptions, "allowedSpecial"> {
+  /** Which end of the text stays. By default it is the start. */
+  keep?: "start" | "end";
+}
+
+export interface StreamOptions extends DecodeOptions {
+  /** The ids of the prompt that the stream continues. They give no text. */
+  after?: Iterable<number | bigint>;
 }
 
 export interface DecodeOptions {

@@ -31,3 +31,10 @@ for (let byte = 0, next = 0x100; byte < 256; byte++) {
 export function inByteAlphabet(bytes) {
   return bytes.reduce((spelling, byte) => spelling + ALPHABET[byte], "");
 }
+
+const BYTES = new Map(ALPHABET.map((character, byte) => [character, byte]));
+
+// A character outside the alphabet gives a byte that is not spelled that way.
+export function fromByteAlphabet(spelling) {
+  return Uint8Array.from(spelling, (character) => BYTES.get(character) ?? 0);
+}

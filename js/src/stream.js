@@ -7,12 +7,14 @@ import { fromUtf8 } from "./core.js";
 export class StreamDecoder {
   #core;
   #flags;
+  #prompt;
   #abandoned;
   #decoder = 0;
 
-  constructor(core, flags, abandoned) {
+  constructor(core, flags, prompt, abandoned) {
     this.#core = core;
     this.#flags = flags;
+    this.#prompt = prompt;
     this.#abandoned = abandoned;
   }
 
@@ -21,6 +23,7 @@ export class StreamDecoder {
     if (!this.#decoder) {
       this.#decoder = this.#core.newDecoder(this.#flags);
       this.#abandoned.register(this, this.#decoder, this);
+      this.#core.feed(this.#decoder, this.#prompt, false); // its text is dropped
     }
     return fromUtf8.decode(this.#core.feed(this.#decoder, ids, false));
   }

@@ -9,8 +9,9 @@ import {
   isCollection,
 } from "./arguments.js";
 import { BpeError, RAW_BYTES, SKIP_SPECIAL, TOKEN_NUMBERS, fromUtf8 } from "./core.js";
-import { inByteAlphabet, indexesOfBytes } from "./spelling.js";
+import { fromByteAlphabet, inByteAlphabet, indexesOfBytes } from "./spelling.js";
 import { StreamDecoder } from "./stream.js";
+import { truncate } from "./truncate.js";
 
 const NO_OPTIONS = { bos: null, eos: null, allowed: [] };
 const MOST_LISTED = 8; // special tokens in an error's message
@@ -47,6 +48,24 @@ export class Tokenizer {
 
   get specialTokens() {
     return new Map(this.#specials);
+  }
+
+  get config() {
+    try {
+      return JSON.parse(this.#core.configJson || "{}");
+    } catch {
+      throw new BpeError("MODEL", "the model is damaged: its config is not JSON");
+    }
+  }
+
+  tokenToId(token) {
+    if (typeof token !== "string") {
+      throw new TypeError(`a token is spelled as a string, not ${describe(token)}`);
+    }
+    if (this.#specials.has(token)) return this.#specials.get(token);
+    const spellings = this.#core.isByteLevel ? [token, fromByteAlphabet(token)] : [token];
+    const ids = spellings.map((spelling) => this.#core.find(spelling));
+    return ids.find((id) => id >= 0 && this.idToToken(id) === token) ?? null;
   }
 
   idToToken(id) {
@@ -93,6 +112,18 @@ export class Tokenizer {
     }
     if (eos !== null) add(eos, text.length, text.length);
     return tokens;
+  }
+
+  truncate(text, maxTokens, options = {}) {
+    const { keep = "start", allowedSpecial } = checkOptions(options, ["keep", "allowedSpecial"]);
+    if (typeof text !== "string") throw new TypeError(`a text is a string, not ${describe(text)}`);
+    if (!Number.isInteger(maxTokens) || maxTokens < 0) {
+      throw new TypeError(`maxTokens is a whole number, not ${describe(maxTokens)}`);
+    }
+    if (keep !== "start" && keep !== "end") {
+      throw new TypeError(`keep is "start" or "end", not ${describe(keep)}`);
+    }
+    return truncate(this, text, maxTokens, keep, { allowedSpecial });
   }
 
   #readOptions(options) {
@@ -143,7 +174,12 @@ export class Tokenizer {
     return this.#core.decode(checkIds(ids), decodingFlags(options) | RAW_BYTES).slice();
   }
 
-  streamDecoder(options) {
-    return new StreamDecoder(this.#core, decodingFlags(options), this.#abandonedStreams);
+  streamDecoder(options = {}) {
+    const { after = [], skipSpecial } = checkOptions(options, ["after", "skipSpecial"]);
+    const prompt = Array.from(checkIds(after));
+    const missing = prompt.find((id) => !this.#core.hasToken(id));
+    if (missing !== undefined) throw this.#core.noToken(missing);
+    const flags = decodingFlags({ skipSpecial });
+    return new StreamDecoder(this.#core, flags, prompt, this.#abandonedStreams);
   }
 }

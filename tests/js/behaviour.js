@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import vm from "node:vm";
+import { gzipSync } from "node:zlib";
 
 import { BpeError, load } from "bpecore";
 
@@ -139,6 +140,22 @@ test("a byte with no token is an error under ranks, and a warning under merges",
   const merges = await load(readFileSync("gapped-merges.model"));
   assert.deepEqual([merges.encode("abc"), merges.count("cab")], [[2], 1]);
   assert.equal(warn.mock.callCount(), 1);
+});
+
+test("gzip and HTML are named as such", async () => {
+  await assert.rejects(load(gzipSync(file)), refusal("MODEL", /gzip/));
+  for (const page of ["<!doctype html><title>Not found</title>", "\n<html lang=en>"]) {
+    await assert.rejects(load(Buffer.from(page)), refusal("MODEL", /HTML page/));
+  }
+});
+
+test("truncate, tokenToId and a stream's prompt check their arguments", () => {
+  assert.throws(() => tok.truncate(TEXT, -1), /maxTokens is a whole number/);
+  assert.throws(() => tok.truncate(TEXT, 3, { keep: "left" }), /keep is "start" or "end"/);
+  assert.throws(() => tok.truncate(file, 3), TypeError);
+  assert.throws(() => tok.tokenToId(3), TypeError);
+  assert.throws(() => tok.streamDecoder({ after: TEXT }), TypeError);
+  assert.throws(() => tok.streamDecoder({ after: [-100] }), refusal("ID", /-100/));
 });
 
 test("a tokenizer's memory is freed with it", async () => {

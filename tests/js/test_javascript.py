@@ -76,6 +76,11 @@ def make_rows(tok, rng, texts):
     return [(row, {"skipSpecial": skip}) for row in [*rows, any_ids] for skip in (False, True)]
 
 
+def as_json(text):
+    """JSON joins the halves of a surrogate pair."""
+    return json.loads(json.dumps(text))
+
+
 def encoded(tok, text, **options):
     units = list(accumulate((2 if ord(char) > 0xFFFF else 1 for char in text), initial=0))
     tokens = tok.tokenize(text, **options)
@@ -85,15 +90,22 @@ def encoded(tok, text, **options):
         "tokens": [
             [token.id, token.text, units[token.start], units[token.end]] for token in tokens
         ],
+        "found": [*(token.id for token in tokens), tok.token_to_id(text)],
+        "kept": [
+            as_json(tok.truncate(text, most, keep, allowed_special="all"))
+            for keep in ("start", "end")
+            for most in (0, 5, 40)
+        ],
     }
 
 
 def decoded(tok, ids, **options):
-    stream = tok.stream_decoder(**options)
+    stream, continued = tok.stream_decoder(**options), tok.stream_decoder(ids[:2], **options)
     return {
         "text": tok.decode(ids, **options),
         "bytes": list(tok.decode_bytes(ids, **options)),
         "chunks": [*map(stream.push, ids), stream.flush()],
+        "continued": [*map(continued.push, ids[2:9]), continued.flush() if ids[2:] else ""],
     }
 
 
@@ -115,7 +127,7 @@ def case(project, prose, request):
         tok.save(project / f"{name}.model", compact=name != "deepseek")
         (project / f"{name}.json").write_text(json.dumps({"texts": texts, "rows": rows}))
         return {
-            "facts": [tok.vocab_size, tok.bos_id, tok.eos_id, tok.special_tokens],
+            "facts": [tok.vocab_size, tok.bos_id, tok.eos_id, tok.special_tokens, dict(tok.config)],
             "texts": [encoded(tok, text, **python_options(options)) for text, options in texts],
             "rows": [decoded(tok, ids, **python_options(options)) for ids, options in rows],
         }
@@ -132,10 +144,17 @@ def assert_same(printed, expected):
             assert ours == pythons, (part, number)
 
 
+class Handler(SimpleHTTPRequestHandler):
+    def end_headers(self):
+        if self.path.startswith("/vite/") and self.path.endswith(".gz"):
+            self.send_header("Content-Encoding", "gzip")  # as Vite does
+        super().end_headers()
+
+
 @pytest.fixture(scope="module")
 def page(project):
     (project / "index.html").write_text(PAGE)
-    handler = partial(SimpleHTTPRequestHandler, directory=project)
+    handler = partial(Handler, directory=project)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/"
@@ -179,6 +198,21 @@ def test_the_example_in_the_docs_runs(project, node, published):
     example = re.search(r"(?s)```js\n(.*?)```", manual)[1]
     (project / "example.js").write_text(example, "utf-8")
     assert node("example.js").splitlines() == re.findall(r"console.log.*// (.*)", example)
+
+
+@pytest.mark.parametrize("server", ["plain", "vite"])
+def test_the_gzip_recipe_works_whether_or_not_the_browser_unpacks(server, project, page, browser):
+    manual = (Path(__file__).parents[2] / "docs" / "javascript.md").read_text("utf-8")
+    [recipe] = [code for code in re.findall(r"(?s)```js\n(.*?)```", manual) if "gzip" in code]
+    tok = zoo.get("gpt2")
+    (project / server).mkdir()
+    (project / server / "o200k.model.gz").write_bytes(gzip.compress(tok.to_bytes()))
+    imports = PAGE.partition('<script type="module">')[0].replace("./node", "../node")
+    script = f'<script type="module">{recipe}; window.printed = tok.encode("the end");</script>'
+    (project / server / "index.html").write_text(imports + script)
+    browser.open(f"{page}{server}/")
+    browser.wait_for("'printed' in window")
+    assert browser.evaluate("printed") == tok.encode("the end")
 
 
 def test_the_module_is_at_most_50_kb_gzipped(project):

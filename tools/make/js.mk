@@ -4,9 +4,10 @@ JS_FOLDER = $(OUT)/js/package
 JS_FILES = js/package.json js/README.md LICENSE $(wildcard js/src/*)
 
 WASM_EXPORTS = malloc free wasm_load wasm_load_error_code wasm_load_error_message \
-	wasm_load_error_id wasm_encode wasm_tokenize bpe_strerror bpe_vocab_size bpe_is_byte_level \
+	wasm_load_error_id wasm_config wasm_encode wasm_tokenize bpe_strerror bpe_vocab_size bpe_is_byte_level \
 	bpe_bos_id bpe_eos_id bpe_model_traits bpe_special_ids bpe_token_kind bpe_id_to_token \
-	bpe_encoder_new bpe_decoder_new bpe_decoder_reset bpe_decoder_feed bpe_decoder_free
+	bpe_token_to_id bpe_encoder_new bpe_decoder_new bpe_decoder_reset \
+	bpe_decoder_feed bpe_decoder_free
 # V8 compiles a hot function again as a whole, so only functions that are marked inline are inlined.
 # That takes about a tenth off loading and off a first encode, for 1 KB.
 WASM_CC = $(CLANG) --target=wasm32-wasi -flto -finline-hint-functions \

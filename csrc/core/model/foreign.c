@@ -18,10 +18,13 @@ static bool take_run(bpe_slice *rest, const char *ranges) {
 const char *bpe_foreign_format(bpe_slice rest) {
     const char *white = "\t\r  ", *base64 = "AZaz09++//==", *digits = "09";
     if (bpe_take_prefix(&rest, "GGUF")) return "this is a GGUF file" CONVERT;
+    if (bpe_take_prefix(&rest, "\x1f\x8b")) return "this is a gzip file: decompress it first";
     bpe_take_prefix(&rest, "\xef\xbb\xbf"); /* a byte order mark */
     take_run(&rest, white);
     if (bpe_take_prefix(&rest, "version https://git-lfs"))
         return "this is a Git LFS pointer: `git lfs pull` fetches the model";
+    if (bpe_take_prefix(&rest, "<!") || bpe_take_prefix(&rest, "<html"))
+        return "this is an HTML page: check the address that it came from";
     if (bpe_take_prefix(&rest, "#version")) return "this is a merges.txt" CONVERT;
     if (bpe_take_prefix(&rest, "minbpe v")) return "this is a minbpe model" CONVERT;
     if (bpe_take_prefix(&rest, "{")) {
