@@ -73,6 +73,8 @@ typedef struct {
     const uint8_t *pool;
     const uint8_t *has_rule;  /* a bit for each character up to U+FFFF */
     const uint8_t *continues; /* by byte: it may follow a rule's first character */
+    bool keeps_printable; /* no rule is, or goes on with, an ASCII byte from the space to the tilde
+                           */
 } bpe_charsmap;
 
 /* ---- The pairs that merge: bpe/pairs.h ---- */
@@ -95,7 +97,8 @@ typedef struct {
 
 typedef struct {
     const struct bpe_trie_cell *trie;
-    double *scores; /* by id, and after the last that of an unknown character */
+    double *scores;      /* by id, and after the last that of an unknown character */
+    double *node_scores; /* the same by node of the trie, and -DBL_MAX where no token ends */
     double unknown_score;
     double largest_score; /* of any edge, without its sign */
     bool carries_sum;     /* from word to word, as sentencepiece does */

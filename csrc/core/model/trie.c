@@ -115,7 +115,7 @@ static bool fill_node(trie_builder *b, open_node parent) {
     return true;
 }
 
-const bpe_trie_cell *bpe_build_trie(bpe_model *m, uint32_t *ids, size_t count) {
+const bpe_trie_cell *bpe_build_trie(bpe_model *m, uint32_t *ids, size_t count, size_t *cell_count) {
     trie_builder b = {m, ids, ids + count, .first_free = ROW, .end = ROW};
     b.labels = malloc((count + 1) * sizeof *b.labels);
     bool ok =
@@ -126,6 +126,7 @@ const bpe_trie_cell *bpe_build_trie(bpe_model *m, uint32_t *ids, size_t count) {
     }
     bpe_trie_cell *trie = ok ? bpe_model_memory(m, b.cells.size) : NULL;
     if (trie) memcpy(trie, b.cells.data, b.cells.size);
+    if (cell_count) *cell_count = BPE_COUNT(bpe_trie_cell, b.cells);
     free(b.labels);
     bpe_release(&b.cells);
     bpe_release(&b.is_base);

@@ -75,6 +75,9 @@ bool bpe_charsmap_load(bpe_charsmap *map, bpe_slice blob, bpe_error *error) {
     note_first_chars(map->cells, has_rule, continues);
     map->has_rule = has_rule;
     map->continues = continues;
+    map->keeps_printable = true;
+    for (unsigned c = ' '; c <= '~'; c++)
+        if (has_rule[c / 8] >> c % 8 & 1 || continues[c]) map->keeps_printable = false;
     return true;
 }
 

@@ -25,4 +25,16 @@ BPE_INLINE size_t bpe_charsmap_keeps(const bpe_charsmap *map, const uint8_t *tex
     return (map->has_rule[c / 8] >> c % 8 & 1) | map->continues[text[char_size]] ? 0 : char_size;
 }
 
+/* The same for up to seven ASCII characters at once. */
+BPE_INLINE size_t bpe_charsmap_keeps_ascii(const bpe_charsmap *map, const uint8_t *text,
+                                           size_t size) {
+    const uint64_t each_byte = UINT64_MAX / 0xff;
+    if (size < sizeof(uint64_t) || !map->keeps_printable) return 0;
+    uint64_t eight = bpe_load64(text);
+    /* The top bit is set in the first byte that is below the space or above the tilde. */
+    uint64_t others = ((eight - each_byte * ' ') | (eight + each_byte) | eight) & each_byte * 0x80;
+    size_t printable = others ? bpe_lowest_bit(others) / 8 : sizeof eight;
+    return printable - (printable > 0); /* a rule may start at the last */
+}
+
 #endif

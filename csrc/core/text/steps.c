@@ -174,7 +174,10 @@ static void apply_precompiled(const bpe_step *step, bpe_rewriter *r) {
     bpe_slice text = r->input.bytes;
     bool dropped_start = r->dropped_start;
     for (size_t at = 0, done = 0; at < text.size;) {
-        size_t kept = bpe_charsmap_keeps(&step->rules, text.data + at, text.size - at);
+        size_t kept = 0;
+        if (text.data[at] < 0x80)
+            kept = bpe_charsmap_keeps_ascii(&step->rules, text.data + at, text.size - at);
+        if (!kept) kept = bpe_charsmap_keeps(&step->rules, text.data + at, text.size - at);
         if (kept) {
             at += kept;
         } else if (!bpe_charsmap_match(&step->rules, text.data + at, text.size - at).size) {

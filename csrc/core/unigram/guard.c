@@ -31,7 +31,8 @@ static void add_guards(const bpe_model *m, double lead, size_t size, uint32_t *s
 
 ptrdiff_t bpe_unigram_word(const bpe_model *m, bpe_searcher *searcher, bpe_slice word,
                            bool takes_specials, uint32_t *symbols) {
-    bpe_path path = {.takes_specials = takes_specials};
+    bpe_path path = {.arithmetic = m->unigram.carries_sum ? BPE_DOUBLE_WITH_LEAD : BPE_DOUBLE,
+                     .takes_specials = takes_specials};
     ptrdiff_t count = bpe_best_path(m, searcher, word, &path, symbols);
     if (count < 0) return count;
     if (m->unigram.carries_sum)
@@ -82,7 +83,7 @@ ptrdiff_t bpe_search_again(const bpe_model *m, bpe_searcher *searcher, float *su
     } while (replaced < count && guard_of(symbols[replaced]) == INSIDE_WORD);
 
     if (!bpe_reserve(&searcher->symbols, text->size, sizeof *symbols)) return BPE_ERROR_MEMORY;
-    bpe_path path = {.in_float32 = true, .sum = *sum};
+    bpe_path path = {.arithmetic = BPE_FLOAT32, .sum = *sum};
     ptrdiff_t found = bpe_best_path(m, searcher, (bpe_slice){text->data, text->size}, &path,
                                     BPE_ITEMS(uint32_t, searcher->symbols));
     if (found < 0) return found;

@@ -65,9 +65,14 @@ static bool load_edges(bpe_model *m, size_t scored_count) {
         bool can_match = m->kinds[id] != BPE_UNUSED && !(m->kinds[id] & BPE_INERT);
         if (m->unigram.carries_sum ? take_piece(m, id) : can_match) ids[count++] = id;
     }
-    m->unigram.trie = bpe_build_trie(m, ids, count);
+    size_t cell_count;
+    const bpe_trie_cell *trie = m->unigram.trie = bpe_build_trie(m, ids, count, &cell_count);
     free(ids);
-    return m->unigram.trie != NULL;
+    double *scores = trie ? bpe_model_memory(m, cell_count * sizeof *scores) : NULL;
+    for (size_t node = 0; scores && node < cell_count; node++)
+        scores[node] = trie[node].id == BPE_NO_SYMBOL ? -DBL_MAX : m->unigram.scores[trie[node].id];
+    m->unigram.node_scores = scores;
+    return scores != NULL;
 }
 
 bool bpe_load_unigram(bpe_model *m, const bpe_file *file, bpe_error *error) {

@@ -27,11 +27,17 @@ bool bpe_load_unigram(bpe_model *m, const bpe_file *file, bpe_error *error);
 
 /* ---- search.c ---- */
 
+typedef enum {
+    BPE_DOUBLE,
+    BPE_DOUBLE_WITH_LEAD, /* which also finds `least_lead` */
+    BPE_FLOAT32           /* as sentencepiece adds */
+} bpe_arithmetic;
+
 typedef struct {
-    bool in_float32;     /* add as sentencepiece does, and not in double */
+    bpe_arithmetic arithmetic;
     bool takes_specials; /* special tokens are edges too, as they are in Hugging Face */
     double sum;          /* before the word, and once it is searched, after it */
-    double least_lead;   /* a result: of the best path over any other, but not in float32 */
+    double least_lead;   /* a result: of the best path over any other */
 } bpe_path;
 
 /* Writes the symbols of a word's best path, at most one for each byte. Returns how many there are,

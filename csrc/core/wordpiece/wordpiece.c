@@ -23,7 +23,7 @@ bool bpe_load_wordpiece(bpe_model *m, const bpe_file *file, bpe_error *error) {
     size_t count = 0;
     for (uint32_t id = 0; id < m->vocab_size; id++)
         if (can_be_found(m, id)) ids[count++] = id;
-    w->trie = bpe_build_trie(m, ids, count);
+    w->trie = bpe_build_trie(m, ids, count, NULL);
     free(ids);
     if (!w->trie) return bpe_fail_memory(error);
 
