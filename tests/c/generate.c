@@ -102,9 +102,26 @@ static void add_matched_tokens(recipe *r, uint64_t *seed) {
     }
 }
 
+float random_scale(uint64_t *seed) {
+    static const float scales[] = {1, 1, 1, 7, 60, 900, 1e5f, 3e37f};
+    return scales[pick(seed, LENGTH(scales))];
+}
+
+float random_score(uint64_t *seed, float scale) {
+    return scale * (0.7f - 1.1f * (float)pick(seed, 8));
+}
+
+static void make_unigram(recipe *r, bool double_scores, uint64_t *seed) {
+    r->unigram = true, r->double_scores = double_scores;
+    r->merge_list = r->whole_words = false;
+    float scale = random_scale(seed);
+    for (size_t id = 0; id < r->count; id++) r->tokens[id].score = random_score(seed, scale);
+}
+
 recipe *random_recipe(uint64_t seed) {
     recipe *r =
         seed % 2 ? codepoint_recipe(seed % 6 > 1) : byte_recipe(scanners[seed / 2 % SCANNER_COUNT]);
+    bool is_unigram = seed % 16 == 13 || seed % 16 == 15, double_scores = seed % 48 == 15;
     choose_settings(r, &seed);
     add_merges(r, &seed);
     if (!r->byte_mode && !r->merge_list && !pick(&seed, 3)) {
@@ -117,6 +134,7 @@ recipe *random_recipe(uint64_t seed) {
     if (r->byte_mode && !pick(&seed, 6)) r->tokens['Z'] = (token){"", 0, BPE_UNUSED, 0, 0, 0};
     if (pick(&seed, 2)) disorder(r, &seed);
     if (pick(&seed, 2)) add_matched_tokens(r, &seed);
+    if (is_unigram) make_unigram(r, double_scores, &seed);
     return r;
 }
 

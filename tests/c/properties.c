@@ -96,6 +96,7 @@ static void check_against_reference(const trial *t) {
     if (!t->size || t->options.dropout > 0 || t->options.flags & (BPE_BOS | BPE_EOS) ||
         (t->options.flags & BPE_LOSSLESS && !r->byte_mode) || holds_added_token(t))
         return;
+    if (r->double_scores && t->options.flags & BPE_ALLOW_SPECIAL) return;
     id_list slow = slow_encode(t->s, t->text, t->size);
     CHECK(same_ids(slow, t->ids));
     free(slow.data);
@@ -200,6 +201,8 @@ void check_decoding(const specimen *s, id_list ids, uint32_t flags) {
 /* Adds the text of some of the tokens to `text`, and their ids to `ids`. */
 static void check_vocabulary(const bpe_model *model, uint64_t *choices, bytes *text, id_list *ids) {
     size_t count = bpe_vocab_size(model);
+    bool may_repeat_tokens =
+        bpe_is_byte_level(model) || bpe_algorithm(model) == BPE_ALGORITHM_UNIGRAM;
     for (int i = 0; i < 24; i++) {
         uint32_t id = (uint32_t)(count - pick(choices, i % 2 ? count : MIN(count, 12)) - (i > 0));
         ptrdiff_t size = bpe_id_to_token(model, id, NULL, 0);
@@ -210,7 +213,7 @@ static void check_vocabulary(const bpe_model *model, uint64_t *choices, bytes *t
         CHECK(bpe_id_to_token(model, id, name, (size_t)size) == size);
         int32_t found = bpe_token_to_id(model, name, (size_t)size);
         bool may_be_another = found >= 0 || bpe_token_kind(model, id) == BPE_UNUSED;
-        CHECK(found == (int32_t)id || (may_be_another && bpe_is_byte_level(model)));
+        CHECK(found == (int32_t)id || (may_be_another && may_repeat_tokens));
         put(text, name, MIN((size_t)size, 100));
         free(name);
     }

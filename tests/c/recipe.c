@@ -1,4 +1,4 @@
-/* Writes .model files, as bpecore/model.py does. */
+/* Writes .model files, as bpecore/model/model.py does. */
 #include "support.h"
 
 uint32_t add_token(recipe *r, const char *text, size_t size, int kind) {
@@ -106,6 +106,16 @@ static void put_byte_tokens(bytes *file, const recipe *r) {
     put_number(file, 215, 257);
 }
 
+static void put_double_scores(bytes *file, const recipe *r) {
+    bytes scores = {0};
+    for (const token *t = r->tokens; t < r->tokens + r->count; t++) {
+        uint64_t bits;
+        memcpy(&bits, &(double){t->score}, sizeof bits);
+        put_u32(&scores, (uint32_t)bits), put_u32(&scores, (uint32_t)(bits >> 32));
+    }
+    put_message(file, 228, scores);
+}
+
 bytes write_model(const recipe *r) {
     bytes file = {0}, merges = {0}, added = {0}, trainer = {0};
     for (size_t i = 0; r->merge_list && i < r->merge_count; i++)
@@ -123,7 +133,8 @@ bytes write_model(const recipe *r) {
     if (r->byte_mode) put_byte_tokens(&file, r);
     for (const token *t = r->tokens; !r->byte_mode && t < r->tokens + r->count; t++)
         put_piece(&file, t->text, t->size, t->kind, t->score);
-    put_number(&trainer, 3, 2);
+    if (r->double_scores) put_double_scores(&file, r);
+    put_number(&trainer, 3, r->unigram ? 1 : 2);
     put_number(&trainer, 24, r->suffix);
     put_number(&trainer, 35, r->byte_fallback);
     put_message(&file, 2, trainer);

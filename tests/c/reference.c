@@ -1,4 +1,6 @@
-/* BPE as its definition reads: no cache, no table of pairs, no windows and no cuts. */
+/* BPE and Unigram as their definitions read: no cache, no tables, no windows and no cuts. */
+#include <float.h>
+
 #include "support.h"
 
 #include "core/scan/split.h"
@@ -142,6 +144,72 @@ static void encode_pieces(const recipe *r, bytes text, id_list *ids) {
     encode_word(r, text.data + start, text.size - start, ids);
 }
 
+/* ---- Unigram ---- */
+
+typedef struct {
+    double sum;
+    size_t size; /* of the last edge, or 0 */
+    int id;      /* of its token, or -1 for an unknown character */
+} arrival;
+
+/* The token that a text is as an edge, with its score, or -1. */
+static int edge_of(const recipe *r, const char *text, size_t size, double *score) {
+    int id = find_token(r, text, size, 0);
+    if (id < 0) return -1;
+    const token *t = &r->tokens[id];
+    *score = t->score;
+    if (t->kind == BPE_SPECIAL || t->added & IF_ALLOWED || t->kind == BPE_UNUSED) return -1;
+    if (r->double_scores) return id;
+    if (t->kind == BPE_USER_DEFINED) *score = (float)(0.1 * (double)(size - 1));
+    return t->kind == BPE_NORMAL || t->kind == BPE_USER_DEFINED ? id : -1;
+}
+
+static void arrive(const recipe *r, arrival *from, size_t size, int id, double score) {
+    double sum = r->double_scores ? from->sum + score : (float)(from->sum + (float)score);
+    if (!from[size].size || sum > from[size].sum) from[size] = (arrival){sum, size, id};
+}
+
+static void put_path(const recipe *r, const char *text, const arrival *best, size_t size,
+                     id_list *ids) {
+    id_list ends = {0};
+    for (size_t at = size; at; at -= best[at].size) put_id(&ends, at);
+    for (size_t i = ends.size; i--;) {
+        arrival edge = best[ends.data[i]];
+        if (edge.id < 0 && r->byte_fallback)
+            for (size_t k = edge.size; k; k--) put_id(ids, 3u + (uint8_t)text[ends.data[i] - k]);
+        else if (edge.id > 0 || r->byte_fallback)
+            put_id(ids, (size_t)edge.id);
+        else if (!ids->size || ids->data[ids->size - 1])
+            put_id(ids, 0);
+    }
+    free(ends.data);
+}
+
+/* Searches the whole text at once. */
+static void search_pieces(const recipe *r, bytes text, id_list *ids) {
+    double lowest = FLT_MAX, score;
+    for (const token *t = r->tokens; t < r->tokens + r->count; t++)
+        if (r->double_scores || t->kind == BPE_NORMAL) lowest = MIN(lowest, t->score);
+    arrival *best = calloc(text.size + 1, sizeof *best);
+    CHECK(best);
+    for (size_t at = 0, width; at < text.size; at += width) {
+        size_t reach = MIN(text.size - at, MOST_TOKEN_SIZE);
+        double sum = best[at].sum;
+        if (!r->double_scores && (sum > 100000 || sum < -100000)) {
+            for (size_t i = 1; i <= reach; i++) best[at + i].sum = (float)(best[at + i].sum - sum);
+            best[at].sum = 0;
+        }
+        width = slow_char_size(text.data + at, text.size - at);
+        for (size_t size = width; size <= reach; size++) {
+            int id = edge_of(r, text.data + at, size, &score);
+            if (id >= 0) arrive(r, best + at, size, id, score);
+            if (id < 0 && size == width) arrive(r, best + at, size, -1, lowest - 10);
+        }
+    }
+    put_path(r, text.data, best, text.size, ids);
+    free(best);
+}
+
 id_list slow_encode(const specimen *s, const char *given, size_t size) {
     const recipe *r = s->recipe;
     id_list ids = {0};
@@ -156,7 +224,7 @@ id_list slow_encode(const specimen *s, const char *given, size_t size) {
         free(ends.data);
     } else {
         bytes normal = normalize(s, text);
-        encode_pieces(r, normal, &ids);
+        (r->unigram ? search_pieces : encode_pieces)(r, normal, &ids);
         free(normal.data);
     }
     free(text.data);

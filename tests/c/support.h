@@ -73,6 +73,7 @@ typedef struct {
 
 typedef struct {
     bool byte_mode, merge_list, whole_words, byte_fallback, dummy, trim, escape, suffix;
+    bool unigram, double_scores;
     const char *scanner;
     unsigned prefix, strip;
     const rule *rules, *rules_back;
@@ -108,8 +109,14 @@ enum { SCANNER_COUNT = 13 };
 extern const char *const scanners[SCANNER_COUNT];
 extern const rule some_rules[], some_rules_back[];
 
-/* Even seeds give byte models. */
+/* Even seeds give byte models. Of every 16, the 14th and the 16th are Unigram models. */
 recipe *random_recipe(uint64_t seed);
+
+/* Scores of one scale tie often, and their sums round. Some scales soon restart or overflow a sum.
+ */
+float random_scale(uint64_t *seed);
+float random_score(uint64_t *seed, float scale);
+
 void put_random_text(bytes *to, const recipe *r, uint64_t *seed, size_t size);
 
 typedef struct {
@@ -151,8 +158,8 @@ typedef struct {
 } fuzz_target;
 
 extern const fuzz_target fuzz_automaton, fuzz_model, fuzz_charsmap, fuzz_encode, fuzz_decode,
-    fuzz_train, fuzz_train_unigram, fuzz_paths, fuzz_steps, fuzz_wordpiece, fuzz_vocab,
-    fuzz_json_lines;
+    fuzz_train, fuzz_train_unigram, fuzz_paths, fuzz_steps, fuzz_unigram, fuzz_wordpiece,
+    fuzz_vocab, fuzz_json_lines;
 
 /* One of four small Unigram models, made on first use and kept. */
 const specimen *paths_specimen(size_t number);

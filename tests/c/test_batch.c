@@ -68,7 +68,7 @@ static documents random_documents(uint64_t seed, size_t count) {
     const specimen *s = specimen_number((size_t)(seed % SPECIMENS));
     documents d = {.model = s->model, .bos = -1, .eos = -1};
     d.options.flags = BPE_SKIP_MISSING_BYTES | (pick(&seed, 2) ? BPE_ALLOW_SPECIAL : 0u);
-    if (!pick(&seed, 10)) d.options.dropout = 0.2;
+    if (!pick(&seed, 10) && !s->recipe->unigram) d.options.dropout = 0.2;
     if (pick(&seed, 2)) d.bos = (int32_t)pick(&seed, s->recipe->count);
     if (pick(&seed, 2)) d.eos = (int32_t)pick(&seed, s->recipe->count);
     put_text(&d.text, "a");

@@ -29,6 +29,7 @@ static void streams_match_decode(void) { run_seeds(&fuzz_decode, 3000 * effort);
 static void merges_match_the_plain_corpus(void) { run_seeds(&fuzz_train, 400 * effort); }
 static void unigram_learning_ignores_order(void) { run_seeds(&fuzz_train_unigram, 100 * effort); }
 static void best_paths_match_a_plain_count(void) { run_seeds(&fuzz_paths, 1000 * effort); }
+static void guarded_words_match_the_plain_search(void) { run_seeds(&fuzz_unigram, 500 * effort); }
 static void random_models_work(void) { run_seeds(&fuzz_model, 100 * effort); }
 static void corrupted_charsmaps_work_or_fail(void) { run_corrupted(&fuzz_charsmap, 1000 * effort); }
 
@@ -85,6 +86,7 @@ const test generated_tests[] = {TEST(encoding_matches_its_twins),
                                 TEST(merges_match_the_plain_corpus),
                                 TEST(unigram_learning_ignores_order),
                                 TEST(best_paths_match_a_plain_count),
+                                TEST(guarded_words_match_the_plain_search),
                                 TEST(random_models_work),
                                 TEST(corrupted_charsmaps_work_or_fail),
                                 TEST(corrupted_models_work_or_fail),

@@ -13,8 +13,8 @@ typedef struct {
 #define IDS(...) ((id_list){(uint32_t[]){__VA_ARGS__}, LENGTH(((uint32_t[]){__VA_ARGS__})), 0})
 
 extern const test load_tests[], encode_tests[], cache_tests[], batch_tests[], decode_tests[],
-    train_tests[], memory_tests[], automaton_tests[], step_tests[], wordpiece_tests[],
-    generated_tests[];
+    train_tests[], memory_tests[], automaton_tests[], step_tests[], unigram_tests[],
+    wordpiece_tests[], generated_tests[];
 
 /* Scales the generated inputs: 1 under emulators and sanitizers, 10 otherwise. */
 extern size_t effort;

@@ -4,7 +4,7 @@ OUT ?= build
 CFLAGS ?= -O3
 CLANG ?= clang
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= model charsmap automaton steps wordpiece encode decode train train_unigram \
+FUZZ_TARGETS ?= model charsmap automaton steps unigram wordpiece encode decode train train_unigram \
 	paths vocab json_lines
 COVERAGE_FLAGS ?= -n auto
 SANITIZED_TESTS ?= $(patsubst %,tests/%.py,tokenizer/test_tokenizer tokenizer/test_encode \

@@ -35,7 +35,7 @@ void bpe_segment_short_words(bpe_encoder *e) {
         bpe_word *word = &queue->lane_words[i];
         ptrdiff_t count = search_word(e, (bpe_slice){word->text, word->size}, word->whole, out);
         if (count < 0) e->error = (int)count;
-        word->symbols = out;
+        word->symbols = count < 0 ? NULL : out; /* which keeps a failure out of the cache */
         word->count = (uint8_t)BPE_MAX(count, 0);
         out += word->count;
     }

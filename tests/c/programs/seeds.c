@@ -2,10 +2,10 @@
 #include "../support.h"
 
 int main(int argc, char **argv) {
-    const fuzz_target *targets[] = {&fuzz_model,         &fuzz_charsmap, &fuzz_automaton,
-                                    &fuzz_encode,        &fuzz_decode,   &fuzz_train,
-                                    &fuzz_train_unigram, &fuzz_paths,    &fuzz_steps,
-                                    &fuzz_wordpiece,     &fuzz_vocab,    &fuzz_json_lines};
+    const fuzz_target *targets[] = {
+        &fuzz_model,     &fuzz_charsmap,      &fuzz_automaton, &fuzz_encode, &fuzz_decode,
+        &fuzz_train,     &fuzz_train_unigram, &fuzz_paths,     &fuzz_steps,  &fuzz_unigram,
+        &fuzz_wordpiece, &fuzz_vocab,         &fuzz_json_lines};
     size_t which = 0;
     CHECK(argc == 3);
     while (strcmp(targets[which]->name, argv[1])) CHECK(++which < LENGTH(targets));

@@ -37,9 +37,9 @@ static bool is_chosen(const char *name, char **parts) {
 }
 
 int main(int argc, char **argv) {
-    const test *tables[] = {load_tests,   encode_tests,    cache_tests,    batch_tests,
-                            decode_tests, train_tests,     memory_tests,   automaton_tests,
-                            step_tests,   wordpiece_tests, generated_tests};
+    const test *tables[] = {load_tests,   encode_tests,  cache_tests,     batch_tests,
+                            decode_tests, train_tests,   memory_tests,    automaton_tests,
+                            step_tests,   unigram_tests, wordpiece_tests, generated_tests};
     size_t passed = 0;
     if (argc > 1) CHECK(effort = strtoul(argv[1], NULL, 10));
     for (size_t i = 0; i < LENGTH(tables); i++) {
