@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from .._util.warning import warn
 from .configuration import names_tokens
 from .draft import SPACE, Draft, check_name, in_fixed_order
 from .model import Added, Kind, Model, Prefix
+from .step_types import Replace
 
 # The fields of the trainer spec that hold the text of tokens.
 _PIECE_FIELDS = ("unk_piece", "bos_piece", "eos_piece", "pad_piece", "unk_surface")
@@ -126,3 +127,47 @@ def _ids(model: Model) -> dict[tuple[bytes, bool], int]:
         for i, (token, kind) in enumerate(zip(model.tokens, model.kinds, strict=True))
         if token
     }
+
+
+def parts(
+    old: Model, new: Model, encoder_of: Callable[[Model], Callable[[bytes], list[int]]]
+) -> dict[int, list[int]]:
+    """Map each id of `new` that `old` lacks to the ids of `old` that spell the token.
+
+    The token is encoded as it stands. Only if `old` then lacks a character is it normalized first,
+    as when an uncased model gets a capital letter.
+    """
+    known = set(id_map(old, new).values())
+    spaceless = _without_added_spaces(old)
+    verbatim_spec = {**spaceless.normalizer_spec, "precompiled_charsmap": b""}
+    encode = encoder_of(replace(spaceless, normalizers=(), normalizer_spec=verbatim_spec))
+    encode_normalized = encoder_of(spaceless)
+    marks_spaces = old.mode == "codepoint" and SPACE.encode() in old.tokens
+    found = {}
+    for i, token in enumerate(new.tokens):
+        if not token or i in known:
+            continue
+        text = token.removeprefix(new.subword_prefix.encode()) or token
+        text = text.removesuffix(new.word_suffix.encode()) or text
+        if marks_spaces:  # a split at whitespace would drop a real space
+            text = text.replace(b" ", SPACE.encode())
+        found[i] = encode(text)
+        if any(old.kinds[part] == Kind.UNKNOWN for part in found[i]):
+            found[i] = encode_normalized(text)
+    return found
+
+
+def _without_added_spaces(model: Model) -> Model:
+    """Take out whatever puts a space before a text or a word, or trims the spaces of a text."""
+
+    def is_prefix(step: object) -> bool:
+        return isinstance(step, Replace) and step.pattern.startswith(r"\A")
+
+    spec = {**model.normalizer_spec, "add_dummy_prefix": False, "remove_extra_whitespaces": False}
+    return replace(
+        model,
+        prefix=Prefix.SPEC,
+        normalizers=[step for step in model.normalizers if not is_prefix(step)],
+        patterns=[step for step in model.patterns if not is_prefix(step)],
+        normalizer_spec=spec,
+    )

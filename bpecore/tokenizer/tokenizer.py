@@ -356,3 +356,13 @@ class Tokenizer(_native.TokenizerBase):
     def ids_from(self, old: Tokenizer) -> dict[int, int]:
         """Map each id of `old` to the same token's id here. Tokens that are gone are absent."""
         return editing.id_map(old._model, self._model)
+
+    def parts_from(self, old: Tokenizer) -> dict[int, list[int]]:
+        """Map each id that `old` lacks to the ids of `old` that spell it, with no space added.
+
+        >>> gpt2.with_tokens(["hello world"]).parts_from(gpt2)
+        {50257: [31373, 995]}
+        """
+        return editing.parts(
+            old._model, self._model, lambda each: Tokenizer(each.to_bytes()).encode
+        )

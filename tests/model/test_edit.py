@@ -6,6 +6,7 @@ import hf_files as hf
 import pytest
 import sentencepiece
 import tokenizers
+import zoo
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -132,3 +133,26 @@ def test_old_tokens_that_merging_missed_hide_no_new_token(words, corpus):
     built = {new.token_bytes(a) + new.token_bytes(b) for a, b in new.merges}
     assert built.issuperset(map(new.token_bytes, range(len(tokens), new.vocab_size)))
     assert new.vocab_size == len(tokens) + 12 or all(new.count(text) == 1 for text in corpus)
+
+
+@pytest.mark.parametrize("name", ["cl100k", "stripping", "llama", "nfkc", "suffix", "metaspace"])
+def test_parts_spell_each_new_token_with_no_space_added(name):
+    new = zoo.get(name)
+    old = new.shrink(new.vocab_size - 200)
+    parts = new.parts_from(old)
+    assert len(parts) == 200 and parts.keys().isdisjoint(new.ids_from(old).values())
+    for i, ids in parts.items():
+        assert len(ids) > 1
+        assert b"".join(map(old.token_bytes, ids)) == new.token_bytes(i)
+
+
+@pytest.mark.parametrize(
+    ("name", "spelled"),
+    [("unigram", "the  Class"), ("unigram-nfkc", "the  Class"), ("wordpiece", "theclass")],
+)
+def test_parts_of_added_tokens(name, spelled):
+    old = zoo.get(name)
+    new = old.with_tokens(["the  Class"]).with_special_tokens(["again."])
+    first, second = map(new.parts_from(old).get, (old.vocab_size, old.vocab_size + 1))
+    texts = ["".join(map(old.id_to_token, ids)) for ids in (first, second)]
+    assert [text.replace("▁", " ").replace("##", "") for text in texts] == [spelled, "again."]
