@@ -21,6 +21,8 @@ class TokenizerClass(NamedTuple):
     pads_left: bool = False
     splits_as_bert: bool = False
     mask_takes_space: bool = False  # the one on its left
+    has_sentinels: bool = False  # T5's `<extra_id_0>` and so on, after a SentencePiece model
+    renumbers: bool = False  # the tokens of a SentencePiece model
 
 
 def _roles(**tokens: str) -> dict[str, str]:
@@ -41,6 +43,16 @@ BERT = TokenizerClass(
     _BERT, tuple(_BERT_TYPES.split()), obeys_add_prefix_space=False, splits_as_bert=True
 )
 _BERT_FAMILIES = ("Bert", "ConvBert", "DistilBert", "Electra", "LayoutLM", "MobileBert")
+_RENUMBERING = {
+    "XLMRoberta": "xlm-roberta",
+    "Camembert": "camembert",
+    "MBart": "mbart",
+    "MBart50": "mbart50",
+    "Nllb": "nllb-moe",
+    "Pegasus": "pegasus",
+    "XGLM": "xglm",
+}
+_ANY_OTHER = TokenizerClass({}, obeys_add_prefix_space=False)
 
 _CLASSES = {
     **{f"{family}Tokenizer": BERT for family in _BERT_FAMILIES},
@@ -64,9 +76,13 @@ _CLASSES = {
     "GemmaTokenizer": TokenizerClass(
         _GEMMA, ("gemma", "gemma2", "gemma3"), obeys_add_prefix_space=False, pads_left=True
     ),
+    "T5Tokenizer": _ANY_OTHER._replace(model_types=("t5",), has_sentinels=True),
+    **{
+        f"{family}Tokenizer": _ANY_OTHER._replace(model_types=(model_type,), renumbers=True)
+        for family, model_type in _RENUMBERING.items()
+    },
     "CLIPTokenizer": TokenizerClass(_CLIP, ("clip",), obeys_add_prefix_space=False),
 }
-_ANY_OTHER = TokenizerClass({}, obeys_add_prefix_space=False)
 
 
 def bert_normalizer(config: Mapping[str, Any]) -> dict[str, Any]:

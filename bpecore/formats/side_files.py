@@ -18,6 +18,7 @@ from .._util.cached import cached_property
 from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Added, Kind, Model, configuration
+from ..model.alphabet import SPACE
 from ..model.draft import Draft
 from ..model.known_patterns import PATTERNS
 from .classes import bert_normalizer, class_name_for, class_of
@@ -33,6 +34,7 @@ DEFAULT_TEMPLATE = "default"  # the name of the template in `CHAT_TEMPLATE`
 MODEL_CONFIG = "config.json"
 
 _ROLES = ("bos_token", "eos_token", "pad_token")
+_T5_SENTINELS = 100
 # transformers obeys `fix_mistral_regex` only for larger vocabularies, and for these model types.
 _MISTRAL_FIX_SIZE = 100_000
 _MISTRAL_TYPES = (None, "mistral", "mistral3", "voxtral", "ministral", "pixtral")
@@ -181,6 +183,8 @@ class SideFiles:
         if not self.config:
             return model
         draft, kind = Draft(model), class_of(self.config)
+        if self._request.name.endswith(".model") and "tokenizer_class" not in model.config:
+            self._number_as_the_class_does(draft)
         # A key's flags count only for a token that no list has given flags.
         has_flags = {token.text for token in self.listed}
         if self._is_tokenizer_json:
@@ -204,6 +208,21 @@ class SideFiles:
             if self.config.get("fix_mistral_regex"):
                 model = self._with_mistral_fix(model)
         return model
+
+    def _number_as_the_class_does(self, draft: Draft) -> None:
+        """Some classes give the language model other ids than their SentencePiece model has."""
+        kind = class_of(self.config)
+        if kind.renumbers:
+            raise ModelError(
+                f"{self.config['tokenizer_class']} gives these tokens other ids. For those, load "
+                "the tokenizer.json that transformers saves; for sentencepiece's, this file alone"
+            )
+        if kind.has_sentinels:
+            with _blaming(CONFIG):
+                count = check_id(field(self.config, "extra_ids", int, _T5_SENTINELS), "extra_ids")
+                for name in map("<extra_id_{}>".format, reversed(range(count))):
+                    if draft.find(name) is None and draft.find(SPACE + name) is None:
+                        draft.put(len(draft.tokens), name, Added.SPECIAL)
 
     def _with_mistral_fix(self, model: Model) -> Model:
         """Split as Mistral does. Its models were first converted with another pattern."""

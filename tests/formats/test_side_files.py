@@ -254,3 +254,20 @@ def test_fix_mistral_regex_applies_where_transformers_applies_it(
     tok, text = bpecore.load(tmp_path), "'The' 'self' it's 1000 reTurn a/\n/b"
     assert_agree(tok, auto(tmp_path), text, hf.TEXT[-5000:])
     assert (tok._model.patterns != hf.load(content)._model.patterns) == is_fixed
+
+
+@pytest.mark.parametrize("keys", [{}, {"extra_ids": 3}])
+def test_t5s_sentinels_count_down_after_its_sentencepiece_model(tmp_path, keys):
+    main = hf.hub_file("google-t5/t5-small", "spiece.model")
+    make(tmp_path, tokenizer_config={"tokenizer_class": "T5Tokenizer", **keys})
+    shutil.copyfile(main, tmp_path / "spiece.model")
+    tok, theirs = bpecore.load(tmp_path), auto(tmp_path)
+    assert tok.vocab_size == len(theirs)
+    for name in "<extra_id_0>", "<extra_id_2>":
+        assert tok.special_tokens[name] == theirs.convert_tokens_to_ids(name)
+
+
+def test_a_class_that_renumbers_a_sentencepiece_model_is_refused(tmp_path, model_path):
+    make(tmp_path, model_path("llama2.model"), config={"model_type": "xlm-roberta"})
+    with pytest.raises(ModelError, match="XLMRobertaTokenizer gives these tokens other ids"):
+        bpecore.load(tmp_path)
