@@ -15,14 +15,15 @@ from typing import Any, NamedTuple
 from .._util.extras import require
 from ..errors import ModelError
 from ..formats.tiktoken import pattern_of
-from ..loader import load
+from ..loader import find, load
 from ..model import Prefix, Strip
+from ..storage.model_files import MAX_FILE_SIZE
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import model_of
 
 Text = str | bytes  # bytes only when it is not UTF-8
 # What `load`'s options and a folder's side files can change in a model's ids
-_MAY_BE_CHANGED = ("tokens", "kinds", "added", "patterns", "prefix", "strip")
+_MAY_BE_CHANGED = ("tokens", "kinds", "added", "normalizers", "patterns", "prefix", "strip")
 
 
 class Reference(NamedTuple):
@@ -35,66 +36,98 @@ class Reference(NamedTuple):
 def find_reference(tokenizer: Tokenizer, source: str) -> tuple[Reference | None, list[str]]:
     """Load a tokenizer into the best library that can take it. Say why each better one cannot.
 
-    `source` is the file or folder that it came from.
+    `source` is what `load` was given.
     """
-    loaders = [_tiktoken if tokenizer.mode == "byte" else _sentencepiece]
+    model = model_of(tokenizer)
+    is_hugging_faces = model.algorithm == "wordpiece" or model.double_scores
+    if model.mode == "byte":
+        loaders = [_tiktoken]
+    elif is_hugging_faces or model.merges is not None:
+        loaders = [_hugging_face_from_export]
+    else:
+        loaders = [_sentencepiece]
     if original := _tokenizer_json(source):
-        loaders.insert(0, partial(_hugging_face, original))
+        loaders.insert(0, partial(_hugging_face_from_file, original))
     reasons: list[str] = []
     for loader in loaders:
         try:
             return loader(tokenizer), reasons
         except (ImportError, ValueError) as error:
             reasons.append(str(error))
-    return None, reasons
+    return None, list(dict.fromkeys(reasons))
 
 
 def _tokenizer_json(source: str) -> bytes | None:
-    path = Path(source, "tokenizer.json") if Path(source).is_dir() else Path(source)
-    if not path.is_file():
+    """Return the main file of `source`, if that is a tokenizer.json."""
+    path = Path(find(source).path)
+    if not path.is_file() or path.stat().st_size > MAX_FILE_SIZE:  # a pipe, or a model's weights
         return None
     data = path.read_bytes()
     try:
         content = json.loads(data)
     except ValueError:
         return None
-    is_one = isinstance(content, dict) and isinstance(content.get("model"), dict)
-    return data if is_one else None
+    has_model = isinstance(content, dict) and isinstance(content.get("model"), dict)
+    return data if has_model else None
 
 
-def _hugging_face(original: bytes, tokenizer: Tokenizer) -> Reference:
+def _hugging_face_from_file(original: bytes, tokenizer: Tokenizer) -> Reference:
     """Hugging Face reads the original file itself, so this checks bpecore's reading of it too."""
-    library = require("tokenizers", "verify", "the comparison")
-    name = f"tokenizers {library.__version__}"
     with warnings.catch_warnings(action="ignore"):
         alone = model_of(load(original))
     if any(getattr(alone, part) != getattr(model_of(tokenizer), part) for part in _MAY_BE_CHANGED):
         raise ValueError(
-            f"{name} reads only tokenizer.json, and the options or the files beside it change "
+            "tokenizers reads only tokenizer.json, and the options or the files beside it change "
             "the tokenizer: verify that file alone"
         )
+    return _hugging_face(original, tokenizer)
+
+
+def _hugging_face_from_export(tokenizer: Tokenizer) -> Reference:
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        tokenizer.export(folder, "huggingface")
+        return _hugging_face(Path(folder, "tokenizer.json").read_bytes(), tokenizer)
+
+
+def _hugging_face(data: bytes, tokenizer: Tokenizer) -> Reference:
+    library = require("tokenizers", "verify", "the comparison")
+    name = f"tokenizers {library.__version__}"
+    content = json.loads(data) | {"truncation": None, "padding": None}
     try:
-        theirs = library.Tokenizer.from_str(json.dumps(json.loads(original)))
+        theirs = library.Tokenizer.from_str(json.dumps(content))
+        is_compiled = hasattr(theirs, "compile")  # from version 1.0 on, only the result encodes
+        theirs = theirs.compile() if is_compiled else theirs
     except Exception as error:  # it has no exception of its own
         raise ValueError(f"{name} refuses it: {error}") from None
-    theirs.no_truncation()
-    theirs.no_padding()
 
     def encode(text: Text, *, special: bool) -> list[int] | None:
         if isinstance(text, bytes):
             return None
+        if is_compiled:
+            options = {"add_special_tokens": False, "encode_special_tokens": not special}
+            return list(theirs.encode(text, **options).ids)
         theirs.encode_special_tokens = not special
-        ids: list[int] = theirs.encode(text, add_special_tokens=False).ids
-        return ids
+        return list(theirs.encode(text, add_special_tokens=False).ids)
+
+    # Hugging Face's Unigram finds a special token in its vocabulary even where it is not allowed,
+    # and bpecore keeps it as text. Such a text is compared only with special tokens allowed.
+    special_ids = {*tokenizer.special_tokens.values(), tokenizer.unk_id}
+
+    def encode_ordinary(text: Text) -> list[int] | None:
+        ids = encode(text, special=False)
+        if tokenizer.algorithm != "unigram" or special_ids.isdisjoint(ids or ()):
+            return ids
+        spells_one = tokenizer.encode(text) != tokenizer.encode(text, allowed_special="all")
+        return None if spells_one else ids
 
     decode = partial(theirs.decode, skip_special_tokens=False)
-    return Reference(name, partial(encode, special=False), decode, partial(encode, special=True))
+    return Reference(name, encode_ordinary, decode, partial(encode, special=True))
 
 
 def _sentencepiece(tokenizer: Tokenizer) -> Reference:
     model = model_of(tokenizer)
-    rules = (model.prefix, model.strip) != (Prefix.SPEC, Strip.SPEC)
-    if rules or model.merges is not None or model.added or model.patterns or model.normalizers:
+    moves_spaces = (model.prefix, model.strip) != (Prefix.SPEC, Strip.SPEC)
+    if moves_spaces or model.added or model.patterns or model.normalizers:
         raise ValueError("sentencepiece cannot express this model's Hugging Face rules")
     library = require("sentencepiece", "verify", "the comparison")
     try:

@@ -9,6 +9,7 @@ def test_round_trip(text):
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from .. import _native
@@ -109,70 +110,92 @@ def check_round_trip(tokenizer: Tokenizer, text: str, *, exact: bool = False) ->
 def _implied_loss(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str) -> str | None:
     """Name the setting that turns `text` into `decoded`, or return None if none does."""
     model = model_of(tokenizer)
-    respaced = _moves_spaces(model)
-
-    def bare(part: str) -> str:
-        """Leave out the spaces that the model may add or drop."""
-        if model.subword_prefix:  # the text's own cannot be told from the model's, so both go
-            part = part.translate(dict.fromkeys(map(ord, model.subword_prefix)))
-        if model.word_suffix:
-            part = part.replace(model.word_suffix, " ")
-            if model.word_suffix in text:  # then the text's own cannot be told from the model's
-                part = part.translate(dict.fromkeys(map(ord, model.word_suffix)))
-        if model.mode == "codepoint":
-            part = part.replace("▁", " ")
-        if respaced:
-            return "".join(part.split())
-        return part.lstrip(" ") if model.mode == "codepoint" else part
-
-    repaired = _native.to_utf8(text).decode()
-    causes = {"a surrogate": text != repaired}
-    text = repaired
+    repaired = formed = _native.to_utf8(text).decode()
     if model.normalizers or plain_patterns(model.patterns) is None:
-        formed = _after_steps(tokenizer, text)
-        causes["normalization"], text = formed != text, formed
-    if model.mode == "byte":
-        data = text.encode()
-        lost = [b for b in set(data) if not _is_piece(tokenizer, alphabet.spell(bytes([b])))]
-        causes["bytes with no token"] = bool(lost)
-        if Kind.UNKNOWN in model.kinds:  # it stands where those bytes were
-            known = [i for i in ids if model.kinds[i] != Kind.UNKNOWN]
-            decoded = tokenizer.decode(known)
-        explained = bare(decoded) == bare(
-            data.translate(None, bytes(lost)).decode(errors="replace")
-        )
+        formed = _after_steps(tokenizer, repaired)
+    losses = _byte_losses if model.mode == "byte" else _codepoint_losses
+    later = losses(tokenizer, formed, ids, decoded)
+    if later is None:
+        return None
+    earlier = _holding({"a surrogate": text != repaired, "normalization": formed != repaired})
+    causes = earlier + later + _holding({"spaces added or stripped": _moves_spaces(model)})
+    return causes[0] if causes else None
+
+
+def _holding(causes: dict[str, bool]) -> list[str]:
+    return [cause for cause, holds in causes.items() if holds]
+
+
+def _byte_losses(tokenizer: Tokenizer, text: str, ids: list[int], decoded: str) -> list[str] | None:
+    """List what a byte model loses of the text after its steps, or None if more is lost."""
+    model, data = model_of(tokenizer), text.encode()
+    lost = bytes(b for b in set(data) if not _is_piece(tokenizer, alphabet.spell(bytes([b]))))
+    if Kind.UNKNOWN in model.kinds:  # it stands where those bytes were
+        decoded = tokenizer.decode([i for i in ids if model.kinds[i] != Kind.UNKNOWN])
+    kept = data.translate(None, lost).decode(errors="replace")
+    if _bare(model, text, decoded) != _bare(model, text, kept):
+        return None
+    return _holding({"bytes with no token": bool(lost)})
+
+
+def _codepoint_losses(
+    tokenizer: Tokenizer, text: str, ids: list[int], decoded: str
+) -> list[str] | None:
+    """Do the same for a codepoint model: its tokens must spell the text, and decode as spelled."""
+    model = model_of(tokenizer)
+    bare, moves_spaces = partial(_bare, model, text), _moves_spaces(model)
+    normalized = normalize(tokenizer, text.encode()).decode()
+    stretches, missing = _spell(model, ids), _maybe_unknown(tokenizer, normalized)
+    if moves_spaces:  # an unknown token may stand for whitespace, which `bare` leaves out
+        is_spelled = _fits([*map(bare, stretches)], bare(text), missing, least=0)
     else:
-        normalized = normalize(tokenizer, text.encode()).decode()
-        # An unknown token stands for characters that have no token of their own.
-        stretches = _spell(model, ids)
-        missing = {
-            char
-            for char in set(normalized)
-            if not all(_is_piece(tokenizer, char + end) for end in ("", model.word_suffix))
-        }
-        if model.algorithm == "wordpiece" or model.subword_prefix:
-            missing = set(normalized)  # whether a character is known depends on its word
-        if respaced:  # an unknown token may stand for whitespace, which `bare` leaves out
-            spelled = _fits([*map(bare, stretches)], bare(text), missing, least=0)
-        else:
-            spelled = _fits(stretches, normalized, missing, least=1)
-        rewritten = bool((model.denormalizer_spec or {}).get("precompiled_charsmap"))
-        expected = model.option("unk_surface").join(stretches)
-        explained = spelled and (rewritten or bare(decoded) == bare(expected))
-        dummy = " " if model.option("add_dummy_prefix") else ""
-        suffix = model.option("treat_whitespace_as_suffix")
-        plain = (text + dummy if suffix else dummy + text).replace("▁", " ")
-        causes |= {
+        is_spelled = _fits(stretches, normalized, missing, least=1)
+    is_rewritten = bool((model.denormalizer_spec or {}).get("precompiled_charsmap"))
+    is_decoded = is_rewritten or bare(decoded) == bare(model.option("unk_surface").join(stretches))
+    if not (is_spelled and is_decoded):
+        return None
+    dummy = " " if model.option("add_dummy_prefix") else ""
+    is_suffix = model.option("treat_whitespace_as_suffix")
+    with_dummy = text + dummy if is_suffix else dummy + text
+    is_unchanged = moves_spaces or normalized.replace("▁", " ") == with_dummy.replace("▁", " ")
+    return _holding(
+        {
+            "normalization": not is_unchanged,
             "unknown characters": len(stretches) > 1,
             "a literal ▁": "▁" in text,
-            "normalization": causes.get("normalization", False)
-            or (not respaced and normalized.replace("▁", " ") != plain),
-            "denormalization": rewritten,
-            "the dummy suffix": bool(suffix and dummy),
-            "no token for a space": not missing.isdisjoint("▁ "),
+            "denormalization": is_rewritten,
+            "the dummy suffix": bool(is_suffix and dummy),
+            "no token for a space": not missing.isdisjoint("▁ ") and not model.subword_prefix,
         }
-    causes["spaces added or stripped"] = respaced
-    return next((cause for cause, holds in causes.items() if holds and explained), None)
+    )
+
+
+def _maybe_unknown(tokenizer: Tokenizer, text: str) -> set[str]:
+    """Return the characters of `text` that an unknown token may stand for."""
+    model = model_of(tokenizer)
+    if model.algorithm == "wordpiece" or model.subword_prefix:
+        return set(text)  # whether a character is known depends on its word
+    ends = ("", model.word_suffix)
+    missing = {c for c in set(text) if not all(_is_piece(tokenizer, c + end) for end in ends)}
+    if model.double_scores and Kind.UNKNOWN in model.kinds:  # Hugging Face's also matches its text
+        spelling = model.tokens[model.kinds.index(Kind.UNKNOWN)].decode()
+        missing.update(spelling if spelling in text else "")
+    return missing
+
+
+def _bare(model: Model, text: str, part: str) -> str:
+    """Leave out of `part` the spaces and word marks that the model may add to `text` or drop."""
+    if model.subword_prefix:  # the text's own cannot be told from the model's, so both go
+        part = part.translate(dict.fromkeys(map(ord, model.subword_prefix)))
+    if model.word_suffix:
+        part = part.replace(model.word_suffix, " ")
+        if model.word_suffix in text:  # and the same holds here
+            part = part.translate(dict.fromkeys(map(ord, model.word_suffix)))
+    if model.mode == "codepoint":
+        part = part.replace("▁", " ")
+    if _moves_spaces(model):
+        return "".join(part.split())
+    return part.lstrip(" ") if model.mode == "codepoint" else part
 
 
 def _after_steps(tokenizer: Tokenizer, text: str) -> str:
@@ -184,7 +207,7 @@ def _after_steps(tokenizer: Tokenizer, text: str) -> str:
 
 def _moves_spaces(model: Model) -> bool:
     """Tell whether the model has one of Hugging Face's rules for adding and dropping spaces."""
-    strips = any(flags & (Added.LSTRIP | Added.RSTRIP) for flags in model.added.values())
+    strips = any(flags & (Added.LSTRIP | Added.RSTRIP) for flags in set(model.added.values()))
     marks_words = bool(model.word_suffix or model.subword_prefix) or model.joining >= Joining.SPACES
     return strips or marks_words or model.prefix != Prefix.SPEC or model.strip != Strip.SPEC
 

@@ -80,16 +80,19 @@ def _check(
     expected = reference.encode(text) if reference else None
     end = perf_counter()
 
+    expected_special = reference.encode_special(text) if reference else None
     if reference and expected is not None:
         if ids != expected:
             return Difference("ids", text, ids, reference.name, expected)
         ours, theirs = tokenizer.decode(ids), reference.decode(ids)
         if ours != theirs:
             return Difference("decoded text", text, ours, reference.name, theirs)
-        if (expected := reference.encode_special(text)) is not None:
-            found = tokenizer.encode(text, allowed_special="all")
-            if found != expected:
-                return Difference("ids with special tokens", text, found, reference.name, expected)
+    if reference and expected_special is not None:
+        found = tokenizer.encode(text, allowed_special="all")
+        if found != expected_special:
+            what = "ids with special tokens"
+            return Difference(what, text, found, reference.name, expected_special)
+    if expected is not None or expected_special is not None:
         tally.compared += 1
         tally.compared_size += size
         tally.seconds += middle - start

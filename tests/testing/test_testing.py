@@ -4,6 +4,7 @@ import unicodedata
 from dataclasses import replace
 
 import pytest
+import zoo
 from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 
@@ -34,7 +35,7 @@ def models(prose):
         ("metaspace", "unknown", {"prefix": Prefix.START_IF_MISSING, "strip": Strip.FIRST_TOKEN}),
     ]:
         made[name] = Tokenizer(replace(made[base]._model, **changes).to_bytes())
-    return made
+    return made | {name: zoo.get(name) for name in ("unigram", "unigram-json", "wordpiece")}
 
 
 @pytest.mark.parametrize(
@@ -76,6 +77,10 @@ def test_a_right_tokenizer_never_fails(models, data):
         ("holed", "a\U00076933", "bytes with no token"),
         ("suffix", "the", "the dummy suffix"),
         ("spaced", "the", "spaces added or stripped"),
+        ("unigram", "a▁b", "a literal ▁"),
+        ("unigram-json", "the ꙮ end", "unknown characters"),
+        ("wordpiece", "The end", "normalization"),
+        ("wordpiece", "a(b", "spaces added or stripped"),
     ],
 )
 def test_loss_is_named_and_does_not_hide_a_fault(models, monkeypatch, name, text, cause):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import hf_files as hf
 import pytest
+import zoo
 
 import bpecore
 from bpecore import Tokenizer
@@ -183,3 +184,39 @@ def test_hugging_face_is_no_guide_to_a_changed_tokenizer(verify, hugging_face_fo
     status, output = verify(hugging_face_folder, "--pattern", "gpt2", "--fuzz", 20)
     assert (status, output.splitlines()[-1]) == (0, "OK, as far as checked")
     assert "verify that file alone" in output
+
+
+@pytest.mark.parametrize(
+    ("name", "library"),
+    [
+        ("unigram-nfkc", "sentencepiece"),
+        ("unigram-json", "tokenizers"),
+        ("wordpiece", "tokenizers"),
+    ],
+)
+def test_unigram_and_wordpiece_pass_and_a_fault_is_caught(
+    verify, tmp_path, monkeypatch, name, library
+):
+    tok = zoo.get(name)
+    if library == "tokenizers":  # as users come by such a `.model`
+        tok.export(tmp_path / "folder", "huggingface")
+        tok = bpecore.load(tmp_path / "folder")
+    tok.save(tmp_path / "m.model")
+    (tmp_path / "a.txt").write_text("a <unk> b</s>\nthe class\n", encoding="utf-8")
+    status, output = verify(tmp_path / "m.model", tmp_path / "a.txt", "--fuzz", 50)
+    assert (status, output.splitlines()[-1]) == (0, "OK")
+    assert f"50 equal to {library}" in output
+
+    right = Tokenizer.encode
+    monkeypatch.setattr(Tokenizer, "encode", lambda *a, **k: sorted(right(*a, **k)))
+    status, output = verify(tmp_path / "m.model", "corpus.txt")
+    assert status == 1
+    assert "DIFFERENT ids" in output
+
+
+@pytest.mark.parametrize("repository", ["google-t5/t5-small", "google-bert/bert-base-uncased"])
+def test_t5_and_bert_pass_by_their_addresses(verify, repository):
+    hf.hub_file(repository, "tokenizer.json")  # which skips the test where there is no hub
+    status, output = verify(f"hf://{repository}", "--fuzz", 100)
+    assert (status, output.splitlines()[-1]) == (0, "OK")
+    assert "100 equal to tokenizers" in output
