@@ -13,7 +13,7 @@ from typing import Any
 
 import corpora
 
-Task = dict[str, Any]  # "job", "cores" and the arguments of that job in jobs.py
+Task = dict[str, Any]  # "job", "cores", "python" and the arguments of that job in jobs.py
 CORES = sorted(os.sched_getaffinity(0))
 PATIENCE = 1.5  # a peer is stopped when it has taken this many times as long as the best so far
 LONG = 3.0  # a peer that trains for this many seconds is run once
@@ -66,8 +66,9 @@ def measure(task: Task, limit: float = 0) -> dict[str, float]:
     """Do a task in a new process. If it is stopped at `limit`, there is no digest."""
     arguments = dict(task)
     cores = CORES[-arguments.pop("cores", 1) :]
+    python = arguments.pop("python", sys.executable)
     done = subprocess.run(
-        [sys.executable, Path(__file__).with_name("jobs.py"), json.dumps(arguments, default=str)],
+        [python, Path(__file__).with_name("jobs.py"), json.dumps(arguments, default=str)],
         env=os.environ | {"BENCH_LIMIT": str(limit)},
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
         capture_output=True,

@@ -1,5 +1,8 @@
 """Each drop-in's `encode` against that of the library which it replaces."""
 
+import sys
+from pathlib import Path
+
 import models
 import page
 from bench import Bench
@@ -12,6 +15,9 @@ WAYS = {
     "Lines, 1,000 a call": {"unit": "lines", "batched": True},
     "Lines, one a call": {"unit": "lines", "batched": False},
 }
+USES = {"Documents, 1,000 a call": "batch", "Lines, one a call": "call", "`datasets.map`": "map"}
+# transformers needs an older `tokenizers` than the peers, so `make bench` sets it up apart.
+TRANSFORMERS_PYTHON = Path(sys.prefix, "transformers", "bin", "python")
 
 
 def dropin(bench: Bench) -> str:
@@ -32,3 +38,14 @@ def tiktoken(bench: Bench) -> str:
         tasks = dict.fromkeys(("tiktoken", "bpecore"), task | {"corpus": corpus, "size": size})
         bench.race(f"Up to {size} characters", tasks)
     return page.race_table("µs a call", bench.races, page.microseconds)
+
+
+def transformers(bench: Bench) -> str:
+    task = {"job": "in_transformers", "python": TRANSFORMERS_PYTHON}
+    task |= {"folder": models.path("Qwen3").parent, "corpus": bench.corpus("english", 8e6)}
+    for label, use in USES.items():
+        bench.race(label, dict.fromkeys(("AutoTokenizer", "bpecore"), task | {"use": use}))
+    against_the_original = page.race_table("MB/s", bench.races, page.rate)
+    label, adapters = next(iter(USES)), ("bpecore", "gigatoken", "fastokens")
+    race = bench.race(label, dict.fromkeys(("AutoTokenizer", *adapters), task | {"use": "batch"}))
+    return f"{against_the_original}\n\n{page.race_table('MB/s', {label: race}, page.rate)}"

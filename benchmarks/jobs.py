@@ -11,6 +11,7 @@ import sys
 import time
 import zlib
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
@@ -183,6 +184,35 @@ def tiktoken_dropin(library: str, path: str, pattern: str, corpus: str, size: in
     encode("lazy imports")
     _, cost = timed(lambda: sum(map(len, map(encode, lines))), len(lines))
     return cost | digest(list(map(encode, lines[::50])))
+
+
+def in_transformers(library: str, folder: str, corpus: str, use: str) -> Measurement:
+    if library == "fastokens":
+        import_module(library).patch_transformers()
+    tok = import_module("transformers").AutoTokenizer.from_pretrained(folder)
+    if library == "bpecore":
+        tok = import_module("bpecore.transformers").accelerate(tok)
+    if library == "gigatoken":
+        tok = import_module(library).Tokenizer(tok).as_hf()
+    tok(["lazy imports"])
+    texts = documents(corpus)
+    if use == "call":
+        lines = Path(corpus).read_text("utf-8").split("\n")
+        texts = [line[:100] for line in lines if len(line) > 20][:30_000]
+        _, cost = timed(
+            lambda: sum(len(tok(line)["input_ids"]) for line in texts), megabytes(texts)
+        )
+        return cost | digest([tok(line)["input_ids"] for line in texts[::50]])
+    if use == "map":
+        datasets = import_module("datasets")
+        datasets.disable_progress_bars()
+        rows = datasets.Dataset.from_dict({"text": texts})
+        work = partial(rows.map, lambda batch: tok(batch["text"]), batched=True)
+        done, cost = timed(work, megabytes(texts))
+        return cost | digest(done[::50]["input_ids"])
+    batches = [texts[at : at + 1000] for at in range(0, len(texts), 1000)]
+    samples, cost = timed(lambda: [tok(b)["input_ids"][::50] for b in batches], megabytes(texts))
+    return cost | digest(samples)
 
 
 # The jobs below have no peer.

@@ -46,6 +46,7 @@ SECTIONS = {
     "hard": hard.hard,
     "dropin": dropin.dropin,
     "tiktoken": dropin.tiktoken,
+    "transformers": dropin.transformers,
     "javascript": javascript.javascript,
     "pretraining": pretraining.pretraining,
 }

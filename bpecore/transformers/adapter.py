@@ -34,6 +34,7 @@ _DEFAULTS = dict.fromkeys(_PASSED_ON.split(), False) | {"text_pair": None}
 _OPTIONS = {*_DEFAULTS, *_TAKEN.split()}
 _HOOKS = ("__call__", "encode", "_encode_plus", "_convert_encoding", "set_truncation_and_padding")
 _NOT_FASTER = "this tokenizer works as before, and is not faster: {}"
+_FAILURES = (TypeError, ValueError, Warning)  # as for a pair in a batch, or a lone surrogate
 _USUAL_INPUTS = ["input_ids", "attention_mask"]
 
 
@@ -196,7 +197,7 @@ class _Accelerated(_Base):  # type: ignore[misc]
             before, after, _ = engine.templates[True]
             try:
                 ids = engine.snapshot.core.encode(str.encode(text), allowed_special="all")
-            except (TypeError, ValueError):  # a batch, or a lone surrogate
+            except _FAILURES:
                 return super().__call__(text)
             ids = before + ids + after
             self._eventual_warn_about_too_long_sequence(ids, None, True)
@@ -209,7 +210,7 @@ class _Accelerated(_Base):  # type: ignore[misc]
     def _encode_plus(self, text: Any, *more: Any, **options: Any) -> Any:
         is_known = options.keys() <= _OPTIONS and _DEFAULTS.items() <= (_DEFAULTS | options).items()
         if is_known and not (more or self.split_special_tokens) and self._current_snapshot():
-            with suppress(TypeError, ValueError):  # such as a pair in a batch, or a lone surrogate
+            with suppress(*_FAILURES):
                 return self._encode_with_bpecore(text, options.get)
         return super()._encode_plus(text, *more, **options)
 
