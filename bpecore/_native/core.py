@@ -11,7 +11,7 @@ from _thread import _local
 
 from ..errors import ModelError
 from ._core import ffi, lib
-from ._glue import Engine
+from ._glue import Engine, Numbers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -71,6 +71,7 @@ class Core:
             raise _load_error(error)
         self.model: Any = ffi.gc(model, lib.bpe_model_free)
         self.engine = Engine(self.model, int(ffi.cast("uintptr_t", model)))
+        self.spare_ids = Numbers(4, 0)  # keeps a large batch's memory for the next one
         self.byte_level = bool(lib.bpe_is_byte_level(model))
         self.traits: int = lib.bpe_model_traits(model)
         self.vocab_size: int = lib.bpe_vocab_size(model)

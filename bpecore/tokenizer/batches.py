@@ -139,7 +139,7 @@ def encode_batch(encoding: Encoding, given: Iterable[str | bytes], threads: int 
         tasks = _list_tasks(encoding, texts, starts, threads)
         # A character may be several ids, and an output that has to grow may be copied.
         room = min(starts[-1] + min(2 * starts[-1], 1 << 24) + 64, _MOST_ROOM)
-        output = Numbers(4, room), Numbers(8, len(texts) + 1)
+        output = encoding.room_for_ids(room), Numbers(8, len(texts) + 1)
     ids, offsets = output
     offsets.extend(bytes(8), 0)  # where the first text starts
     first_tasks = list(islice(tasks, 2))

@@ -158,6 +158,10 @@ class Encoding:
             return -1
         return _native.boundary(lib.bpe_boundary, self._core.model, data, start)
 
+    def room_for_ids(self, count: int) -> Numbers:
+        """Return an empty array, in the memory of the last large batch if that has been freed."""
+        return self._core.spare_ids.successor(count)
+
     def add(self, work: Block | list[str | bytes], output: Output) -> None:
         """Append the ids of a block's documents, or of a list of texts, to `output`."""
         engine, fresh_seeds = self._core.engine, self._seed is None

@@ -43,12 +43,13 @@ void glue_free_object(PyObject *object);
 
 /* ---- numbers.c: a growing array of uint32 or uint64 that Python sees as a buffer ---- */
 
-typedef struct {
+typedef struct glue_numbers {
     PyObject base;
     bpe_buffer items;
     size_t item_size;
-    size_t paged;       /* bytes of `items` that have their pages */
-    Py_ssize_t exports; /* views of `items`, which must not move while there are any */
+    size_t paged;               /* bytes of `items` that have their pages */
+    Py_ssize_t exports;         /* views of `items`, which must not move while there are any */
+    struct glue_numbers *spare; /* NULL, or an empty array that inherits this one's memory */
 } glue_numbers;
 
 extern PyType_Spec glue_numbers_spec;

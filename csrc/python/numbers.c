@@ -1,10 +1,14 @@
 /* Numbers: flat output that grows in place, and that NumPy wraps without a copy. One thread at a
- * time has it, until it is viewed as a buffer. From then on it does not change. */
+ * time has it, until it is viewed as a buffer. From then on it does not change.
+ *
+ * Fresh pages cost a seventh of a large batch's time. So a large array can take over the memory of
+ * a *spare*, and hands its own back to that when it is freed. */
 #include "glue.h"
 
 enum {
-    LARGE = 2 << 20,        /* bytes; a smaller array is not worth a system call */
-    PAGED_AHEAD = 256 << 10 /* bytes to give pages beyond those that are expected */
+    LARGE = 2 << 20,         /* bytes; a smaller array is not worth a system call */
+    PAGED_AHEAD = 256 << 10, /* bytes to give pages beyond those that are expected */
+    LARGEST_SPARE = 256 << 20
 };
 
 /* Asks for many small pages in one call. Huge ones can cost several times as much in a virtual
@@ -28,6 +32,35 @@ glue_numbers *glue_numbers_new(PyTypeObject *type, size_t item_size, size_t room
     return NULL;
 }
 
+/* Threads share a spare, but not the array that it trades with. */
+static void trade_memory(glue_numbers *numbers, glue_numbers *spare) {
+    bpe_buffer items = {numbers->items.data, 0, numbers->items.capacity};
+    size_t paged = numbers->paged;
+    Py_BEGIN_CRITICAL_SECTION(spare);
+    numbers->items = spare->items;
+    numbers->paged = spare->paged;
+    spare->items = items;
+    spare->paged = paged;
+    Py_END_CRITICAL_SECTION();
+}
+
+/* successor(room): a new array, which has this one as its spare if it is large. */
+static PyObject *numbers_successor(PyObject *self, PyObject *number) {
+    glue_numbers *spare = (glue_numbers *)self;
+    size_t room = PyLong_AsSize_t(number);
+    if (PyErr_Occurred()) return NULL;
+    glue_numbers *numbers = (glue_numbers *)Py_TYPE(self)->tp_alloc(Py_TYPE(self), 0);
+    if (!numbers) return NULL;
+    numbers->item_size = spare->item_size;
+    if (room >= LARGE / numbers->item_size) {
+        numbers->spare = (glue_numbers *)Py_NewRef(self);
+        trade_memory(numbers, spare);
+    }
+    if (bpe_reserve(&numbers->items, room, numbers->item_size)) return (PyObject *)numbers;
+    Py_DECREF(numbers);
+    return PyErr_NoMemory();
+}
+
 /* Numbers(item_size, room) */
 static PyObject *numbers_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     Py_ssize_t item_size, room;
@@ -38,7 +71,11 @@ static PyObject *numbers_new(PyTypeObject *type, PyObject *args, PyObject *Py_UN
 }
 
 static void numbers_dealloc(PyObject *self) {
-    bpe_release(&((glue_numbers *)self)->items);
+    glue_numbers *numbers = (glue_numbers *)self;
+    if (numbers->spare && numbers->items.capacity <= LARGEST_SPARE)
+        trade_memory(numbers, numbers->spare);
+    Py_XDECREF(numbers->spare);
+    bpe_release(&numbers->items);
     glue_free_object(self);
 }
 
@@ -97,6 +134,7 @@ void glue_numbers_trim(glue_numbers *numbers) {
     if (data) {
         numbers->items.data = data;
         numbers->items.capacity = capacity;
+        numbers->paged = BPE_MIN(numbers->paged, capacity);
     }
 }
 
@@ -106,6 +144,7 @@ static PyObject *numbers_trim(PyObject *self, PyObject *Py_UNUSED(nothing)) {
 }
 
 static PyMethodDef methods[] = {
+    {"successor", numbers_successor, METH_O, NULL},
     {"extend", numbers_extend, METH_VARARGS, NULL},
     {"clear", numbers_clear, METH_NOARGS, NULL},
     {"trim", numbers_trim, METH_NOARGS, NULL},

@@ -201,3 +201,12 @@ def test_decode_batch_takes_rows_in_any_container(tok):
 def test_a_mistake_in_decode_batch_is_named(tok, rows, options, error, message):
     with pytest.raises(error, match=message):
         tok.decode_batch(rows, **options)
+
+
+def test_a_large_batch_takes_over_only_memory_that_nothing_views(tok, prose):
+    texts = [prose[i : i + 1000] for i in range(0, len(prose), 1000)]
+    expected = [tok.encode(text) for text in texts]
+    kept = np.asarray(tok.encode_batch(texts).ids)
+    for count in (1, 3, 2):  # each inherits from the one before, which is smaller or larger
+        assert list(tok.encode_batch(texts[::-1] * count)) == expected[::-1] * count
+    assert kept.tolist() == [i for ids in expected for i in ids]
