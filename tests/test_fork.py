@@ -70,6 +70,14 @@ def in_a_child(work):
 
 def test_a_fork_during_a_features_first_use(tmp_path):
     code = """
+def excuse_late_hooks(report):
+    \"""A module that is imported while a fork waits, such as logging, has only its hook for after
+    the fork called. That hook then fails to release a lock which nobody has taken.\"""
+    if not re.search("release un-?(acquired|locked) lock", str(report.exc_value)):
+        sys.__unraisablehook__(report)
+
+sys.unraisablehook = excuse_late_hooks
+
 def fork_during(feature):
     importing = threading.Event()
 

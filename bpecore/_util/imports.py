@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 # used. A child that is forked during such an import would inherit half a module, and a lock whose
 # owner it lacks, and would wait for ever. So every late import runs inside `fork_waits`, and
 # `os.fork` waits until no other thread is inside. No function of the package has an `import`
-# statement of its own.
+# statement of its own. If the import adds a fork hook, as `logging` does, Python runs only the half
+# that follows the fork, and may print that it could not release a lock. The child is sound.
 
 _PATIENCE = 30.0  # seconds; a thread that is stuck must not stop every fork for good
 _PAUSE = 0.001
@@ -111,9 +112,9 @@ def import_on_use(namespace: "dict[str, Any]", *names: str) -> None:
 
         if TYPE_CHECKING:
             import hashlib
-            from . import _budget
+            from . import budget
         else:
-            import_on_use(globals(), "hashlib", "._budget")
+            import_on_use(globals(), "hashlib", ".budget")
     """
     for name in names:
         namespace[name.rpartition(".")[2]] = _LateModule(name, namespace)
