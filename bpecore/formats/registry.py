@@ -25,12 +25,12 @@ from .side_files import SideFiles, with_roles
 
 if TYPE_CHECKING:
     from ..storage import atomic, publishing
-    from . import bert, gguf, gpt2, huggingface, minbpe, tekken, tiktoken
+    from . import gguf, huggingface, minbpe, tiktoken, vocab_files
     from .huggingface import folder
 else:
     import_on_use(globals(), "..storage.atomic", "..storage.publishing")
-    import_on_use(globals(), ".gguf", ".gpt2", ".huggingface", ".minbpe", ".tekken", ".tiktoken")
-    import_on_use(globals(), ".bert", ".huggingface.folder")
+    import_on_use(globals(), ".gguf", ".huggingface", ".minbpe", ".tiktoken")
+    import_on_use(globals(), ".vocab_files", ".huggingface.folder")
 
 
 class _File(NamedTuple):
@@ -83,7 +83,7 @@ _FORMATS = {
     ),
     "tekken": _Format(
         sniff=lambda file: isinstance(file.json.get("config"), dict),
-        read=lambda file: tekken.read(file.json, file.request),
+        read=lambda file: tiktoken.read_tekken(file.json, file.request),
     ),
     "minbpe": _Format(
         sniff=lambda file: file.start.startswith(b"minbpe "),
@@ -92,15 +92,17 @@ _FORMATS = {
     ),
     "gpt2": _Format(
         sniff=_is_half_of_a_pair,
-        read=lambda file: gpt2.read(file.json or file.data, file.request),
-        write=lambda *arguments: gpt2.write(*arguments),
+        read=lambda file: vocab_files.read_pair(file.json or file.data, file.request),
+        write=lambda *arguments: vocab_files.write_pair(*arguments),
     ),
     "tiktoken": _Format(
         sniff=lambda file: re.match(rb"[A-Za-z0-9+/=]+[ \t]+\d+\s", file.start + b"\n"),
         read=lambda file: tiktoken.read(file.data, file.request),
         write=lambda *arguments: tiktoken.write(*arguments),
     ),
-    "bert": _Format(sniff=_is_vocab_txt, read=lambda file: bert.read(file.data, file.request)),
+    "bert": _Format(
+        sniff=_is_vocab_txt, read=lambda file: vocab_files.read_vocab_txt(file.data, file.request)
+    ),
 }
 FORMATS = tuple(name for name, format in _FORMATS.items() if format.write)
 

@@ -15,8 +15,8 @@ from typing import Any
 
 from ..errors import ModelError
 from ..model import Added, Behavior, Joining, Kind, Model, Prefix, Split, Strip, configuration
-from ..model.alphabet import spell
-from ..model.draft import SPACE, ids_of_kind
+from ..model.alphabet import SPACE, spell
+from ..model.draft import ids_of_kind
 from ..model.last_merge import last_merges
 from ..model.step_types import Pattern
 from ..steps.pattern_names import leaves_no_gaps

@@ -273,6 +273,14 @@ def test_a_model_type_that_overrules_the_class(tmp_path):
     assert auto(tmp_path).encode(hf.MIXED) == hf.load(hf.build("qwen")).encode(hf.MIXED)
 
 
+def test_vocab_txt_follows_a_rename(tmp_path):
+    (tmp_path / "vocab.txt").write_text("[PAD]\n[unused0]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\n##b\n")
+    tok = bpecore.load(tmp_path / "vocab.txt").rename({"[unused0]": "[NEW]"})
+    tok.export(tmp_path, "huggingface")
+    assert (tmp_path / "vocab.txt").read_text().split()[:3] == ["[PAD]", "[NEW]", "[UNK]"]
+    assert auto(tmp_path).encode("[NEW] ab") == [3, 1, 6, 7, 4]
+
+
 def test_further_chat_templates_survive(tmp_path):
     folder = small(tmp_path / "in", tokenizer_config={})
     (folder / "chat_template.jinja").write_text("plain")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import bpecore
 from bpecore import ModelError
-from bpecore.formats.gguf import container
+from bpecore.formats import gguf_container
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 FOLDERS = small_files.folders()
@@ -96,7 +96,7 @@ def test_ill_typed_json(folder, name, data):
 @settings(max_examples=settings().max_examples * 3)
 @given(st.sampled_from(["gguf bytes", "gguf codepoints"]), st.data())
 def test_ill_typed_gguf(folder, name, data):
-    metadata = container.parse(FOLDERS[name]["f"])
+    metadata = gguf_container.parse(FOLDERS[name]["f"])
     numbers = st.sampled_from([0, 1, 2, 3, 4, 5, 6, 7, 97, 258, 300, 2**31 - 1])
     texts = st.sampled_from([*WORDS, "gemma4", "llama", "gpt2", "[PAD1]", "phi3"])
     texts = texts.map(lambda text: text.encode(errors="surrogatepass"))
@@ -110,7 +110,7 @@ def test_ill_typed_gguf(folder, name, data):
             metadata[key] = old
         elif data.draw(st.integers(0, 3)):
             metadata[key] = data.draw(items.get(type(old), values) | values)
-    loads_or_is_refused(container.serialize(metadata), folder)
+    loads_or_is_refused(gguf_container.serialize(metadata), folder)
 
 
 @given(st.sampled_from(list(MAIN_FILES)), st.booleans(), st.data())

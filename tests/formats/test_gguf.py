@@ -15,7 +15,7 @@ import zoo
 
 import bpecore
 from bpecore import ModelError, cli
-from bpecore.formats.gguf import container, names
+from bpecore.formats import gguf_container, llama_cpp
 from bpecore.tokenizer.internal import model_of
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
@@ -112,14 +112,14 @@ def test_the_pre_tokenizers_name_gives_the_pattern(path):
         with pytest.raises(ModelError, match=r"model\.gguf: .*pre-tokenizer.*pattern="):
             bpecore.load(write(path, tokenizer_pre=name))
         assert bpecore.load(path, pattern=r"[\s\S]").encode("ab") == [97, 98]
-    for name in {kind: name for name, kind in names.PRE_TOKENIZERS.items()}.values():
+    for name in {kind: name for name, kind in llama_cpp.PRE_TOKENIZERS.items()}.values():
         assert bpecore.load(write(path, tokenizer_pre=name)).encode("ab1") == [256, 49]
 
 
 def test_the_weights_are_not_read(path):
     head = write(path).read_bytes()
     file = io.BytesIO(head + b"weights")
-    assert container.read_head(file) == head and file.tell() == len(head)
+    assert gguf_container.read_head(file) == head and file.tell() == len(head)
     os.truncate(path, 300 << 20)  # more than any other tokenizer file may have
     assert bpecore.load(path) == bpecore.load(head)
 
@@ -256,6 +256,7 @@ def test_a_model_that_llama_cpp_cannot_run_is_always_refused(path, make, reason)
         (lambda: changed("llama", normalizer_spec={"name": "identity"}), "extra spaces"),
         (lambda: zoo.get("llama"), r"a ▁ after each.*with_config\(add_prefix_space=False\)"),
         (lambda: zoo.get("gpt2").with_tokens(["ab c", "cdefg"]), "'ab c' and 'cdefg' overlap"),
+        (lambda: zoo.get("llama").with_tokens(["a</s>b"]), "'a</s>b' and '</s>' overlap"),
         (without_a_merge, "'abc', which it merges by score"),
     ],
 )
@@ -275,6 +276,12 @@ def test_a_model_with_no_eos_stops_at_a_byte_that_no_text_has(path):
     tok.export(path, "gguf")
     assert tok.decode_bytes([read(path)["eos_token_id"]]) == b"\xff"
     assert bpecore.load(path).eos_id is None
+
+
+def test_added_tokens_that_would_take_too_long_to_check(path):
+    tokens, types = [*BYTES["token_list"], "q" * 1_000_000], [*BYTES["token_types"], CONTROL]
+    with pytest.raises(ModelError, match="too long and too alike"):
+        bpecore.load(write(path, token_list=tokens, token_types=types))
 
 
 def test_an_added_token_may_be_spelled_as_a_byte_that_no_text_has(path):

@@ -9,7 +9,7 @@ import small_files
 import bpecore
 from bpecore import ModelError
 from bpecore.formats import huggingface
-from bpecore.formats.huggingface.scanning import ScannedMerges
+from bpecore.formats.huggingface.parsing import ScannedMerges
 from bpecore.formats.reading import parse_json
 
 pytestmark = pytest.mark.filterwarnings("ignore")

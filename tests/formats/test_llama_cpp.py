@@ -10,7 +10,7 @@ from llama_tokenize import needed, served
 
 import bpecore
 from bpecore import ModelError
-from bpecore.formats.gguf import container, names
+from bpecore.formats import gguf_container, llama_cpp
 
 pytestmark = needed
 AWKWARD = (
@@ -116,16 +116,16 @@ def unsplit():
     return tok.with_special_tokens(["</s>"])
 
 
-FIRST_NAMES = {kind: name for name, kind in reversed(names.PRE_TOKENIZERS.items())}.values()
+FIRST_NAMES = {kind: name for name, kind in reversed(llama_cpp.PRE_TOKENIZERS.items())}.values()
 
 
 @pytest.mark.parametrize("name", FIRST_NAMES)
 def test_a_pre_tokenizers_name_means_what_it_does_to_llama_cpp(path, unsplit, name):
     bpecore.load(unsplit.to_bytes(), pattern="gpt2").export(path, "gguf")
-    metadata = container.parse(path.read_bytes()) | {"tokenizer.ggml.pre": name.encode()}
+    metadata = gguf_container.parse(path.read_bytes()) | {"tokenizer.ggml.pre": name.encode()}
     del metadata["tokenizer.ggml.add_bos_token"]
     metadata["tokenizer.ggml.bos_token_id"] = unsplit.eos_id
-    path.write_bytes(container.serialize(metadata))
+    path.write_bytes(gguf_container.serialize(metadata))
     loaded, text = bpecore.load(path), "</s>".join(SAMPLES)
     if name in ("gpt-4o", "tekken"):  # older builds do not keep a combining mark with its letter
         text = "".join(char for char in text if unicodedata.category(char)[0] != "M")
@@ -140,8 +140,8 @@ def test_a_pre_tokenizer_that_merges_characters(path):
     tok.export(path, "gguf")
     merges = [" ".join(map(tok.id_to_token, pair)).encode() for pair in tok.merges]
     keys = {"model": b"gpt2", "pre": b"sarvam-moe", "merges": merges}
-    changes = {names.PREFIX + key: value for key, value in keys.items()}
-    path.write_bytes(container.serialize(container.parse(path.read_bytes()) | changes))
+    changes = {llama_cpp.PREFIX + key: value for key, value in keys.items()}
+    path.write_bytes(gguf_container.serialize(gguf_container.parse(path.read_bytes()) | changes))
     assert served(path, AWKWARD + "ᚠ") == bpecore.load(path).encode(AWKWARD + "ᚠ")
 
 

@@ -6,7 +6,7 @@ from base64 import b64encode
 import hf_files as hf
 
 import bpecore
-from bpecore.formats.gguf import writer
+from bpecore.formats.gguf import write as write_gguf
 from bpecore.model.alphabet import spell
 from bpecore.model.known_patterns import PATTERNS
 from bpecore.tokenizer.internal import model_of
@@ -42,7 +42,7 @@ def tokenizer_json(family):
 def gguf(family):
     """Export a tokenizer.json's model as GGUF."""
     tok = bpecore.load(json.dumps(tokenizer_json(family)).encode())
-    return writer.write(model_of(tok.with_config(chat_template="x")), "f", [])
+    return write_gguf(model_of(tok.with_config(chat_template="x")), "f", [])
 
 
 def folders():

@@ -11,7 +11,7 @@ import zoo
 
 import bpecore
 from bpecore import ModelError
-from bpecore.formats.huggingface.unigram import read_score
+from bpecore.formats.huggingface.parsing import read_score
 from bpecore.model import Kind, Model
 
 sentencepiece = pytest.importorskip("sentencepiece")

@@ -1,6 +1,6 @@
-"""Hugging Face's tokenizer.json. `folder` writes it, with the rest of what `transformers` opens."""
+"""Hugging Face's tokenizer.json. `folder` writes it, with the rest that `transformers` opens."""
 
+from .parsing import parse
 from .reader import merge_ids, read
-from .scanning import parse
 
 __all__ = ["merge_ids", "parse", "read"]

@@ -92,6 +92,7 @@ def write(model: Model, path: str, differences: Differences) -> _Files:
         "tokenizer.json": json.dumps(content, ensure_ascii=False).encode(),
         **_side_files(model, folder, config, content, differences),
         **_pair(folder, content),
+        **_vocab_txt(folder, model, content),
         **_sentencepiece(folder, model, differences),
     }
     return {os.path.join(path, name): data for name, data in files.items()}
@@ -144,11 +145,11 @@ def _configuration(model: Model, folder: Request, content: _Json) -> _Json:
         if not model.prefix and not model.option("add_dummy_prefix"):
             config["add_prefix_space"] = False
     for key, token in configuration.named_tokens(dict(old)):
-        if key in old and key not in model.config and draft.find(token["content"]) is None:
+        if key in old and key not in model.config and draft.find(token["content"]) not in added_ids:
             del old[key]
             warn(
-                f"the folder's {key} names {token['content']!r:.60}, which this tokenizer lacks: "
-                "it is left out"
+                f"the folder's {key} names {token['content']!r:.60}, which this tokenizer lacks "
+                "as a special token: it is left out"
             )
     if "tokenizer_class" not in model.config:  # the folder's class is that of another tokenizer
         old.pop("tokenizer_class", None)
@@ -344,7 +345,13 @@ def _old_names(folder: Request) -> dict[int, str]:
     """Return the tokens of the folder's own tokenizer by id."""
     content = folder.json_beside("tokenizer.json")
     if content:
-        names = token_names(read(content))
+        try:
+            names = token_names(read(content))
+        except ModelError as error:
+            raise ModelError(
+                f"the ids in the folder's {MODEL_CONFIG} cannot follow their tokens, since its old "
+                f"tokenizer.json does not load ({error}): export to a new folder"
+            ) from None
     elif vocab := folder.json_beside("vocab.json"):
         names = by_id(list(vocab), list(vocab.values()))
     else:
@@ -371,6 +378,17 @@ def _pair(folder: Request, content: _Json) -> _Files:
     if merges != [line for line in old_lines if line and not line.startswith("#version")]:
         files["merges.txt"] = "\n".join(["#version: 0.2", *merges, ""]).encode()
     return files
+
+
+def _vocab_txt(folder: Request, model: Model, content: _Json) -> _Files:
+    """Bring a WordPiece model's vocab.txt up to date, if the folder has one."""
+    old = folder.beside("vocab.txt")
+    if old is None or model.algorithm != "wordpiece":
+        return {}
+    last = max(content["model"]["vocab"].values())
+    lines = [token.decode() for token in model.tokens[: last + 1]]
+    is_current = lines == split_lines(decode(plain_text(old)).rstrip("\r\n"))
+    return {} if is_current else {"vocab.txt": "\n".join([*lines, ""]).encode()}
 
 
 def _sentencepiece(folder: Request, model: Model, differences: Differences) -> _Files:

@@ -13,15 +13,14 @@ from typing import Any, NamedTuple
 from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, usual_markers
-from ...model.alphabet import spell, unspell
+from ...model.alphabet import SPACE, spell, unspell
 from ...model.draft import ids_of_kind
 from ...model.file_schema import MODEL_TYPES
 from ...model.specials import special_tokens
 from ..reading import by_id, check_id, decode, encode, field, kinds_of
-from . import steps, unigram
-from .scanning import ScannedMerges
-from .steps import SPACE, Preparation
-from .versions import as_version_1
+from . import steps
+from .parsing import ScannedMerges, as_version_1, is_unigram, read_unigram_vocab
+from .steps import Preparation
 
 _ALPHABET = spell(bytes(range(256)))
 # A codec's table is five times as fast as `str.translate`, but must map NUL to NUL.
@@ -79,7 +78,7 @@ def read(content: dict[str, Any]) -> Model:
 
 def _reader_of(model: dict[str, Any]) -> Callable[[dict[str, Any]], _Tokens]:
     """Older files do not state their model's type, so its fields have to tell."""
-    if unigram.is_unigram(model):
+    if is_unigram(model):
         return _read_unigram
     untyped = "WordPiece" if "max_input_chars_per_word" in model else "WordLevel"
     kind = field(model, "type", str, "BPE" if "merges" in model else untyped)
@@ -117,7 +116,7 @@ def _read_bpe(content: dict[str, Any]) -> _Tokens:
 
 
 def _read_unigram(content: dict[str, Any]) -> _Tokens:
-    names, scores, unknown = unigram.read_vocab(content["model"])
+    names, scores, unknown = read_unigram_vocab(content["model"])
     plan = steps.preparation(content)
     if plan.byte_level:
         raise ModelError("a Unigram model with a ByteLevel pre-tokenizer is not supported")

@@ -29,6 +29,7 @@ from ...model import (
     Strip,
     View,
 )
+from ...model.alphabet import SPACE
 from ...model.known_patterns import EACH_DIGIT, PATTERNS, scanner_for
 from ...model.step_types import LOWERCASE, NORMAL_FORMS, Normalizer, Pattern, as_split, escape
 from ..reading import check_id, encode, field
@@ -40,7 +41,6 @@ else:
 
 Step = dict[str, Any]
 
-SPACE = "▁"
 AT_EACH_SPACE = "▁[^▁]*"
 PREPEND_A_SPACE = {"type": "Prepend", "prepend": SPACE}
 ESCAPE_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE}

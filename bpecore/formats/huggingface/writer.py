@@ -11,15 +11,16 @@ from typing import Any
 
 from ...errors import ModelError
 from ...model import Added, Behavior, Joining, Kind, Model, Precompiled, Prefix, Replace, Strip
-from ...model.draft import SPACE, ids_of_kind
+from ...model.alphabet import SPACE
+from ...model.draft import ids_of_kind
 from ...model.known_patterns import patterns_of, scanner_for
 from ...model.last_merge import last_merges
 from ...model.step_types import LOWERCASE, Normalizer, Pattern, Split, View, as_split, escape
 from ...steps.translation import to_oniguruma
 from ..writing import Differences, is_from_tokenizer_json, shown, token_names, unbuilt_tokens
 from . import steps
+from .parsing import read_score
 from .steps import Step
-from .unigram import read_score
 
 _EXTRA_SPACES = r"\A +| (?= )"
 _TRAILING_SPACES = r"(?<!▁)▁+\Z"

@@ -1,7 +1,10 @@
-"""GPT-2's pair: vocab.json and merges.txt, first published as encoder.json and vocab.bpe.
+"""The vocabulary files that came before tokenizer.json. Each is read as the one it stands for.
 
-The pair implies GPT-2's pattern and does not mark special tokens: they are the tokens that no
-merge builds. It is read as the tokenizer.json that it stands for.
+GPT-2's pair is vocab.json and merges.txt, first published as encoder.json and vocab.bpe. It implies
+GPT-2's pattern, and its special tokens are those that no merge builds.
+
+BERT's vocab.txt has a WordPiece token on each line, in the order of their ids. It implies BERT's
+steps, with the options of the tokenizer_config.json beside it, as in `transformers.AutoTokenizer`.
 """
 
 from __future__ import annotations
@@ -13,13 +16,16 @@ from typing import Any
 from ..errors import ModelError
 from ..model import Kind, Model
 from ..model.alphabet import spell
+from ..model.configuration import plain_tokens
 from ..model.known_patterns import scanner_for
 from ..storage.model_files import USUAL_NAMES, read_if_there
 from . import huggingface, writing
-from .classes import class_of
+from .classes import BERT, TokenizerClass, bert_normalizer, class_of
 from .huggingface import folder
 from .reading import Request, check_id, decode, plain_text, split_lines
-from .side_files import SideFiles
+from .side_files import MODEL_CONFIG, SideFiles
+
+# ---- GPT-2's pair ----
 
 _PAIRS = [("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe")]
 
@@ -33,7 +39,7 @@ def _partner_of(name: str) -> str | None:
     return None
 
 
-def read(half: dict[str, Any] | bytes, request: Request) -> Model:
+def read_pair(half: dict[str, Any] | bytes, request: Request) -> Model:
     """Read the pair, given its vocabulary or its merges. A pair's side files always count."""
     partner = _partner_of(request.name) or _PAIRS[0][isinstance(half, dict)]
     other = request.beside(partner)
@@ -86,7 +92,7 @@ def _looks_merged(name: str, vocab: dict[str, Any]) -> bool:
     return not _is_marker(name) and any(name[:n] in vocab and name[n:] in vocab for n in cuts)
 
 
-def write(model: Model, path: str, differences: writing.Differences) -> dict[str, bytes]:
+def write_pair(model: Model, path: str, differences: writing.Differences) -> dict[str, bytes]:
     writing.require_plain_bytes(model)
     if scanner_for(model.patterns) != "gpt2":
         raise ModelError('the pair implies the gpt2 pattern, not this model\'s: use "huggingface"')
@@ -111,3 +117,77 @@ def write(model: Model, path: str, differences: writing.Differences) -> dict[str
         os.path.join(path, "merges.txt"): "\n".join(["#version: 0.2", *merges, ""]).encode(),
         **folder.files_beside_pair(model, path, differences),
     }
+
+
+# ---- BERT's vocab.txt ----
+
+_PREFIX = "##"
+_LONGEST_WORD = 100
+# What Hugging Face takes off the end of a line. `str.rstrip` would also take U+001C to U+001F.
+_WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
+
+
+def read_vocab_txt(data: bytes, request: Request) -> Model:
+    """Read a vocab.txt. Its side files always count."""
+    text = decode(data).rstrip(_WHITESPACE)
+    lines = text.split("\n" if "\n" in text else "\r")
+    vocab = {line.rstrip(_WHITESPACE): i for i, line in enumerate(lines)}  # the last of two wins
+    side_files = SideFiles(request)
+    config = side_files.config
+    kind = _class_of(config, request)
+    if not config.get("tokenizer_class"):  # then only the tokens can tell whether case matters
+        config = {"do_lower_case": not any(map(_has_capitals, vocab))} | config
+    roles = {role: plain_tokens(config.get(role)) or name for role, name in kind.tokens.items()}
+    content = {
+        "added_tokens": [
+            {"id": vocab[name], "content": name, "special": True}
+            | {"lstrip": role == "mask_token" and kind.mask_takes_space}
+            for role, name in roles.items()
+            if isinstance(name, str) and name in vocab
+        ],
+        "normalizer": bert_normalizer(config),
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": _post_processor(kind, roles, vocab),
+        "decoder": {"type": "WordPiece", "prefix": _PREFIX, "cleanup": True},
+        "model": {
+            "type": "WordPiece",
+            "vocab": vocab,
+            "unk_token": roles["unk_token"],
+            "continuing_subword_prefix": _PREFIX,
+            "max_input_chars_per_word": _LONGEST_WORD,
+        },
+    }
+    model = huggingface.read(content)
+    return model if request.whole_folder else side_files.configure(side_files.add_listed(model))
+
+
+def _class_of(config: dict[str, Any], request: Request) -> TokenizerClass:
+    """Other families have a vocab.txt too, and split text their own way."""
+    family = config.get("tokenizer_class") or request.json_beside(MODEL_CONFIG).get("model_type")
+    if not family:
+        return BERT
+    if not class_of(config).splits_as_bert:
+        raise ModelError(
+            f"this vocabulary belongs to {family!r:.60}, which is not known to split text as BERT "
+            "does: load its tokenizer.json"
+        )
+    return class_of(config)
+
+
+def _has_capitals(token: str) -> bool:
+    is_marker = token.startswith(("[", "<"))
+    return not is_marker and token.isascii() and token != token.lower()
+
+
+def _post_processor(
+    kind: TokenizerClass, roles: dict[str, Any], vocab: dict[str, int]
+) -> dict[str, Any] | None:
+    cls, sep = roles["cls_token"], roles["sep_token"]
+    if not all(isinstance(name, str) and name in vocab for name in (cls, sep)):
+        return None
+    markers = {"cls": [cls, vocab[cls]], "sep": [sep, vocab[sep]]}
+    if kind is BERT:
+        return {"type": "BertProcessing", **markers}
+    return {"type": "RobertaProcessing", **markers, "trim_offsets": True, "add_prefix_space": False}

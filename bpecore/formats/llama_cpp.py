@@ -8,17 +8,19 @@ does, in src/llama-vocab.cpp and src/unicode.cpp.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Iterator
 from typing import NamedTuple
 
-from ...model import Behavior, Replace, Split
-from ...model.known_patterns import EACH_DIGIT, NAMED, PATTERNS, patterns_of
-from ...model.step_types import Normalizer, Pattern
+from ..errors import ModelError
+from ..model import Behavior, Replace, Split
+from ..model.alphabet import BYTE_TOKENS
+from ..model.known_patterns import EACH_DIGIT, NAMED, PATTERNS, patterns_of
+from ..model.step_types import Normalizer, Pattern
 
 PREFIX = "tokenizer.ggml."
 CHAT_TEMPLATE = "tokenizer.chat_template"  # other templates add a dot and their name
 # llama.cpp always has an EOS. For a model with none, a file names the byte 0xFF, which no text has.
-NO_EOS = {"byte": b"\xff", "codepoint": b"<0xFF>"}
+NO_EOS = {"byte": b"\xff", "codepoint": BYTE_TOKENS[0xFF]}
 
 # The keys that hold ids, by the configuration's keys. The spelling of "seperator" is llama.cpp's.
 ROLES = {
@@ -52,7 +54,7 @@ LINES = r"[^\n]+|\n+"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _CONTRACTION = "(?:'[sStTmMdD]|'[rRvV][eE]|'[lL][lL])"
 _OTHER = r" ?[^\s\p{L}\p{N}]+"
-_SPACE = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+_WHITESPACE = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 _THREE_DIGITS = r"\p{N}{1,3}"
 _THOUSANDS = Split(r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))", Behavior.MERGED_WITH_PREVIOUS)
 
@@ -64,10 +66,10 @@ _ASCII_CASE = rf"{_LEAD}(?:{_NOT_LOWER}*{_NOT_UPPER}+|{_NOT_LOWER}+{_NOT_UPPER}*
 
 
 def _like_o200k(words: str, digits: str) -> str:
-    return rf"{words}|{digits}|{_OTHER}[\r\n/]*|{_SPACE}"
+    return rf"{words}|{digits}|{_OTHER}[\r\n/]*|{_WHITESPACE}"
 
 
-def _like_llama3(letters: str, digits: str, space: str = _SPACE) -> str:
+def _like_llama3(letters: str, digits: str, space: str = _WHITESPACE) -> str:
     return rf"{_CONTRACTION}|{_LEAD}{letters}|{digits}|{_OTHER}[\r\n]*|{space}"
 
 
@@ -90,7 +92,7 @@ _HAN = (
     r"\U0002f800-\U0002fa1f"
 )
 _KIMI = (
-    rf"[{_HAN}]+|{_LEAD}[^\P{{L}}{_HAN}]+{_CONTRACTION}?|{_THREE_DIGITS}|{_OTHER}[\r\n]*|{_SPACE}",
+    rf"[{_HAN}]+|{_LEAD}[^\P{{L}}{_HAN}]+{_CONTRACTION}?|{_THREE_DIGITS}|{_OTHER}[\r\n]*|{_WHITESPACE}",
 )
 _BLOOM = r" ?[^(\s|.,!?…。，、।۔،)]+"
 _FALCON = (r"[\p{P}$+<=>^~|`]+", PATTERNS["gpt2"], "[0-9][0-9][0-9]")
@@ -108,7 +110,7 @@ _DEEPSEEK_LLM = (
     r"\p{N}+",
 )
 _DIGITS, _KANA_AND_HAN, _DEEPSEEK_WORDS = NAMED["deepseek"]
-_FLINT = (_DIGITS, _KANA_AND_HAN, rf"{_ANY_CASE}| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACE}")
+_FLINT = (_DIGITS, _KANA_AND_HAN, rf"{_ANY_CASE}| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_WHITESPACE}")
 _SPARK = (
     _DIGITS,
     _KANA_AND_HAN,
@@ -127,7 +129,7 @@ _JAIS_2 = (
 )
 _EXAONE_MOE = (
     rf"{_CONTRACTION}|{_LEAD}\p{{L}}\p{{M}}*(?: ?\p{{L}}\p{{M}}*)*"
-    rf"|\p{{N}}|{_OTHER}[\r\n/]?|{_SPACE}",
+    rf"|\p{{N}}|{_OTHER}[\r\n/]?|{_WHITESPACE}",
 )
 _CHAMELEON = (
     "<sentinel:[0-9]+>",
@@ -230,6 +232,9 @@ _FILLING_IN = {
 }
 
 
+_MOST_WORK = 200_000_000  # in bytes compared, when looking for overlaps: a few seconds
+
+
 def special_by_name(tokens: list[bytes], keys: Container[str]) -> dict[int, bool]:
     """Say by id which tokens llama.cpp makes special, or ordinary, in a file with these keys."""
     names = _ENDS_OF_GENERATION.split()
@@ -241,25 +246,35 @@ def special_by_name(tokens: list[bytes], keys: Container[str]) -> dict[int, bool
     return {i: is_special[token] for i, token in enumerate(tokens) if token in is_special}
 
 
-def overlap(tokens: Collection[bytes], late: Container[bytes] = ()) -> tuple[bytes, bytes] | None:
+def overlap(tokens: Collection[bytes], late: Collection[bytes] = ()) -> tuple[bytes, bytes] | None:
     """Find two added tokens that can overlap in a text so that llama.cpp takes the other one.
 
     bpecore takes the leftmost token, and the `late` ones only after the rest. llama.cpp takes the
     longest, wherever it is: in "heart rate variability", "rate variability" before "heart rate".
     """
-    in_order, known = sorted(tokens), set(tokens)
+    known = set(tokens)
+    for first, second, text in _overlapping(sorted(tokens)):
+        # In a run of spaces, a token at least as long as `second` also starts where `first` does.
+        is_covered = any(text[:size] in known for size in range(len(second), len(text) + 1))
+        second_is_longer = len(second) >= len(first) and not is_covered
+        if second_is_longer or (first in late and second not in late):
+            return first, second
+    early = sorted(known.difference(late))
+    return next(
+        ((outer, inner) for outer in sorted(late) for inner in early if inner in outer), None
+    )
+
+
+def _overlapping(in_order: list[bytes]) -> Iterator[tuple[bytes, bytes, bytes]]:
+    """Yield each two tokens of which the second can start inside the first, and their text."""
+    work = 0
     for first in in_order:
         for cut in range(1, len(first)):
-            for at in range(bisect_left(in_order, first[cut:]), len(in_order)):
-                second = in_order[at]
-                if not second.startswith(first[cut:]):
+            end = first[cut:]
+            for at in range(bisect_left(in_order, end), len(in_order) + 1):
+                work += len(first)
+                if work > _MOST_WORK:
+                    raise ModelError("its added tokens are too long and too alike to be checked")
+                if at == len(in_order) or not in_order[at].startswith(end):
                     break
-                text = first[:cut] + second
-                # In a run of spaces, a token that is long enough also starts where `first` does.
-                if any(text[:size] in known for size in range(len(second), len(text) + 1)):
-                    is_disputed = False
-                else:
-                    is_disputed = len(second) >= len(first)
-                if is_disputed or (first in late and second not in late):
-                    return first, second
-    return None
+                yield first, in_order[at], first[:cut] + in_order[at]

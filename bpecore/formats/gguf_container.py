@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from io import BytesIO
 from typing import IO, Any
 
-from ...errors import ModelError
-from ...storage.model_files import GGUF_MAGIC, MAX_FILE_SIZE
+from ..errors import ModelError
+from ..storage.model_files import GGUF_MAGIC, MAX_FILE_SIZE
 
 Metadata = dict[str, Any]
 
