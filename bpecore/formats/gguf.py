@@ -485,7 +485,7 @@ def _role_keys(model: Model, differences: Differences) -> Metadata:
     ids = {
         role: configuration.role_id(model, role)
         for role in llama_cpp.ROLES
-        if role in writing.USUAL_ROLES or role in model.config
+        if role in configuration.USUAL_ROLES or role in model.config
     }
     keys: Metadata = {llama_cpp.ROLES[role]: i for role, i in ids.items() if i is not None}
     for marker, side in (("bos", "id_before"), ("eos", "id_after")):

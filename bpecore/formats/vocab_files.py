@@ -20,10 +20,18 @@ from ..model.configuration import plain_tokens
 from ..model.known_patterns import scanner_for
 from ..storage.model_files import USUAL_NAMES, read_if_there
 from . import huggingface, writing
-from .classes import BERT, TokenizerClass, bert_normalizer, class_of
 from .huggingface import folder
 from .reading import Request, check_id, decode, plain_text, split_lines
-from .side_files import MODEL_CONFIG, SideFiles
+from .side_files import (
+    BERT,
+    BERT_LONGEST_WORD,
+    BERT_PREFIX,
+    MODEL_CONFIG,
+    SideFiles,
+    TokenizerClass,
+    bert_normalizer,
+    class_of,
+)
 
 # ---- GPT-2's pair ----
 
@@ -121,8 +129,6 @@ def write_pair(model: Model, path: str, differences: writing.Differences) -> dic
 
 # ---- BERT's vocab.txt ----
 
-_PREFIX = "##"
-_LONGEST_WORD = 100
 # What Hugging Face takes off the end of a line. `str.rstrip` would also take U+001C to U+001F.
 _WHITESPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))
@@ -150,13 +156,13 @@ def read_vocab_txt(data: bytes, request: Request) -> Model:
         "normalizer": bert_normalizer(config),
         "pre_tokenizer": {"type": "BertPreTokenizer"},
         "post_processor": _post_processor(kind, roles, vocab),
-        "decoder": {"type": "WordPiece", "prefix": _PREFIX, "cleanup": True},
+        "decoder": {"type": "WordPiece", "prefix": BERT_PREFIX, "cleanup": True},
         "model": {
             "type": "WordPiece",
             "vocab": vocab,
             "unk_token": roles["unk_token"],
-            "continuing_subword_prefix": _PREFIX,
-            "max_input_chars_per_word": _LONGEST_WORD,
+            "continuing_subword_prefix": BERT_PREFIX,
+            "max_input_chars_per_word": BERT_LONGEST_WORD,
         },
     }
     model = huggingface.read(content)

@@ -26,8 +26,6 @@ from .side_files import DEFAULT_TEMPLATE
 Differences = list[str]
 Pair = tuple[int, int]
 
-USUAL_ROLES = ("bos_token", "eos_token", "unk_token", "pad_token")
-
 
 def shown(token: bytes) -> str:
     return repr(token.decode(errors="backslashreplace")[:40])
@@ -79,7 +77,7 @@ def is_for_chat(model: Model, config: Mapping[str, Any], added_ids: Iterable[int
 
     BOS, EOS, unknown and pad alone are not, so text that spells them may get other ids.
     """
-    roles = {configuration.role_id(model, role) for role in USUAL_ROLES}
+    roles = {configuration.role_id(model, role) for role in configuration.USUAL_ROLES}
     return bool(config.get("chat_template")) or not roles.issuperset(added_ids)
 
 

@@ -23,7 +23,7 @@ _PLAIN_CLASSES = (PLAIN_CLASS, "PreTrainedTokenizer", "TokenizersBackend")
 
 _TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
 _NOT_TOKENS = ("add_bos_token", "add_eos_token", "use_auth_token")
-_USUAL_ROLES = ("bos_token", "eos_token", "unk_token", "pad_token")
+USUAL_ROLES = ("bos_token", "eos_token", "unk_token", "pad_token")
 _SWITCH = (bool,), "true or false"
 _TYPES = {
     "add_bos_token": _SWITCH,
@@ -33,7 +33,7 @@ _TYPES = {
     "model_max_length": ((int, float), "a number"),
     "tokenizer_class": ((str,), "a class's name"),
     **dict.fromkeys(_TOKEN_LISTS, ((list, dict), "a list of tokens")),
-    **dict.fromkeys(_USUAL_ROLES, ((str, dict), "a token's text")),
+    **dict.fromkeys(USUAL_ROLES, ((str, dict), "a token's text")),
 }
 
 

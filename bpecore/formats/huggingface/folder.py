@@ -16,13 +16,15 @@ from typing import Any
 from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Behavior, Kind, Model, Prefix, Replace, Split, configuration
+from ...model.configuration import USUAL_ROLES
 from ...model.draft import Draft, text_of
 from ...model.known_patterns import PATTERNS, scanner_for
 from ...storage.model_files import read_if_there
-from ..classes import bert_normalizer, class_of
 from ..reading import Request, by_id, decode, plain_text, split_lines, template_text
 from ..side_files import (
     ADDED_TOKENS,
+    BERT_LONGEST_WORD,
+    BERT_PREFIX,
     CHAT_TEMPLATE,
     CONFIG,
     DEFAULT_TEMPLATE,
@@ -30,9 +32,10 @@ from ..side_files import (
     MORE_TEMPLATES,
     SPECIAL_TOKENS_MAP,
     SideFiles,
+    bert_normalizer,
+    class_of,
 )
 from ..writing import (
-    USUAL_ROLES,
     Differences,
     chat_templates,
     extra_spaces,
@@ -67,7 +70,6 @@ _BYTE_STEPS = {
         "</w>",
     ),
 }
-_BERT_WORDPIECE = ("wordpiece", "##", 100)  # the algorithm, the subword prefix, the longest word
 # The keys of a language model's configuration that hold ids, besides those like `eos_token_id`
 _ID_LISTS = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids")
 
@@ -200,7 +202,8 @@ def _class_fits(model: Model, config: _Json) -> bool:
     steps = (tuple(model.normalizers), split, model.word_suffix)
     if kind.splits_as_bert:
         normalizers = tuple(read_normalizer(bert_normalizer(config)))
-        is_usual = (model.algorithm, model.subword_prefix, model.longest_word) == _BERT_WORDPIECE
+        wordpiece = (model.algorithm, model.subword_prefix, model.longest_word)
+        is_usual = wordpiece == ("wordpiece", BERT_PREFIX, BERT_LONGEST_WORD)
         return is_usual and steps == (normalizers, (BERT_SPLIT,), "")
     if model.merges is None or model.whole_words or model.subword_prefix:
         return False
