@@ -23,9 +23,9 @@ PYTHON_LAYERS = [
     {"__init__"},
     {"trainer"},
     {"tokenfile"},
-    {"corpus"},
     {"loader"},
     {"tokenizer"},
+    {"corpus"},
     {"formats"},
     {"steps"},
     {"model"},
@@ -33,10 +33,6 @@ PYTHON_LAYERS = [
     {"_native"},
     {"_util", "errors"},
 ]
-# The imports that point up.
-UPWARD = {
-    "tokenizer/tokenizer.py": "analysis/corpus_shrinking.py",  # `shrink(on=files)` reads a corpus
-}
 C_LAYERS = [
     {"python", "wasm"},
     {"train"},
@@ -92,8 +88,6 @@ def python_graph():
             if name:
                 found.add(files[name])
         graph[path] = found - {path}
-    for source, target in UPWARD.items():
-        graph[PACKAGE / source].remove(PACKAGE / target)
     return graph
 
 

@@ -18,11 +18,10 @@ if TYPE_CHECKING:
 
     from .. import formats
     from .._util import arguments
-    from ..analysis import corpus_shrinking
-    from ..model import Algorithm, Model, configuration, editing, shrinking, specials
+    from ..model import Algorithm, Model, configuration, editing, last_merge, shrinking, specials
     from ..steps import compiling
     from ..storage import atomic
-    from . import batches, budget, chat, decoding, encoding, healing, vocabulary
+    from . import batches, budget, chat, decoding, encoding, healing, usage, vocabulary
     from .encoding import Encoding
     from .vocabulary import Vocabulary
 
@@ -30,12 +29,12 @@ if TYPE_CHECKING:
 else:
     import_on_use(globals(), "copy", "types", "typing", "collections.abc", ".._util.arguments")
     import_on_use(globals(), "..model.configuration", "..model.shrinking", "..model.specials")
-    import_on_use(globals(), "..analysis.corpus_shrinking")
+    import_on_use(globals(), "..model.last_merge")
     import_on_use(
         globals(), "..formats", "..storage.atomic", "..model.editing", "..steps.compiling"
     )
     import_on_use(globals(), ".batches", ".budget", ".decoding", ".encoding", ".healing")
-    import_on_use(globals(), ".chat", ".vocabulary")
+    import_on_use(globals(), ".chat", ".usage", ".vocabulary")
 
 
 class Tokenizer(_native.TokenizerBase):
@@ -347,11 +346,15 @@ class Tokenizer(_native.TokenizerBase):
         are `threads`, `progress`, and those that say how to read a corpus, such as `field`.
         """
         vocab_size = arguments.integer("vocab_size", vocab_size)
-        if on is not None:
-            return Tokenizer(corpus_shrinking.shrink_on(self, vocab_size, on, **options).to_bytes())
-        if options:
-            raise ValueError(f"{next(iter(options))} goes with on=, the corpus to shrink on")
-        return Tokenizer(shrinking.shrink(self._model, vocab_size).to_bytes())
+        model = self._model
+        if on is None:
+            if options:
+                raise ValueError(f"{next(iter(options))} goes with on=, the corpus to shrink on")
+            return Tokenizer(shrinking.shrink(model, vocab_size).to_bytes())
+        shrinking.check_size(model, vocab_size)  # before the corpus is read
+        counts = usage.count_uses(self._encoding(), self.vocab_size, on, **options)
+        parts = last_merge.last_merges(model, self._core) if model.algorithm == "bpe" else {}
+        return Tokenizer(shrinking.shrink_by_use(model, vocab_size, counts, parts).to_bytes())
 
     def ids_from(self, old: Tokenizer) -> dict[int, int]:
         """Map each id of `old` to the same token's id here. Tokens that are gone are absent."""
