@@ -8,10 +8,8 @@ from .model import (
     Model,
     Prefix,
     Strip,
-    pack_array,
     read_added,
     read_patterns,
-    step_fields,
     usual_markers,
 )
 from .step_types import Behavior, Precompiled, Replace, Split, View, plain_patterns
@@ -29,10 +27,8 @@ __all__ = [
     "Split",
     "Strip",
     "View",
-    "pack_array",
     "plain_patterns",
     "read_added",
     "read_patterns",
-    "step_fields",
     "usual_markers",
 ]

@@ -33,6 +33,7 @@ MODEL = {
     "compact_sizes": Field(226, bytes),
     "algorithm": Field(227, int),
     "double_scores": Field(228, bytes),
+    "checksum": Field(229, bytes),  # it counts only as the second field: see `file_forms`
     "config": Field(230, str),
     "export_settings": Field(231, str),
     "subword_prefix": Field(232, str),

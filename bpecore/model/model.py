@@ -9,14 +9,14 @@ from __future__ import annotations
 import json
 import struct
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from itertools import accumulate, chain, pairwise
 from typing import Any, Literal, get_args
 
 from ..errors import ModelError
-from . import compact, file_schema, protobuf, step_types
+from . import file_forms, file_schema, protobuf, step_types
 from .known_patterns import patterns_of, scanner_for
 from .pairs import Pairs
 from .step_types import (
@@ -182,7 +182,7 @@ class Model:
             "added": _pack_pairs(sorted(self.added.items())),
         }
         if self.mode == "byte":
-            ours["token_sizes"] = pack_array(map(len, self.tokens))
+            ours["token_sizes"] = protobuf.pack_array(map(len, self.tokens))
             ours["token_bytes"] = b"".join(self.tokens)
             ours["token_kinds"] = self.kinds
         if self.algorithm == "wordpiece" or self.double_scores:  # sentencepiece has neither
@@ -190,7 +190,7 @@ class Model:
         if self.double_scores:
             scores = self.scores[: self.own_token_count()]
             ours["double_scores"] = struct.pack(f"<{len(scores)}d", *scores)
-        ours |= step_fields(self.normalizers, self.patterns, self.mode == "byte")
+        ours |= _step_fields(self.normalizers, self.patterns, self.mode == "byte")
         for name in ("normalizers", "splits"):
             ours[name] = list(map(step_types.serialize_step, ours.get(name, ())))
         for name in _JSON_FIELDS:
@@ -209,7 +209,7 @@ class Model:
                 specs[name] = [protobuf.serialize(spec, schema)]
         head, tail = (protobuf.serialize(fields, file_schema.MODEL) for fields in (message, specs))
         pieces = self._pieces() if self.mode == "codepoint" else b""
-        return b"".join([head, pieces, tail, self.unknown_fields])
+        return file_forms.with_checksum(b"".join([head, pieces, tail, self.unknown_fields]))
 
     def _typed_trainer_spec(self) -> Mapping[str, Any]:
         """Return the trainer spec, whose `model_type` tells sentencepiece the algorithm."""
@@ -245,7 +245,7 @@ class Model:
         content: dict[str, Any]
         if message.get("byte_mode"):
             text = message.get("token_bytes", b"")
-            ends = accumulate(compact.token_sizes(message), initial=0)
+            ends = accumulate(file_forms.token_sizes(message), initial=0)
             tokens = [text[start:end] for start, end in pairwise(ends)]
             content = {"mode": "byte", "tokens": tokens, "kinds": message.get("token_kinds", b"")}
         else:
@@ -312,7 +312,7 @@ def usual_markers(special_tokens: Mapping[str, int]) -> tuple[int | None, int | 
     return bos, eos
 
 
-def step_fields(
+def _step_fields(
     normalizers: Sequence[Normalizer], patterns: Sequence[Pattern], byte_mode: bool
 ) -> dict[str, Any]:
     """Return the fields that hold these steps. A step that is a message is still a dict."""
@@ -363,21 +363,12 @@ def _json_object(name: str, text: str) -> dict[str, Any]:
     return content
 
 
-def pack_array(numbers: Iterable[int]) -> bytes:
-    values = list(numbers)
-    return struct.pack(f"<{len(values)}I", *values)
-
-
 def _pack_pairs(pairs: Sequence[tuple[int, int]]) -> bytes:
     if isinstance(pairs, Pairs) and sys.byteorder == "little":
         return pairs.ids.tobytes()
-    return pack_array(chain.from_iterable(pairs))
-
-
-def _unpack(data: bytes) -> tuple[int, ...]:
-    return struct.unpack_from(f"<{len(data) // 4}I", data)
+    return protobuf.pack_array(chain.from_iterable(pairs))
 
 
 def _unpack_pairs(data: bytes) -> list[tuple[int, int]]:
-    numbers = _unpack(data)
+    numbers = protobuf.unpack_array(data)
     return list(zip(numbers[::2], numbers[1::2], strict=False))

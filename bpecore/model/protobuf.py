@@ -62,6 +62,16 @@ def unpack_varints(data: bytes) -> list[int]:
     return numbers
 
 
+def pack_array(numbers: Iterable[int]) -> bytes:
+    """Return the content of a packed repeated field of 32-bit numbers."""
+    values = list(numbers)
+    return struct.pack(f"<{len(values)}I", *values)
+
+
+def unpack_array(data: bytes) -> tuple[int, ...]:
+    return struct.unpack_from(f"<{len(data) // 4}I", data)
+
+
 def _fields(data: bytes) -> Iterator[tuple[int, Any, bytes]]:
     """Yield each field's tag, its value, and the bytes that it takes up."""
     at = 0

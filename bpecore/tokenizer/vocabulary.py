@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._native import Core, lib, to_utf8
+from .._native import Core, to_utf8
 from .._util import import_on_use
 from .._util.cached import cached_property
 from ..errors import ModelError
@@ -13,10 +13,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .. import model
-    from ..model import compact
-    from . import merges
+    from ..model import file_forms, last_merge
 else:
-    import_on_use(globals(), "json", "..model", "..model.compact", ".merges")
+    import_on_use(globals(), "json", "..model", "..model.file_forms", "..model.last_merge")
 
 
 def _json_object(name: str, text: bytes | None) -> dict[str, Any]:
@@ -45,22 +44,15 @@ class Vocabulary:
     @cached_property
     def saved(self) -> bytes:
         """The content of the `.model` file."""
-        if not self.core.byte_level:
-            return self._data
-        data = compact.from_compact(self._data)  # so that equal tokenizers have equal bytes
-        if len(data) > lib.BPE_MAX_MODEL_SIZE:
-            return self._data
-        if self.core.traits & lib.BPE_TRAIT_BARE_RANKS:
-            return merges.with_last_merges(self.core, data)
-        return data
+        return file_forms.usual_form(self.core)
 
     def compact(self) -> bytes:
         """Return the smallest `.model` file. A codepoint model has only one form."""
-        return compact.to_compact(self._data) if self.core.byte_level else self._data
+        return file_forms.compact_form(self.core)
 
     @cached_property
     def merges(self) -> list[tuple[int, int]]:
-        return merges.by_priority(self.core, self.model)
+        return last_merge.merges_by_priority(self.model, self.core)
 
     @cached_property
     def specials(self) -> dict[str, int]:

@@ -20,6 +20,10 @@ enum {
     BPE_OPEN_HUGE_PAGE = 2, /* load sooner, and take up to 3 MB more of the heap */
 };
 
+/* A .model file's checksum. It starts from the three bytes before its own field, as a number, and
+ * takes in all that follows that field. */
+uint64_t bpe_checksum(uint64_t start, const char *data, size_t size);
+
 /* bpe_model_load() with flags, and with an engine unless that is NULL. */
 bpe_model *bpe_model_open(const void *data, size_t size, uint32_t flags,
                           const bpe_regex_engine *engine, bpe_error *error);

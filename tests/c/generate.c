@@ -108,7 +108,8 @@ float random_scale(uint64_t *seed) {
 }
 
 float random_score(uint64_t *seed, float scale) {
-    return scale * (0.7f - 1.1f * (float)pick(seed, 8));
+    float nudge = pick(seed, 2) ? 0 : 0.0007f * (float)pick(seed, 4); /* for near ties */
+    return scale * (0.7f - 1.1f * (float)pick(seed, 8)) + nudge;
 }
 
 static void make_unigram(recipe *r, bool double_scores, uint64_t *seed) {

@@ -105,6 +105,23 @@ static void other_files_are_refused(void) {
     CHECK(gives(with_message(piece_file(), 5, spec), BPE_ERROR_UNSUPPORTED, "denormalizer"));
 }
 
+static void a_checksum_catches_each_flipped_bit(void) {
+    bytes rest = byte_file(), sum = {0}, file = {0};
+    uint64_t checksum = bpe_checksum(0x010cc0, rest.data, rest.size);
+    put_u32(&sum, (uint32_t)checksum), put_u32(&sum, (uint32_t)(checksum >> 32));
+    put_number(&file, 200, 1);
+    put_message(&file, 229, sum);
+    put(&file, rest.data, rest.size);
+    for (size_t bit = 0; bit < 8 * file.size; bit++) {
+        file.data[bit / 8] = (char)(file.data[bit / 8] ^ 1 << bit % 8);
+        CHECK(!bpe_model_load(file.data, file.size, NULL));
+        file.data[bit / 8] = (char)(file.data[bit / 8] ^ 1 << bit % 8);
+    }
+    CHECK(gives(file, BPE_OK, ""));
+    CHECK(bpe_checksum(9, "abcdefghi", 9) == 0xd0cecccac8c6c54f);
+    free(rest.data);
+}
+
 static void unknown_fields_are_skipped(void) {
     bytes file = with_field(with_number(piece_file(), 999, 7), 998, "x", 1);
     put(&file,
@@ -433,6 +450,7 @@ static void each_token_has_its_last_merge(void) {
 const test load_tests[] = {TEST(other_formats_are_named),
                            TEST(every_code_has_its_own_text),
                            TEST(other_files_are_refused),
+                           TEST(a_checksum_catches_each_flipped_bit),
                            TEST(unknown_fields_are_skipped),
                            TEST(steps_without_tables_are_refused),
                            TEST(damaged_settings_are_refused),

@@ -186,6 +186,30 @@ bpe_step_fields bpe_next_step(bpe_slice *rest) {
     return step;
 }
 
+/* ---- The checksum, which follows the version in a file that has one ---- */
+
+/* Each step can be undone, so a change in any one number of eight bytes changes the result. */
+uint64_t bpe_checksum(uint64_t start, const char *data, size_t size) {
+    uint64_t sum = start;
+    size_t at = 0;
+    for (; size - at >= sizeof sum; at += sizeof sum)
+        sum = (sum << 1 | sum >> 63) + bpe_load64((const uint8_t *)data + at);
+    for (; at < size; at++) sum = (sum << 1 | sum >> 63) + (uint8_t)data[at];
+    return sum;
+}
+
+static bool passes_checksum(bpe_slice file) {
+    enum { VERSION_END = 3, HEADER_END = 6, FIELD_END = 14, THREE_BYTES = 0xffffff };
+    const uint32_t header = 0x080eaa; /* field 229, of 8 bytes */
+    if (file.size < FIELD_END) return true;
+    uint32_t wrong_bits = (bpe_load32(file.data + VERSION_END) & THREE_BYTES) ^ header;
+    /* A header with one wrong bit is damage. With more, it is another field. */
+    if (wrong_bits) return wrong_bits & (wrong_bits - 1);
+    return bpe_load64(file.data + HEADER_END) == bpe_checksum(bpe_load32(file.data) & THREE_BYTES,
+                                                              (const char *)file.data + FIELD_END,
+                                                              file.size - FIELD_END);
+}
+
 /* ---- The whole file ---- */
 
 static bool parse_field(const wire_field *f, bpe_file *file) {
@@ -240,5 +264,8 @@ bool bpe_parse(bpe_file *file, bpe_slice data, bpe_error *error) {
     if (!file->has_normalizer)
         return bpe_fail(error, BPE_ERROR_MODEL, "the model is truncated: it has no normalizer spec",
                         -1);
-    return true;
+    return passes_checksum(file->whole) ||
+           bpe_fail(error, BPE_ERROR_MODEL,
+                    "the model is damaged: its checksum is wrong, so copy or download it again",
+                    -1);
 }
