@@ -63,4 +63,4 @@ clean:
 include tools/make/library.mk
 include tools/make/binding.mk
 include tools/make/js.mk tools/make/bench.mk tools/make/wheels.mk tools/make/windows.mk
-include tools/make/runtimes.mk
+include tools/make/runtimes.mk tools/make/versions.mk
