@@ -13,6 +13,7 @@ include(GNUInstallDirs)
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
 option(BPECORE_INSTALL "Install the library, its header and its package files" ${is_top_level})
 option(BPECORE_PORTABLE "Leave SIMD out" OFF)
+option(BPECORE_BPE_ONLY "Leave Unigram and WordPiece out" OFF)
 
 # ---- The library: static, or shared with BUILD_SHARED_LIBS ----
 
@@ -35,6 +36,9 @@ target_include_directories(bpecore INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_
 
 if(BPECORE_PORTABLE)
     target_compile_definitions(bpecore PRIVATE BPE_PORTABLE)
+endif()
+if(BPECORE_BPE_ONLY)
+    target_compile_definitions(bpecore PRIVATE BPE_NO_UNIGRAM BPE_NO_WORDPIECE)
 endif()
 if(MINGW)
     target_link_options(bpecore PRIVATE -static-libgcc) # or the DLL would need another beside it

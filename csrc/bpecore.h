@@ -1,4 +1,4 @@
-/* bpecore: byte-level and SentencePiece-style BPE. This header is the C library's manual.
+/* bpecore: BPE, Unigram and WordPiece tokenizers. This header is the C library's manual.
  *
  *     bpe_error error;
  *     bpe_model *model = bpe_model_load(file_bytes, file_size, &error);
@@ -87,7 +87,7 @@ typedef struct {
     int64_t id;          /* the token at fault, or -1 */
 } bpe_error;
 
-/* Loads a SentencePiece BPE file or a .model saved by bpecore. `data` is not needed afterwards.
+/* Loads a SentencePiece file or a .model saved by bpecore. `data` is not needed afterwards.
  * Returns NULL on failure, and then fills `error` unless that is NULL. Other formats, such as
  * tokenizer.json, are BPE_ERROR_MODEL, with a message that names them. */
 BPE_API bpe_model *bpe_model_load(const void *data, size_t size, bpe_error *error);
@@ -159,7 +159,7 @@ typedef struct {
     uint32_t flags;
     const uint32_t *allowed; /* special ids whose text becomes the id, in rising order */
     size_t allowed_count;
-    double dropout; /* the chance, 0 to 1, that a merge is skipped */
+    double dropout; /* the chance, 0 to 1, that a merge is skipped; BPE only */
     uint64_t seed;  /* makes dropout repeatable */
 } bpe_options;
 
@@ -181,7 +181,8 @@ BPE_API ptrdiff_t bpe_tokenize(bpe_encoder *encoder, const char *text, size_t si
                                const bpe_options *options, bpe_token *tokens, size_t capacity);
 
 /* Finds a place, at `start` or later, where a text can be cut with no change in its ids. `text`
- * may be a window on a longer one. Returns `size` if it finds none. */
+ * may be a window on a longer one. Returns `size` if it finds none, as it always does with a
+ * SentencePiece Unigram model, whose ids depend on all the text before them. */
 BPE_API size_t bpe_boundary(const bpe_model *model, const char *text, size_t size, size_t start);
 
 /* ---- Decoding ---- */

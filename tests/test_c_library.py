@@ -12,6 +12,7 @@ import warnings
 from functools import cache
 from pathlib import Path
 
+import hf_files
 import pytest
 import zoo
 
@@ -103,6 +104,12 @@ def test_the_example_opens_a_sentencepiece_file_as_it_is(name, example, model_pa
     assert_gives_pythons_ids(example, model_path(name))
 
 
+def test_the_example_opens_t5_as_it_is(example):
+    path = hf_files.hub_file("google-t5/t5-small", "spiece.model")
+    assert ids_from(example, path, "Hello, world!") == [8774, 6, 296, 55]
+    assert_gives_pythons_ids(example, path)
+
+
 def test_the_example_opens_a_converted_gpt2(example, model_path, tmp_path):
     run(sys.executable, "-m", "bpecore", "convert", model_path("gpt2"), tmp_path / "gpt2.model")
     assert ids_from(example, tmp_path / "gpt2.model", "hello world") == [31373, 995]
@@ -155,10 +162,23 @@ def test_another_format_is_named(name, words, example, model_path, family_folder
     assert words in message and "`bpecore convert" in message
 
 
-def test_the_example_takes_at_most_90_kb(folder, shell, small_object):
+def test_the_example_takes_at_most_105_kb(folder, shell, small_object, tmp_path):
     shell(f"cc -Os encode.c {small_object} -o small && strip small")
-    assert_gives_pythons_ids(folder / "small", ROOT / "tests" / "data" / "byte-v1.model")
+    for name in ("gpt2", "unigram", "unigram-json", "wordpiece"):
+        zoo.get(name).save(tmp_path / name)
+        assert_gives_pythons_ids(folder / "small", tmp_path / name)
     print("bytes of program:", size := (folder / "small").stat().st_size)
+    assert size <= 105_000
+
+
+def test_the_example_takes_at_most_90_kb_for_bpe_alone(folder, shell, tmp_path):
+    switches = "-DBPE_NO_UNIGRAM -DBPE_NO_WORDPIECE"
+    shell(f"cc -std=c11 {STRICT} -Os {switches} encode.c bpecore.c -o bpe && strip bpe")
+    assert_gives_pythons_ids(folder / "bpe", ROOT / "tests" / "data" / "byte-v1.model")
+    for name in ("unigram", "wordpiece"):
+        zoo.get(name).save(tmp_path / name)
+        assert f"without BPE_NO_{name.upper()}" in refusal(folder / "bpe", tmp_path / name)
+    print("bytes of program:", size := (folder / "bpe").stat().st_size)
     assert size <= 90_000
 
 

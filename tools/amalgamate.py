@@ -19,6 +19,11 @@ OPENING = """\
 #if defined(__GNUC__) || defined(__clang__)
 #pragma GCC diagnostic ignored "-Wunused-function"
 #endif
+/* Unwind tables are a ninth of a build for size, and no exception can pass through the library.
+ * So they go with the debugging information, which `strip` removes. */
+#if defined(__OPTIMIZE_SIZE__) && defined(__GCC_HAVE_DWARF2_CFI_ASM) && defined(__ELF__)
+__asm__(".cfi_sections .debug_frame");
+#endif
 """
 INCLUDE = re.compile(r'^#include "(.+)"\n', re.MULTILINE)
 # A function or a table at the start of a line, unless it is static already.

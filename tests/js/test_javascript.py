@@ -12,6 +12,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import accumulate
 from pathlib import Path
 
+import hf_files
 import pytest
 import zoo
 
@@ -21,6 +22,8 @@ from bpecore.model import Model
 FILES = {"llama2": "llama2.model", "o200k": "o200k_base.tiktoken"}
 FAMILIES = ["qwen3", "deepseek"]
 SMALL = ["gpt2", "regex", "phrases", "stripping", "unknown", "nfkc", "metaspace"]
+SMALL += ["unigram", "unigram-nfkc", "unigram-json"]
+HUB = {"t5": "spiece.model", "t5-json": "tokenizer.json"}
 PARTS = [
     *("Hello", " world", "  ", "\n\n", "\t", "'s", "12345", "\0", "\ufeff", "▁", "<u>", "_"),
     *(
@@ -117,6 +120,8 @@ def case(project, prose, request):
     def write(name):
         if name in FAMILIES:
             tok = bpecore.load(request.getfixturevalue("family_folder")(name))
+        elif name in HUB:
+            tok = bpecore.load(hf_files.hub_file("google-t5/t5-small", HUB[name]))
         elif name in FILES:
             tok = request.getfixturevalue("published")(FILES[name])
         else:
@@ -161,7 +166,7 @@ def page(project):
         server.shutdown()
 
 
-@pytest.mark.parametrize("name", [*FILES, *FAMILIES, *SMALL])
+@pytest.mark.parametrize("name", [*FILES, *FAMILIES, *HUB, *SMALL])
 def test_node_gives_pythons_results(name, case, node):
     expected = case(name)
     assert_same(node("print_results.js", name), expected)
