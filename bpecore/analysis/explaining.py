@@ -93,7 +93,7 @@ def _between_spaces(merges: Merges, ids: Sequence[int]) -> Iterator[list[int]]:
             yield from ([i] for i in group)
             continue
         run = list(group)
-        spelled = [merges.tok.token_bytes(i) for i in run]
+        spelled = [merges.bytes_of(i) for i in run]
         found = re.findall(at_spaces, b"".join(spelled).decode(errors="surrogateescape"))
         ends = set(accumulate(len(word.encode(errors="surrogateescape")) for word in found))
         start = offset = 0

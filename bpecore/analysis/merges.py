@@ -10,7 +10,8 @@ from itertools import pairwise
 from typing import Any
 
 from .._util.cached import cached_property
-from ..model import Kind
+from ..model import Joining, Kind
+from ..model.alphabet import SPACE_BYTES
 from ..model.shrinking import spare_ids
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import last_merges, model_of
@@ -23,7 +24,9 @@ class Merges:
     def __init__(self, tok: Tokenizer) -> None:
         self.tok = tok
         self.model = model_of(tok)
-        self._escapes_spaces = tok.mode == "codepoint" and self.model.option("escape_whitespaces")
+        # A tokenizer.json may escape spaces in a step of its own, and undo that in its decoder.
+        is_escaping = self.model.option("escape_whitespaces") or self.model.joining == Joining.PLAIN
+        self._escapes_spaces = tok.mode == "codepoint" and is_escaping
         self._prefix = self.model.subword_prefix.encode()
         self.exist = tok.algorithm == "bpe"
 
@@ -72,10 +75,7 @@ class Merges:
             if self.model.kinds[i] != Kind.NORMAL or i in self.model.added:
                 pieces.append(i)
             else:
-                body = token.removeprefix(self._prefix) or token
-                first, *others = self.model.symbols_of(body)
-                pieces.append(token.removesuffix(body) + first)
-                pieces += (self._prefix + symbol for symbol in others)
+                pieces += self.model.symbols_of(token)
         return pieces
 
     def join(self, left: bytes, right: bytes) -> bytes:
@@ -114,21 +114,23 @@ class Merges:
             found |= ids
         return found
 
+    def bytes_of(self, piece: Piece) -> bytes:
+        """Spell a piece with real spaces, but without what a decoder puts between tokens."""
+        if isinstance(piece, int) and self.model.kinds[piece] == Kind.BYTE:
+            return self.tok.token_bytes(piece)
+        data = self.model.tokens[piece] if isinstance(piece, int) else piece
+        return data.replace(SPACE_BYTES, b" ") if self._escapes_spaces else data
+
     def describe(self, piece: Piece) -> Data:
         """Return a token's id and text. Bytes that are no whole character are written `\\xe3`."""
-        i = piece if isinstance(piece, int) else self.ids.get(piece)
-        if i is not None and self.model.kinds[i] == Kind.BYTE:
-            data = self.tok.token_bytes(i)
-        else:
-            data = self.model.tokens[piece] if isinstance(piece, int) else piece
-            if self._escapes_spaces:
-                data = data.replace("▁".encode(), b" ")
+        data = self.bytes_of(piece)
         text = data.decode(errors="backslashreplace")
+        i = piece if isinstance(piece, int) else self.ids.get(piece)
         return {"id": i, "text": text, "partial": text.encode() != data}
 
     def spelling(self, ids: Iterable[int]) -> bytes:
         """Return the text that a word's tokens stand for, with no subword prefix or word suffix."""
-        spelled = (self.tok.token_bytes(i).removeprefix(self._prefix) for i in ids)
+        spelled = (self.bytes_of(i).removeprefix(self._prefix) for i in ids)
         return b"".join(spelled).removesuffix(self.model.word_suffix.encode())
 
     def describe_all(self, pieces: Iterable[Piece]) -> list[Data]:

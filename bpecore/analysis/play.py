@@ -67,12 +67,12 @@ class Playground:
         if not 0 <= model < len(self._models):
             raise ValueError(f"there is no model {model}")
         merges = self._models[model]
-        data = merges.spelling([token])  # raises for an id that has no token
+        name = merges.tok.id_to_token(token)  # raises for an id that has no token
         no_steps = {"symbols": [merges.describe(token)], "steps": []}
         return (steps_of(merges, [token]) if merges.exist else no_steps) | {
-            "name": merges.tok.id_to_token(token),
+            "name": name,
             "kind": _kind(merges, token),
-            "bytes": list(data),
+            "bytes": list(merges.spelling([token])),
         }
 
 

@@ -140,7 +140,7 @@ def _sample_words(merges: Merges, windows: Sequence[list[str]]) -> list[tuple[in
             seen.update(map(tuple, words(merges, text)))
     fitting, others = [], []
     for word, _ in seen.most_common():
-        spelled = [merges.tok.token_bytes(i) for i in word]
+        spelled = [merges.bytes_of(i) for i in word]
         keep = sum(size <= _WORD_BYTES for size in accumulate(map(len, spelled)))
         text = merges.spelling(word[:keep]).decode(errors="replace").strip()
         if len(text.encode()) >= 7 and text.isalpha():

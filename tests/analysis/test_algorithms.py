@@ -5,6 +5,7 @@ import json
 import pytest
 import zoo
 
+import bpecore
 from bpecore import analysis
 from bpecore.analysis.play import Playground
 from bpecore.cli import main
@@ -28,6 +29,22 @@ def test_explain_and_play_give_the_tokens(tok):
     about = [playground.token(0, i) for i in ids]
     assert not any(token["steps"] for token in about)
     assert "unmerged" in {token["kind"] for token in about}
+
+
+def test_a_space_is_shown_as_one_if_a_step_escapes_it():
+    content = {  # as T5 has it
+        "pre_tokenizer": {
+            "type": "Sequence",
+            "pretokenizers": [
+                {"type": "WhitespaceSplit"},
+                {"type": "Metaspace", "replacement": "▁"},
+            ],
+        },
+        "decoder": {"type": "Metaspace", "replacement": "▁"},
+        "model": {"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0], ["▁a", -1]]},
+    }
+    tokens = analysis.explain(bpecore.load(json.dumps(content).encode()), "a a")["tokens"]
+    assert [token["text"] for token in tokens] == [" a", " a"]
 
 
 def test_what_needs_merges_says_so(tok):
