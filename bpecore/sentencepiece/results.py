@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from .._util import import_module
 from ..model import Kind, protobuf
+from ..model.alphabet import SPACE_BYTES
 from ..tokenizer import Tokenizer, internal
 from . import messages
 from .conventions import character_offsets, next_seed
@@ -22,7 +23,6 @@ from .vocabulary import Span, Vocabulary
 SPAN_TYPES = ("proto", "serialized_proto", "offset_mapping")
 MOST_NBEST = 512
 
-_SPACE = "▁".encode()
 _Places = Sequence[tuple[int, int]]
 
 
@@ -155,7 +155,7 @@ def _pieces(vocabulary: Vocabulary, spelling: Spelling) -> list[bytes]:
     model, unk_id = vocabulary.model, vocabulary.unk_id
     pieces = [model.tokens[i] for i in spelling.ids]
     if unk_id in spelling.ids:
-        space = _SPACE if model.option("escape_whitespaces") else b" "
+        space = SPACE_BYTES if model.option("escape_whitespaces") else b" "
         normalized = internal.normalize(vocabulary.tokenizer, spelling.text).replace(space, b" ")
         for n, (begin, end) in enumerate(spelling.places(True)):
             if spelling.ids[n] == unk_id:

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
+import random
 import re
+import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, islice, repeat
 from typing import Any
 
 from .._native.block import Block
+from .._util.text import counted
+from .._util.warning import warn
 from ..formats import vocab
-from ..model import Model, file_schema
+from ..model import Model
 from ..storage.atomic import write_atomically
-from ..trainer.codepoint import CodepointRecipe
+from ..trainer.codepoint import BARRIER, CodepointRecipe
 from ..trainer.learning import Effort
-from . import input_lines
-from .conventions import BothSpellings, runtime_errors, utf8
+from .conventions import BothSpellings, next_seed, runtime_errors, utf8
 from .normalizer import bare_normalizer, normalize
 from .trainer_flags import Specs, make_specs, split_flags
 
-_BARRIER = "\x1f"  # no piece may span it
+_BATCH_BYTES = 1 << 18
+_BATCH_LINES = 4096
+_RESERVED = "▅".encode()
+_TSV_LINE = re.compile(rb"([^\t]*)\t[ \r\n\v\f]*\+?0*(\d{1,19})[ \r\n\v\f]*")
+
+_Batch = list[tuple[bytes, int]]  # lines and their weights
 _Pretokenizer = Callable[[str], Sequence[str | bytes]]
 
 
@@ -63,9 +71,7 @@ def _run(
     pretokenizer: _Pretokenizer | None = None,
     consistent: bool = True,
 ) -> None:
-    def option(name: str) -> Any:
-        return specs.trainer.get(name, file_schema.TRAINER[name].default)
-
+    option = specs.option
     if bool(option("input")) == (sentences is not None):
         raise RuntimeError("give exactly one of input and sentence_iterator")
     if bool(option("model_prefix")) == (writer is not None):
@@ -76,14 +82,10 @@ def _run(
         raise RuntimeError("give only one of pretokenizer and pretokenization_delimiter")
     with runtime_errors():
         counting = recipe = CodepointRecipe(*specs, as_sentencepiece=True)
-    read = (
-        input_lines.from_files(option("input"))
-        if sentences is None
-        else input_lines.from_iterator(sentences)
-    )
-    batches = input_lines.accepted(read, option)
+    read = _file_lines(option("input")) if sentences is None else _iterator_lines(sentences)
+    batches = _accepted(read, option)
     if pretokenizer:  # its parts are normalized already
-        batches = _pretokenized(batches, specs, option, pretokenizer, consistent)
+        batches = _pretokenized(batches, specs, recipe.special_ids, pretokenizer, consistent)
         plain = {"add_dummy_prefix": False, "remove_extra_whitespaces": False}
         counting = CodepointRecipe(specs.trainer, plain, as_sentencepiece=True)
 
@@ -111,21 +113,21 @@ def _save(model: Model, prefix: str) -> None:
 
 
 def _pretokenized(
-    batches: Iterable[input_lines.Weighted],
+    batches: Iterable[_Batch],
     specs: Specs,
-    option: Callable[[str], Any],
+    reserved_names: Iterable[str],
     pretokenizer: _Pretokenizer,
     consistent: bool,
-) -> Iterator[input_lines.Weighted]:
+) -> Iterator[_Batch]:
     """Show the callback each line as the trainer sees it, and put barriers between its parts."""
-    normalizer = bare_normalizer(specs.normalizer, suffix=option("treat_whitespace_as_suffix"))
-    names = [option(f"{n}_piece") for n in ("unk", "bos", "eos", "pad") if option(f"{n}_id") >= 0]
-    names += [*option("control_symbols"), *option("user_defined_symbols")]
-    names += [f"<0x{byte:02X}>" for byte in range(256) if option("byte_fallback")]
-    reserved = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+    normalizer = bare_normalizer(
+        specs.normalizer, suffix=specs.option("treat_whitespace_as_suffix")
+    )
+    longest_first = sorted(reserved_names, key=len, reverse=True)
+    reserved = re.compile("|".join(map(re.escape, longest_first)))
 
     def split(line: bytes) -> bytes:
-        text = reserved.sub(_BARRIER, normalize(normalizer, line).decode())
+        text = reserved.sub(BARRIER, normalize(normalizer, line).decode())
         try:
             parts = [utf8(part) for part in pretokenizer(text)]
         except Exception as error:
@@ -137,6 +139,84 @@ def _pretokenized(
             )
         if any(b" " in part for part in parts):
             raise RuntimeError(f"the pretokenizer put a space in {text!r}; write it as ▁")
-        return _BARRIER.encode().join(parts)
+        return BARRIER.encode().join(parts)
 
     return ([(split(line), weight) for line, weight in batch] for batch in batches)
+
+
+# ---- Lines, read, skipped and sampled as sentencepiece does. They travel in batches. ----
+
+
+def _file_lines(paths: Sequence[str]) -> Iterator[list[bytes]]:
+    """Split at LF only, so that CR and a byte order mark stay in the text."""
+    unended = b""
+    for number, path in enumerate(paths, 1):
+        with runtime_errors(), open(path, "rb") as file:
+            if not file.peek(1) and number < len(paths):
+                yield [unended]  # sentencepiece's reader keeps its last line over an empty file
+            while chunk := file.read(_BATCH_BYTES):
+                lines = (chunk + file.readline()).split(b"\n")
+                unended = lines[-1]
+                yield lines if unended else lines[:-1]
+
+
+def _iterator_lines(sentences: Iterable[str | bytes]) -> Iterator[list[bytes]]:
+    if isinstance(sentences, str | bytes):
+        raise TypeError("sentence_iterator must yield sentences, not be one")
+    remaining = iter(sentences)
+    while batch := list(islice(remaining, _BATCH_LINES)):
+        try:
+            yield [utf8(sentence).rstrip(b"\r\n") for sentence in batch]
+        except TypeError as error:
+            raise ValueError(f"sentence_iterator: {error}") from None
+
+
+def _accepted(batches: Iterable[list[bytes]], option: Callable[[str], Any]) -> Iterator[_Batch]:
+    """Yield the lines that training uses, each with its weight. At the end, warn of the others."""
+    longest, limit = option("max_sentence_length"), option("input_sentence_size")
+    is_tsv = option("input_format") == "tsv"
+    too_long = with_reserved = 0
+
+    def usable() -> Iterator[tuple[bytes, int]]:
+        nonlocal too_long, with_reserved
+        for lines in batches:
+            for line, weight in map(_weigh, lines) if is_tsv else zip(lines, repeat(1)):
+                if len(line) > longest:
+                    too_long += 1
+                elif _RESERVED in line:
+                    with_reserved += 1
+                elif line:
+                    yield line, weight
+
+    stream = usable()
+    if limit:
+        first = islice(stream, min(limit, sys.maxsize))
+        stream = _sample(list(first), stream) if option("shuffle_input_sentence") else first
+    while batch := list(islice(stream, _BATCH_LINES)):
+        yield batch
+    if too_long:
+        warn(
+            f"training skipped {counted(too_long, 'line')} of over {longest} bytes, as "
+            "sentencepiece does: raise max_sentence_length to learn from them"
+        )
+    if with_reserved:
+        warn(
+            f"training skipped {counted(with_reserved, 'line')} with U+2585, as sentencepiece does"
+        )
+
+
+def _weigh(line: bytes) -> tuple[bytes, int]:
+    match = _TSV_LINE.fullmatch(line)
+    if not match or not 0 < int(match[2]) < 1 << 63:
+        shown = line[:80].decode(errors="replace")
+        raise RuntimeError(f"a tsv line is text, one tab and a weight of 1 or more, not {shown!r}")
+    return match[1], int(match[2])
+
+
+def _sample(kept: _Batch, rest: Iterator[tuple[bytes, int]]) -> Iterator[tuple[bytes, int]]:
+    """Let each further line replace a kept one, so that all lines have the same chance."""
+    chance = random.Random(next_seed())
+    for seen, line in enumerate(rest, len(kept) + 1):
+        if (slot := chance.randrange(seen)) < len(kept):
+            kept[slot] = line
+    return iter(kept)

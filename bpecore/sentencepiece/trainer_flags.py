@@ -14,6 +14,7 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from ..model import file_schema, protobuf
+from ..trainer.codepoint import NO_SPACE_RULES
 from .normalizer import spec_from_file, spec_from_name
 
 _IGNORED = {
@@ -32,17 +33,15 @@ _BOOLEANS |= dict.fromkeys(["0", "f", "false", "n", "no"], False)
 _INTEGER = re.compile(r"\s*[-+]?\d+\s*", re.ASCII)
 # An item is quoted, in which case what follows its closing quote is lost, or runs to the comma.
 _ITEM = re.compile(r'(?!\Z)(?:"((?:[^"]|"")*)[^,]*|([^,]*)),?')
-_FLAGS_OFF = {
-    "add_dummy_prefix": False,
-    "remove_extra_whitespaces": False,
-    "escape_whitespaces": False,
-}
 
 
 class Specs(NamedTuple):
     trainer: dict[str, Any]
     normalizer: dict[str, Any]
     denormalizer: dict[str, Any] | None
+
+    def option(self, name: str) -> Any:
+        return self.trainer.get(name, file_schema.TRAINER[name].default)
 
 
 def split_flags(flags: str) -> dict[str, str]:
@@ -66,7 +65,7 @@ def make_specs(options: Mapping[str, Any], given_normalizer: Any = None) -> Spec
         elif name == "normalization_rule_name":
             normalizer["name"] = str(value)
         elif name == "denormalization_rule_tsv":
-            denormalizer = spec_from_file(str(value)) | _FLAGS_OFF if str(value) else None
+            denormalizer = spec_from_file(str(value)) | NO_SPACE_RULES if str(value) else None
         elif name not in _IGNORED:
             known = [*file_schema.TRAINER, *file_schema.NORMALIZER, "normalization_rule_name"]
             hint = "".join(f"; did you mean {near}?" for near in get_close_matches(name, known, 1))

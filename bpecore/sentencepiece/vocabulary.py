@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from .._util.cached import cached_property
 from ..model import Kind, Model
+from ..model.alphabet import SPACE_BYTES
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import model_of
 from .normalizer import bare_normalizer, normalize
-
-_SPACE = "▁".encode()
 
 
 class Span(NamedTuple):
@@ -91,8 +90,8 @@ class Vocabulary:
                 elif kind == Kind.UNKNOWN:
                     surface = option("unk_surface").encode(errors="surrogateescape")
                 else:
-                    kept = piece.removeprefix(_SPACE) if drops_next_space else piece
-                    surface = kept.replace(_SPACE, b" ")
+                    kept = piece.removeprefix(SPACE_BYTES) if drops_next_space else piece
+                    surface = kept.replace(SPACE_BYTES, b" ")
                     if not trims_all_spaces:
                         drops_next_space = False
                 if surface:

@@ -1,4 +1,4 @@
-"""Training a tokenizer: checks the options, has the corpus counted, and follows a recipe."""
+"""Training a tokenizer from a corpus."""
 
 from .train_options import CODEPOINT_DEFAULTS, CODEPOINT_OPTIONS
 from .training import Merge, Source, train

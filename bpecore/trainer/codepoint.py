@@ -10,13 +10,19 @@ from typing import Any
 from .._native import lib
 from .._native.words import PIECE_OPTIONS, CountSpec, Limits, WordCounter
 from ..model import Kind, Model, file_schema
+from ..model.alphabet import BYTE_TOKENS, SPACE, SPACE_BYTES
 from ..steps.compiling import open_core
-from . import learning, unigram
+from . import learning
 from .learning import Effort, Learned
 
-_SPACE, _BARRIER = "▁", "\x1f"
+BARRIER = "\x1f"  # no token may span it
 _PLACEHOLDER = b"\x1f\x1f<unk>"  # an unknown token for the models that only training uses
-_BYTE_PIECES = [b"<0x%02X>" % byte for byte in range(256)]
+# A denormalizer only applies its table.
+NO_SPACE_RULES = {
+    "add_dummy_prefix": False,
+    "remove_extra_whitespaces": False,
+    "escape_whitespaces": False,
+}
 _RANGES = {
     "vocab_size": (1, lib.BPE_MAX_PIECES),
     "character_coverage": (0.98, 1.0),
@@ -36,7 +42,8 @@ def _float32(value: float) -> float:
 def check_ranges(options: Mapping[str, Any]) -> None:
     for name, (low, high) in _RANGES.items():
         value = options.get(name, low)
-        if not (abs(value) < 1e30 and _float32(low) <= _float32(value) <= _float32(high)):
+        fits_float32 = abs(value) < 1e30
+        if not (fits_float32 and _float32(low) <= _float32(value) <= _float32(high)):
             raise ValueError(f"{name} must be from {low} to {high}, not {value}")
 
 
@@ -67,29 +74,33 @@ def count_spec_of(model: Model, settings: Model) -> CountSpec:
 
 def space_of(model: Model) -> str:
     """Return how the model's tokens spell a space."""
-    return _SPACE if model.option("escape_whitespaces") else " "
+    return SPACE if model.option("escape_whitespaces") else " "
 
 
-def character_counts(counter: WordCounter, space: str = _SPACE) -> dict[str, int]:
+def character_counts(counter: WordCounter, space: str = SPACE) -> dict[str, int]:
     return {c.replace(" ", space): n for c, n in counter.characters().items() if c != "\0"}
 
 
 def covering(
-    counter: WordCounter, coverage: float, required: str, *, rounded: bool, space: str = _SPACE
+    counter: WordCounter, coverage: float, required: str, *, rounded: bool, space: str = SPACE
 ) -> list[str]:
-    """Return the alphabet, commonest first. With `rounded`, even 1.0 may leave characters out."""
+    """Return the alphabet, commonest first: the characters that cover that share of the corpus.
+
+    With `rounded` it is sentencepiece's. That compares shares as 32-bit floats, so even a coverage
+    of 1.0 may leave characters out, and it stops at the coverage even among required characters.
+    """
     counts = dict.fromkeys(required.replace("\0", ""), 0) | character_counts(counter, space)
     kept = list(counts)
     if rounded or coverage < 1:
-        counts[_BARRIER] = counts.get(_BARRIER, 0) + counter.barriers
-        enough = _float32(coverage)
-        total, covered, kept = sum(counts.values()) or 1, 0, []
+        counts[BARRIER] = counts.get(BARRIER, 0) + counter.barriers
+        total, covered = sum(counts.values()) or 1, 0
+        kept = []
         for char in sorted(counts, key=lambda c: (c not in required, -counts[c], c)):
-            wanted = not rounded and char in required
-            if not wanted and _float32(float(covered) / float(total)) >= enough:
+            is_covered = _float32(float(covered) / float(total)) >= _float32(coverage)
+            if is_covered and (rounded or char not in required):
                 break
             covered += counts[char]
-            if char != _BARRIER:
+            if char != BARRIER:
                 kept.append(char)
     return sorted(kept, key=lambda char: (-counts[char], char))
 
@@ -164,7 +175,7 @@ class CodepointRecipe:
         self.special_ids = {name.decode(): i for i, (name, _) in self._reserved.items()}
         names = [name for name, _ in self._reserved.values()]
         if not as_sentencepiece:
-            names += [name.replace(b" ", _SPACE.encode()) for name in names]
+            names += [name.replace(b" ", SPACE_BYTES) for name in names]
         self.count_spec = count_spec(self._settings, names)
         self.merges: Sequence[Learned] = ()  # those in the model, once it is learned
 
@@ -192,6 +203,7 @@ class CodepointRecipe:
                 )
 
     def _reserve(self) -> dict[int, tuple[bytes, Kind]]:
+        """Place the four roles at their ids, and then each other symbol at the lowest free one."""
         option, size = self._option, self._option("vocab_size")
         reserved: dict[int, tuple[bytes, Kind]] = {}
         for role in ("unk", "bos", "eos", "pad"):
@@ -213,7 +225,7 @@ class CodepointRecipe:
             *((name.encode(), Kind.USER_DEFINED) for name in option("user_defined_symbols")),
         ]
         if option("byte_fallback"):
-            symbols += [(name, Kind.BYTE) for name in _BYTE_PIECES]
+            symbols += [(name, Kind.BYTE) for name in BYTE_TOKENS]
         seen, free = {option("unk_piece").encode()}, 0
         for name, kind in symbols:
             if not name or name in seen:
@@ -222,13 +234,13 @@ class CodepointRecipe:
             seen.add(name)
             while free in reserved:
                 free += 1
-            reserved[placed.get(name, free)] = name, kind
+            reserved[placed.get(name, free)] = name, kind  # a role's name only changes its kind
         learning.check_room(size, len(reserved), "the reserved tokens")
         return reserved
 
     def _first_model(self, alphabet: Sequence[str]) -> Model:
         fallback = self._option("byte_fallback")
-        reserved = _BYTE_PIECES if fallback else [_PLACEHOLDER]
+        reserved = list(BYTE_TOKENS) if fallback else [_PLACEHOLDER]
         kinds = [Kind.BYTE if fallback else Kind.UNKNOWN] * len(reserved)
         return Model(
             mode="codepoint",
@@ -248,7 +260,7 @@ class CodepointRecipe:
             pieces = self._learn_merges(counter, budget, effort)
             scores = [-float(rank) for rank in range(len(pieces))]
         else:
-            learned = unigram.learn(
+            learned = learning.learn_pieces(
                 counter, self._settings, self._alphabet(counter), budget, effort
             )
             pieces, scores = list(learned), list(learned.values())
@@ -257,7 +269,7 @@ class CodepointRecipe:
     def _alphabet(self, counter: WordCounter) -> list[str]:
         required, rounded = self._option("required_chars"), self._as_sentencepiece
         if not self._as_sentencepiece:
-            required = required.replace(" ", _SPACE)
+            required = required.replace(" ", SPACE)
         alphabet = covering(counter, self._option("character_coverage"), required, rounded=rounded)
         if self._as_sentencepiece and (banned := {" ", "▅"}.intersection(alphabet, required)):
             raise ValueError(f"required_chars must not hold {min(banned)!r}")
@@ -274,7 +286,7 @@ class CodepointRecipe:
         limits = Limits(effort.least_count)
         if self._option("auto_character_coverage"):
             counts = character_counts(counter)
-            counts.pop(_BARRIER, None)
+            counts.pop(BARRIER, None)
             first = self._first_model(list(counts))
             merges = learning.learn_merges(counter, first, budget, limits, effort)
             kept, alphabet = _best_share(merges, counts, budget)

@@ -2,30 +2,36 @@
 
 A mix is read twice. The first reading only measures each source. That settles the weights and the
 samples before any word is counted, so that all sources can share one table of words.
+
+Each reading is a *job* that takes the corpus's blocks, on threads or on an executor's workers.
+Every block comes with its *rank*, which rises with its place in the corpus and is the same in both
+readings. A job that goes by the ranks has the same result however the blocks are dealt out.
 """
 
 from __future__ import annotations
 
 import os
+import pickle
 import tempfile
-from collections.abc import Iterable, Mapping
+from array import array
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple, Protocol
 
 from .. import corpus
 from .._native.block import Block
 from .._native.words import CountSpec, WordCounter
 from .._util import progress_bars
 from ..errors import CorpusError
-from . import weighting
-from .sampling import Sample, Sizes
-from .sources import RANKS, rereadable, run_job, share_of
+from . import mixing
+from .mixing import Sample, Sizes
 
 Name = str | os.PathLike[str]
 WeightedFiles = Mapping[Name | tuple[Name, ...], float]
 _EXCERPT_SIZE = 1 << 20
+_RANKS = range(1 << 40)
 
 
 class Mix(NamedTuple):
@@ -113,13 +119,13 @@ def _named_sources(
 def _source(name: str, weight: float, documents: corpus.Corpus) -> _Source:
     if documents.size is None:
         copy = documents.cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        documents = rereadable(documents, copy)
+        documents = _rereadable(documents, copy)
     return _Source(name, weight, documents)
 
 
 def _count_one(spec: CountSpec, source: corpus.Corpus) -> Counted:
     counters = _Counters(spec)
-    run_job(source, _Count(counters), RANKS, spec.boundary)
+    _run_job(source, _Count(counters), _RANKS, spec.boundary)
     words = counters.total()
     if not words.size:
         raise source.skipped.empty_corpus()
@@ -129,12 +135,12 @@ def _count_one(spec: CountSpec, source: corpus.Corpus) -> Counted:
 def _count_mix(
     spec: CountSpec, sources: list[_Source], mix: Mix, is_weighted: bool, progress: bool
 ) -> Counted:
-    weights = [weighting.checked(source.name, source.weight) for source in sources]
+    weights = [mixing.checked_weight(source.name, source.weight) for source in sources]
     if not any(weights):
         raise ValueError("every weight is 0: give some source a weight")
     sources = [source for source, weight in zip(sources, weights, strict=True) if weight]
     weights = [weight for weight in weights if weight]
-    ranks = [share_of(RANKS, i, len(sources)) for i in range(len(sources))]
+    ranks = [_share_of(_RANKS, i, len(sources)) for i in range(len(sources))]
     known = [source.documents.size for source in sources if source.documents.size is not None]
     to_read = sum(known) if len(known) == len(sources) else None
 
@@ -143,8 +149,8 @@ def _count_mix(
     samples = [Sample.of(size, mix.max_bytes or size.total) for size in sizes]
     amounts = [sample.weighted_size(size) for sample, size in zip(samples, sizes, strict=True)]
     if mix.balance:
-        weights = weighting.balanced(weights, amounts)
-    factors, unit = weighting.in_whole_numbers(weights)
+        weights = mixing.balanced(weights, amounts)
+    factors, unit = mixing.in_whole_numbers(weights)
     whole = sum(amount * factor for amount, factor in zip(amounts, factors, strict=True))
 
     counters, ingredients = _Counters(spec), []
@@ -156,7 +162,7 @@ def _count_mix(
             job = _Count(counters, factors[i], samples[i] if sampled < size else None, excerpt)
             # The first reading has counted the bad records.
             again = replace(source.documents, on_read=bar.update, skipped=corpus.Skipped())
-            run_job(again, job, ranks[i], spec.boundary)
+            _run_job(again, job, ranks[i], spec.boundary)
             share = amounts[i] * factors[i] / whole
             ingredients.append(Ingredient(source.name, size, sampled, share, job.excerpt))
     return Counted(counters.total(), unit, tuple(ingredients))
@@ -173,13 +179,81 @@ def _measure(
     skipped = sources[0].documents.skipped  # which all sources share
     for source, size, some in zip(sources, sizes, ranks, strict=True):
         skipped_before = skipped.count
-        run_job(replace(source.documents, on_read=bar.update), size, some, spec.boundary)
+        _run_job(replace(source.documents, on_read=bar.update), size, some, spec.boundary)
         if is_weighted and not size.total:
             cause = f" ({skipped})" if skipped.count > skipped_before else ""
             raise CorpusError(f"{source.name} has a weight but no text{cause}: leave it out")
     if not any(size.total for size in sizes):
         raise skipped.empty_corpus()
     return sizes
+
+
+# ---- Jobs ----
+
+
+class _Job(Protocol):
+    def add(self, block: Block, weight: int, rank: int, /) -> None:
+        """Take a block. Several threads call this at once."""
+
+    def for_worker(self, ranks: range, /) -> _Job:
+        """Return a job like this one, with nothing done, for the blocks of these ranks."""
+
+    def result(self) -> Any: ...
+
+    def absorb(self, result: Any, /) -> None:
+        """Take what a worker's job found."""
+
+
+def _share_of(ranks: range, index: int, count: int) -> range:
+    """Return one of `count` equal ranges of `ranks`."""
+    size = (ranks.stop - ranks.start) // count
+    return range(ranks.start + index * size, ranks.start + (index + 1) * size)
+
+
+def _run_job(source: corpus.Corpus, job: _Job, ranks: range, boundary: corpus.Boundary) -> None:
+    """Give `job` every block of `source`, each with a rank from `ranks`."""
+    if source.in_memory:
+        _add_blocks(source, job, ranks, boundary)
+        return
+    plan = source.plan(boundary)
+    shares = [_share_of(ranks, index, len(plan)) for index in range(len(plan))]
+    if source.executor:
+        arguments = ((job.for_worker(share), share, boundary) for share in shares)
+        for result in source.run(_on_worker, plan, arguments):
+            job.absorb(result)
+    else:
+        for _ in source.run(_add_blocks, plan, ((job, share, boundary) for share in shares)):
+            pass
+
+
+def _add_blocks(source: corpus.Corpus, job: _Job, ranks: range, boundary: corpus.Boundary) -> None:
+    def add(block: Block, weight: int, rank: int) -> None:
+        job.add(block, weight, ranks.start + rank)
+
+    for _ in source.map_ranked(add, boundary):
+        pass
+
+
+def _on_worker(task: corpus.Corpus, job: _Job, ranks: range, boundary: corpus.Boundary) -> Any:
+    _add_blocks(task, job, ranks, boundary)
+    return job.result()
+
+
+def _rereadable(source: corpus.Corpus, copy: IO[bytes]) -> corpus.Corpus:
+    """Keep the blocks of `texts`, of `counts` or of a pipe in a file as they are first read."""
+
+    def blocks(boundary: corpus.Boundary | None) -> Iterator[corpus.Weighted]:
+        if end := copy.tell():
+            copy.seek(0)
+            while copy.tell() < end:
+                yield pickle.load(copy)
+            return
+        for block, weight in source.blocks(boundary):
+            ends = None if block.ends is None else array("Q", block.ends)
+            pickle.dump((block._replace(data=bytes(block.data), ends=ends), weight), copy)
+            yield block, weight
+
+    return replace(source, in_memory=blocks)
 
 
 class _Counters:

@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
+import difflib
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import corpus
 from .._native.words import PIECE_OPTIONS
-from .._util import import_on_use
 from .._util.arguments import whole_number
 from ..model import Model, file_schema
 from ..model.configuration import with_plain_class
 from ..model.draft import Draft
 from ..model.step_types import NORMAL_FORMS
-from ..steps import pattern_names
-from . import unigram
+from ..steps import normalization, pattern_names
 from .byte import GrowthRecipe, bytes_alone
-from .codepoint import CodepointRecipe
-
-if TYPE_CHECKING:
-    import difflib
-
-    from ..steps import normalization
-else:
-    import_on_use(globals(), "difflib", "..steps.normalization")
+from .codepoint import NO_SPACE_RULES, CodepointRecipe
 
 _LLAMA = {
     "character_coverage": 0.99995,
@@ -44,11 +36,12 @@ _GROWTH_OPTIONS = (
     "pretokenization_delimiter",
     *(name for name in PIECE_OPTIONS if name != "treat_whitespace_as_suffix"),
 )
+_UNIGRAM_OPTIONS = ("seed_sentencepiece_size", "num_sub_iterations", "shrinking_factor")
 _TRAINER_OPTIONS = (
     *_GROWTH_OPTIONS,
     *("treat_whitespace_as_suffix", "byte_fallback", "auto_character_coverage"),
     *("control_symbols", "user_defined_symbols", "unk_surface"),
-    *unigram.OPTIONS,
+    *_UNIGRAM_OPTIONS,
     *(f"{role}_{what}" for role in ("unk", "bos", "eos", "pad") for what in ("id", "piece")),
 )
 _NORMALIZER_FLAGS = ("add_dummy_prefix", "remove_extra_whitespaces")
@@ -110,15 +103,15 @@ def make_recipe(
 
 
 def _check_names(options: Iterable[str], mode: str, algorithm: str, has_base: bool) -> None:
-    homes = {"byte": BYTE_OPTIONS, "codepoint": CODEPOINT_OPTIONS}
+    options_of = {"byte": BYTE_OPTIONS, "codepoint": CODEPOINT_OPTIONS}
     other_mode = "codepoint" if mode == "byte" else "byte"
     for name in options:
-        if name in unigram.OPTIONS and algorithm != "unigram":
+        if name in _UNIGRAM_OPTIONS and algorithm != "unigram":
             raise ValueError(f'{name} is an option of algorithm="unigram"')
-        if name in homes[mode]:
+        if name in options_of[mode]:
             if has_base and name not in _OPTIONS_WITH_BASE:
                 raise ValueError(f"{name} cannot be given with base: the base model's own is kept")
-        elif name in homes[other_mode]:
+        elif name in options_of[other_mode]:
             raise ValueError(f'{name} is an option of mode="{other_mode}", not of mode="{mode}"')
         else:
             known = [*CODEPOINT_OPTIONS, *BYTE_OPTIONS, *corpus.OPTIONS, *_COMMON_OPTIONS]
@@ -198,7 +191,7 @@ def _typed(name: str, value: Any) -> Any:
 
 
 def _inherited(base: Model) -> dict[str, Any]:
-    """A base that sentencepiece's trainer or ours made knows its split rules; else take LLaMA's."""
+    """Return the options for growing a base: its own if it records its training, else LLaMA's."""
     own = {name: base.option(name) for name in _GROWTH_OPTIONS}
     if "vocab_size" not in base.trainer_spec:
         own |= _LLAMA
@@ -224,8 +217,7 @@ def _codepoint_recipe(
     normalizer |= {n: _typed(n, options[n]) for n in _NORMALIZER_FLAGS if n in options}
     denormalizer = None
     if path := options.get("denormalization_rule_tsv"):
-        off = dict.fromkeys((*_NORMALIZER_FLAGS, "escape_whitespaces"), False)
-        denormalizer = _rules({"normalization_rule_tsv": path}) | off
+        denormalizer = _rules({"normalization_rule_tsv": path}) | NO_SPACE_RULES
     recipe = CodepointRecipe(spec, normalizer, denormalizer)
     _refuse_unused_options(options, recipe)
     return recipe

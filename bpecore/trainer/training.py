@@ -1,13 +1,18 @@
-"""Training a tokenizer: checks the options, has the corpus counted, and follows a recipe."""
+"""`train`: check the options, count the corpus's words, and learn a model from the counts.
+
+The options become a *recipe*, which says how to count and then learns from the result. byte.py has
+the recipe that adds merges to a model, and codepoint.py the one that makes a SentencePiece model.
+"""
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from concurrent.futures import Executor
+from typing import Any, Literal, NamedTuple
 
 from .. import corpus
-from .._util import import_on_use, public
+from .._util import public
 from .._util.arguments import switch, whole_number
 from .._util.threads import thread_count
 from ..model import Model
@@ -16,11 +21,6 @@ from ..tokenizer import Tokenizer
 from ..tokenizer.internal import model_of
 from . import counting, train_options
 from .learning import Effort, Learned
-
-if TYPE_CHECKING:
-    from concurrent import futures
-else:
-    import_on_use(globals(), "concurrent.futures")
 
 
 @public
@@ -65,7 +65,7 @@ def train(
     base: Tokenizer | None = None,
     hard_vocab_limit: bool = True,
     threads: int | None = None,
-    executor: futures.Executor | None = None,
+    executor: Executor | None = None,
     progress: bool = False,
     on_merge: Callable[[Merge], object] | None = None,
     on_source: Callable[[Source], object] | None = None,
@@ -125,7 +125,7 @@ def train(
             on_merge(merge)
     if on_source is not None:
         for ingredient in ingredients:
-            on_source(_judged(ingredient, tokenizer))
+            on_source(_source_report(ingredient, tokenizer))
     return tokenizer
 
 
@@ -182,7 +182,7 @@ def _merges(
         yield Merge(made, left, right, tokenizer.id_to_token(made), count, length)
 
 
-def _judged(ingredient: counting.Ingredient, tokenizer: Tokenizer) -> Source:
+def _source_report(ingredient: counting.Ingredient, tokenizer: Tokenizer) -> Source:
     name, size, sampled, share, excerpt = ingredient
     tokens = len(tokenizer.encode_batch(excerpt, allowed_special="all", threads=1).ids)
     return Source(name, size, sampled, share, sum(map(len, excerpt)) / max(tokens, 1))

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 import bpecore
 from bpecore import CorpusError
 from bpecore.corpus import read_options, tasks
-from bpecore.trainer.sampling import even_ranges
+from bpecore.trainer.mixing import even_ranges
 
 both_modes = pytest.mark.parametrize("mode", ["codepoint", "byte"])
 LINES = st.lists(st.text("ab é中", min_size=1, max_size=30), min_size=1, max_size=8)

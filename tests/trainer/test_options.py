@@ -1,8 +1,6 @@
 """Byte mode's options, `min_frequency`, the roles of special tokens, and a second stage."""
 
-import random
 import re
-import string
 import unicodedata
 from pathlib import Path
 
@@ -166,14 +164,6 @@ def test_without_these_options_the_file_is_the_releases(name, options):
     lines = (release / "corpus.txt").read_text("utf-8").splitlines()
     tok = bpecore.train(texts=lines * 3, special_tokens=["<|end|>"], **options)
     assert tok.to_bytes() == (release / f"{name}.model").read_bytes()
-
-
-def test_each_limit_of_training_is_named():
-    letters = "".join(random.Random(0).choices(string.ascii_lowercase, k=60_000))
-    with pytest.raises(ValueError, match="limit of 128 MiB of learned tokens: ask for fewer"):
-        bpecore.train(texts=[letters], mode="byte", pattern=None, vocab_size=60_000)
-    with pytest.raises(ValueError, match=r"limit of 2\*\*64 bytes of text, counted by weight"):
-        bpecore.train(counts={"abc": 2**63}, vocab_size=300)
 
 
 @pytest.mark.parametrize("option", ["control_symbols", "user_defined_symbols", "special_tokens"])

@@ -42,8 +42,13 @@ except MemoryError as error:
 def test_the_limit_on_learned_tokens():
     """Once every pair is rare, each merge lengthens the first token, so their sizes add up fast."""
     text = random.Random(0).randbytes(30_000)
-    with pytest.raises(ValueError, match=r"limit.*max_bytes"):
+    with pytest.raises(ValueError, match="limit of 128 MiB of learned tokens: ask for fewer"):
         train("byte", texts=[text], size=30_000, pattern=None)
+
+
+def test_the_limit_on_weights():
+    with pytest.raises(ValueError, match=r"limit of 2\*\*64 bytes of text, counted by weight"):
+        train("byte", counts={"abc": 2**63}, size=300)
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs interval timers")

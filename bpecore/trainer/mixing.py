@@ -1,4 +1,6 @@
-"""Measuring a source's text, and taking an even sample of it.
+"""The arithmetic of a mix: how much each source weighs, and which of its text is counted.
+
+Counts are integers, so fractional weights are brought to a common unit.
 
 A source's text is its documents end to end. A sample is ranges of that text which are equally long
 and equally far apart. So it depends on the documents alone, and never on how they are read.
@@ -9,12 +11,50 @@ from __future__ import annotations
 import math
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import accumulate
+from typing import Any
 
 from .._native.block import Block
 
+_PRECISION = 10_000  # the least that a weight becomes if it has to be rounded
+_LARGEST_DENOMINATOR = 10**6
 _MOST_CONTINUATION_BYTES = 3
+
+
+# ---- Weights ----
+
+
+def checked_weight(name: str, weight: Any) -> Fraction:
+    """Read a weight. A float stands for the simple fraction that it rounds, such as 1/10."""
+    is_integer = hasattr(weight, "__index__") and getattr(weight, "ndim", 0) == 0
+    if is_integer and weight >= 0:
+        return Fraction(int(weight))
+    is_number = hasattr(weight, "__float__") and not hasattr(weight, "__len__")
+    if not (is_number and 0 <= weight < math.inf):
+        raise ValueError(
+            f"the weight of {name} must be a finite number from 0 up, not {weight!r:.60}"
+        )
+    exact = Fraction(float(weight))
+    simple = exact.limit_denominator(_LARGEST_DENOMINATOR)
+    return simple if float(simple) == float(weight) else exact
+
+
+def balanced(shares: Sequence[Fraction], sizes: Sequence[int]) -> list[Fraction]:
+    """Return the weights that give each source its share, and keep the size of the whole."""
+    per_share = sum(sizes) / sum(shares, Fraction())
+    return [share * per_share / size for share, size in zip(shares, sizes, strict=True)]
+
+
+def in_whole_numbers(weights: Sequence[Fraction]) -> tuple[list[int], int]:
+    """Return the weights as multiples of 1/`unit`, and `unit`."""
+    exact = math.lcm(*(weight.denominator for weight in weights))
+    unit = min(exact, math.ceil(_PRECISION / min(weights)))
+    return [round(weight * unit) for weight in weights], unit
+
+
+# ---- Samples ----
 
 
 class Sizes:
@@ -65,9 +105,8 @@ class Sample:
         starts = [0, *accumulate(sizes.blocks[rank][0] for rank in ranks)]
         by_rank: dict[int, list[range]] = {}
         for wanted in even_ranges(starts[-1], most):
-            for i in range(
-                bisect_right(starts, wanted.start) - 1, bisect_left(starts, wanted.stop)
-            ):
+            first_block = bisect_right(starts, wanted.start) - 1
+            for i in range(first_block, bisect_left(starts, wanted.stop)):
                 start, stop = max(wanted.start, starts[i]), min(wanted.stop, starts[i + 1])
                 by_rank.setdefault(ranks[i], []).append(range(start - starts[i], stop - starts[i]))
         return cls(list(by_rank), list(by_rank.values()))
