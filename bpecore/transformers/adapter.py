@@ -32,6 +32,8 @@ _PASSED_ON = """text_pair stride is_split_into_words return_overflowing_tokens r
     return_offsets_mapping return_special_tokens_mask split_special_tokens"""
 _DEFAULTS = dict.fromkeys(_PASSED_ON.split(), False) | {"text_pair": None}
 _OPTIONS = {*_DEFAULTS, *_TAKEN.split()}
+_PARAMETERS = {"self", "text", "kwargs", *_OPTIONS}
+_RESULT_FIELDS = {"data", "_encodings", "_n_sequences"}
 _HOOKS = ("__call__", "encode", "_encode_plus", "_convert_encoding", "set_truncation_and_padding")
 _NOT_FASTER = "this tokenizer works as before, and is not faster: {}"
 _FAILURES = (TypeError, ValueError, Warning)  # as for a pair in a batch, or a lone surrogate
@@ -63,7 +65,8 @@ def _subclass(original: Any) -> type:
     library = sys.modules["transformers"]
     base: Any = getattr(library, "TokenizersBackend", None)
     names = base and inspect.signature(base._encode_plus).parameters.keys()
-    if not library.__version__.startswith("5.") or names != {"self", "text", "kwargs", *_OPTIONS}:
+    is_known = library.__version__.startswith("5.") and names == _PARAMETERS
+    if not is_known or vars(library.BatchEncoding()).keys() != _RESULT_FIELDS:
         raise ValueError(f"bpecore does not know the hooks of transformers {library.__version__}")
     if any(getattr(original, name, None) is not getattr(base, name) for name in _HOOKS):
         raise ValueError(f"{original.__name__} encodes in its own way")
@@ -200,11 +203,10 @@ class _Accelerated(_Base):  # type: ignore[misc]
             except _FAILURES:
                 return super().__call__(text)
             ids = before + ids + after
-            self._eventual_warn_about_too_long_sequence(ids, None, True)
+            if len(ids) > self.model_max_length:
+                self._eventual_warn_about_too_long_sequence(ids, None, True)
             late = _LateEncodings(engine.snapshot, engine.processor, [text], True, {}, {})
-            result = self._result_class(None, late, n_sequences=1)
-            result.data = {"input_ids": ids, "attention_mask": [1] * len(ids)}
-            return result
+            return self._result({"input_ids": ids, "attention_mask": [1] * len(ids)}, late)
         return super().__call__(text, *more, **options)
 
     def _encode_plus(self, text: Any, *more: Any, **options: Any) -> Any:
@@ -244,13 +246,15 @@ class _Accelerated(_Base):  # type: ignore[misc]
         longest = max(columns["input_ids"], key=len)
         self._eventual_warn_about_too_long_sequence(longest, limit, option("verbose", True))
         late = _LateEncodings(engine.snapshot, engine.processor, texts, add, cut, pad)
-        result, tensor_type = (
-            self._result_class(None, late, n_sequences=1),
-            option("return_tensors"),
-        )
-        has_rows = is_batch or tensor_type is not None
-        result.data = columns if has_rows else {name: rows[0] for name, rows in columns.items()}
-        return result.convert_to_tensors(tensor_type)
+        if not is_batch and option("return_tensors") is None:
+            return self._result({name: rows[0] for name, rows in columns.items()}, late)
+        return self._result(columns, late).convert_to_tensors(option("return_tensors"))
+
+    def _result(self, data: dict[str, Any], encodings: _LateEncodings) -> Any:
+        """Make a `BatchEncoding` without its constructor, which takes a fifth of a short call."""
+        result = object.__new__(self._result_class)
+        result.data, result._encodings, result._n_sequences = data, encodings, 1
+        return result
 
     def _returns(self, name: str, wanted: bool | None) -> bool:
         return name in self.model_input_names if wanted is None else wanted
