@@ -90,6 +90,9 @@ ptrdiff_t bpe_decoder_feed(bpe_decoder *decoder, const uint32_t *ids, size_t cou
                            const char **text);
 void bpe_decoder_reset(bpe_decoder *decoder, uint32_t flags);
 
+/* Whether the decoder is past the start of its text, and holds nothing back. */
+int bpe_decoder_is_idle(const bpe_decoder *decoder);
+
 /* Gives the bytes of a token that has others on both sides, before any denormalizing, with the
  * space that it brings. The decoder must be reset before it takes a stream. */
 ptrdiff_t bpe_decode_inside(bpe_decoder *decoder, uint32_t id, const char **text);

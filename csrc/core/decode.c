@@ -6,6 +6,7 @@
 #include "wordpiece/wordpiece.h"
 
 enum { IDS_AT_ONCE = 256 }; /* their records are fetched together */
+enum { SHORT_TEXT = 32 };   /* bytes; SIMD does not pay for fewer, as a stream has */
 
 struct bpe_decoder {
     const bpe_model *model;
@@ -54,7 +55,8 @@ static void repair(bpe_decoder *d, bool final) {
     size_t size = d->joined.size;
     size_t at = 0;
     while (at < size) {
-        size_t valid = bpe_valid_prefix(d->model->simd, text + at, size - at);
+        bool simd = d->model->simd && size - at >= SHORT_TEXT;
+        size_t valid = bpe_valid_prefix(simd, text + at, size - at);
         append_text(d, &d->repaired, (bpe_slice){text + at, valid});
         at += valid;
         if (at == size) break;
@@ -236,6 +238,10 @@ void bpe_decoder_reset(bpe_decoder *d, uint32_t flags) {
     d->joined.size = 0;
     d->repaired.size = 0;
     d->restored.size = 0;
+}
+
+int bpe_decoder_is_idle(const bpe_decoder *d) {
+    return d->started && !d->space_due && !d->joined.size && !d->repaired.size;
 }
 
 ptrdiff_t bpe_decode_inside(bpe_decoder *d, uint32_t id, const char **text) {

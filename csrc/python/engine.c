@@ -14,7 +14,8 @@ glue_worker *glue_borrow_worker(glue_engine *engine) {
         PyErr_NoMemory();
         return NULL;
     }
-    worker->ints.count = worker->spellings.count = bpe_vocab_size(engine->model);
+    worker->ints.count = worker->spellings.count = worker->chunks.count =
+        bpe_vocab_size(engine->model);
     return worker;
 }
 
@@ -70,6 +71,7 @@ static void engine_dealloc(PyObject *self) {
         bpe_encoder_free(worker->encoder);
         glue_release_table(&worker->ints);
         glue_release_table(&worker->spellings);
+        glue_release_table(&worker->chunks);
         release_scratch(worker);
         free(worker);
     }

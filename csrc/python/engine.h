@@ -10,9 +10,9 @@
 
 typedef struct glue_worker {
     struct glue_worker *next;
-    bpe_encoder *encoder; /* each of these four is made on first use */
+    bpe_encoder *encoder; /* each of these five is made on first use */
     bpe_decoder *decoder;
-    glue_table ints, spellings;
+    glue_table ints, spellings, chunks;
     bpe_buffer utf8, ids, texts; /* scratch */
 } glue_worker;
 

@@ -41,14 +41,13 @@ void glue_count_in_characters(PyObject *str, bpe_token *tokens, size_t count) {
 /* ---- The results ---- */
 
 PyObject *glue_span_bytes(const bpe_token *tokens, size_t count) {
-    int64_t span[3];
-    PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(count * sizeof span));
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(count * sizeof(int64_t[3])));
     if (!bytes) return NULL;
+    int64_t *out = (void *)PyBytes_AS_STRING(bytes);
     for (size_t i = 0; i < count; i++) {
-        span[0] = tokens[i].id;
-        span[1] = (int64_t)tokens[i].start;
-        span[2] = (int64_t)tokens[i].end;
-        memcpy(PyBytes_AS_STRING(bytes) + i * sizeof span, span, sizeof span);
+        *out++ = tokens[i].id;
+        *out++ = (int64_t)tokens[i].start;
+        *out++ = (int64_t)tokens[i].end;
     }
     return bytes;
 }
@@ -64,8 +63,9 @@ BPE_INLINE PyObject *make_token(const glue_engine *engine, glue_worker *worker, 
     tuple->ob_hash = -1; /* not yet computed */
 #endif
     PyObject *id = glue_int(&worker->ints, token->id);
-    PyObject *text = id ? glue_spelling(engine, worker, token->id) : NULL;
-    PyObject *start = text ? glue_int(&worker->ints, token->start) : NULL;
+    PyObject *text = Py_XNewRef(worker->spellings.by_id[token->id]);
+    if (BPE_RARELY(!text) && id) text = glue_spelling(engine, worker, token->id);
+    PyObject *start = id && text ? glue_int(&worker->ints, token->start) : NULL;
     PyObject *end = start ? glue_int(&worker->ints, token->end) : NULL;
     PyTuple_SET_ITEM(tuple, 0, id);
     PyTuple_SET_ITEM(tuple, 1, text);
@@ -84,8 +84,11 @@ PyObject *glue_token_list(const glue_engine *engine, glue_worker *worker, PyObje
     const bpe_token *tokens = BPE_ITEMS(bpe_token, worker->ids);
     PyObject *list = PyList_New((Py_ssize_t)count);
     if (!list) return NULL;
+    PyObject_GC_UnTrack(list); /* or each collection that the new tuples set off would walk it */
     for (size_t i = 0; i < count; i++) {
-        if (i + FETCHED_AHEAD < count) {
+        if (i + 2 * FETCHED_AHEAD < count) { /* first the tables' entries, then their objects */
+            BPE_PREFETCH(&worker->ints.by_id[tokens[i + 2 * FETCHED_AHEAD].id]);
+            BPE_PREFETCH(&worker->spellings.by_id[tokens[i + 2 * FETCHED_AHEAD].id]);
             BPE_PREFETCH(worker->ints.by_id[tokens[i + FETCHED_AHEAD].id]);
             BPE_PREFETCH(worker->spellings.by_id[tokens[i + FETCHED_AHEAD].id]);
         }
@@ -96,5 +99,6 @@ PyObject *glue_token_list(const glue_engine *engine, glue_worker *worker, PyObje
         }
         PyList_SET_ITEM(list, (Py_ssize_t)i, token);
     }
+    PyObject_GC_Track(list);
     return list;
 }

@@ -51,6 +51,14 @@ BPE_INLINE bool match_arguments(const method_call *call, const char *method,
     return false;
 }
 
+/* Only an interned name is found in the cache of attributes. */
+static PyObject *attribute(PyObject *object, const char *name) {
+    PyObject *interned = PyUnicode_InternFromString(name);
+    PyObject *value = interned ? PyObject_GetAttr(object, interned) : NULL;
+    Py_XDECREF(interned);
+    return value;
+}
+
 static PyObject *call_general_method(const method_call *call, const char *method) {
     PyObject *name = PyUnicode_FromFormat("_%s", method);
     if (!name) return NULL;
@@ -169,7 +177,7 @@ static PyObject *encode_as(glue_form form, const char *method, const method_call
     uint32_t allowed[MOST_ALLOWED];
     if (may_try(engine) && read_request(engine->model, values, allowed, &request)) {
         if (form == GLUE_AS_TOKENS) {
-            request.token_type = PyObject_GetAttrString(call->self, "_token_type");
+            request.token_type = attribute(call->self, "_token_type");
             if (!request.token_type) return NULL;
         }
         PyObject *result = glue_encode(engine, values[TEXT], &request);
@@ -282,8 +290,9 @@ static PyObject *tokenizer_encode_batch(PyObject *self, PyObject *const *args, P
     Py_DECREF(texts);
     if (!arrays)
         return !is_usual || was_refused(engine) ? call_general_method(&call, "encode_batch") : NULL;
-    PyObject *batch = PyObject_CallMethod(self, "_batch", "OO", PyTuple_GET_ITEM(arrays, 0),
-                                          PyTuple_GET_ITEM(arrays, 1));
+    PyObject *make_batch = attribute(self, "_batch");
+    PyObject *batch = make_batch ? PyObject_CallObject(make_batch, arrays) : NULL;
+    Py_XDECREF(make_batch);
     Py_DECREF(arrays);
     return batch;
 }

@@ -11,11 +11,11 @@ enum { KEPT_SCRATCH = 1 << 20 };
 /* Some models have to know where each word ends: a run of unknown characters stops there, and the
  * offsets of tokens with a subword prefix or a word suffix depend on it. */
 static void queue_one_by_one(bpe_encoder *e, bpe_text text, const size_t *ends, size_t count) {
+    e->writer.source = (bpe_source){bpe_text_part(&text, 0, ends[0]), 0, text, ends, count - 1};
     for (size_t i = 0, start = 0; i < count; start = ends[i++]) {
-        e->writer.source = (bpe_source){bpe_text_part(&text, start, ends[i]), 0};
-        bpe_slice word = e->writer.source.text.bytes;
+        bpe_slice word = bpe_text_part(&text, start, ends[i]).bytes;
         bpe_queue_words(e, word, &word.size, 1);
-        if (e->model->unknown_runs) bpe_queue_word_end(e);
+        if (e->model->unknown_runs || e->writer.output.tokens) bpe_queue_word_end(e);
     }
 }
 
@@ -26,6 +26,7 @@ BPE_INLINE bpe_text queue_words(bpe_encoder *e, bpe_text text, const size_t *end
         queue_one_by_one(e, text, ends, count);
     else
         bpe_queue_words(e, text.bytes, ends, count);
+    if (e->writer.output.tokens) bpe_flush(e); /* while the text and its ends are there */
     return bpe_text_part(&text, ends[count - 1], text.bytes.size);
 }
 
@@ -41,7 +42,7 @@ static int take_stretch(void *context, const bpe_stretch *stretch) {
     e->writer.dropping_bytes = e->model->missing_bytes && has_missing_byte(e->model, text.bytes);
     if (e->writer.dropping_bytes && !(e->preparer.options->flags & BPE_SKIP_MISSING_BYTES))
         return BPE_ERROR_MISSING_BYTE;
-    e->writer.source = (bpe_source){text, 0};
+    e->writer.source = (bpe_source){.text = text};
     if (stretch->ends) text = queue_words(e, text, stretch->ends, stretch->word_count);
     for (size_t ends[BPE_ENDS_ROOM]; text.bytes.size && !e->error;)
         text =

@@ -71,13 +71,17 @@ static void put_id(bpe_encoder *e, uint32_t id, size_t size) {
     bpe_put_token(e, id, span.start, span.end);
 }
 
+BPE_INLINE size_t own_size(const bpe_model *m, uint32_t id) {
+    /* Hugging Face's Unigram gives a byte token here only for its spelling, such as <0x41>. */
+    bool is_byte = !m->byte_mode && m->kinds[id] == BPE_BYTE && !bpe_has_double_scores(m);
+    return is_byte ? 1 : bpe_token_text(m, id).size;
+}
+
 /* How many bytes of normalized text a token stands for. */
 static size_t size_in_text(const bpe_encoder *e, uint32_t id) {
     const bpe_model *m = e->model;
     const bpe_source *source = &e->writer.source;
-    /* Hugging Face's Unigram gives a byte token here only for its spelling, such as <0x41>. */
-    bool is_byte = m->kinds[id] == BPE_BYTE && !bpe_has_double_scores(m);
-    size_t size = is_byte ? 1 : bpe_token_text(m, id).size;
+    size_t size = own_size(m, id);
     if (!m->marks_words || !e->writer.output.tokens) return size;
     /* Such a model's words come one at a time. A suffix is what passes the word's end. */
     size_t rest = source->text.bytes.size - source->cursor;
@@ -108,10 +112,20 @@ static void put_unknown(bpe_encoder *e, uint32_t c) {
     }
 }
 
+static void end_word(bpe_writer *writer) {
+    bpe_source *source = &writer->source;
+    writer->after_unknown = false;
+    if (!writer->output.tokens || !source->words_left) return;
+    source->text = bpe_text_part(&source->words, source->end[0], source->end[1]);
+    source->cursor = 0;
+    source->end++;
+    source->words_left--;
+}
+
 static void put_symbol(bpe_encoder *e, uint32_t symbol, int depth) {
     const bpe_model *m = e->model;
     if (symbol == BPE_WORD_END) {
-        e->writer.after_unknown = false;
+        end_word(&e->writer);
     } else if (symbol >= m->vocab_size) {
         if (symbol & BPE_STARTS_RUN) e->writer.after_unknown = false;
         put_unknown(e, (symbol & BPE_NO_SYMBOL) - m->vocab_size);
@@ -130,6 +144,31 @@ static void copy_ids(bpe_encoder *e, const uint32_t *ids, size_t count) {
     writer->count += count;
 }
 
+/* The usual way to offsets, for symbols that are ids and carry no marks of words. It gives what
+ * put_symbol() would, and returns how many it has written. */
+static size_t put_plain_tokens(bpe_encoder *e, const uint32_t *symbols, size_t count) {
+    const bpe_model *m = e->model;
+    bpe_writer *writer = &e->writer;
+    if (m->parts || m->marks_words || writer->dropping_bytes || room_for(e, count) < count)
+        return 0;
+    const bpe_text text = writer->source.text;
+    bpe_token *tokens = writer->output.tokens + writer->count;
+    size_t cursor = writer->source.cursor, taken = writer->count ? tokens[-1].end : 0, done = 0;
+    for (; done < count; done++) {
+        uint32_t id = symbols[done];
+        if (id >= m->vocab_size) break;
+        size_t size = own_size(m, id);
+        bpe_span span = bpe_span_of(&text, cursor, cursor + size);
+        tokens[done] = (bpe_token){id, BPE_MAX(span.start, taken), BPE_MAX(span.end, taken)};
+        taken = tokens[done].end;
+        cursor += size;
+    }
+    writer->source.cursor = cursor;
+    writer->count += done;
+    if (done) writer->after_unknown = false;
+    return done;
+}
+
 static void put_irregular(bpe_encoder *e, const uint32_t *symbols, size_t count) {
     const bpe_model *m = e->model;
     bool may_copy = !e->writer.output.tokens && !m->parts;
@@ -140,6 +179,7 @@ static void put_irregular(bpe_encoder *e, const uint32_t *symbols, size_t count)
             copy_ids(e, symbols + start, at - start);
             e->writer.after_unknown = false;
         }
+        if (e->writer.output.tokens) at += put_plain_tokens(e, symbols + at, count - at);
         if (at < count) put_symbol(e, symbols[at], 0);
     }
 }

@@ -9,6 +9,11 @@
 typedef struct {
     bpe_text text;
     size_t cursor; /* how much of it has its tokens */
+    /* If words are taken one at a time, `text` is one of `words`, and ends at `*end`. Each
+     * BPE_WORD_END moves on to the next. */
+    bpe_text words;
+    const size_t *end;
+    size_t words_left;
 } bpe_source;
 
 typedef struct {
@@ -21,7 +26,7 @@ typedef struct {
     bpe_source source;
 } bpe_writer;
 
-/* A symbol that gives no id, but ends a run of unknown characters. */
+/* A symbol that gives no id, but ends a word, and so a run of unknown characters. */
 enum { BPE_WORD_END = BPE_NO_SYMBOL };
 
 /* These write at once. Only the queue calls them, since it may hold ids that come earlier. */

@@ -169,7 +169,6 @@ void bpe_queue_words(bpe_encoder *e, bpe_slice text, const size_t *ends, size_t 
      * special token, which a normalizer can spell after the added tokens have been cut out. */
     bool marked = bpe_has_double_scores(e->model) && e->preparer.options->flags & BPE_ALLOW_SPECIAL;
     queue_or_cut(e, text.data, ends, count, longest_uncut(e, text.data, words_size), marked);
-    if (e->writer.output.tokens) bpe_flush(e);
 }
 
 /* An entry that is no word has the key of zeros, and a slot of its own outside the cache. With one
@@ -185,10 +184,7 @@ static void queue_own_slot(bpe_encoder *e, uint32_t symbol, uint64_t symbol_coun
 
 void bpe_queue_document_end(bpe_encoder *e) { queue_own_slot(e, 0, 0); }
 
-void bpe_queue_word_end(bpe_encoder *e) {
-    queue_own_slot(e, BPE_WORD_END, 1);
-    if (e->writer.output.tokens) bpe_flush(e);
-}
+void bpe_queue_word_end(bpe_encoder *e) { queue_own_slot(e, BPE_WORD_END, 1); }
 
 void bpe_queue_token(bpe_encoder *e, uint32_t id, size_t start, size_t end) {
     /* As a symbol it would lose its span, and an unused token would be split into its parts. */

@@ -70,7 +70,7 @@ typedef struct {
 } bpe_queue;
 
 /* All of these leave a failure in the encoder's `error`. Offsets are found by walking the text, so
- * if the output takes offsets, each flushes before it returns. */
+ * if the output takes offsets, a flush is due before that text goes. */
 
 /* Queues the first `count` words of a normalized text, at least one. They lie end to end, and none
  * is empty. */

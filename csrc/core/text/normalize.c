@@ -87,6 +87,27 @@ static size_t copy_valid_text(normalizer *n, bpe_slice text, size_t at, size_t v
     return end;
 }
 
+/* copy_plain_chars(), with the origins of what it copies. */
+static size_t copy_with_origins(normalizer *n, bpe_slice text, size_t at) {
+    bool after_space = n->after_space;
+    size_t end = copy_plain_chars(n, text, at);
+    if (!bpe_reserve(n->origins, end - at, sizeof at)) {
+        n->error = BPE_ERROR_MEMORY;
+        return end;
+    }
+    size_t *origins = BPE_ITEMS(size_t, *n->origins), count = BPE_COUNT(size_t, *n->origins);
+    bool trim = n->model->trim;
+    for (size_t char_start = at; at < end; at++) {
+        bool space = text.data[at] == ' ';
+        char_start = bpe_is_continuation(text.data[at]) ? char_start : at;
+        origins[count] = char_start;
+        count += !(space & after_space);
+        after_space = space & trim;
+    }
+    n->origins->size = count * sizeof at;
+    return end;
+}
+
 /* Returns where the first unit starts that is not a space. */
 static size_t skip_leading_spaces(normalizer *n, bpe_slice text, unsigned flags) {
     size_t at = 0;
@@ -102,9 +123,11 @@ static void emit_units(normalizer *n, bpe_slice text, size_t at, unsigned flags)
     const bpe_model *m = n->model;
     size_t valid_end = flags & BPE_CHECKED ? text.size : 0;
     while (at < text.size && !n->error) {
-        if (!n->origins) { /* then bytes can be copied in bulk */
+        if (!(flags & BPE_VERBATIM)) { /* most bytes can be copied in bulk */
             if (!bpe_reserve(n->out, text.size - at, 1)) {
                 n->error = BPE_ERROR_MEMORY;
+            } else if (n->origins) {
+                at = copy_with_origins(n, text, at);
             } else if (m->rules.cells || m->trim) {
                 at = copy_plain_chars(n, text, at);
             } else {

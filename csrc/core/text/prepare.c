@@ -56,7 +56,9 @@ static void rewrite_by_rules(bpe_preparer *p, size_t start, size_t end, unsigned
         next = at + 1;
         while (next < normal.size && origins[next] == origins[at]) next++;
         bpe_slice content = {normal.data + at, next - at};
-        bpe_rewrite(r, start + origins[at], start + origins[next], content);
+        bool is_same_byte = content.size == 1 && origins[next] == origins[at] + 1 &&
+                            content.data[0] == text.data[origins[at]];
+        if (!is_same_byte) bpe_rewrite(r, start + origins[at], start + origins[next], content);
     }
     bpe_rewrite(r, start + origins[normal.size], end, (bpe_slice){0});
 }

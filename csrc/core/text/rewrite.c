@@ -34,7 +34,7 @@ static void copy_input(bpe_rewriter *r, size_t end) {
 }
 
 void bpe_rewrite(bpe_rewriter *r, size_t start, size_t end, bpe_slice content) {
-    copy_input(r, start);
+    if (start > r->done) copy_input(r, start);
     bpe_span *spans = append_bytes(r, content.data, content.size);
     if (spans && content.size) {
         bpe_span whole = bpe_span_of(&r->input, start, end);
