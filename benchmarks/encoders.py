@@ -6,6 +6,7 @@ A library is imported only when it is opened, so that start-up can be timed.
 import itertools
 import os
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -208,3 +209,25 @@ OPEN = {
     "splintr": open_splintr,
     "nanotoken": open_nanotoken,
 }
+
+
+def open_app_call(library: str, name: str, path: str) -> Callable[[Any], Any]:
+    """Return the call "offsets", "stream", "lookup" or "batch". It gives plain objects."""
+    if library == "bpecore":
+        tok = import_module(library).load(path)
+        if name == "batch":
+            return lambda texts: list(tok.encode_batch(texts))
+        calls = {"offsets": tok.tokenize, "lookup": tok.id_to_token}
+        return calls.get(name) or tok.stream_decoder().push
+    if library == "iree":
+        tok = import_module("iree.tokenizer").Tokenizer.from_file(path)
+        return lambda text: tok.encode_rich(text).offsets.tolist()
+    kind, plain = import_module(library).Tokenizer, {"add_special_tokens": False}
+    tok = kind.from_json(path) if library == "tokie" else kind.from_file(path)
+    if library == "tokenizers":
+        tok = tok.compile()
+    if name == "offsets":
+        return lambda text: tok.encode_with_offsets(text, **plain).offsets
+    if name == "batch":
+        return lambda texts: [row.ids for row in tok.encode_batch(texts, **plain)]
+    return tok.id_to_token if name == "lookup" else tok.decode_stream().step

@@ -17,7 +17,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from encoders import OPEN, Encoder
+from encoders import OPEN, Encoder, open_app_call
 from trainers import TRAIN
 
 T = TypeVar("T")
@@ -111,6 +111,20 @@ def decode(library: str, model: str, path: str, corpus: str, ids: str) -> Measur
     tok.decode(tok.encode("lazy imports"))
     texts, cost = timed(lambda: list(map(tok.decode, rows)), os.path.getsize(corpus) / 1e6)
     return cost | digest(texts)
+
+
+def app_call(library: str, name: str, path: str, corpus: str, ids: str) -> Measurement:
+    one, texts = open_app_call(library, name, path), documents(corpus)
+    if name == "offsets":  # libraries count in different units, so only the tokens are counted
+        counts, cost = timed(lambda: [len(one(text)) for text in texts], megabytes(texts))
+        return cost | digest(counts)
+    if name == "batch":
+        lines = [line[:100] for line in "".join(texts).split("\n") if len(line) > 20]
+        inputs = [lines[at : at + 8] for at in range(0, len(lines), 8)]
+    else:
+        inputs = json.loads(Path(ids).read_bytes())
+    results, cost = timed(lambda: list(map(one, inputs)), len(inputs))
+    return cost | digest("".join(filter(None, results)) if name == "stream" else results)
 
 
 def start(library: str, model: str, path: str) -> Measurement:
@@ -230,6 +244,18 @@ def one_text(path: str, corpus: str) -> Measurement:
     if tok.decode(ids) != text:
         sys.exit("the ids do not decode to the text")
     return cost | digest(len(ids))
+
+
+def in_chunks(path: str, corpus: str, spaces: bool, cut: bool) -> Measurement:
+    tok, text = load(path), Path(corpus).read_text("utf-8")
+    if not spaces:
+        text = "".join(text.split())
+    tok.chunk("lazy imports é" * 9, 9)
+    work = partial(tok.chunk, text, 512) if cut else partial(tok.encode, text)
+    result, cost = timed(work, megabytes([text]))
+    if cut and "".join(result) != text:
+        sys.exit("the chunks do not join to the text")
+    return cost | digest(len(result))
 
 
 def to_file(path: str, corpus: str, output: str) -> Measurement:

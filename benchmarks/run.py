@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import apps
 import chart
 import corpora
 import dropin
@@ -38,6 +39,8 @@ SECTIONS = {
     "algorithms": peers.algorithms,
     "call": peers.call,
     "decode": peers.decode,
+    "apps": apps.apps,
+    "chunks": apps.chunks,
     "start": peers.start,
     "open": peers.open_json,
     "file": files.file,
