@@ -76,7 +76,7 @@ def test_the_annotations_of_public_names_resolve():
         except NameError as error:
             unresolved.append(f"{name}: {error}")
     assert unresolved == []
-    assert typing.get_type_hints(bpecore.Tokenizer.encode_batch)["return"] is bpecore.Batch
+    assert typing.get_type_hints(bpecore.Tokenizer.heal)["return"] is bpecore.Healing
 
 
 EXAMPLES = examples()

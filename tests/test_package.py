@@ -65,8 +65,9 @@ def test_the_demo():
 
 
 def test_the_chat_example():
+    pytest.importorskip("jinja2")
     typed = "hello\n\n" + "a long <|end|> message " * 99 + "\n" + "go on\n" * 30
     shown = run(TESTS.parent / "examples" / "chat.py", typed=typed)
-    assert shown.count("bot> Well, the ") == 33
-    in_use = [int(part.split()[-1]) for part in shown.split(" of 512 in use")[:-1]]
+    assert shown.count("bot> ") == 33
+    in_use = [int(part.rpartition("(")[2]) for part in shown.split(" of 512 in use")[:-1]]
     assert 300 < max(in_use) <= 512

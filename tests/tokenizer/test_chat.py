@@ -14,6 +14,8 @@ from bpecore import ModelError
 from bpecore.model import Added
 from bpecore.tokenizer import chat
 
+pytest.importorskip("jinja2")
+
 FAMILIES = ["gemma3", "llama3.1", "phi-3-mini", "qwen3", "smollm2"]
 # Their classes build other steps than their tokenizer.json has, which bpecore follows.
 OWN_STEPS = ["phi-3-mini", "smollm2"]
