@@ -3,7 +3,6 @@
  * same text as one call. */
 #include "model/records.h"
 #include "text/charsmap.h"
-#include "wordpiece/wordpiece.h"
 
 enum { IDS_AT_ONCE = 256 }; /* their records are fetched together */
 enum { SHORT_TEXT = 32 };   /* bytes; SIMD does not pay for fewer, as a stream has */

@@ -223,6 +223,16 @@ bool bpe_search_next(bpe_search_state *s, size_t *start, size_t *end) {
     return false;
 }
 
+/* Finds the class and the size of a character that is not ASCII. False if it is not valid. */
+BPE_INLINE bool read_wide_class(const bpe_automaton *a, const uint8_t *text, size_t size,
+                                size_t *class, size_t *char_size) {
+    uint32_t code;
+    *char_size = bpe_read_char(text, size, &code);
+    if (code == BPE_INVALID) return false;
+    *class = class_in_table(a, code);
+    return true;
+}
+
 /* Gives the words that follow each other with no gap, and whose ends show in the next character.
  * That is nearly all, and it takes no branch on where they end, which makes it 2.6 times as fast
  * as one attempt after another. */
@@ -233,12 +243,7 @@ static size_t plain_words(bpe_search_state *s, size_t *ends, size_t capacity) {
     size_t at = s->at, size = s->size, count = 0, state = DEAD;
     while (at + 1 < size && count < capacity) {
         size_t class = ascii[text[at]], step = 1;
-        if (text[at] >= 0x80) {
-            uint32_t code;
-            step = bpe_read_char(text + at, size - at, &code);
-            if (code == BPE_INVALID) break;
-            class = class_in_table(a, code);
-        }
+        if (text[at] >= 0x80 && !read_wide_class(a, text + at, size - at, &class, &step)) break;
         uint32_t move = moves[class + state];
         ends[count] = at;
         count += move & ENDS_WORD;
@@ -276,12 +281,7 @@ static size_t copy_plain_matches(bpe_search_state *s, bpe_buffer *out, size_t *e
     size_t at = s->at, size = s->size, copied = out->size, count = 0, match_end = 0, state = DEAD;
     while (at + LONGEST_CHAR < size && count < capacity) {
         size_t class = ascii[text[at]], step = 1;
-        if (text[at] >= 0x80) {
-            uint32_t code;
-            step = bpe_read_char(text + at, size - at, &code);
-            if (code == BPE_INVALID) break;
-            class = class_in_table(a, code);
-        }
+        if (text[at] >= 0x80 && !read_wide_class(a, text + at, size - at, &class, &step)) break;
         uint32_t move = moves[class + state];
         if (BPE_RARELY((move == DEAD) & (state != DEAD))) break; /* the match ended earlier */
         ends[count] = copied;
