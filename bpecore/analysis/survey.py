@@ -14,6 +14,7 @@ from .. import corpus
 from .._native.block import Block, TokenUses
 from .._util.arguments import whole_number
 from ..model import Kind
+from ..model.alphabet import byte_of
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import encoding_of, model_of
 from .merges import Data, Merges
@@ -74,7 +75,7 @@ class UsesByLine:
     def __init__(self, tok: Tokenizer) -> None:
         model = model_of(tok)
         ends_line = bytes(
-            token == b"<0x0A>" if kind == Kind.BYTE else b"\n" in token
+            byte_of(token) == ord("\n") if kind == Kind.BYTE else b"\n" in token
             for token, kind in zip(model.tokens, model.kinds, strict=True)
         )
         self._encoding = encoding_of(tok)

@@ -16,6 +16,7 @@ from .draft import Draft
 from .known_patterns import scanner_for
 from .model import Added, Kind, Model, Prefix, Strip
 from .specials import markers, special_tokens
+from .step_types import Replace
 
 # Any other class of `transformers` builds its own steps, whatever tokenizer.json says.
 PLAIN_CLASS = "PreTrainedTokenizerFast"
@@ -131,9 +132,17 @@ def _with_marker(model: Model, marker: str, i: int | None) -> Model:
     return replace(model, **changes)
 
 
+def adds_prefix(step: object) -> bool:
+    """Tell a step that puts something before a text, or before each word."""
+    return isinstance(step, Replace) and step.pattern.startswith(r"\A")
+
+
 def with_prefix_space(model: Model, wanted: bool) -> Model:
     """Turn the space before a text on or off, as `add_prefix_space` does."""
     is_codepoint = model.mode == "codepoint"
+    if is_codepoint and any(map(adds_prefix, model.patterns)):  # as in T5, where each word gets one
+        others = [step for step in model.patterns if not adds_prefix(step)]
+        return model if wanted else replace(model, patterns=others, strip=Strip.NONE)
     has_dummy = is_codepoint and model.option("add_dummy_prefix")
     if wanted == (has_dummy or model.prefix != Prefix.SPEC):
         return model

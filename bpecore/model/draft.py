@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from .._util.cached import cached_property
-from .alphabet import unspell
+from .alphabet import SPACE, unspell
 from .model import Added, Kind, Model, Prefix
 
 MAX_IDS = 2_000_000
-SPACE = "▁"
 _MATCHED_KINDS = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED)
 
 

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from .._util.warning import warn
-from .configuration import names_tokens
-from .draft import SPACE, Draft, check_name, in_fixed_order
+from .alphabet import SPACE
+from .configuration import adds_prefix, names_tokens
+from .draft import Draft, check_name, in_fixed_order
 from .model import Added, Kind, Model, Prefix
-from .step_types import Replace
 
 # The fields of the trainer spec that hold the text of tokens.
 _PIECE_FIELDS = ("unk_piece", "bos_piece", "eos_piece", "pad_piece", "unk_surface")
 _SYMBOL_FIELDS = ("control_symbols", "user_defined_symbols")
+_JINJA_SYNTAX = frozenset("\"'\\{}")
 
 
 def add_tokens(model: Model, names: Iterable[str]) -> Model:
@@ -37,8 +39,7 @@ def add_tokens(model: Model, names: Iterable[str]) -> Model:
 
 def _plain_flags(model: Model, name: str) -> Added | None:
     """Give a SentencePiece model a user-defined symbol if possible, so that it remains one."""
-    is_sentencepiece = model.is_sentencepiece()
-    return None if is_sentencepiece and name.split() == [name] else Added(0)
+    return None if model.is_sentencepiece() and name.split() == [name] else Added(0)
 
 
 def _warn_if_spelled(draft: Draft, name: str) -> None:
@@ -68,10 +69,7 @@ def rename(model: Model, names: Mapping[str, str]) -> Model:
         elif flags is not None and model.prefix == Prefix.EVERY:
             flags &= ~Added.NORMALIZED  # it would match only after a space
         draft.put(ids[old], new, flags)
-    template = str(model.config.get("chat_template"))
-    if used := [old for old in names if old in template and old not in draft.matched]:
-        warn(f"the chat template still spells {used[0]!r}: pass a new one to with_config")
-    return with_names_replaced(draft.finish(), names)
+    return _with_names_replaced(draft.finish(), names)
 
 
 def _id_to_rename(draft: Draft, name: str) -> int:
@@ -87,7 +85,29 @@ def _id_to_rename(draft: Draft, name: str) -> int:
     return i
 
 
-def with_names_replaced(model: Model, names: Mapping[str, str]) -> Model:
+def _renamed_template(template: Any, names: Mapping[str, str]) -> Any:
+    """Put the new names in a chat template, or in each of several."""
+    if isinstance(template, list):
+        return [_renamed_template(item, names) for item in template]
+    if isinstance(template, dict):
+        return {key: _renamed_template(item, names) for key, item in template.items()}
+    if not isinstance(template, str):
+        return template
+
+    def new_name(found: re.Match[str]) -> str:
+        old, new = found[0], names[found[0]]
+        if old.isalnum() or not _JINJA_SYNTAX.isdisjoint(new):
+            raise ValueError(
+                f"the chat template spells {old!r}, and writing {new!r} there could break it: "
+                "set the new template first, with with_config"
+            )
+        return new
+
+    longest_first = sorted(names, key=len, reverse=True)
+    return re.sub("|".join(map(re.escape, longest_first)), new_name, template)
+
+
+def _with_names_replaced(model: Model, names: Mapping[str, str]) -> Model:
     """Follow renamed tokens in each setting that names them."""
 
     def follow(value: Any) -> Any:
@@ -98,6 +118,8 @@ def with_names_replaced(model: Model, names: Mapping[str, str]) -> Model:
         return names.get(value, value) if isinstance(value, str) else value
 
     config = {key: follow(value) for key, value in model.config.items() if names_tokens(key)}
+    if names and "chat_template" in model.config:
+        config["chat_template"] = _renamed_template(model.config["chat_template"], names)
     spec = dict(model.trainer_spec)
     if model.mode == "codepoint":
         spec |= {key: names[old] for key in _PIECE_FIELDS if (old := model.option(key)) in names}
@@ -159,15 +181,11 @@ def parts(
 
 def _without_added_spaces(model: Model) -> Model:
     """Take out whatever puts a space before a text or a word, or trims the spaces of a text."""
-
-    def is_prefix(step: object) -> bool:
-        return isinstance(step, Replace) and step.pattern.startswith(r"\A")
-
     spec = {**model.normalizer_spec, "add_dummy_prefix": False, "remove_extra_whitespaces": False}
     return replace(
         model,
         prefix=Prefix.SPEC,
-        normalizers=[step for step in model.normalizers if not is_prefix(step)],
-        patterns=[step for step in model.patterns if not is_prefix(step)],
+        normalizers=[step for step in model.normalizers if not adds_prefix(step)],
+        patterns=[step for step in model.patterns if not adds_prefix(step)],
         normalizer_spec=spec,
     )

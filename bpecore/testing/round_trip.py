@@ -72,7 +72,7 @@ def texts(
 
         def spell(token_id: int) -> str:
             text = model.tokens[token_id].decode(errors="ignore")
-            return text.replace("▁", " ") if model.mode == "codepoint" else text
+            return text.replace(alphabet.SPACE, " ") if model.mode == "codepoint" else text
 
         # Hypothesis favours small numbers, so counting from the end as well reaches rare tokens.
         # `one_of` drops a repeated strategy; these three are distinct, which triples their share.
@@ -157,12 +157,14 @@ def _codepoint_losses(
     dummy = " " if model.option("add_dummy_prefix") else ""
     is_suffix = model.option("treat_whitespace_as_suffix")
     with_dummy = text + dummy if is_suffix else dummy + text
-    is_unchanged = moves_spaces or normalized.replace("▁", " ") == with_dummy.replace("▁", " ")
+    is_unchanged = moves_spaces or normalized.replace(alphabet.SPACE, " ") == with_dummy.replace(
+        alphabet.SPACE, " "
+    )
     return _holding(
         {
             "normalization": not is_unchanged,
             "unknown characters": len(stretches) > 1,
-            "a literal ▁": "▁" in text,
+            "a literal ▁": alphabet.SPACE in text,
             "denormalization": is_rewritten,
             "the dummy suffix": bool(is_suffix and dummy),
             "no token for a space": not missing.isdisjoint("▁ ") and not model.subword_prefix,
@@ -192,7 +194,7 @@ def _bare(model: Model, text: str, part: str) -> str:
         if model.word_suffix in text:  # and the same holds here
             part = part.translate(dict.fromkeys(map(ord, model.word_suffix)))
     if model.mode == "codepoint":
-        part = part.replace("▁", " ")
+        part = part.replace(alphabet.SPACE, " ")
     if _moves_spaces(model):
         return "".join(part.split())
     return part.lstrip(" ") if model.mode == "codepoint" else part
@@ -219,7 +221,7 @@ def _spell(model: Model, ids: list[int]) -> list[str]:
         if model.kinds[i] == Kind.UNKNOWN:
             stretches.append(bytearray())
         elif model.kinds[i] == Kind.BYTE:
-            stretches[-1].append(int(model.tokens[i][3:5], 16))
+            stretches[-1].append(alphabet.byte_of(model.tokens[i]))
         else:
             stretches[-1] += model.tokens[i]
     return [stretch.decode(errors="replace") for stretch in stretches]

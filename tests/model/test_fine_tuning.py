@@ -98,8 +98,15 @@ def test_renames_that_are_refused_or_need_a_new_template(mode):
     ]:
         with pytest.raises(ValueError, match=cause):
             tok.rename(names)
-    with pytest.warns(UserWarning, match="template still spells '<a>'"):
-        tok.with_config(chat_template="<a>{{ x }}").rename({"<a>": "<c>"})
+
+
+def test_renaming_follows_a_token_into_the_chat_template():
+    tok = train("byte", special_tokens=["<a>", "<b>"])
+    tok = tok.with_config(chat_template={"default": "<a>{{ x + '<b>' }}<a>"})
+    swapped = tok.rename({"<a>": "<b>", "<b>": "<a>"})
+    assert swapped.config["chat_template"] == {"default": "<b>{{ x + '<a>' }}<b>"}
+    with pytest.raises(ValueError, match="set the new template first"):
+        tok.rename({"<b>": "<it's>"})
 
 
 def test_extending_leaves_a_character_with_the_token_that_spells_it(published):

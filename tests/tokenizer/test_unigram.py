@@ -197,6 +197,13 @@ def test_generated_models_give_the_ids_of_tokenizers(seed):
         assert Model.from_bytes(tok.to_bytes()).scores == tok._model.scores
 
 
+def test_add_prefix_space_reaches_the_prefix_of_each_word():
+    vocab = [["▁", -1.0], ["a", -1.0]]
+    tok, _ = load_both(json_of(vocab, pre_tokenizer=WHITESPACE_THEN_METASPACE))
+    assert tok.with_config(add_prefix_space=True).encode("a a") == [1, 2, 1, 2]
+    assert tok.with_config(add_prefix_space=False).encode("a a") == [2, 2]
+
+
 def test_a_special_token_in_the_vocab_stays_text_unless_allowed():
     vocab = [["<s>", 0.0], *([char, -5.0] for char in "▁<s>")]
     tok, _ = load_both(json_of(vocab, [added_token(1, "<s>", True)], normalizer={"type": "NFKC"}))

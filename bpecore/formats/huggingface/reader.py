@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, usual_markers
-from ...model.alphabet import SPACE, spell, unspell
+from ...model.alphabet import BYTE_TOKENS, SPACE, spell, unspell
 from ...model.draft import ids_of_kind
 from ...model.file_schema import MODEL_TYPES
 from ...model.specials import special_tokens
@@ -475,8 +475,8 @@ def _byte_tokens(vocab: dict[str, int], kinds: bytearray) -> list[int]:
     Gemma 1 and 2 have a real tab in the place of <0x09>.
     """
     ids = []
-    for byte in range(256):
-        name, char = f"<0x{byte:02X}>", chr(byte)
+    for byte, token in enumerate(BYTE_TOKENS):
+        name, char = token.decode(), chr(byte)
         if name in vocab:
             ids.append(vocab[name])
         elif not (char.isascii() and char in vocab and kinds[vocab[char]] == Kind.NORMAL):
