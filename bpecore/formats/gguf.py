@@ -15,10 +15,9 @@ from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Added, Joining, Kind, Model, Prefix, Strip, configuration
 from ..model.alphabet import SPACE, SPACE_BYTES
-from ..model.draft import Draft, ids_of_kind, text_of
 from ..model.file_schema import MODEL_TYPES
 from ..model.known_patterns import scanner_for
-from ..model.last_merge import last_merges
+from ..model.tokens import Draft, ids_of_kind, text_of
 from . import huggingface, llama_cpp, writing
 from .gguf_container import Metadata, parse, read_head, serialize
 from .huggingface.steps import ESCAPE_SPACES, RESTORE_SPACES
@@ -381,9 +380,9 @@ def _byte_keys(model: Model, tokens: list[bytes], differences: Differences) -> M
         differences.append(_other_ids("a byte has no token, since it gives no unknown token"))
     merges = model.merges
     if merges is None:
-        merges = list(last_merges(model).values())
+        merges = list(model.last_merges().values())
     if pre.whole_words != model.whole_words and (
-        unbuilt := writing.unbuilt_tokens(model, last_merges(model))
+        unbuilt := writing.unbuilt_tokens(model, model.last_merges())
     ):
         differences.append(
             _other_ids(f"a word is one of the {len(unbuilt):,} tokens that no merge builds")
@@ -461,7 +460,7 @@ def _check_merging_by_score(model: Model, differences: Differences) -> None:
         scores=[*model.scores, 0.0],
         trainer_spec={"model_type": MODEL_TYPES["bpe"]},
     )
-    theirs = last_merges(as_llama_cpp)
+    theirs = as_llama_cpp.last_merges()
     never_merged = ids_of_kind(model.kinds, Kind.UNUSED) + ids_of_kind(model.kinds, Kind.BYTE)
     wrong = [i for i in never_merged if i in theirs]
     if model.merges is not None:

@@ -9,7 +9,7 @@ from .._util import import_on_use
 from ..errors import ModelError
 from ..model import Kind, Model
 from ..model.known_patterns import scanner_for
-from ..model.specials import add_special_tokens, special_tokens
+from ..model.tokens import add_special_tokens, special_tokens
 from . import writing
 from .reading import check_id, decode, split_lines
 

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from .._util.bom import unmarked
 from ..errors import ModelError
 from ..model import Kind
-from ..model.draft import MAX_IDS
-from ..model.specials import Names
+from ..model.tokens import MAX_IDS, Names
 
 MAX_JSON_DEPTH = 64
 

@@ -17,7 +17,7 @@ from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Model
 from ..model.configuration import with_plain_class
-from ..model.specials import add_special_tokens
+from ..model.tokens import add_special_tokens
 from ..steps.pattern_names import resolve, resolve_as_tiktoken
 from ..storage.model_files import GGUF_MAGIC
 from .reading import Request, field, plain_text

@@ -19,8 +19,8 @@ from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Added, Kind, Model, configuration
 from ..model.alphabet import SPACE
-from ..model.draft import Draft
 from ..model.known_patterns import PATTERNS
+from ..model.tokens import Draft
 from .huggingface.steps import read_normalizer
 from .reading import Request, check_id, field, template_text
 

@@ -18,7 +18,7 @@ from ..errors import ModelError
 from ..model import Kind, Model, usual_markers
 from ..model.alphabet import unspell
 from ..model.known_patterns import scanner_for
-from ..model.specials import add_special_tokens
+from ..model.tokens import add_special_tokens
 from ..steps.pattern_names import resolve, resolve_as_tiktoken
 from . import openai
 from .reading import Request, by_id, check_id, encode, field, kinds_of

@@ -16,9 +16,8 @@ from typing import Any
 from ..errors import ModelError
 from ..model import Added, Behavior, Joining, Kind, Model, Prefix, Split, Strip, configuration
 from ..model.alphabet import SPACE, spell
-from ..model.draft import ids_of_kind
-from ..model.last_merge import last_merges
 from ..model.step_types import Pattern
+from ..model.tokens import ids_of_kind
 from ..steps.pattern_names import leaves_no_gaps
 from .reading import decode
 from .side_files import DEFAULT_TEMPLATE
@@ -162,7 +161,7 @@ def merges_by_rank(model: Model) -> dict[int, Pair]:
 
     Refuse a merge list that acts otherwise. The two agree if they order those merges alike.
     """
-    built = last_merges(replace(model, merges=None))
+    built = replace(model, merges=None).last_merges()
     if model.merges is None:
         return built
     place = {pair: n for n, pair in enumerate(model.merges)}

@@ -12,11 +12,10 @@ from dataclasses import replace
 from typing import Any
 
 from .._util.warning import warn
-from .draft import Draft
 from .known_patterns import scanner_for
 from .model import Added, Kind, Model, Prefix, Strip
-from .specials import markers, special_tokens
 from .step_types import Replace
+from .tokens import Draft, markers, special_tokens
 
 # Any other class of `transformers` builds its own steps, whatever tokenizer.json says.
 PLAIN_CLASS = "PreTrainedTokenizerFast"

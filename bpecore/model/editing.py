@@ -10,8 +10,8 @@ from typing import Any
 from .._util.warning import warn
 from .alphabet import SPACE
 from .configuration import adds_prefix, names_tokens
-from .draft import Draft, check_name, in_fixed_order
 from .model import Added, Kind, Model, Prefix
+from .tokens import Draft, check_name, in_fixed_order
 
 # The fields of the trainer spec that hold the text of tokens.
 _PIECE_FIELDS = ("unk_piece", "bos_piece", "eos_piece", "pad_piece", "unk_surface")

@@ -1,9 +1,16 @@
-"""The fields of a `.model` file, which docs/model-format.md describes."""
+"""The `.model` file, which docs/model-format.md describes: its fields, checksum and two forms.
 
+A byte model is saved with what makes it quick to load: sizes of 32 bits, and under ranks its last
+merges. Its compact form, which is for downloads, has sizes as varints and no last merges.
+"""
+
+import struct
 from collections.abc import Mapping
 from typing import Any
 
-from .protobuf import Field, parse
+from .._native import Core, lib
+from . import protobuf
+from .protobuf import Field
 
 # bpecore's fields come first, so that a file cut anywhere loses its required normalizer spec.
 MODEL = {
@@ -33,7 +40,7 @@ MODEL = {
     "compact_sizes": Field(226, bytes),
     "algorithm": Field(227, int),
     "double_scores": Field(228, bytes),
-    "checksum": Field(229, bytes),  # it counts only as the second field: see `file_forms`
+    "checksum": Field(229, bytes),  # it counts only as the second field
     "config": Field(230, str),
     "export_settings": Field(231, str),
     "subword_prefix": Field(232, str),
@@ -67,7 +74,7 @@ def version_of(fields: Mapping[str, Any]) -> int:
     """Return the oldest version whose readers run a file with these fields rightly."""
     if fields.get("joining", 0) > _LAST_JOINING_IN_VERSION_2:
         return 3
-    steps = [parse(step, STEP) for name in _STEP_LISTS for step in fields.get(name, ())]
+    steps = [protobuf.parse(step, STEP) for name in _STEP_LISTS for step in fields.get(name, ())]
     if any(name in fields for name in _SINCE_VERSION_3) or any(map(_is_step_of_version_3, steps)):
         return 3
     return 2 if any(name in fields for name in _SINCE_VERSION_2) else 1
@@ -141,3 +148,68 @@ TRAINER = {
     "seed_sentencepieces_file": Field(54, str, ""),
     "auto_character_coverage": Field(55, bool, False),
 }
+
+
+# ---- Writing ----
+
+# A file of ours starts with its version, by which `load` knows it. The checksum comes next.
+_VERSION_TAG = b"\xc0\x0c"
+_VERSION_END = len(_VERSION_TAG) + 1
+_CHECKSUM_HEADER = b"\xaa\x0e\x08"  # its tag and its size
+_CHECKSUM = struct.Struct("<Q")
+_CHECKSUM_END = _VERSION_END + len(_CHECKSUM_HEADER) + _CHECKSUM.size
+
+
+def without_checksum(data: bytes) -> bytes:
+    if data.startswith(_CHECKSUM_HEADER, _VERSION_END):
+        return data[:_VERSION_END] + data[_CHECKSUM_END:]
+    return data
+
+
+def with_checksum(data: bytes) -> bytes:
+    """Give a file that has fields of ours a checksum. A SentencePiece file stays as it is."""
+    if not data.startswith(_VERSION_TAG) or data.startswith(_CHECKSUM_HEADER, _VERSION_END):
+        return data
+    version, rest = data[:_VERSION_END], data[_VERSION_END:]
+    checksum = lib.bpe_checksum(int.from_bytes(version, "little"), rest, len(rest))
+    return b"".join([version, _CHECKSUM_HEADER, _CHECKSUM.pack(checksum), rest])
+
+
+def serialize(message: Mapping[str, Any]) -> bytes:
+    """Return the file for fields that were parsed and then changed."""
+    fields = {**message, "version": version_of(message)}
+    fields.pop("checksum", None)
+    unknown: bytes = fields.pop(protobuf.UNKNOWN, b"")  # they go last, as `Model` writes them
+    return with_checksum(protobuf.serialize(fields, MODEL) + unknown)
+
+
+def token_sizes(message: Mapping[str, Any]) -> list[int]:
+    """Return the size of each token of a byte model, whichever form its file has."""
+    if message.get("compact_sizes"):
+        return protobuf.unpack_varints(message["compact_sizes"])
+    return list(protobuf.unpack_array(message.get("token_sizes", b"")))
+
+
+def compact_form(core: Core) -> bytes:
+    if not core.byte_level:
+        return usual_form(core)
+    message = protobuf.parse(core.data, MODEL)
+    message["compact_sizes"] = protobuf.pack_varints(token_sizes(message))
+    message.pop("token_sizes", None)
+    message.pop("last_merges", None)
+    return serialize(message)
+
+
+def usual_form(core: Core) -> bytes:
+    """Return the file that `save` writes. It is the same whichever form was loaded."""
+    data = core.data
+    message = protobuf.parse(data, MODEL) if core.byte_level else {}
+    if message.get("compact_sizes"):
+        message["token_sizes"] = protobuf.pack_array(token_sizes(message))
+        del message["compact_sizes"]
+        data = serialize(message)
+    if core.traits & lib.BPE_TRAIT_BARE_RANKS:
+        first = {"version": 1, "last_merges": protobuf.pack_array(core.last_merges())}
+        data = protobuf.serialize(first, MODEL) + without_checksum(data)
+    data = with_checksum(data)
+    return data if len(data) <= lib.BPE_MAX_MODEL_SIZE else core.data

@@ -8,17 +8,16 @@ from __future__ import annotations
 
 import json
 import struct
-import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, IntFlag
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Literal, get_args
 
+from .._native import Core
 from ..errors import ModelError
-from . import file_forms, file_schema, protobuf, step_types
+from . import file_schema, protobuf, step_types
 from .known_patterns import patterns_of, scanner_for
-from .pairs import Pairs
 from .step_types import (
     Normalizer,
     Pattern,
@@ -133,6 +132,30 @@ class Model:
             name = "Unigram" if self.algorithm == "unigram" else "WordPiece"
             raise ValueError(f"{purpose} needs a BPE model: a {name} model has no merges")
 
+    def last_merges(self, core: Core | None = None) -> dict[int, tuple[int, int]]:
+        """Map each token that merging can reach to the pair that makes it, in order of id.
+
+        No merge crosses a token's ends before it is built, so it is always built from one pair. A
+        part past the vocabulary is a character that has no id. Pass `core` if there is one.
+        """
+        self.require_merges("this")
+        if core is None:
+            core = Core(replace(self, normalizers=(), patterns=(), added={}).to_bytes())
+        flat = core.last_merges()
+        pairs = zip(flat[::2], flat[1::2], strict=True)
+        return {i: pair for i, pair in enumerate(pairs) if pair[0] != _NO_PART}
+
+    def merges_by_priority(self, core: Core) -> list[tuple[int, int]]:
+        """Return the list of merges, or under ranks and scores the last merge of each token."""
+        self.require_merges("`merges`")
+        if self.merges is not None:
+            return list(self.merges)
+        parts = self.last_merges(core)
+        made = [i for i, pair in parts.items() if max(pair) < len(self.tokens)]
+        if self.scores:
+            made.sort(key=lambda i: -self.scores[i])
+        return [parts[i] for i in made]
+
     def normal_ids(self) -> dict[bytes, int]:
         """Map each token that merging starts from or can make to its id."""
         kinds, normal = self.kinds, Kind.NORMAL
@@ -170,16 +193,12 @@ class Model:
         ours: dict[str, Any] = {
             "byte_mode": self.mode == "byte",
             "merge_list": self.merges is not None,
-            "merges": _pack_pairs(self.merges or ()),
-            "whole_words": self.whole_words,
-            "word_suffix": self.word_suffix,
-            "subword_prefix": self.subword_prefix,
-            "longest_word": self.longest_word,
-            "separate_unknowns": self.separate_unknowns,
+            "merges": protobuf.pack_pairs(self.merges or ()),
+            **{name: getattr(self, name) for name in _PLAIN_FIELDS},
             "joining": self.joining,
             "prefix": self.prefix,
             "strip": self.strip,
-            "added": _pack_pairs(sorted(self.added.items())),
+            "added": protobuf.pack_pairs(sorted(self.added.items())),
         }
         if self.mode == "byte":
             ours["token_sizes"] = protobuf.pack_array(map(len, self.tokens))
@@ -209,7 +228,7 @@ class Model:
                 specs[name] = [protobuf.serialize(spec, schema)]
         head, tail = (protobuf.serialize(fields, file_schema.MODEL) for fields in (message, specs))
         pieces = self._pieces() if self.mode == "codepoint" else b""
-        return file_forms.with_checksum(b"".join([head, pieces, tail, self.unknown_fields]))
+        return file_schema.with_checksum(b"".join([head, pieces, tail, self.unknown_fields]))
 
     def _typed_trainer_spec(self) -> Mapping[str, Any]:
         """Return the trainer spec, whose `model_type` tells sentencepiece the algorithm."""
@@ -245,7 +264,7 @@ class Model:
         content: dict[str, Any]
         if message.get("byte_mode"):
             text = message.get("token_bytes", b"")
-            ends = accumulate(file_forms.token_sizes(message), initial=0)
+            ends = accumulate(file_schema.token_sizes(message), initial=0)
             tokens = [text[start:end] for start, end in pairwise(ends)]
             content = {"mode": "byte", "tokens": tokens, "kinds": message.get("token_kinds", b"")}
         else:
@@ -265,20 +284,18 @@ class Model:
         for name in _JSON_FIELDS:
             if name in message:
                 content[name] = _json_object(name, message[name])
+        content |= {name: message[name] for name in _PLAIN_FIELDS if name in message}
         if doubles := message.get("double_scores"):
             scores = list(struct.unpack_from(f"<{len(doubles) // 8}d", doubles))
             content["scores"] = scores + content.get("scores", [])[len(scores) :]
         return cls(
             algorithm=_read_algorithm(message, content.get("trainer_spec", {})),
             double_scores=bool(doubles),
-            merges=_unpack_pairs(message.get("merges", b"")) if message.get("merge_list") else None,
-            whole_words=message.get("whole_words", False),
+            merges=protobuf.unpack_pairs(message.get("merges", b""))
+            if message.get("merge_list")
+            else None,
             normalizers=step_types.read_normalizers(message),
             patterns=read_patterns(message),
-            word_suffix=message.get("word_suffix", ""),
-            subword_prefix=message.get("subword_prefix", ""),
-            longest_word=message.get("longest_word", 0),
-            separate_unknowns=message.get("separate_unknowns", False),
             joining=Joining(message.get("joining", 0)),
             prefix=Prefix(message.get("prefix", 0)),
             strip=Strip(message.get("strip", 0)),
@@ -298,6 +315,15 @@ _SPECS = {
 _USUAL_PIECE = b"\n%c\n%c%b\x15%b"  # the tag and size of a piece and of its text, then its score
 _PIECE_FRAME = 7  # the bytes of such a piece beside its text
 _TWO_BYTE_SIZE = 128  # the least size that protobuf writes in two bytes
+_NO_PART = 0xFFFFFFFF
+# The fields that a file holds just as a `Model` does.
+_PLAIN_FIELDS = (
+    "whole_words",
+    "word_suffix",
+    "subword_prefix",
+    "longest_word",
+    "separate_unknowns",
+)
 _JSON_FIELDS = ("config", "export_settings")
 _BOS_NAMES = ("<|begin_of_text|>", "<|startoftext|>", "<s>", "<bos>", "<|bos|>", "<|endoftext|>")
 _EOS_NAMES = ("<|end_of_text|>", "<|endoftext|>", "</s>", "<eos>", "<|eos|>")
@@ -350,7 +376,7 @@ def read_patterns(message: Mapping[str, Any]) -> tuple[Pattern, ...]:
 
 
 def read_added(message: Mapping[str, Any]) -> dict[int, Added]:
-    return {i: Added(flags) for i, flags in _unpack_pairs(message.get("added", b""))}
+    return {i: Added(flags) for i, flags in protobuf.unpack_pairs(message.get("added", b""))}
 
 
 def _json_object(name: str, text: str) -> dict[str, Any]:
@@ -361,14 +387,3 @@ def _json_object(name: str, text: str) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise ModelError(f"the model is damaged: its {name} is not a JSON object")
     return content
-
-
-def _pack_pairs(pairs: Sequence[tuple[int, int]]) -> bytes:
-    if isinstance(pairs, Pairs) and sys.byteorder == "little":
-        return pairs.ids.tobytes()
-    return protobuf.pack_array(chain.from_iterable(pairs))
-
-
-def _unpack_pairs(data: bytes) -> list[tuple[int, int]]:
-    numbers = protobuf.unpack_array(data)
-    return list(zip(numbers[::2], numbers[1::2], strict=False))

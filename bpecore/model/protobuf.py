@@ -7,7 +7,9 @@ does not name are kept, still encoded, under the key `UNKNOWN`.
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ..errors import ModelError
@@ -70,6 +72,39 @@ def pack_array(numbers: Iterable[int]) -> bytes:
 
 def unpack_array(data: bytes) -> tuple[int, ...]:
     return struct.unpack_from(f"<{len(data) // 4}I", data)
+
+
+class Pairs(Sequence[tuple[int, int]]):
+    """Pairs of ids that lie end to end. It equals their list, but makes no object for a pair."""
+
+    def __init__(self, ids: memoryview) -> None:
+        self.ids = ids
+        self._left, self._right = ids[::2], ids[1::2]
+
+    def __len__(self) -> int:
+        return len(self._left)
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        return zip(self._left, self._right, strict=True)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(zip(self._left[index], self._right[index], strict=True))
+        return self._left[index], self._right[index]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+
+def pack_pairs(pairs: Sequence[tuple[int, int]]) -> bytes:
+    if isinstance(pairs, Pairs) and sys.byteorder == "little":
+        return pairs.ids.tobytes()
+    return pack_array(chain.from_iterable(pairs))
+
+
+def unpack_pairs(data: bytes) -> list[tuple[int, int]]:
+    numbers = unpack_array(data)
+    return list(zip(numbers[::2], numbers[1::2], strict=False))
 
 
 def _fields(data: bytes) -> Iterator[tuple[int, Any, bytes]]:

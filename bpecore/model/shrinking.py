@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .draft import resized
 from .model import Kind, Model
+from .tokens import resized
 
 # The keys under which `Model.export_settings` holds ids, at any depth.
 _KEYS_OF_IDS = ("ids", "cls", "sep", "pad_id", "id_before", "id_after")

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from .._native import Core, MissingTablesError
 from .._util import import_on_use
 from ..errors import ModelError
-from ..model import Added, file_forms, file_schema, protobuf, read_added, read_patterns, step_types
+from ..model import Added, file_schema, protobuf, read_added, read_patterns, step_types
 from ..model.known_patterns import scanner_for
 from ..model.step_types import StepKind
 
@@ -70,7 +70,7 @@ def complete(data: bytes) -> Core:
     has_single_words = any(flags & Added.SINGLE_WORD for flags in read_added(message).values())
     if has_single_words and not message.get("word_char"):
         message["word_char"] = automata.compile_regex(_WORD_CHARACTER)
-    data = file_forms.serialize(message)
+    data = file_schema.serialize(message)
     return Core(data, splitting.find_matches if needs_regex_package else None)
 
 

@@ -15,9 +15,9 @@ from .tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from .._native import words
-    from ..model import Model, last_merge
+    from ..model import Model, alphabet
 else:
-    import_on_use(globals(), ".._native.words", "..model.last_merge")
+    import_on_use(globals(), ".._native.words", "..model.alphabet")
 
 __all__ = [
     "Encoding",
@@ -34,7 +34,6 @@ __all__ = [
 ]
 
 T = TypeVar("T")
-_ESCAPED_SPACE = "▁".encode()
 
 
 def _checked(tok: Tokenizer) -> Tokenizer:
@@ -74,7 +73,7 @@ def last_merges(tok: Tokenizer) -> dict[int, tuple[int, int]]:
 
     A part past the vocabulary is a character that has no id.
     """
-    return last_merge.last_merges(tok._model, tok._core)
+    return tok._model.last_merges(tok._core)
 
 
 def normalize(tok: Tokenizer, data: bytes) -> bytes:
@@ -108,7 +107,7 @@ def random_path(tok: Tokenizer, data: bytes, alpha: float, seed: int) -> words.P
 
 
 def _space(tok: Tokenizer) -> bytes:
-    return _ESCAPED_SPACE if tok._core.traits & lib.BPE_TRAIT_ESCAPES else b" "
+    return alphabet.SPACE_BYTES if tok._core.traits & lib.BPE_TRAIT_ESCAPES else b" "
 
 
 def uses_regex_package(tok: Tokenizer) -> bool:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from .. import formats
     from .._util import arguments
-    from ..model import Algorithm, Model, configuration, editing, last_merge, shrinking, specials
+    from ..model import Algorithm, Model, configuration, editing, shrinking, tokens
     from ..steps import compiling
     from ..storage import atomic
     from . import batches, budget, chat, decoding, encoding, healing, usage, vocabulary
@@ -28,8 +28,7 @@ if TYPE_CHECKING:
     T = typing.TypeVar("T")
 else:
     import_on_use(globals(), "copy", "types", "typing", "collections.abc", ".._util.arguments")
-    import_on_use(globals(), "..model.configuration", "..model.shrinking", "..model.specials")
-    import_on_use(globals(), "..model.last_merge")
+    import_on_use(globals(), "..model.configuration", "..model.shrinking", "..model.tokens")
     import_on_use(
         globals(), "..formats", "..storage.atomic", "..model.editing", "..steps.compiling"
     )
@@ -307,7 +306,7 @@ class Tokenizer(_native.TokenizerBase):
 
     def with_special_tokens(self, names: abc.Iterable[str] | abc.Mapping[str, int]) -> Tokenizer:
         """Return a tokenizer with more special tokens. Every old id stays."""
-        return Tokenizer(specials.add_special_tokens(self._model, names).to_bytes())
+        return Tokenizer(tokens.add_special_tokens(self._model, names).to_bytes())
 
     def with_tokens(self, names: abc.Iterable[str]) -> Tokenizer:
         """Return a tokenizer with more ordinary tokens, which always match. Every old id stays.
@@ -353,7 +352,7 @@ class Tokenizer(_native.TokenizerBase):
             return Tokenizer(shrinking.shrink(model, vocab_size).to_bytes())
         shrinking.check_size(model, vocab_size)  # before the corpus is read
         counts = usage.count_uses(self._encoding(), self.vocab_size, on, **options)
-        parts = last_merge.last_merges(model, self._core) if model.algorithm == "bpe" else {}
+        parts = model.last_merges(self._core) if model.algorithm == "bpe" else {}
         return Tokenizer(shrinking.shrink_by_use(model, vocab_size, counts, parts).to_bytes())
 
     def ids_from(self, old: Tokenizer) -> dict[int, int]:

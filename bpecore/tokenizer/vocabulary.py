@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .. import model
-    from ..model import file_forms, last_merge
+    from ..model import file_schema
 else:
-    import_on_use(globals(), "json", "..model", "..model.file_forms", "..model.last_merge")
+    import_on_use(globals(), "json", "..model", "..model.file_schema")
 
 
 def _json_object(name: str, text: bytes | None) -> dict[str, Any]:
@@ -44,15 +44,15 @@ class Vocabulary:
     @cached_property
     def saved(self) -> bytes:
         """The content of the `.model` file."""
-        return file_forms.usual_form(self.core)
+        return file_schema.usual_form(self.core)
 
     def compact(self) -> bytes:
         """Return the smallest `.model` file. A codepoint model has only one form."""
-        return file_forms.compact_form(self.core)
+        return file_schema.compact_form(self.core)
 
     @cached_property
     def merges(self) -> list[tuple[int, int]]:
-        return last_merge.merges_by_priority(self.model, self.core)
+        return self.model.merges_by_priority(self.core)
 
     @cached_property
     def specials(self) -> dict[str, int]:

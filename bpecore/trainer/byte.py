@@ -10,9 +10,8 @@ from typing import Any
 from .._native import lib
 from .._native.words import CountSpec, Limits, WordCounter
 from ..model import Kind, Model, Prefix
-from ..model.draft import resized
 from ..model.editing import add_tokens
-from ..model.specials import add_special_tokens, special_tokens
+from ..model.tokens import add_special_tokens, resized, special_tokens
 from ..steps.compiling import open_core
 from ..tokenizer import Tokenizer
 from . import codepoint, learning

@@ -13,8 +13,8 @@ from .._native.words import PIECE_OPTIONS
 from .._util.arguments import whole_number
 from ..model import Model, file_schema
 from ..model.configuration import with_plain_class
-from ..model.draft import Draft
 from ..model.step_types import NORMAL_FORMS
+from ..model.tokens import Draft
 from ..steps import normalization, pattern_names
 from .byte import GrowthRecipe, bytes_alone
 from .codepoint import NO_SPACE_RULES, CodepointRecipe

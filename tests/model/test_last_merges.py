@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bpecore.model import Kind, Model
-from bpecore.model.last_merge import last_merges
 
 words = st.lists(st.text("ab", min_size=2, max_size=6), unique=True, max_size=20)
 
@@ -32,12 +31,12 @@ def test_they_are_those_of_the_obvious_loop(words, rng):
     fields = {"mode": "byte", "tokens": tokens, "kinds": bytes([Kind.NORMAL]) * len(tokens)}
     pairs = [(left, right) for left in tokens for right in tokens if left + right in tokens]
     ranks = {(left, right): tokens.index(left + right) for left, right in pairs}
-    assert last_merges(Model(**fields)) == obvious_last_merges(tokens, ranks)
+    assert Model(**fields).last_merges() == obvious_last_merges(tokens, ranks)
 
     listed = rng.sample(pairs, len(pairs) * 3 // 4)
     merges = [(tokens.index(left), tokens.index(right)) for left, right in listed]
     places = {pair: place for place, pair in enumerate(listed)}
-    assert last_merges(Model(**fields, merges=merges)) == obvious_last_merges(tokens, places)
+    assert Model(**fields, merges=merges).last_merges() == obvious_last_merges(tokens, places)
 
 
 def test_a_subword_prefix_and_a_word_suffix_are_no_symbols():
@@ -51,4 +50,4 @@ def test_a_subword_prefix_and_a_word_suffix_are_no_symbols():
         subword_prefix="##",
         word_suffix="</w>",
     )
-    assert last_merges(model) == {4: (1, 2), 5: (2, 3), 6: (1, 5)}
+    assert model.last_merges() == {4: (1, 2), 5: (2, 3), 6: (1, 5)}

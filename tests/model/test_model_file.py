@@ -16,7 +16,7 @@ import zoo
 import bpecore
 from bpecore import ModelError
 from bpecore._native import lib
-from bpecore.model import Added, Model, file_forms, file_schema, protobuf
+from bpecore.model import Added, Model, file_schema, protobuf
 from bpecore.steps import normalization
 
 DATA = Path(__file__).parents[1] / "data"
@@ -58,7 +58,7 @@ def test_saved_files_keep_their_ids(name):
     rewritten = bpecore.load(tok._model.to_bytes())
     assert rewritten._model == tok._model
     if name.endswith("v1"):  # a later compiler may lay the same automaton out another way
-        assert rewritten.to_bytes() == file_forms.with_checksum(path.read_bytes())
+        assert rewritten.to_bytes() == file_schema.with_checksum(path.read_bytes())
 
 
 def assert_last_merges_change_nothing(tok):
@@ -164,7 +164,7 @@ def test_only_a_file_with_fields_of_ours_has_a_checksum():
 def test_a_checksum_that_an_older_release_has_moved_to_the_end_is_ignored():
     checksum = protobuf.parse(small_files()["byte"], file_schema.MODEL)["checksum"]
     edited = zoo.get("gpt2")
-    stale = file_forms.without_checksum(edited.to_bytes())
+    stale = file_schema.without_checksum(edited.to_bytes())
     stale += protobuf.serialize({"checksum": checksum}, file_schema.MODEL)
     assert bpecore.load(stale).encode(TEXT) == edited.encode(TEXT)
 
@@ -214,7 +214,7 @@ def test_a_corrupted_copy_works_or_is_refused(name):
     for seed in range(copies):
         rng = random.Random(f"{name} {seed}")
         try:
-            tok = bpecore.load(corrupted(rng, file_forms.without_checksum(small_files()[name])))
+            tok = bpecore.load(corrupted(rng, file_schema.without_checksum(small_files()[name])))
         except ModelError:
             continue
         loaded += 1

@@ -17,8 +17,8 @@ from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Behavior, Kind, Model, Prefix, Replace, Split, configuration
 from ...model.configuration import USUAL_ROLES
-from ...model.draft import Draft, text_of
 from ...model.known_patterns import PATTERNS, scanner_for
+from ...model.tokens import Draft, text_of
 from ...storage.model_files import read_if_there
 from ..reading import Request, by_id, decode, plain_text, split_lines, template_text
 from ..side_files import (

@@ -14,7 +14,7 @@ from ..._native.vocab import ScannedVocab, scan_vocab
 from ..._util import import_on_use
 from ...errors import ModelError
 from ...model.known_patterns import scanner_for
-from ...model.pairs import Pairs
+from ...model.protobuf import Pairs
 from ..reading import check_id, field, parse_json
 from .steps import Step, flattened, sequence
 

@@ -14,9 +14,8 @@ from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, usual_markers
 from ...model.alphabet import BYTE_TOKENS, SPACE, spell, unspell
-from ...model.draft import ids_of_kind
 from ...model.file_schema import MODEL_TYPES
-from ...model.specials import special_tokens
+from ...model.tokens import ids_of_kind, special_tokens
 from ..reading import by_id, check_id, decode, encode, field, kinds_of
 from . import steps
 from .parsing import ScannedMerges, as_version_1, is_unigram, read_unigram_vocab

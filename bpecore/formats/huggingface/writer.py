@@ -12,10 +12,9 @@ from typing import Any
 from ...errors import ModelError
 from ...model import Added, Behavior, Joining, Kind, Model, Precompiled, Prefix, Replace, Strip
 from ...model.alphabet import SPACE
-from ...model.draft import ids_of_kind
 from ...model.known_patterns import patterns_of, scanner_for
-from ...model.last_merge import last_merges
 from ...model.step_types import LOWERCASE, Normalizer, Pattern, Split, View, as_split, escape
+from ...model.tokens import ids_of_kind
 from ...steps.translation import to_oniguruma
 from ..writing import Differences, is_from_tokenizer_json, shown, token_names, unbuilt_tokens
 from . import steps
@@ -84,7 +83,7 @@ def _splits_at_symbols(model: Model, symbols: list[str], differences: Difference
     """
     ordinary = [*model.normal_ids(), *map(str.encode, symbols)]
     can_cut = not any(b"<0" in token for token in ordinary)
-    wrongly_found = unbuilt_tokens(model, last_merges(model))
+    wrongly_found = unbuilt_tokens(model, model.last_merges())
     for kind in (Kind.UNUSED,) if can_cut else (Kind.UNUSED, Kind.BYTE):
         wrongly_found += [model.tokens[i] for i in ids_of_kind(model.kinds, kind)]
     if wrongly_found:
