@@ -250,7 +250,7 @@ bpe_text bpe_run_normalizers(const bpe_steps *steps, bpe_step_memory *memory, bp
 /* ---- Splits ---- */
 
 /* Ends a word at an offset of the input, unless the word would be empty. */
-static void end_word(bpe_step_memory *memory, size_t offset) {
+static void end_word_at(bpe_step_memory *memory, size_t offset) {
     size_t end = bpe_rewritten_offset(&memory->rewriter, offset);
     size_t count = BPE_COUNT(size_t, memory->ends);
     size_t last_end = count ? BPE_ITEMS(size_t, memory->ends)[count - 1] : 0;
@@ -318,7 +318,7 @@ static void split_word(const bpe_step *step, bpe_step_memory *memory, size_t sta
         part_end = i < count ? offsets[i] : end;
         bool is_gap = i % 2 == 0, is_match = is_gap == step->invert;
         if (is_gap && start == part_end) continue;
-        if (!stay_together(step->behavior, after_match, is_match)) end_word(memory, start);
+        if (!stay_together(step->behavior, after_match, is_match)) end_word_at(memory, start);
         if (is_match && step->behavior == BPE_REMOVED)
             bpe_rewrite(&memory->rewriter, start, part_end, (bpe_slice){0});
         after_match = is_match;
@@ -336,7 +336,7 @@ static void run_on_word(const bpe_step *step, bpe_step_memory *memory, size_t st
         keep_matches(step, memory, start, end); /* a build for BPE alone is smaller without it */
     else
         split_word(step, memory, start, end);
-    end_word(memory, end);
+    end_word_at(memory, end);
 }
 
 bpe_text bpe_run_splits(const bpe_steps *steps, bpe_step_memory *memory, bpe_text text) {
