@@ -47,16 +47,16 @@ class MainFile:
     """The file that holds a tokenizer's vocabulary, and the way to the files beside it."""
 
     def __init__(self, source: str) -> None:
-        self.whole_folder = os.path.isdir(source)  # so its side files count in full
-        self.path = self.shown = model_files.find_in(source) if self.whole_folder else source
-        self._folder, self.name = os.path.split(self.path)
+        self.whole_folder = model_files.is_folder(source)  # so its side files count in full
+        self.path = model_files.find_in(source) if self.whole_folder else source
+        self.shown = model_files.shown(self.path)
+        self._folder, self.name = os.path.dirname(self.path), os.path.basename(self.shown)
 
     def beside(self, name: str) -> bytes | None:
         return model_files.read_if_there(self._folder, name)
 
     def names_in(self, subfolder: str) -> list[str]:
-        path = os.path.join(self._folder, subfolder)
-        return sorted(os.listdir(path)) if os.path.isdir(path) else []
+        return model_files.names_in(os.path.join(self._folder, subfolder))
 
 
 class _HubFile(MainFile):
@@ -199,7 +199,7 @@ def _encoding_name(name: str) -> str | None:
 
 def _read(path: str, sha256: str | None) -> bytes:
     """Read a main file, or the head of a GGUF file. Only its digest needs the weights."""
-    with open(path, "rb") as file:
+    with model_files.open_file(path) as file:
         if not (file.seekable() and file.peek().startswith(model_files.GGUF_MAGIC)):
             return _checked(model_files.read_whole(file), sha256)
         if sha256 is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations, pairwise
@@ -11,6 +11,7 @@ from typing import Any
 from .. import corpus
 from .._native.block import Block, TokenUses
 from ..model import Kind
+from ..storage.stores import redacted
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import Encoding, encoding_of, model_of
 from .merges import Data
@@ -23,6 +24,7 @@ def compare(
     models: Mapping[str, Tokenizer],
     files: corpus.Files,
     *,
+    allowed_special: Collection[str] | str = (),
     threads: int | None = None,
     progress: bool = False,
     **reading: Any,
@@ -30,7 +32,8 @@ def compare(
     """Return `results`, a row for each file and model, and each two vocabularies' `overlap`.
 
     `models` maps a name to a tokenizer. A folder or a glob counts as one file. Every model gets
-    the same documents: whole files, unless `document="line"`.
+    the same documents: whole files, unless `document="line"`. Each model reads those of
+    `allowed_special` that it has as special tokens.
     """
     if not isinstance(models, Mapping) or not all(
         isinstance(t, Tokenizer) for t in models.values()
@@ -40,10 +43,15 @@ def compare(
     if not models or not names:
         raise ValueError("compare needs at least one model and one file")
     options, results = corpus.Reading.for_analysis(reading), []
+    toks = list(models.values())
+    encodings = _encodings(toks, allowed_special)
     with corpus.open_corpus(names, options, threads=threads, progress=progress) as whole:
         for name, parts in zip(names, whole.named, strict=True):
-            rows = _measure(list(models.values()), replace(whole, parts=parts))
-            results += [{"file": name, "model": m} | r for m, r in zip(models, rows, strict=True)]
+            rows = _measure(toks, encodings, replace(whole, parts=parts))
+            results += [
+                {"file": redacted(name), "model": model} | row
+                for model, row in zip(models, rows, strict=True)
+            ]
     return {
         "models": [
             {"name": n, "mode": t.mode, "vocab_size": t.vocab_size} for n, t in models.items()
@@ -51,6 +59,18 @@ def compare(
         "results": results,
         "overlap": _overlap(models),
     }
+
+
+def _encodings(toks: Sequence[Tokenizer], allowed: Collection[str] | str) -> list[Encoding]:
+    if isinstance(allowed, str):
+        return [encoding_of(tok, allowed_special=allowed) for tok in toks]
+    for name in allowed:
+        if not any(name in tok.special_tokens for tok in toks):
+            raise ValueError(f"{name!r} is not a special token of any of the models")
+    return [
+        encoding_of(tok, allowed_special=[name for name in allowed if name in tok.special_tokens])
+        for tok in toks
+    ]
 
 
 def _common_boundary(encodings: Sequence[Encoding], data: bytes, start: int) -> int:
@@ -61,8 +81,9 @@ def _common_boundary(encodings: Sequence[Encoding], data: bytes, start: int) -> 
         start = max(found)
 
 
-def _measure(toks: Sequence[Tokenizer], source: corpus.Corpus) -> list[Data]:
-    encodings = [encoding_of(tok) for tok in toks]
+def _measure(
+    toks: Sequence[Tokenizer], encodings: Sequence[Encoding], source: corpus.Corpus
+) -> list[Data]:
     all_uses = [TokenUses(tok.vocab_size) for tok in toks]
     intact = [True] * len(toks)
     size, words, in_word = 0, 0, False

@@ -9,10 +9,16 @@ from __future__ import annotations
 import argparse
 import json
 
+from .._util.text import table
 from ..analysis import compare
-from .flags import add_analysis_arguments, analysis_options
-from .models import add_models_argument, load_models
-from .table import table
+from .flags import (
+    add_allowed_special_argument,
+    add_analysis_arguments,
+    add_models_argument,
+    allowed_special,
+    analysis_options,
+    load_models,
+)
 
 _COLUMNS = {
     "tokens": ("tokens", ","),
@@ -26,12 +32,15 @@ _COLUMNS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_models_argument(parser)
     parser.add_argument("--json", action="store_true", help="print JSON in place of the tables")
+    add_allowed_special_argument(parser)
     add_analysis_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     models = load_models(args)
-    result = compare(models, args.on, **analysis_options(args))
+    result = compare(
+        models, args.on, allowed_special=allowed_special(args), **analysis_options(args)
+    )
     if args.json:
         print(json.dumps(result, indent=2))
         return 0

@@ -15,11 +15,20 @@ from .._util.text import counted, printable
 from .._util.warning import warn
 from ..formats import FORMATS
 from ..model.known_patterns import scanner_for
+from ..storage.overwriting import check_output
+from ..storage.stores import redacted
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import model_of, uses_regex_package
 from .flags import add_model_argument, load_model
 
 _BY_SUFFIX = {".model": "model", ".tiktoken": "tiktoken", ".gguf": "gguf"}
+_FILE_KINDS = {
+    "model": ".model file",
+    "tiktoken": "rank file",
+    "gguf": "GGUF vocabulary",
+    "minbpe": "minbpe model",
+}
+_FOLDER_FILES = {"huggingface": ["tokenizer.json"], "gpt2": ["vocab.json", "merges.txt"]}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     format = target_format(args)
+    for path, kind in outputs(args.target, format).items():
+        check_output(path, kind)
     write(load_model(args), args.target, format, compact=args.compact)
     return 0
 
@@ -49,6 +60,16 @@ def target_format(args: argparse.Namespace) -> str:
     return format
 
 
+def outputs(target: str, format: str) -> dict[str, str]:
+    """Return the kind of each file that is written without being read first, by its path."""
+    if format in _FOLDER_FILES:
+        return {os.path.join(target, name): name for name in _FOLDER_FILES[format]}
+    kinds = {target: _FILE_KINDS[format]}
+    if format == "minbpe" and target.endswith(".model"):
+        kinds[target.removesuffix(".model") + ".vocab"] = ".vocab listing"
+    return kinds
+
+
 def write(tok: Tokenizer, target: str, format: str, *, compact: bool) -> None:
     if format == "model":
         tok.save(target, compact=compact)
@@ -59,7 +80,7 @@ def write(tok: Tokenizer, target: str, format: str, *, compact: bool) -> None:
             )
     else:
         tok.export(target, format)
-    report = f"wrote {target}: {counted(tok.vocab_size, 'id')}, as {format}"
+    report = f"wrote {redacted(target)}: {counted(tok.vocab_size, 'id')}, as {format}"
     if format == "tiktoken":
         patterns = model_of(tok).patterns
         report += (

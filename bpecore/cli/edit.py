@@ -9,12 +9,13 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 from pathlib import Path
 from typing import Any
 
 from ..formats.reading import template_text
+from ..storage import model_files, publishing
 from ..storage.atomic import write_atomically
+from ..storage.overwriting import check_output, is_same_file
 from ..tokenizer import Tokenizer
 from . import convert, flags
 
@@ -76,9 +77,11 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("name an edit, such as --add-token TEXT; `bpecore convert` only converts")
     if args.shrink is None and (args.on or args.id_map):
         raise ValueError("--on and --id-map go with --shrink SIZE")
-    if args.to is None and os.path.isdir(args.target) and _is_same(args.model, args.target):
-        args.to = "huggingface"
+    if model_files.is_folder(args.target) and is_same_file(args.model, args.target):
+        args.to = args.to or "huggingface"
+        publishing.recover(args.target)  # an earlier edit may have been killed
     format = convert.target_format(args)
+    _check_outputs(args, format)
     old = flags.load_model(args)
     tok = shrunk = _shrunk(old, args)
     if args.rename:
@@ -95,8 +98,13 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _is_same(path: str, other: str) -> bool:
-    return os.path.exists(path) and os.path.samefile(path, other)
+def _check_outputs(args: argparse.Namespace, format: str) -> None:
+    for path, kind in convert.outputs(args.target, format).items():
+        check_output(path, kind, flags.corpus_paths(args))  # it may be MODEL itself
+        if args.id_map is not None and is_same_file(args.id_map, path):
+            raise ValueError(f"--id-map and the edited tokenizer would both be {path}: rename one")
+    if args.id_map is not None:
+        check_output(args.id_map, "id map", flags.corpus_paths(args))
 
 
 def _shrunk(tok: Tokenizer, args: argparse.Namespace) -> Tokenizer:

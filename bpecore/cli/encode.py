@@ -1,7 +1,7 @@
 """Turn text into ids.
 
-Prints a line of ids for each document, or with -o writes a token file. A document is a line
-for a codepoint model and a whole file for a byte model, unless --document says otherwise.
+Prints a line of ids for each document, or with -o writes a token file. A plain file is one
+document, except that a codepoint model prints ids for each line. --document overrides both.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import corpus
 from .._util.text import counted, printable
-from ..storage.stores import location
+from ..storage.stores import location, redacted
 from ..tokenfile import encode_files
 from ..tokenfile.jobs import encode_in_turn
 from ..tokenizer.internal import encoding_of
@@ -84,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
     if done.paths != (location(args.output),):
         summary += f" in {counted(len(done.paths), 'shard')}"
         summary += f" ({done.reused:,} kept from an earlier run)" if done.reused else ""
-    print(printable(f"wrote {args.output}: {summary}"), file=sys.stderr)
+    print(printable(f"wrote {redacted(args.output)}: {summary}"), file=sys.stderr)
     return 0
 
 

@@ -1,16 +1,22 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, and loading the models that they name."""
 
 from __future__ import annotations
 
 import argparse
+import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from .. import corpus
 from .._util.extras import require
 from .._util.warning import warn
+from ..errors import ModelError
 from ..loader import load
+from ..storage.stores import is_url, redacted
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -19,6 +25,9 @@ if TYPE_CHECKING:
 
 FILES_HELP = "files, folders or quoted globs; - is standard input"
 _READING = ("document", "field", "encoding", "input_format", "skip_bad_records")
+# Names that the files of many models share.
+_COMMON_STEMS = ("tokenizer", "tiktoken", "tekken", "spiece", "vocab", "merges", "encoder")
+_HUB_CACHE = re.compile(r"/models--([^/]+)/snapshots/")
 
 
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
@@ -30,6 +39,22 @@ def warn_if_given(args: argparse.Namespace, *names: str, idle: str) -> None:
     """Say so if the user set an option that has no effect in this run. `idle` says why."""
     for name in given(args, *names):
         warn(f"--{name.replace('_', '-')} has no effect {idle}")
+
+
+def corpus_paths(args: argparse.Namespace, *, local_only: bool = False) -> Iterator[str]:
+    """Yield the path of each file of the command's corpus, if it has one."""
+    for names in given(args, "files", "on").values():
+        for name in names:
+            if not (local_only and is_url(name)):
+                yield from (part.path for part in corpus.find(name))
+
+
+def local_inputs(args: argparse.Namespace) -> Iterator[str]:
+    """Yield the path of each local file that the command reads, or "-" for standard input."""
+    yield from given(args, "model", "base", "chat_template").values()
+    for names in given(args, "models", "ids").values():
+        yield from names
+    yield from corpus_paths(args, local_only=True)
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:
@@ -74,6 +99,46 @@ def load_model(args: argparse.Namespace) -> Tokenizer:
         if first != token:
             raise ValueError(f"--special-tokens gives {name!r} two ids, {first} and {token}")
     return load(args.model, **options)
+
+
+def model_name(path: str) -> str:
+    """Name a model by its file, and by its folder too if the file's name says nothing."""
+    if is_url(path):
+        return redacted(path).partition("://")[2]
+    file = Path(os.path.abspath(path))
+    if cached := _HUB_CACHE.search(file.as_posix()):
+        return cached[1].replace("--", "/")
+    if file.name.partition(".")[0] in _COMMON_STEMS:
+        return f"{file.parent.name}/{file.name}"
+    return file.name
+
+
+def add_models_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("models", nargs="+", metavar="MODEL", help="in any supported format")
+    parser.add_argument(
+        "--pattern", action="append", help="the split pattern, for each model that holds none"
+    )
+
+
+def load_models(args: argparse.Namespace) -> dict[str, Tokenizer]:
+    """Load each model under its name, with `--pattern` only if it does not load without."""
+    paths = list(dict.fromkeys(args.models))
+    names = [model_name(path) for path in paths]
+    if len(set(names)) < len(names):
+        names = list(map(redacted, paths))
+    models = {}
+    pattern_used = False
+    for name, path in zip(names, paths, strict=True):
+        try:
+            models[name] = load(path)
+        except ModelError:
+            if args.pattern is None:
+                raise
+            models[name] = load(path, **pattern_option(args))
+            pattern_used = True
+    if not pattern_used:
+        warn_if_given(args, "pattern", idle="here, since every model has its own")
+    return models
 
 
 def add_allowed_special_argument(parser: argparse.ArgumentParser) -> None:

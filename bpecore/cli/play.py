@@ -11,7 +11,7 @@ import sys
 
 from ..analysis.play import Playground
 from ..analysis.server import Server
-from .models import add_models_argument, load_models
+from .flags import add_models_argument, load_models
 
 _LAST_PORT = 65535
 

@@ -17,11 +17,15 @@ from typing import NoReturn
 from .. import __version__
 from .._util import import_module
 from .._util.text import printable
+from ..storage.overwriting import check_standard_output
+from ..storage.stores import redacted
+from . import flags
 
 COMMANDS = (
     "train",
     "encode",
     "decode",
+    "count",
     "compare",
     "convert",
     "edit",
@@ -34,19 +38,27 @@ COMMANDS = (
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"bpecore: error: {printable(message)} (see `{self.prog} --help`)\n")
+        self.exit(2, f"bpecore: error: {printable(redacted(message))} (see `{self.prog} --help`)\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is one line, not a traceback."""
+    argv = list(sys.argv[1:] if argv is None else argv)
     options: list[str] = []
+
+    def say(level: str, message: str) -> None:
+        with suppress(OSError):
+            line = printable(redacted(_with_flags(message, options, argv)))
+            print(f"bpecore: {level}: {line}", file=sys.stderr)
+
     if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII locale must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(), _terminate_cleanly():
-            warnings.showwarning = lambda message, *_, **__: _say("warning", str(message), options)
-            args = _parse(list(sys.argv[1:] if argv is None else argv))
+            warnings.showwarning = lambda message, *_, **__: say("warning", str(message))
+            args = _parse(argv)
             options += vars(args)
+            check_standard_output(flags.local_inputs(args))
             status: int = args._run(args)
             sys.stdout.flush()
             return status
@@ -55,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         status = 130
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        _say("error", _describe(error), options)
+        say("error", _describe(error))
         status = 1
     try:
         if status != 130:  # after Ctrl-C, a reader that has stalled must not hold us
@@ -79,7 +91,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         # The intermixed parser lets files follow options, but loses the meaning of "--".
         return (parser.parse_args if "--" in argv else parser.parse_intermixed_args)(argv[1:])
 
-    parser = _Parser(prog="bpecore", description="Train, run and inspect BPE tokenizers.")
+    parser = _Parser(prog="bpecore", description="Train, run and inspect tokenizers.")
     parser.add_argument("--version", action="version", version=f"bpecore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in () if argv == ["--version"] else COMMANDS:
@@ -108,15 +120,14 @@ def _describe(error: Exception) -> str:
     return str(error) or ("out of memory" if isinstance(error, MemoryError) else repr(error))
 
 
-def _say(level: str, message: str, options: Sequence[str]) -> None:
-    """Print one line, with advice such as `hard_vocab_limit=False` spelled as a flag."""
+def _with_flags(message: str, options: Sequence[str], argv: Sequence[str]) -> str:
+    """Spell advice such as `hard_vocab_limit=False` as the command's flag."""
 
     def flag(match: re.Match[str]) -> str:
+        is_typed = any(match[0] in word for word in argv if not word.startswith("--"))
+        if match[1] not in options or is_typed or os.path.lexists(match[0]):
+            return match[0]  # a file may be called threads=4.txt
         name, value = match[1].replace("_", "-"), match[2].strip('"')
-        if match[1] not in options:
-            return match[0]
         return {"True": f"--{name}", "False": f"--no-{name}"}.get(value, f"--{name} {value}")
 
-    message = re.sub(r'(?<![^ `(])([a-z_]+)=("[^"]*"|[\w.]*\w)(?![\w/])', flag, message)
-    with suppress(OSError):
-        print(f"bpecore: {level}: {printable(message)}", file=sys.stderr)
+    return re.sub(r'(?<![^ `(])([a-z_]+)=("[^"]*"|[\w.]*\w)(?![\w/])', flag, message)

@@ -9,16 +9,22 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import sys
 from contextlib import nullcontext
 
-from .. import corpus
 from .._util.text import printable
 from ..analysis import report, report_html
 from ..storage.atomic import atomic_file
-from .flags import add_analysis_arguments, add_model_argument, analysis_options, load_model
-from .models import model_name
+from ..storage.overwriting import check_output
+from ..storage.stores import redacted
+from .flags import (
+    add_analysis_arguments,
+    add_model_argument,
+    analysis_options,
+    corpus_paths,
+    load_model,
+    model_name,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,14 +44,15 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("--json and -o - would both write to standard output: choose one")
     tok = load_model(args)
     to_file = output and output != "-"
-    if to_file and os.path.isfile(output):
-        inputs = [args.model, *(part.path for part in corpus.find(args.on))]
-        if any(os.path.exists(path) and os.path.samefile(path, output) for path in inputs):
-            raise ValueError(f"the output {output!r} is also an input: put it somewhere else")
+    is_json_file = args.json and output and output.lower().endswith(".json")
+    if to_file:
+        check_output(
+            output, "report in JSON" if is_json_file else "report page", corpus_paths(args)
+        )
     # The file is opened first, so that a wrong path is known before the corpus is read.
     with atomic_file(output) if to_file else nullcontext(sys.stdout.buffer) as file:
         data = report(tok, args.on, **analysis_options(args))
-        if args.json and output and output.lower().endswith(".json"):
+        if is_json_file:
             file.write(json.dumps(data).encode() + b"\n")
         else:
             if output:
@@ -55,6 +62,6 @@ def run(args: argparse.Namespace) -> int:
     if to_file:
         kinds = ("unreachable", "unused", "rare", "concentrated")
         found = [f"{len(data['audit'][k]):,} {k}" for k in kinds if data["audit"][k] is not None]
-        summary = f"wrote {output}: of {tok.vocab_size:,} tokens, {', '.join(found)}"
+        summary = f"wrote {redacted(output)}: of {tok.vocab_size:,} tokens, {', '.join(found)}"
         print(printable(summary), file=sys.stderr)
     return 0

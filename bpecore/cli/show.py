@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import corpus
-from .._util.text import counted
+from .._util.text import counted, width
 from .._util.warning import warn
 from ..analysis import explain
 from .flags import (
@@ -26,7 +26,6 @@ from .flags import (
     load_model,
     warn_if_given,
 )
-from .table import width
 
 Token = dict[str, Any]
 _MARKS = {" ": "·", "\n": "↵", "\t": "→", "\r": "\\r"}

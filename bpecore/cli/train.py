@@ -13,17 +13,17 @@ import re
 import sys
 from collections import Counter
 
-from .. import corpus, load, trainer
-from .._util.text import counted, printable
+from .. import load, trainer
+from .._util.text import counted, printable, table
 from .._util.warning import warn
 from ..formats import vocab
 from ..model import file_schema
 from ..model.step_types import NORMAL_FORMS
-from ..storage.stores import is_url, location, store_of
+from ..storage.overwriting import check_output
+from ..storage.stores import is_url, location, redacted, store_of
 from ..tokenizer.internal import model_of
 from ..trainer.train_options import BYTE_OPTIONS, ROLES
 from . import flags
-from .table import table
 
 _FIELDS = file_schema.TRAINER | file_schema.NORMALIZER
 _METAVARS = {int: "N", float: "X", str: "TEXT"}
@@ -121,8 +121,9 @@ def run(args: argparse.Namespace) -> int:
         if (options["base"].mode if "base" in options else args.mode) == "byte":
             raise ValueError("--vocab is for codepoint models: a byte model has no .vocab file")
         outputs.append(f"{args.output.removesuffix('.model')}.vocab")
-    for path in outputs:
-        _check_output(path, args.files)
+    for path, kind in zip(outputs, (".model file", ".vocab listing"), strict=False):
+        _check_folder(path)
+        check_output(path, kind, flags.corpus_paths(args))
 
     merges: list[trainer.Merge] = []
     sources: list[trainer.Source] = []
@@ -144,7 +145,7 @@ def run(args: argparse.Namespace) -> int:
     summary = f"a {tok.mode} model of {counted(tok.vocab_size, 'token')}"
     if tok.vocab_size < args.vocab_size:
         summary += ", which is all that this corpus gives"
-    print(printable(f"wrote {' and '.join(outputs)}: {summary}"), file=sys.stderr)
+    print(printable(redacted(f"wrote {' and '.join(outputs)}: {summary}")), file=sys.stderr)
     if sources:  # standard output is for the trace, if there is one
         print(_mix_table(sources), file=sys.stderr if args.trace else sys.stdout)
     if args.trace:
@@ -187,7 +188,7 @@ def _warn_if_no_token(flag: str, token: str) -> None:
     warn(f"{flag} takes {token!r} as the text of one token: {advice}")
 
 
-def _check_output(path: str, files: list[str]) -> None:
+def _check_folder(path: str) -> None:
     """Find a wrong name now, not after hours of training."""
     path = location(path)
     store = store_of(path)
@@ -198,11 +199,3 @@ def _check_output(path: str, files: list[str]) -> None:
         raise FileNotFoundError(errno.ENOENT, "No such folder for the model", folder)
     if not is_url(path) and not os.path.exists(path) and not os.access(folder, os.W_OK):
         raise PermissionError(errno.EACCES, "Cannot write to the folder", folder)
-    if store.exists(path) and any(_is_same(part.path, path) for part in corpus.find(files)):
-        raise ValueError(f"the output {path!r} is also the input: put it somewhere else")
-
-
-def _is_same(path: str, other: str) -> bool:
-    if os.path.isfile(path) and os.path.isfile(other):
-        return os.path.samefile(path, other)
-    return is_url(path) and path == other

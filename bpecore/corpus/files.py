@@ -18,8 +18,8 @@ from typing import IO, Any, NamedTuple
 from .._util import bom, import_module
 from .._util.extras import require
 from ..errors import CorpusError
-from ..storage.stores import is_url, location, store_of
-from . import read_options, urls
+from ..storage.stores import ObjectStore, is_url, location, redacted, store_of
+from . import read_options
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 OnRead = Callable[[int], object]  # is told how many bytes were read, and may raise to stop
@@ -64,7 +64,7 @@ class Part(NamedTuple):
 
     @property
     def name(self) -> str:
-        return "standard input" if self.path == "-" else self.path
+        return "standard input" if self.path == "-" else redacted(self.path)
 
     @property
     def start(self) -> int:
@@ -117,7 +117,7 @@ def _expand(name: str) -> list[Part]:
         return [Part(name, None)]
     if is_url(name):
         matches = []
-        parts = {url: Part(url, size) for url, size in urls.sizes(name).items()}
+        parts = {url: Part(url, size) for url, size in ObjectStore(name).find(name).items()}
     else:
         if not os.path.lexists(name):  # a real name wins over its reading as a pattern
             name = os.path.expanduser(name)
@@ -128,7 +128,7 @@ def _expand(name: str) -> list[Part]:
         parts = {path: parts[path] for path in _without_bookkeeping(list(parts))}
     if not parts:
         problem = "No files in the folder" if matches == [name] else "No file matches"
-        raise FileNotFoundError(errno.ENOENT, problem, name)
+        raise FileNotFoundError(errno.ENOENT, problem, redacted(name))
     if name not in parts and _is_mostly_text(parts.values()):
         return [part._replace(among_text=True) for part in parts.values()]
     return list(parts.values())

@@ -172,6 +172,7 @@ def export(model: Model, path: str | os.PathLike[str], format: str, *, exact: bo
     if write is None:
         raise ValueError(f"unknown format {format!r}: use {', '.join(FORMATS)}")
     path = os.fspath(path)
+    publishing.recover(path)  # first, since a writer reads the files that a folder holds
     differences: list[str] = []
     try:
         files = write(model, path, differences)

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from .local import LocalStore
-from .stores import is_url, location, store_of
+from .overwriting import refuse_weights
+from .stores import is_stream, location, store_of
 
 
 @contextmanager
 def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Yield a file that takes the name `path` only if the block ends without an error."""
+    """Yield a file that takes the name `path` only if the block ends without an error.
+
+    A link is replaced, since others may share the file that it leads to, as in the hub's cache.
+    """
     name = location(path)
-    if is_url(name):
-        store, content = store_of(name), io.BytesIO()
-        yield content
-        store.write(name, content.getvalue())
-        return
-    with LocalStore().replacing(name) as file:
+    refuse_weights(name)
+    store = store_of(name)
+    with store.create(name) if is_stream(name) else store.replacing(name) as file:
         yield file
 
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
+import zlib
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import BinaryIO
 
-from ..storage.publishing import published
 from ..storage.stores import location, store_of
-from . import adler
-from .index import INDEX, Entry, parse_index
+from ..tokenizer import Tokenizer
+from .shard_folder import INDEX, Entry, parse_index, vocabulary_digest
 from .writer import OFFSET_SIZE, file_names
 
 _READ_SIZE = 1 << 16
@@ -23,35 +23,32 @@ def holds_tokens(path: str) -> bool:
     return path.lower().endswith((".bin", ".npy")) or store_of(path).is_folder(path)
 
 
-def read_documents(path: str, vocab_size: int) -> Iterator[array[int]]:
+def read_documents(path: str, tok: Tokenizer) -> Iterator[array[int]]:
     """Yield the documents of a token file or a folder of shards. With no offsets there is one."""
     path = location(path)
-    store = store_of(path)
-    if store.is_folder(path):
-        yield from _from_shards(path)
-        return
-    find = published(path)
-    ids, offsets = map(find, file_names(store.split(path)[1], megatron=False))
-    if not store.exists(ids):
-        store.size(path)  # raises the error under the name that the user gave
-    yield from _documents(path, ids, offsets, 2 if vocab_size <= 1 << 16 else 4)
+    if store_of(path).is_folder(path):
+        return _from_shards(path, tok)
+    return _documents(path, 2 if tok.vocab_size <= 1 << 16 else 4)
 
 
-def _from_shards(folder: str) -> Iterator[array[int]]:
+def _from_shards(folder: str, tok: Tokenizer) -> Iterator[array[int]]:
     store = store_of(folder)
     index_path = store.join(folder, INDEX)
-    find = published(index_path)
-    if not store.exists(find(INDEX)):
+    if not store.exists(index_path):
         raise ValueError(f"{folder} has no {INDEX}: it holds no shards, or their run did not end")
-    if (index := parse_index(store.read(find(INDEX)))) is None:
+    if (index := parse_index(store.read(index_path))) is None:
         raise ValueError(f"{index_path} is damaged: delete it and encode again")
+    if index.vocabulary_sha256 not in (None, vocabulary_digest(tok, index.vocab_size)):
+        raise ValueError(
+            f"the shards in {folder} were written with another vocabulary, of "
+            f"{index.vocab_size:,} tokens: decode them with the model that encoded them"
+        )
     held = None  # the start of a document that goes on in the next shard
     for entry in index.shards:
-        name = store.join(folder, entry.file)
-        if problem := _mismatch(entry, index.width, find):
-            raise ValueError(f"{name} does not match the index, since {problem}: encode again")
-        ids_path, offsets_path = map(find, file_names(entry.file, megatron=False))
-        for number, ids in enumerate(_documents(name, ids_path, offsets_path, index.width)):
+        path = store.join(folder, entry.file)
+        if problem := _mismatch(path, entry, index.width):
+            raise ValueError(f"{path} does not match the index, since {problem}: encode again")
+        for number, ids in enumerate(_documents(path, index.width)):
             if held is not None:
                 held.extend(ids)
                 ids = held
@@ -60,38 +57,46 @@ def _from_shards(folder: str) -> Iterator[array[int]]:
                 yield ids
 
 
-def _mismatch(entry: Entry, width: int, find: Callable[[str], str]) -> str | None:
+def _mismatch(shard: str, entry: Entry, width: int) -> str | None:
     """Say how a shard differs from its entry in the index, if it does."""
-    names = file_names(entry.file, megatron=False)
+    store = store_of(shard)
+    paths = file_names(shard, megatron=False)
     sizes = entry.tokens * width, (1 + entry.documents + bool(entry.unfinished)) * OFFSET_SIZE
-    checksums = []
-    for name, size in zip(names, sizes, strict=True):
-        path = find(name)
-        store = store_of(path)
+    for path, size in zip(paths, sizes, strict=True):
+        name = store.split(path)[1]
         if not store.exists(path):
             return f"{name} is missing"
         if (found := store.size(path)) != size:
             return f"{name} has {found:,} bytes and not {size:,}"
-        if entry.adler32 is not None:
-            with store.open(path) as file:
-                checksums.append(adler.of_file(file))
-    return None if entry.adler32 in (None, checksums) else "its checksum differs"
+    if entry.adler32 is not None and entry.adler32 != list(map(_checksum, paths)):
+        return "its checksum differs"
+    return None
 
 
-def _documents(name: str, path: str, offsets: str, usual_width: int) -> Iterator[array[int]]:
-    store = store_of(path)
+def _checksum(path: str) -> int:
+    checksum = zlib.adler32(b"")
+    with store_of(path).open(path) as file:
+        while data := file.read(_READ_SIZE):
+            checksum = zlib.adler32(data, checksum)
+    return checksum
+
+
+def _documents(path: str, usual_width: int) -> Iterator[array[int]]:
+    store, offsets = store_of(path), f"{path}.offsets"
     with store.open(path) as file:
-        width = _npy_width(file, name) if name.lower().endswith(".npy") else 0
+        width = _npy_width(file, path) if path.lower().endswith(".npy") else 0
         size = store.size(path) - file.tell()
         if store.exists(offsets):
-            count = _last_offset(offsets, f"{name}.offsets")
+            count = _last_offset(offsets)
             width = width or (4 if size == 4 * count else 2)
             edges = _offsets(offsets)
         else:
             width = width or usual_width
             count = size // width
             edges = iter((0, count))
-        damaged = ValueError(f"{name} is cut off, or does not match its offsets: encode again")
+        damaged = ValueError(
+            f"{path} is cut off, or does not match its offsets: delete it and encode again"
+        )
         if count * width != size:
             raise damaged
         for start, end in pairwise(edges):
@@ -107,11 +112,11 @@ def _npy_width(file: BinaryIO, name: str) -> int:
     return int(match[1])
 
 
-def _last_offset(path: str, name: str) -> int:
+def _last_offset(path: str) -> int:
     store = store_of(path)
     size = store.size(path)
     if not size or size % OFFSET_SIZE:
-        raise ValueError(f"{name} is cut off: encode again")
+        raise ValueError(f"{path} is cut off: delete the token file and encode again")
     with store.open(path) as file:
         file.seek(size - OFFSET_SIZE)
         return array("Q", file.read(OFFSET_SIZE))[0]

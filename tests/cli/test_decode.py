@@ -30,6 +30,21 @@ def test_decode_undoes_encode(tok, ids, flags, capsys):
     assert capsys.readouterr().out == TEXT
 
 
+@pytest.mark.parametrize("ids", ["t.bin", "shards"])
+def test_a_token_file_gives_back_files_and_lines_with_no_flag(tok, ids, capsys):
+    Path("b.txt").write_text("no line feed\nat the end")
+    bpecore.encode_files(tok, ["a.txt", "b.txt"], ids)
+    assert main(["decode", "my.model", ids]) == 0
+    assert capsys.readouterr().out == TEXT + "no line feed\nat the end"
+    if tok.mode == "codepoint":
+        bpecore.encode_files(tok, "a.txt", ids, document="line")
+        assert main(["decode", "my.model", ids]) == 0
+        assert capsys.readouterr().out == TEXT
+        bpecore.encode_files(tok, texts=["a\nb", "c"], output=ids)
+        assert main(["decode", "my.model", ids]) == 0
+        assert capsys.readouterr().out == "a\nb\nc\n"
+
+
 def test_a_python_list_and_bytes_that_are_not_utf8(tok, capsysbinary):
     Path("ids").write_text(str(tok.encode(b"caf\xe9", lossless=True)))
     assert main(["decode", "my.model", "ids", "--document=file"]) == 0

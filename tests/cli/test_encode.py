@@ -43,7 +43,7 @@ def test_a_line_of_ids_for_each_document(tok, block_size, capsys, monkeypatch):
 
 def test_a_token_file_with_progress(tok, capsys):
     assert main(["encode", "my.model", "a.txt", "-o", "t.npy", "--dtype=uint32", "--progress"]) == 0
-    ids = [i for document in expected(tok) for i in document]
+    ids = tok.encode(TEXT)
     assert np.load("t.npy").tolist() == ids
     out, err = capsys.readouterr()
     assert not out and f"wrote t.npy: {len(ids)} tokens as uint32 from " in err
@@ -68,7 +68,7 @@ def test_a_marker_may_be_any_special_token(tok, capsys):
     assert main(["encode", "my.model", "a.txt", "--eos-token=<stop>"]) == 0
     assert printed(capsys) == [[*ids, tok.vocab_size] for ids in expected(tok)]
     assert main(["encode", "my.model", "a.txt", "--bos-token=<stop>", "-o", "t.npy"]) == 0
-    assert np.load("t.npy").tolist() == [i for ids in expected(tok) for i in [tok.vocab_size, *ids]]
+    assert np.load("t.npy").tolist() == [tok.vocab_size, *tok.encode(TEXT)]
 
 
 def test_a_rank_file_gets_its_pattern_and_specials(prose, tmp_path, capsys):

@@ -22,6 +22,10 @@ def model(prose, tmp_path_factory):
     return str(path)
 
 
+def content(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
 def exit_of(*argv):
     with pytest.raises(SystemExit) as ended:
         main(argv)
@@ -61,6 +65,15 @@ def test_advice_and_warnings_are_spelled_for_the_command_line(model, tmp_path, c
     assert capsys.readouterr().err.startswith("bpecore: warning: skipped 1 bad record;")
 
 
+def test_a_files_name_is_not_taken_for_advice(model, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["encode", model, "threads=4.txt"]) == 1
+    assert capsys.readouterr().err.startswith("bpecore: error: threads=4.txt: No ")
+    (tmp_path / "threads=4.txt").write_bytes(b"caf\xe9")
+    assert main(["encode", model, "*.txt"]) == 1
+    assert capsys.readouterr().err.startswith("bpecore: error: threads=4.txt")
+
+
 def test_progress_shows_on_a_terminal_even_if_it_has_no_size(model, tmp_path):
     screen, terminal = os.openpty()
     command = [*BPECORE, "encode", model, __file__, "-o", tmp_path / "t.bin"]
@@ -81,7 +94,10 @@ def test_a_closed_pipe_is_quiet(model):
 
 
 def test_a_full_disk_is_one_line_and_keeps_the_older_file(model, prose, tmp_path):
-    (output := tmp_path / "t.bin").write_text("older")
+    bpecore.encode_files(
+        bpecore.load(model), texts=["older"], output=(output := tmp_path / "t.bin")
+    )
+    older = content(tmp_path)
     ended = subprocess.run(
         [*BPECORE, "encode", model, "-o", output],
         input=prose.encode(),
@@ -89,7 +105,7 @@ def test_a_full_disk_is_one_line_and_keeps_the_older_file(model, prose, tmp_path
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)),
     )
     assert ended.returncode == 1 and ended.stderr.count(b"\n") == 1 and b"t.bin" in ended.stderr
-    assert os.listdir(tmp_path) == ["t.bin"] and output.read_text() == "older"
+    assert content(tmp_path) == older
 
 
 @pytest.mark.parametrize(
@@ -102,7 +118,12 @@ def test_a_full_disk_is_one_line_and_keeps_the_older_file(model, prose, tmp_path
     ],
 )
 def test_a_signal_stops_the_work_and_keeps_the_older_file(command, number, model, prose, tmp_path):
-    (output := tmp_path / "out.bin").write_text("older")
+    tok, output = bpecore.load(model), tmp_path / "out.bin"
+    if command == "train":
+        tok.save(output)
+    else:
+        bpecore.encode_files(tok, texts=["older"], output=output)
+    older = content(tmp_path)
     arguments = ["--vocab-size=500"] if command == "train" else [model]
     with subprocess.Popen(
         [*BPECORE, command, *arguments, "-", "-o", output, "--threads=2"],
@@ -115,6 +136,6 @@ def test_a_signal_stops_the_work_and_keeps_the_older_file(command, number, model
         process.send_signal(number)
         status = process.wait(10)  # with the input still open
         assert process.stderr.read() == b""
-    assert output.read_text() == "older"
+    assert content(tmp_path) == older
     if number != signal.SIGKILL:
-        assert status == 128 + number and os.listdir(tmp_path) == ["out.bin"]
+        assert status == 128 + number and set(os.listdir(tmp_path)) == set(older)

@@ -47,8 +47,8 @@ def test_a_model_with_a_common_file_name_is_named_by_its_folder(data, path, titl
     ("flags", "message"),
     [
         ([], "-o report.html, or --json"),
-        (["-o", "a.txt"], "is also an input"),
-        (["-o", "my.model"], "is also an input"),
+        (["-o", "a.txt"], "is also the input"),
+        (["-o", "my.model"], "is not the kind of file"),
         (["-o", "no/page.html"], "no/page.html: No such file"),
         (["missing.txt", "-o", "page.html"], "missing.txt: No such file"),
         (["-o", "page.html", "--input-format", "tsv"], "is for training"),

@@ -13,9 +13,10 @@ from pathlib import Path
 import pytest
 from containers import as_jsonl
 
+import bpecore
 from bpecore import CorpusError, encode_files
 from bpecore.cli import main
-from bpecore.storage import publishing
+from bpecore.tokenfile import writer
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="the system cannot fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -114,14 +115,14 @@ def test_a_second_process_is_refused_and_a_killed_one_leaves_its_shards_but_no_l
         try:
             os.setpgid(0, 0)
 
-            def fork_a_worker(*args, write=os.pwrite):  # which outlives its parent
-                os.pwrite = write
+            def fork_a_worker(*args, write=writer._Appender.append):  # it outlives its parent
+                writer._Appender.append = write
                 if not os.fork():
                     time.sleep(60)
                     os._exit(0)
                 return write(*args)
 
-            os.pwrite = fork_a_worker
+            writer._Appender.append = fork_a_worker
             encode_files(small, sources, "out", threads=1, **options)
         finally:
             os._exit(1)
@@ -184,37 +185,36 @@ def test_a_token_file_keeps_its_link_and_its_mode(small):
 @needs_fork
 def test_ids_can_go_to_a_pipe(small):
     os.mkfifo("t.bin")
-    writer = threading.Thread(target=encode_files, args=(small, "c.jsonl", "t.bin"))
-    writer.start()
+    run = threading.Thread(target=encode_files, args=(small, "c.jsonl", "t.bin"))
+    run.start()
     ids = Path("t.bin").read_bytes()
-    writer.join()
+    run.join()
     encode_files(small, "c.jsonl", "plain.bin")
     assert ids == Path("plain.bin").read_bytes()
     assert Path("t.bin.offsets").read_bytes() == Path("plain.bin.offsets").read_bytes()
 
 
-@pytest.mark.skipif(os.name != "posix", reason="the system has no such links")
-def test_shards_inside_the_corpus_can_be_written_after_a_kill_during_the_switch(small, monkeypatch):
-    os.unlink("my.model")
-    symlink = os.symlink
+def test_shards_are_decoded_only_with_their_own_vocabulary(small, prose, capsys):
+    assert encode() == 0
+    small.with_special_tokens(["<|later|>"]).save("extended.model")
+    small.export("folder", "huggingface")
+    for same in ("extended.model", "folder"):
+        assert main(["decode", same, "out", "--document=line"]) == 0
+        assert capsys.readouterr().out.startswith("text 10\n")
+    other = bpecore.train(texts=[prose[-20_000:]], vocab_size=small.vocab_size, mode="byte")
+    other.save("other.model")
+    assert main(["decode", "other.model", "out"]) == 1
+    out, err = capsys.readouterr()
+    assert not out and "written with another vocabulary" in err
 
-    def die_before_the_turn(source, target):
-        if source == "new":
-            monkeypatch.setattr(publishing.Output, "settle", lambda *_: None)
-            raise KeyboardInterrupt
-        symlink(source, target)
-
-    monkeypatch.setattr(os, "symlink", die_before_the_turn)
-    with pytest.raises(KeyboardInterrupt):
-        encode_files(small, ".", "out")
-    assert os.path.islink("out/shards.json") and not os.path.exists("out/shards.json")
-    folder = os.getcwd()
-    monkeypatch.undo()
-    assert encode_files(small, folder, f"{folder}/out").reused == 1
+    index = json.loads(Path("out/shards.json").read_text())
+    del index["vocabulary_sha256"], index["vocab_size"]  # as in an older index
+    Path("out/shards.json").write_text(json.dumps(index))
+    assert main(["decode", "my.model", "out"]) == 0
 
 
 def test_a_journal_cannot_name_files_outside_the_folder(capsys):
     Path("out/.shards.json.bpecore-work").mkdir(parents=True)
-    Path("out/.shards.json.bpecore-work/journal").write_text('[["../d.jsonl"], []]')
+    Path("out/.shards.json.bpecore-work/journal").write_text('["../d.jsonl"]')
     assert encode() == 1
     assert "journal is damaged" in capsys.readouterr().err and os.path.exists("d.jsonl")

@@ -10,7 +10,7 @@ import pytest
 
 from bpecore import encode_files
 from bpecore.cli import main
-from bpecore.tokenfile import megatron_index
+from bpecore.tokenfile import writer
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +35,7 @@ def sequences(token_file):
 
 @pytest.mark.parametrize(("size", "dtype"), [(65_499, "uint16"), (65_500, "int32")])
 def test_the_type_is_the_one_that_megatron_chooses(small, size, dtype, monkeypatch):
-    monkeypatch.setattr(megatron_index, "_STEP", 2)
+    monkeypatch.setattr(writer, "_IDX_STEP", 2)
     tok = small.with_special_tokens([f"<{i}>" for i in range(size - small.vocab_size)])
     texts = ["one", "", "two <65000> three", "four", "five"]
     encode_files(tok, texts=texts, output="v1.0.bin", index="megatron", allowed_special="all")
@@ -71,7 +71,7 @@ def test_the_users_own_index_is_never_removed(small):
         encode_files(small, texts=["old"], output=output)
     for index in ("t.idx", "out/shard-00000.idx"):
         Path(index).write_text("mine")
-    with pytest.warns(UserWarning, match="t.idx was left as it is"):
+    with pytest.raises(ValueError, match=r"t\.idx would not describe"):
         encode_files(small, texts=["new"], output="t.bin")
     encode_files(small, texts=["new"], output="out")
     with pytest.raises(ValueError, match="bpecore did not write it"):

@@ -1,22 +1,22 @@
-"""A run that is stopped at any file operation leaves the old output or the new one, whole."""
+"""A run that is stopped at any file operation loses nothing, and leaves no mix that passes."""
 
 import builtins
 import errno
 import itertools
-import json
 import os
 import shutil
-import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+import bpecore
 from bpecore import encode_files
 from bpecore.cli import main
+from bpecore.storage import publishing
 
 OPERATIONS = [
-    *("chmod", "fsync", "link", "listdir", "mkdir", "pwrite", "readlink", "rename", "replace"),
-    *("rmdir", "symlink", "unlink"),
+    *("chmod", "fsync", "link", "listdir", "mkdir", "rename", "replace", "rmdir", "unlink"),
 ]
 # Each has as many tokens as the other, so that only their content can show a mix.
 OLD, NEW = ["1", "234", "56", "7890"], ["098", "7", "654", "321"]
@@ -28,6 +28,7 @@ class Scene:
     def __init__(self, kind, tok, folder):
         self.kind, self.tok, self.folder, self.out = kind, tok, folder, folder / "out"
         self.target = self.out / "t.bin" if kind == "file" else self.out
+        self.main = {"file": "t.bin", "shards": "shards.json", "export": "vocab.json"}[kind]
         self.smaller = tok.shrink(280)
         tok.save(folder / "my.model")
         for name, lines in [("old", OLD), ("new", NEW)]:
@@ -63,10 +64,10 @@ class Scene:
         files = [path for path in self.out.iterdir() if not path.name.startswith(".")]
         return {path.name: path.read_bytes() for path in files if path.exists()}
 
-    def decoded(self, capsys):
-        arguments = [str(self.folder / "my.model"), str(self.target), "--document=line"]
-        assert main(["decode", *arguments]) == 0
-        return capsys.readouterr().out.split()
+    def is_refused_by_readers(self):
+        if self.kind == "export":
+            return main(["show", str(self.out), "text"]) == 1
+        return main(["decode", str(self.folder / "my.model"), str(self.target)]) == 1
 
 
 def stop_at(number, stop, patch):
@@ -105,16 +106,28 @@ def run_with_error(scene, number):
 
 
 def run_with_kill(scene, number):
-    if not (child := os.fork()):
-        try:
-            stop_at(number, lambda: os.kill(os.getpid(), signal.SIGKILL), pytest.MonkeyPatch())
-            scene.run()
-            os._exit(0)
-        finally:
-            os._exit(1)
-    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert code in (0, -signal.SIGKILL)
-    return code != 0
+    """Return whether the run was stopped.
+
+    A kill leaves the files as they are at that instant. So they are copied then, and the copy is
+    put in their place after the run. This needs no fork, which Windows lacks.
+    """
+    snapshot = scene.folder / "snapshot"
+
+    def kill():
+        patch.undo()
+        # Windows cannot read a locked file. A killed run's lock file is empty.
+        shutil.copytree(scene.out, snapshot, ignore=shutil.ignore_patterns("lock"))
+        for lock in scene.out.rglob("lock"):
+            (snapshot / lock.relative_to(scene.out)).touch()
+        raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch, suppress(KeyboardInterrupt):
+        stopped = stop_at(number, kill, patch)
+        scene.run()
+    if stopped:
+        shutil.rmtree(scene.out)
+        snapshot.rename(scene.out)
+    return bool(stopped)
 
 
 @pytest.fixture(params=["file", "shards", "export"])
@@ -124,69 +137,66 @@ def scene(request, small, tmp_path, monkeypatch):
 
 
 @pytest.fixture(params=["links", "no links"])
-def has_links(request, monkeypatch):
+def hard_links(request, monkeypatch):
     def refuse(*_):
         raise OSError(errno.EPERM, "Operation not permitted")
 
     if request.param == "no links":  # as on FAT
-        monkeypatch.setattr(os, "symlink", refuse)
         monkeypatch.setattr(os, "link", refuse)
-    return request.param == "links" and os.name == "posix"
 
 
-def test_an_error_at_each_operation_leaves_the_old_output(scene, has_links):
+def test_an_error_at_each_operation_leaves_the_old_output(scene, hard_links):
     failures = 0
     for number in itertools.count():
         scene.reset()
         stopped, failed = run_with_error(scene, number)
         assert scene.visible() == (scene.old if failed else scene.new), number
-        assert not any(path.is_symlink() for path in scene.out.iterdir()), number
         failures += failed
         if not stopped:
             break
     assert failures > 15
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="the system cannot fork")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_kill_at_each_operation_leaves_the_old_output_or_the_new(scene, has_links, capsys):
+def test_a_kill_at_each_operation_loses_nothing_and_misleads_nobody(scene, hard_links):
     seen = set()
     for number in itertools.count():
         scene.reset()
         if not run_with_kill(scene, number):
             break
         found = scene.visible()
-        whole = found in (scene.old, scene.new)
-        seen.add(found == scene.new)
-        if has_links:
-            assert whole, number
-        elif not whole:
-            assert_no_program_is_misled(scene, found)
-            if scene.kind != "export":
-                assert scene.decoded(capsys) == OLD, number
-        scene.run()  # neither a lock nor half a switch is in its way
+        seen.add("old" if found == scene.old else "new" if found == scene.new else "mixed")
+        if found not in (scene.old, scene.new):
+            assert scene.main not in found and scene.is_refused_by_readers(), number
+            with publishing.open_output(str(scene.out / scene.main)):  # as each run begins
+                assert scene.visible() == scene.old, number
+        scene.run()  # neither a lock nor a journal is in its way
         assert scene.visible() == scene.new, number
         hidden = [name for name in os.listdir(scene.out) if name.startswith(".")]
         assert all(name.endswith(".receipt") for name in hidden), number
-        assert not any(path.is_symlink() for path in scene.out.iterdir()), number
-    assert seen == {False, True} and number > 20
+    assert seen == {"old", "mixed", "new"} and number > 20
 
 
-def assert_no_program_is_misled(scene, found):
-    """Check the state in which files were being replaced one by one."""
-    if scene.kind == "file":
-        assert any(found.items() <= side.items() for side in (scene.old, scene.new))
-        assert "t.bin" in found
-    elif scene.kind == "export":
-        assert len(found) < len(scene.new)
-    else:
-        for shard in json.loads(found["shards.json"])["shards"]:
-            for name in (shard["file"], f"{shard['file']}.offsets"):
-                assert (scene.out / name).read_bytes() == scene.old[Path(name).name]
+def test_an_edit_in_place_can_be_run_again_after_a_kill(small, tmp_path, monkeypatch):
+    small.export(tmp_path, "gpt2")  # so that a reader has other files to fall back on
+    small.export(tmp_path, "huggingface")
+    edit = ["edit", str(tmp_path), str(tmp_path), "--add-special-token=<|tool|>"]
+
+    def die_before_the_main_file(source, target, replace=os.replace):
+        if Path(target) == tmp_path / "tokenizer.json":
+            raise KeyboardInterrupt
+        replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", die_before_the_main_file)
+        assert main(edit) == 130
+    with pytest.raises(bpecore.ModelError, match=r"export of tokenizer\.json has not ended"):
+        bpecore.load(tmp_path)
+    assert main(edit) == 0
+    assert "<|tool|>" in bpecore.load(tmp_path).special_tokens
 
 
 @pytest.mark.parametrize("scene", ["file", "export"], indirect=True)
-def test_a_file_that_cannot_be_replaced_keeps_the_others_old(scene, has_links, monkeypatch):
+def test_a_file_that_cannot_be_replaced_keeps_the_others_old(scene, hard_links, monkeypatch):
     """Windows refuses so while another program has the file mapped."""
     replace = os.replace
     for busy in scene.old:

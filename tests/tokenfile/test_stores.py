@@ -1,24 +1,29 @@
 """Object stores: fsspec's memory store, and a mock of S3 that runs on loopback."""
 
 import gzip
+import http.server
 import itertools
-import json
 import logging
 import os
+import re
 import sys
 import threading
+import traceback
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 import fsspec
 import pytest
 from containers import as_jsonl, as_parquet
 from fsspec.implementations.memory import MemoryFileSystem
+from fsspec.spec import AbstractBufferedFile
 
 import bpecore
 from bpecore import encode_files
 from bpecore.cli import main
-from bpecore.storage import lease
+from bpecore.storage import publishing, stores
 from bpecore.tokenfile.reader import read_documents
 
 BUCKETS = (f"bucket{number}" for number in itertools.count())
@@ -151,32 +156,36 @@ def test_the_commands_write_keep_and_read_shards(bucket, small, capsys):
     assert sorted(content(f"{bucket}/shards")) == names
 
 
-@in_memory
 @pytest.mark.parametrize("for_good", [False, True], ids=["one error", "a kill"])
 @pytest.mark.parametrize("output", ["t.bin", "shards/"])
-def test_a_failure_at_each_request_leaves_a_whole_dataset(
+def test_a_failure_at_each_request_loses_nothing_and_misleads_nobody(
     bucket, small, output, for_good, monkeypatch
 ):
     """To a store, a killed run is one of whose requests no more arrive."""
-    monkeypatch.setattr(lease, "DEAD_SECONDS", 0)
+    monkeypatch.setattr(publishing, "DEAD_SECONDS", 0)
     monkeypatch.setattr(MemoryFileSystem, "store", {})
     url, old, new = f"{bucket}/{output}", ["1", "234", "56"], ["098", "765"]
+    main_file = "t.bin" if output == "t.bin" else "shards/shards.json"
     options = {"threads": 1} | ({"shard_size": 2} if output == "shards/" else {})
+    system = fsspec.core.url_to_fs(bucket, use_listings_cache=False)[0]
+    requests, steps = ("_open", "cp_file", "ls", "pipe_file", "rm_file"), itertools.count()
+    if bucket.startswith("s3"):  # the mock is slow, so only some of the copies fail
+        requests, steps, options = ("cp_file",), itertools.count(1, 2), {"threads": 1}
 
     def run(texts):
         encode_files(small, texts=texts, output=url, **options)
         return content(bucket)
 
-    after = run(new)
-    before = run(old)
-    saved = dict(MemoryFileSystem.store)
-    for number in itertools.count():
-        monkeypatch.setattr(MemoryFileSystem, "store", dict(saved))
-        requests = itertools.count()
+    def visible():
+        return {name: data for name, data in content(bucket).items() if "/." not in f"/{name}"}
 
-        def failing(operation, number=number, requests=requests):
+    after, mixes = run(new), 0
+    for number in steps:
+        before, count = run(old), itertools.count()
+
+        def failing(operation, number=number, count=count):
             def call(*args, **options):
-                if (at := next(requests)) == number or (for_good and at > number):
+                if (at := next(count)) == number or (for_good and at > number):
                     raise TimeoutError("the store does not answer")
                 return operation(*args, **options)
 
@@ -184,33 +193,28 @@ def test_a_failure_at_each_request_leaves_a_whole_dataset(
 
         failed = False
         with monkeypatch.context() as patch:
-            for name in ("_open", "cp_file", "ls", "pipe_file", "rm_file"):
-                patch.setattr(MemoryFileSystem, name, failing(getattr(MemoryFileSystem, name)))
+            for name in requests:
+                patch.setattr(system, name, failing(getattr(system, name)))
             try:
                 encode_files(small, texts=new, output=url, **options)
             except OSError as error:
                 failed = True
                 assert "does not answer" in str(error) and bucket in str(error)
-        if next(requests) <= number:
+        if next(count) <= number:
             break
-        texts = [small.decode(ids) for ids in read_documents(url, 300)]
-        assert texts == (old if failed else new), number
-        found = content(bucket)
-        visible = {name: data for name, data in found.items() if "/." not in f"/{name}"}
         if not for_good:
-            assert visible == (before if failed else after), number
-        elif output == "t.bin":
-            assert any(visible.items() <= side.items() for side in (before, after)), number
-        else:  # another program that follows the index
-            shards = json.loads(found["shards/shards.json"])["shards"]
-            ids = b"".join(found[f"shards/{shard['file']}"] for shard in shards)
-            assert small.decode(memoryview(ids).cast("H")) in ("".join(old), "".join(new)), number
+            assert visible() == (before if failed else after), number
+        elif (found := visible()) not in (before, after):
+            assert main_file not in found, number
+            with publishing.open_output(f"{bucket}/{main_file}"):  # as each run begins
+                assert visible() == before, number
+            mixes += 1
         assert run(new) == after, number
-    assert number > 20
+    assert number > 3 and bool(mixes) == for_good
 
 
 def test_a_second_writer_is_refused_while_the_first_lives(bucket, small, monkeypatch):
-    monkeypatch.setattr(lease, "RENEW_SECONDS", 0.1)
+    monkeypatch.setattr(publishing, "RENEW_SECONDS", 0.1)
     begun, go_on = threading.Event(), threading.Event()
 
     def texts():
@@ -227,12 +231,12 @@ def test_a_second_writer_is_refused_while_the_first_lives(bucket, small, monkeyp
         finally:
             go_on.set()
         first.result()
-    assert [small.decode(ids) for ids in read_documents(f"{bucket}/out", 300)] == ["first"]
+    assert [small.decode(ids) for ids in read_documents(f"{bucket}/out", small)] == ["first"]
 
 
 @in_memory
 def test_a_run_that_was_taken_for_dead_publishes_nothing(bucket, small, monkeypatch):
-    monkeypatch.setattr(lease, "DEAD_SECONDS", 0)
+    monkeypatch.setattr(publishing, "DEAD_SECONDS", 0)
 
     def texts():
         encode_files(small, texts=["second"], output=f"{bucket}/t.bin")
@@ -240,7 +244,7 @@ def test_a_run_that_was_taken_for_dead_publishes_nothing(bucket, small, monkeypa
 
     with pytest.raises(OSError, match="took over"):
         encode_files(small, texts=texts(), output=f"{bucket}/t.bin")
-    assert [small.decode(ids) for ids in read_documents(f"{bucket}/t.bin", 300)] == ["second"]
+    assert [small.decode(ids) for ids in read_documents(f"{bucket}/t.bin", small)] == ["second"]
 
 
 def test_a_model_can_be_trained_and_exported_in_a_store(bucket, prose, capsys):
@@ -278,6 +282,135 @@ def test_a_url_never_becomes_a_local_folder(small, output, message):
     with pytest.raises(ValueError, match=message):
         encode_files(small, texts=["text"], output=output)
     assert not os.listdir()
+
+
+@on_s3
+def test_an_object_that_is_replaced_during_a_read_is_an_error(bucket, s3_mock, monkeypatch):
+    monkeypatch.setattr(stores, "_READ_SIZE", 100)
+    s3_mock.pipe_file(url := f"{bucket}/a.txt", b"a" * 1000)
+    with stores.store_of(url).open(url) as file:
+        assert file.read(10) == b"a" * 10
+        s3_mock.pipe_file(url, b"b" * 1000)
+        with pytest.raises(OSError, match=r"no longer exists.*a\.txt"):
+            file.read()
+
+
+class Azure(MemoryFileSystem):
+    """Does as adlfs does: a key lacks the account, and a copy ends some time after the call."""
+
+    protocol = "azure-like"
+    store: ClassVar = {}
+    pending: ClassVar = {}
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return "/" + re.sub(r"^azure-like://|@[^/]*", "", path).strip("/")
+
+    def cp_file(self, source, target):
+        self.pipe_file(target, b"")
+        self.pending[target] = source, iter(range(2))
+
+    def info(self, path, **options):
+        if path in self.pending and next(self.pending[path][1], None) is None:
+            self.pipe_file(path, self.cat_file(self.pending.pop(path)[0]))
+        return super().info(path, **options)
+
+
+def test_a_store_that_shortens_urls_and_copies_late(prose, local_results, monkeypatch):
+    monkeypatch.setattr(stores, "_COPY_POLL_SECONDS", 0)
+    fsspec.register_implementation(Azure.protocol, Azure, clobber=True)
+    root = "azure-like://cont@acct.dfs.core.windows.net/data"
+    put_corpus(prose, f"{root}/corpus")
+    assert list(stores.store_of(root).find(f"{root}/cor*/*.txt")) == [f"{root}/corpus/a.txt"]
+    assert results(root, threads=1) == local_results  # whole, and with no staged copy beside it
+    assert not Azure.pending
+
+
+class Hub(MemoryFileSystem):
+    """Does as huggingface_hub does: every read goes through a file that reads ahead by default."""
+
+    protocol = "hub-like"
+    text = b"some text\n" * 100_000
+    fetched: ClassVar = []
+    cat_file = fsspec.AbstractFileSystem.cat_file
+
+    class File(AbstractBufferedFile):
+        def _fetch_range(self, start, end):
+            Hub.fetched.append(len(Hub.text[start:end]))
+            return Hub.text[start:end]
+
+    def info(self, path, **_):
+        return {"name": path, "type": "file", "size": len(self.text)}
+
+    def _open(self, path, **options):
+        return self.File(self, path, **options)
+
+
+def test_a_corpus_is_downloaded_once(small, monkeypatch):
+    monkeypatch.setattr(stores, "_READ_SIZE", 1 << 14)
+    fsspec.register_implementation(Hub.protocol, Hub, clobber=True)
+    assert encode_files(small, "hub-like://a.txt", "t.bin").tokens == len(small.encode(Hub.text))
+    assert len(Hub.text) <= sum(Hub.fetched) < 1.2 * len(Hub.text)
+
+
+@pytest.fixture
+def website():
+    """Serve `files` on loopback, with no version of a file. "/broken" fails after its headers."""
+    pytest.importorskip("aiohttp")
+    files = {}
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self, status=200):
+            data = files.get(self.path.partition("?")[0])
+            self.send_response(403 if data is None else status)
+            self.send_header("Content-Length", str(len(data or b"")))
+            self.end_headers()
+            return data or b""
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD(500 if self.path.startswith("/broken") else 200))
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"http://me:SECRET@127.0.0.1:{server.server_port}", files
+        server.shutdown()
+
+
+def test_a_signed_url_is_read_by_its_suffix_and_never_reused_without_a_version(website, small):
+    site, files = website
+    for text in ("one", "two"):
+        files["/t.csv"] = f"text\n{text}\n".encode()
+        assert encode_files(small, f"{site}/t.csv?X-Amz-Signature=SECRET", "out").reused == 0
+        assert [small.decode(ids) for ids in read_documents("out", small)] == [text]
+
+
+@pytest.mark.parametrize("name", ["missing.txt", "broken.txt", "bad.jsonl"])
+def test_no_message_shows_a_password_or_a_signature(website, small, name, capsys):
+    site, files = website
+    files |= {"/broken.txt": b"text", "/bad.jsonl": b'{"text": "a"}\n{'}
+    url = f"{site}/{name}?X-Amz-Signature=SECRET"
+    for call in (partial(encode_files, small, url, "t.bin"), partial(bpecore.load, url)):
+        with pytest.raises((OSError, ValueError), match=name) as raised:
+            call()
+        assert "SECRET" not in "".join(traceback.format_exception(raised.value))
+    small.save("my.model")
+    assert main(["encode", "my.model", url]) == main(["decode", "my.model", url]) == 1
+    assert "SECRET" not in capsys.readouterr().err
+
+
+def test_a_model_loads_from_a_store_and_is_updated_there_as_on_a_disk(bucket, small):
+    small.save(f"{bucket}/m.model")
+    assert bpecore.load(f"{bucket}/m.model").to_bytes() == small.to_bytes()
+    Path("local").mkdir()
+    for folder in ("local", f"{bucket}/folder"):
+        stores.store_of(folder).write(f"{folder}/chat_template.jinja", b"stale")
+        small.with_config(chat_template="fresh").export(folder, "huggingface")
+        assert main(["edit", folder, folder, "--add-token=word"]) == 0
+        assert bpecore.load(folder).config["chat_template"] == "fresh"
+    assert content(f"{bucket}/folder") == content("local")
 
 
 def test_a_url_needs_the_extra(small, monkeypatch):

@@ -45,8 +45,8 @@ def test_a_shard_ends_with_the_text_that_fills_it(small, texts, size, block_size
         expected[-1].append(small.encode(text, eos=True))
         filled += len(text.encode())
     done = encode_files(small, texts=iter(texts), output="out", shard_size=size, eos=True)
-    assert [list(map(list, read_documents(path, 300))) for path in done.paths] == expected
-    assert len(list(read_documents("out", 300))) == len(texts)
+    assert [list(map(list, read_documents(path, small))) for path in done.paths] == expected
+    assert len(list(read_documents("out", small))) == len(texts)
 
 
 @pytest.mark.parametrize("output", ["t.bin", "out"])
@@ -61,7 +61,7 @@ def test_an_iterable_that_fails_or_is_empty_leaves_the_old_output(small, output)
         encode_files(small, texts=failing(), output=output)
     with pytest.raises(CorpusError, match="empty"):
         encode_files(small, texts=[], output=output)
-    assert [small.decode(ids) for ids in read_documents(output, 300)] == ["old"]
+    assert [small.decode(ids) for ids in read_documents(output, small)] == ["old"]
     assert sorted(Path().rglob("*")) == before
 
 

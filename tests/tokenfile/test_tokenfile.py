@@ -14,7 +14,7 @@ from containers import as_jsonl, as_text, every_container
 import bpecore
 from bpecore import CorpusError, encode_files
 from bpecore.corpus import read_options
-from bpecore.tokenfile import sink
+from bpecore.tokenfile import writer
 from bpecore.tokenfile.reader import read_documents
 
 
@@ -60,7 +60,7 @@ def test_a_file_holds_each_documents_ids(tok, lines, source, name, dtype, option
     done = encode_files(tok, source, output, dtype=dtype, document="line", **options)
     expected = [tok.encode(line, **options) for line in lines]
     assert stored(output, done.dtype) == expected
-    assert [list(ids) for ids in read_documents(str(output), tok.vocab_size)] == expected
+    assert [list(ids) for ids in read_documents(str(output), tok)] == expected
     assert done.dtype == ("uint32" if dtype else "uint16")
     assert (done.documents, done.tokens) == (len(lines), sum(map(len, expected)))
 
@@ -91,7 +91,7 @@ def test_cutting_documents_changes_no_id(tok, lines, source, monkeypatch, docume
     done = encode_files(tok, [source, source], folder, shard_size=3000, **options)
     assert len(done.paths) > 12 and done.documents == len(expected)
     assert b"".join(Path(path).read_bytes() for path in done.paths) == file.read_bytes()
-    assert [list(ids) for ids in read_documents(str(folder), tok.vocab_size)] == expected
+    assert [list(ids) for ids in read_documents(str(folder), tok)] == expected
 
 
 @pytest.mark.parametrize("name", zoo.NAMES)
@@ -99,8 +99,22 @@ def test_every_kind_of_model_is_cut_exactly(name, lines, source, monkeypatch):
     monkeypatch.setattr(read_options, "BLOCK_SIZE", 300)
     tok = zoo.get(name)
     encode_files(tok, source, folder := source.with_name("out"), shard_size=5000, document="file")
-    (ids,) = read_documents(str(folder), tok.vocab_size)
+    (ids,) = read_documents(str(folder), tok)
     assert list(ids) == tok.encode(as_text(lines))
+
+
+@pytest.mark.parametrize("output", ["t.bin", "t.npy", "shards"])
+def test_a_plain_file_is_one_document(tok, lines, source, output):
+    done = encode_files(tok, source, output := str(source.with_name(output)))
+    assert done.documents == 1
+    assert [list(ids) for ids in read_documents(output, tok)] == [tok.encode(as_text(lines))]
+
+
+def test_gemma_keeps_the_line_feeds_of_code(family_folder, tmp_path):
+    (source := tmp_path / "x.py").write_bytes(b"def f(x):\n    return x\n")
+    encode_files(bpecore.load(family_folder("gemma3")), source, tmp_path / "x.bin")
+    expected = [2063, 517, 236769, 236781, 1473, 107, 140, 2060, 1123, 107]
+    assert stored(tmp_path / "x.bin", "uint32") == [expected]
 
 
 def test_wide_ids_get_a_wide_type_and_refuse_a_narrow_one(tok, source):
@@ -188,23 +202,19 @@ def test_a_disk_that_fills_at_the_last_moment_replaces_neither_file(
     assert content(source.parent) == before
 
 
-@pytest.mark.parametrize("block_size", [64, 1 << 19])
-def test_an_error_that_only_an_early_fsync_sees_is_not_lost(tok, source, monkeypatch, block_size):
-    monkeypatch.setattr(read_options, "BLOCK_SIZE", block_size)
+def test_an_error_on_the_writers_thread_is_not_lost(tok, source, monkeypatch):
     encode_files(tok, source, output := source.with_name("t.bin"))
     before, caller = content(source.parent), threading.current_thread()
-    for name in ("_START_EVERY", "_SYNC_EVERY"):
-        monkeypatch.setattr(sink, name, 1)
-    encode_files(tok, source, output)
-    assert content(source.parent) == before
+    append = writer._Appender.append
 
-    def fsync(_):
+    def fail_off_the_callers_thread(self, data):
         if threading.current_thread() is not caller:
             raise OSError(5, "Input/output error")
+        return append(self, data)
 
-    monkeypatch.setattr(os, "fsync", fsync)
+    monkeypatch.setattr(writer._Appender, "append", fail_off_the_callers_thread)
     with pytest.raises(OSError, match=r"Input/output.*t\.bin"):
-        encode_files(tok, source, output, eos=True)
+        encode_files(tok, source, output, eos=True, threads=2)
     assert content(source.parent) == before
 
 
