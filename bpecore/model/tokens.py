@@ -34,7 +34,7 @@ def text_of(model: Model, i: int) -> str:
 
 
 def special_tokens(model: Model) -> dict[str, int]:
-    ids = {i for i, flags in model.added.items() if flags & Added.SPECIAL}
+    ids = {i for i, flags in model.added.items() if Added.SPECIAL in flags}
     ids.update(ids_of_kind(model.kinds, Kind.CONTROL))
     return {model.tokens[i].decode(errors="replace"): i for i in sorted(ids)}
 

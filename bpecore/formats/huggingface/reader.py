@@ -270,7 +270,7 @@ def _clear_idle_normalized(added: _Added, plan: Preparation) -> None:
     Hugging Face seeks the `early` tokens in the raw text, and then the `late` ones, which have the
     flag, in the normalized text between them. One pass is faster.
     """
-    late = {name for name, flags in added.values() if flags & Added.NORMALIZED}
+    late = {name for name, flags in added.values() if Added.NORMALIZED in flags}
     early = {name for name, _ in added.values()} - late
     spaced = [name for name in late if " " in name or SPACE in name]
     # A `Model` escapes spaces before it matches such tokens, unless Metaspace adds the prefix.
@@ -291,7 +291,8 @@ def _clear_idle_normalized(added: _Added, plan: Preparation) -> None:
         if any(firsts & set(name[1:]) or early & {name[:n] for n in sizes} for name in late):
             return  # an early token may start inside a late one, and would win
     for i, (name, flags) in added.items():
-        added[i] = name, flags & ~Added.NORMALIZED
+        if name in late:
+            added[i] = name, flags & ~Added.NORMALIZED
 
 
 def _used_in_merging(
@@ -385,7 +386,9 @@ def _unknown(bpe: dict[str, Any]) -> int | None:
 
 
 def _added_kind(merging: bool, flags: Added) -> Kind:
-    return Kind.NORMAL if merging else Kind.CONTROL if flags & Added.SPECIAL else Kind.USER_DEFINED
+    if merging:
+        return Kind.NORMAL
+    return Kind.CONTROL if Added.SPECIAL in flags else Kind.USER_DEFINED
 
 
 def _codepoint_tokens(
@@ -401,7 +404,7 @@ def _codepoint_tokens(
     for i, (name, flags) in added.items():
         kinds[i] = _added_kind(i in merging, flags)
         if (
-            flags & Added.NORMALIZED
+            Added.NORMALIZED in flags
             and kinds[i] == Kind.USER_DEFINED
             and plan.prefix == Prefix.EVERY
         ):
