@@ -91,10 +91,11 @@ def find(source: str) -> MainFile:
     address = re.fullmatch(_HUB_ADDRESS, source.removeprefix(_HUB))
     if address is None:
         raise ValueError(f"{source!r} names no repository: write {_HUB}OWNER/NAME")
-    path = (address["path"] or "").strip("/")
-    candidates = list(model_files.USUAL_NAMES)
-    if path:
-        candidates = [path, *(f"{path}/{name}" for name in candidates)]
+    path = address["path"] or ""
+    if "." in path.rpartition("/")[2]:
+        candidates = [path]
+    else:
+        candidates = [f"{path.rstrip('/')}/{name}".lstrip("/") for name in model_files.USUAL_NAMES]
     return _HubFile(hub.Repository(address["repo"], address["revision"], None), candidates)
 
 

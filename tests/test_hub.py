@@ -136,6 +136,9 @@ def test_a_download_that_fails_is_an_error(hub, name):
         bpecore.from_hub("a/b")
 
 
+@pytest.mark.skipif(
+    not hasattr(huggingface_hub, "get_cached_repo_tree"), reason="this version keeps no listing"
+)
 def test_a_whole_download_serves_offline(hub, tmp_path):
     hub.push(PAIR)
     huggingface_hub.snapshot_download("a/b")
@@ -186,6 +189,8 @@ def test_an_address_may_name_a_revision_and_a_file_or_folder(hub, tmp_path):
         bpecore.load("hf://")
     with pytest.raises(OSError, match=r"of a/c: 404 .* Check the name"):
         bpecore.load("hf://a/c")
+    hub.go_offline()
+    assert bpecore.load("hf://a/b/text/") == from_folder(tmp_path, PAIR)
 
 
 @pytest.mark.parametrize(
