@@ -197,6 +197,7 @@ def test_an_address_may_name_a_revision_and_a_file_or_folder(hub, tmp_path):
     "command",
     [
         "show hf://a/b abab",
+        "count hf://a/b a.txt",
         "encode hf://a/b a.txt -o a.bin",
         "convert hf://a/b m.model",
         "edit hf://a/b m.model --add-token hello",

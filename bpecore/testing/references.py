@@ -17,7 +17,7 @@ from ..errors import ModelError
 from ..formats.tiktoken import pattern_of
 from ..loader import find, load
 from ..model import Prefix, Strip
-from ..storage.model_files import MAX_FILE_SIZE
+from ..storage import model_files
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import model_of
 
@@ -59,13 +59,12 @@ def find_reference(tokenizer: Tokenizer, source: str) -> tuple[Reference | None,
 
 def _tokenizer_json(source: str) -> bytes | None:
     """Return the main file of `source`, if that is a tokenizer.json."""
-    path = Path(find(source).path)
-    if not path.is_file() or path.stat().st_size > MAX_FILE_SIZE:  # a pipe, or a model's weights
-        return None
-    data = path.read_bytes()
+    if source.startswith("tiktoken://") or not model_files.is_file(path := find(source).path):
+        return None  # a pipe has been read already
     try:
+        data = model_files.read(path)
         content = json.loads(data)
-    except ValueError:
+    except ValueError:  # another format, which may be too large to read whole
         return None
     has_model = isinstance(content, dict) and isinstance(content.get("model"), dict)
     return data if has_model else None

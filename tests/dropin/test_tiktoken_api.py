@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 import bpecore
 from bpecore import testing
 from bpecore import tiktoken as dropin
+from bpecore.cli import main
 from bpecore.formats import openai
 
 SITE = "https://openaipublic.blob.core.windows.net/"
@@ -350,3 +351,22 @@ def test_a_name_gives_what_its_file_does_and_takes_the_same_options(cache, model
         bpecore.load("tiktoken://p50k_base", sha256=DIGEST)
     with pytest.raises(ValueError, match=r"names none of OpenAI's models.*cl100k_base"):
         bpecore.load("tiktoken://gpt-9000")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "count MODEL a.txt",
+        "encode MODEL a.txt -o a.bin",
+        "convert MODEL m.model",
+        "edit MODEL m.model --add-token <x>",
+        "compare MODEL --on a.txt",
+        "train a.txt --base MODEL --vocab-size 50282 -o m.model",
+        "verify MODEL a.txt",
+    ],
+)
+def test_commands_take_such_a_name(cache, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.txt").write_text("zqxjzqxj\n" * 9)
+    for _ in ("first", "over its own output"):
+        assert main(command.replace("MODEL", "tiktoken://p50k_base").split()) == 0
