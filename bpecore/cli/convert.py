@@ -38,13 +38,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--compact", action="store_true", help="write the .model that is smallest to download"
     )
+    parser.add_argument(
+        "--inexact",
+        action="store_true",
+        help="write an export even if its library gives other ids, and warn of each difference",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     format = target_format(args)
     for path, kind in outputs(args.target, format).items():
         check_output(path, kind)
-    write(load_model(args), args.target, format, compact=args.compact)
+    write(load_model(args), args.target, format, compact=args.compact, exact=not args.inexact)
     return 0
 
 
@@ -57,6 +62,8 @@ def target_format(args: argparse.Namespace) -> str:
         )
     if args.compact and format != "model":
         raise ValueError(f"--compact is a form of .model, and not of {format}: leave it out")
+    if args.inexact and format == "model":
+        raise ValueError("--inexact is for exports, and a .model is always exact: leave it out")
     return format
 
 
@@ -70,7 +77,7 @@ def outputs(target: str, format: str) -> dict[str, str]:
     return kinds
 
 
-def write(tok: Tokenizer, target: str, format: str, *, compact: bool) -> None:
+def write(tok: Tokenizer, target: str, format: str, *, compact: bool, exact: bool) -> None:
     if format == "model":
         tok.save(target, compact=compact)
         if uses_regex_package(tok):
@@ -79,7 +86,7 @@ def write(tok: Tokenizer, target: str, format: str, *, compact: bool) -> None:
                 "regexes: avoid back-references, and looking ahead or behind by over one character"
             )
     else:
-        tok.export(target, format)
+        tok.export(target, format, exact=exact)
     report = f"wrote {redacted(target)}: {counted(tok.vocab_size, 'id')}, as {format}"
     if format == "tiktoken":
         patterns = model_of(tok).patterns

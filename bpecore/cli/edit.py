@@ -94,7 +94,7 @@ def run(args: argparse.Namespace) -> int:
         tok = tok.with_config(**keys)
     if args.id_map is not None:  # first, since nothing can tell it once MODEL is replaced
         write_atomically(args.id_map, json.dumps(shrunk.ids_from(old)).encode())
-    convert.write(tok, args.target, format, compact=args.compact)
+    convert.write(tok, args.target, format, compact=args.compact, exact=not args.inexact)
     return 0
 
 

@@ -34,6 +34,18 @@ def test_every_edit_equals_its_call(tmp_path):
     assert {int(i): new for i, new in ids.items()} == shrunk.ids_from(old)
 
 
+@pytest.mark.parametrize("command", ["convert", "edit --add-token <tool>"])
+def test_an_export_with_other_ids_needs_the_flag(tmp_path, capsys, command):
+    options = [*command.split(), "--pattern", "kimi", "model"]
+    assert main([*options, "out.gguf"]) == 1
+    assert "--inexact" in capsys.readouterr().err
+    assert not (tmp_path / "out.gguf").exists()
+    assert main([*options, "out.gguf", "--inexact"]) == 0
+    assert "warning: llama.cpp gives other ids" in capsys.readouterr().err
+    assert bpecore.load("out.gguf").eos_id == 801
+    assert main([*options, "out.model", "--inexact"]) == 1
+
+
 def test_a_folder_is_edited_in_place():
     assert main(["edit", "model", "model", "--add-token", "<tool>"]) == 0
     tok = bpecore.load("model")
