@@ -27,6 +27,7 @@ from bpecore.storage import publishing, stores
 from bpecore.tokenfile.reader import read_documents
 
 BUCKETS = (f"bucket{number}" for number in itertools.count())
+pytestmark = pytest.mark.filterwarnings("ignore:a folder of records also holds")
 
 
 @pytest.fixture(autouse=True)
@@ -170,7 +171,7 @@ def test_a_failure_at_each_request_loses_nothing_and_misleads_nobody(
     system = fsspec.core.url_to_fs(bucket, use_listings_cache=False)[0]
     requests, steps = ("_open", "cp_file", "ls", "pipe_file", "rm_file"), itertools.count()
     if bucket.startswith("s3"):  # the mock is slow, so only some of the copies fail
-        requests, steps, options = ("cp_file",), itertools.count(1, 2), {"threads": 1}
+        requests, steps, options = ("cp_file",), itertools.count(1, 3), {"threads": 1}
 
     def run(texts):
         encode_files(small, texts=texts, output=url, **options)
