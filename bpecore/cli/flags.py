@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import logging
 import os
 import re
 import sys
@@ -229,6 +230,8 @@ def connect(args: argparse.Namespace) -> Iterator[Executor | None]:
         distributed.comm.resolve_address(args.scheduler)
     except (ValueError, OSError) as error:
         raise ValueError(f"--scheduler {args.scheduler}: {error}") from None
+    for name in ("distributed", "distributed.client"):  # they log tracebacks of what they raise
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     with distributed.Client(args.scheduler, set_as_default=False, timeout=10) as client:
         if not client.nthreads():
             print("bpecore: waiting for a worker to join the cluster", file=sys.stderr)

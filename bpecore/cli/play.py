@@ -9,8 +9,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from ..analysis.play import Playground
-from ..analysis.server import Server
+from ..analysis.play import Playground, Server
 from .flags import add_models_argument, load_models
 
 _LAST_PORT = 65535

@@ -170,7 +170,7 @@ def open_corpus(
     named = []
     for name in names_in(() if files is None else files):
         found = [part for part in find(name) if not (leave_out and leave_out(part.path))]
-        named.append(file_types.without_descriptions(found, reading))
+        named.append(file_types.as_text_or_dataset(found, reading))
     file_types.check_files(named, reading)
     source = Corpus(list(chain(*named)), reading, named=named)
 

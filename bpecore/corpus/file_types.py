@@ -240,6 +240,33 @@ def _first_object(head: bytes) -> _Object:
 
 _MOST_LOOKS = 100  # for a warning, which is not worth a pass over a million files
 _MOST_NAMES_SHOWN = 5
+_DESCRIBES_A_DATASET = re.compile(
+    r"(?i)(readme|licen[cs]e|copying|notice|citation)(\.(md|rst|txt|cff))?|dataset_infos\.json"
+)
+
+
+def as_text_or_dataset(parts: list[Part], reading: Reading) -> list[Part]:
+    """Tell what the files of one folder or glob are, by where most of their bytes lie.
+
+    In a folder of text or source code, each is marked `among_text`. A dataset loses its README
+    and its licence, which do not count in the weighing either.
+    """
+    if len(parts) < 2 or reading.binary or reading.input_format == "text":
+        return parts
+    descriptions = {p for p in parts if _DESCRIBES_A_DATASET.fullmatch(os.path.basename(p.name))}
+    content = [part for part in parts if part not in descriptions]
+    in_records = sum(part.size or 0 for part in content if _is_named_as_records(part))
+    in_text = sum(part.size or 0 for part in content) - in_records
+    if in_text > in_records or not in_records:
+        return [part._replace(among_text=True) for part in parts]
+    if descriptions:
+        names = records.listed(sorted(part.name for part in descriptions), _MOST_NAMES_SHOWN)
+        warn(f"left out {names}: a file that describes a dataset is read only if named on its own")
+    return content
+
+
+def _is_named_as_records(part: Part) -> bool:
+    return promised(part.name)[0] not in (None, "text")
 
 
 def check_files(named: Sequence[list[Part]], reading: Reading) -> None:
@@ -263,12 +290,12 @@ def check_files(named: Sequence[list[Part]], reading: Reading) -> None:
     for parts in named[:_MOST_LOOKS]:
         if len(parts) == 1 and reading.field is None:
             continue
-        odd = [p for p in parts if p.size and not (p.among_text or p.is_named_as_records)]
+        odd = [p for p in parts if p.size and not (p.among_text or _is_named_as_records(p))]
         plain = [part.name for part in odd[:_MOST_LOOKS] if format_of(part) == "text"]
         if plain and len(parts) == 1:
             warn(f"{plain[0]} has no field {reading.field!r}, and is read as plain text")
         elif plain:
-            data = next(part.name for part in parts if part.is_named_as_records)
+            data = next(part.name for part in parts if _is_named_as_records(part))
             warn(
                 "a folder of records also holds plain files, which are read as text: "
                 f"{records.listed(plain, _MOST_NAMES_SHOWN)}. To leave them out, name the data "
@@ -280,18 +307,6 @@ def _suffixes(name: str) -> str:
     """Return the suffix of the format, with that of any compression."""
     is_compressed = promised(name)[1] is not None
     return "." + ".".join(name.split(".")[-2 if is_compressed else -1 :])
-
-
-def without_descriptions(parts: list[Part], reading: Reading) -> list[Part]:
-    """Leave a dataset's README and licence out of its folder, unless all is read as text."""
-    left_out = [part.name for part in parts if part.is_description and not part.among_text]
-    if len(left_out) in (0, len(parts)) or reading.binary or reading.input_format == "text":
-        return parts
-    warn(
-        f"left out {records.listed(left_out, _MOST_NAMES_SHOWN)}: a file that describes a "
-        "dataset is read only if it is named on its own"
-    )
-    return [part for part in parts if not part.is_description]
 
 
 def check_options(reading: Reading, formats: Callable[[], Iterable[str]], subject: str) -> None:

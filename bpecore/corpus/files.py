@@ -46,9 +46,6 @@ _SUFFIXES = {
 # What Spark, Dask and pyarrow leave beside a table's files, and `datasets` beside Arrow files.
 _BESIDE_TABLES = re.compile(r"_metadata|_common_metadata|_SUCCESS|_(started|committed)_\d+")
 _BESIDE_ARROW = ("dataset_dict.json", "dataset_info.json", "state.json")
-_DESCRIPTION = re.compile(
-    r"(?i)(readme|licen[cs]e|copying|notice|citation)(\.(md|rst|txt|cff))?|dataset_infos\.json"
-)
 _PIPE_WAIT = 0.005  # seconds
 
 
@@ -69,15 +66,6 @@ class Part(NamedTuple):
     @property
     def start(self) -> int:
         return self.span[0] if self.span else 0
-
-    @property
-    def is_description(self) -> bool:
-        """Whether it has the name of a file that describes a dataset, such as README.md."""
-        return bool(_DESCRIPTION.fullmatch(os.path.basename(self.name)))
-
-    @property
-    def is_named_as_records(self) -> bool:
-        return promised(self.name)[0] not in (None, "text") and not self.is_description
 
 
 def promised(name: str) -> tuple[str | None, str | None]:
@@ -129,20 +117,7 @@ def _expand(name: str) -> list[Part]:
     if not parts:
         problem = "No files in the folder" if matches == [name] else "No file matches"
         raise FileNotFoundError(errno.ENOENT, problem, redacted(name))
-    if name not in parts and _is_mostly_text(parts.values()):
-        return [part._replace(among_text=True) for part in parts.values()]
     return list(parts.values())
-
-
-def _is_mostly_text(parts: Iterable[Part]) -> bool:
-    """Tell a folder of text or source code, where JSON and CSV are incidental, from a dataset."""
-    records = text = 0
-    for part in parts:
-        if part.is_named_as_records:
-            records += part.size or 0
-        elif not part.is_description:
-            text += part.size or 0
-    return text > records or not records
 
 
 def _matches(name: str) -> list[str]:

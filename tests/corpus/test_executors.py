@@ -4,6 +4,8 @@ import gzip
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor, ThreadPoolExecutor
@@ -118,6 +120,29 @@ def test_the_scheduler_option(corpus, cluster, tmp_path, monkeypatch):
         monkeypatch.setattr(Corpus, "_work", None)
     for suffix in (".model", ".bin", ".bin.offsets"):
         assert Path(f"one{suffix}").read_bytes() == Path(f"many{suffix}").read_bytes()
+
+
+def test_a_cluster_that_shuts_down_during_a_run_gives_one_line(corpus, tmp_path):
+    command = [sys.executable, "-m", "bpecore", "train", corpus / "a.txt", "--vocab-size=900"]
+    with distributed.LocalCluster(
+        n_workers=0,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    ) as idle:
+        command += ["-o", tmp_path / "m.model", "--scheduler", idle.scheduler_address]
+        run = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        while not idle.scheduler.tasks and run.poll() is None:
+            time.sleep(0.05)
+    waiting, error = run.communicate(timeout=60)[1].splitlines()
+    assert "waiting for a worker" in waiting and "cluster or pool stopped" in error
+    assert run.returncode == 1 and os.listdir(tmp_path) == []
+
+
+def test_a_pool_that_was_shut_down_is_named(corpus):
+    (pool := ThreadPoolExecutor()).shutdown()
+    with pytest.raises(OSError, match=r"no more tasks can be started: .*shutdown"):
+        bpecore.train(corpus / "a.txt", vocab_size=900, executor=pool)
 
 
 def test_workers_report_bad_records(pool, tmp_path):

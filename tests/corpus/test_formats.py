@@ -311,6 +311,16 @@ def test_a_datasets_readme_and_licence_are_no_documents(save, tmp_path):
     assert read([readme, tmp_path / "data"]) == ["A dataset, described at length", "a"]
 
 
+def test_a_datasets_own_shards_do_not_make_it_a_folder_of_text(save, tmp_path):
+    tok = bpecore.train(texts=["abab"], vocab_size=257, mode="byte")
+    save("README.md", "A dataset")
+    save("train.jsonl", as_jsonl(["some text " * 99]))
+    for reused in (0, 1):
+        with pytest.warns(UserWarning, match="left out"):
+            done = bpecore.encode_files(tok, tmp_path, tmp_path / "shards")
+        assert (done.documents, done.reused) == (1, reused)
+
+
 def test_plain_files_among_a_dataset_get_one_warning(save, tmp_path):
     save("notes.txt", "b")
     save("data/train.jsonl.gz", gzip.compress(as_jsonl(["a"]).encode()))
