@@ -3,7 +3,8 @@
 Hugging Face normalizes with the data of Unicode 9. A character's normalization never changes once
 it is assigned, so newer data gives the same tables if later characters are left out. The argument,
 Unicode 9's Scripts.txt, tells which those are. Lowercase follows Unicode 17, as Rust does.
-StripAccents takes its categories from Unicode 9, and BertNormalizer from Unicode 8.
+StripAccents takes its categories from Unicode 9, and BertNormalizer from Unicode 8. The automaton
+that finds graphemes has the data of the installed `regex` package.
 
 docs/model-format.md gives the layout, and tests/steps/test_normal_forms.py compares the result with
 Hugging Face on every code point.
@@ -18,6 +19,7 @@ from pathlib import Path
 import unicodedata2
 
 from bpecore import steps
+from bpecore.steps import automata
 from bpecore.steps.normalization import build_charsmap
 
 FOLDER = Path(steps.__file__).with_name("tables")
@@ -32,6 +34,25 @@ NEW_IN_UNICODE_9 = (
 PRIVATE_USE = "E000..F8FF F0000..FFFFD 100000..10FFFD"
 WHITESPACE = "9..A D A0 1680 2000..200A 2028..2029 202F 205F 3000"
 CHINESE = "3400..4DBF 4E00..9FFF F900..FAFF 20000..2A6DF 2A700..2B81F 2B920..2CEAF 2F800..2FA1F"
+
+
+def break_class(*names: str) -> str:
+    return "".join(rf"\p{{GCB={name}}}" for name in names)
+
+
+# An extended grapheme cluster, as Unicode Standard Annex 29 writes it.
+_CONTROLS = break_class("Control", "CR", "LF")
+_L, _V, _T, _LV, _LVT = map(break_class, ("L", "V", "T", "LV", "LVT"))
+_HANGUL = f"{_L}*(?:{_V}+|{_LV}{_V}*|{_LVT}){_T}*|{_L}+|{_T}+"
+_FLAG = break_class("RI", "RI")
+_EMOJI = rf"\p{{ExtPict}}(?:{break_class('Extend')}*\u200d\p{{ExtPict}})*"
+_JOINERS = r"[\p{InCB=Extend}\p{InCB=Linker}]*"
+_CONJUNCT = rf"\p{{InCB=Consonant}}(?:{_JOINERS}\p{{InCB=Linker}}{_JOINERS}\p{{InCB=Consonant}})+"
+GRAPHEME = (
+    rf"\r\n|[{_CONTROLS}]|{break_class('Prepend')}*"
+    rf"(?:{_HANGUL}|{_FLAG}|{_EMOJI}|{_CONJUNCT}|[^{_CONTROLS}])"
+    rf"[{break_class('Extend', 'ZWJ', 'SpacingMark')}]*"
+)
 
 
 def spelled_out(ranges: str) -> list[str]:
@@ -107,5 +128,6 @@ if __name__ == "__main__":
     known = [char for char in unicode_9 if ord(char) not in HANGUL_SYLLABLES]
     tables = {form: normal_form_table(form, known) for form in ("NFC", "NFD", "NFKC", "NFKD")}
     tables |= {name: build_charsmap(rules) for name, rules in character_maps(unicode_9).items()}
+    tables["graphemes"] = automata.compile_regex(GRAPHEME)
     for name, table in tables.items():
         (FOLDER / f"{name.lower()}.xz").write_bytes(lzma.compress(table))

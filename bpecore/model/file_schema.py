@@ -175,12 +175,23 @@ def with_checksum(data: bytes) -> bytes:
     return b"".join([version, _CHECKSUM_HEADER, _CHECKSUM.pack(checksum), rest])
 
 
-def serialize(message: Mapping[str, Any]) -> bytes:
-    """Return the file for fields that were parsed and then changed."""
+def split_at_pieces(data: bytes) -> tuple[bytes, bytes]:
+    """Part our fields from the pieces and all after them, which are slow to parse.
+
+    Only a checksum shows that we wrote the file, and so that no field of ours comes later.
+    """
+    if not data.startswith(_CHECKSUM_HEADER, _VERSION_END):
+        return data, b""
+    at = protobuf.find(data, MODEL["pieces"])
+    return data[:at], data[at:]
+
+
+def serialize(message: Mapping[str, Any], rest: bytes = b"") -> bytes:
+    """Return the file for fields that were parsed and then changed, and for any that were not."""
     fields = {**message, "version": version_of(message)}
     fields.pop("checksum", None)
     unknown: bytes = fields.pop(protobuf.UNKNOWN, b"")  # they go last, as `Model` writes them
-    return with_checksum(protobuf.serialize(fields, MODEL) + unknown)
+    return with_checksum(protobuf.serialize(fields, MODEL) + unknown + rest)
 
 
 def token_sizes(message: Mapping[str, Any]) -> list[int]:

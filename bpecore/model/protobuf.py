@@ -129,6 +129,16 @@ def _fields(data: bytes) -> Iterator[tuple[int, Any, bytes]]:
         yield tag, value, data[start:at]
 
 
+def find(data: bytes, field: Field) -> int:
+    """Return the offset at which a field first occurs, or the size of `data`."""
+    at = 0
+    for tag, _, raw in _fields(data):
+        if tag >> 3 == field.number:
+            break
+        at += len(raw)
+    return at
+
+
 def parse(data: bytes, schema: Schema) -> dict[str, Any]:
     known = {f.number << 3 | _WIRE[f.type]: (name, f) for name, f in schema.items()}
     message: dict[str, Any] = {}

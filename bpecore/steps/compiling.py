@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 from .._native import Core, MissingTablesError
 from .._util import import_on_use
-from ..errors import ModelError
 from ..model import Added, file_schema, protobuf, read_added, read_patterns, step_types
 from ..model.known_patterns import scanner_for
 from ..model.step_types import StepKind
@@ -28,25 +27,6 @@ _TABLES = os.path.join(os.path.dirname(__file__), "tables")
 _WORD_CHARACTER = r"\w"
 
 
-def _break_class(*names: str) -> str:
-    return "".join(rf"\p{{GCB={name}}}" for name in names)
-
-
-# An extended grapheme cluster, as Unicode Standard Annex 29 writes it.
-_CONTROLS = _break_class("Control", "CR", "LF")
-_L, _V, _T, _LV, _LVT = map(_break_class, ("L", "V", "T", "LV", "LVT"))
-_HANGUL = f"{_L}*(?:{_V}+|{_LV}{_V}*|{_LVT}){_T}*|{_L}+|{_T}+"
-_FLAG = _break_class("RI", "RI")
-_EMOJI = rf"\p{{ExtPict}}(?:{_break_class('Extend')}*\u200d\p{{ExtPict}})*"
-_JOINERS = r"[\p{InCB=Extend}\p{InCB=Linker}]*"
-_CONJUNCT = rf"\p{{InCB=Consonant}}(?:{_JOINERS}\p{{InCB=Linker}}{_JOINERS}\p{{InCB=Consonant}})+"
-GRAPHEME = (
-    rf"\r\n|[{_CONTROLS}]|{_break_class('Prepend')}*"
-    rf"(?:{_HANGUL}|{_FLAG}|{_EMOJI}|{_CONJUNCT}|[^{_CONTROLS}])"
-    rf"[{_break_class('Extend', 'ZWJ', 'SpacingMark')}]*"
-)
-
-
 def open_core(data: bytes) -> Core:
     """Load `.model` bytes, whether or not they have their tables. The core keeps them complete."""
     try:
@@ -57,7 +37,8 @@ def open_core(data: bytes) -> Core:
 
 def complete(data: bytes) -> Core:
     """Load `.model` bytes that lack some table. The tables that they have are kept."""
-    message = protobuf.parse(data, file_schema.MODEL)
+    ours, rest = file_schema.split_at_pieces(data)
+    message = protobuf.parse(ours, file_schema.MODEL)
     _upgrade_steps(message)
     needs_regex_package = False
     for name in ("normalizers", "splits"):
@@ -70,7 +51,7 @@ def complete(data: bytes) -> Core:
     has_single_words = any(flags & Added.SINGLE_WORD for flags in read_added(message).values())
     if has_single_words and not message.get("word_char"):
         message["word_char"] = automata.compile_regex(_WORD_CHARACTER)
-    data = file_schema.serialize(message)
+    data = file_schema.serialize(message, rest)
     return Core(data, splitting.find_matches if needs_regex_package else None)
 
 
@@ -103,13 +84,7 @@ def _with_table(step: dict[str, Any]) -> dict[str, Any]:
     if not _lacks_automaton(step):
         return step
     if step["kind"] == StepKind.PRECOMPILED:
-        automaton = automata.compile_regex(GRAPHEME)
-        if automaton is None:
-            raise ModelError(
-                "this model normalizes by graphemes, which the installed `regex` package is too "
-                "old to find: run `pip install --upgrade regex`"
-            )
-        return step | {"automaton": automaton}
+        return step | {"automaton": built_in_table("graphemes")}
     return step | automata.step_fields(step.get("pattern", ""))
 
 

@@ -102,17 +102,19 @@ def is_unigram(model: dict[str, Any]) -> bool:
     return model.get("type") in ("Unigram", None) and type(model.get("vocab")) is list
 
 
+def _is_scored_token(entry: Any) -> bool:
+    if type(entry) is not list or len(entry) != 2:
+        return False
+    name, score = entry
+    return type(name) is str and type(score) in (float, int) and abs(score) <= _LARGEST_SCORE
+
+
 def read_unigram_vocab(model: dict[str, Any]) -> UnigramVocab:
-    names, scores = [], []
-    for entry in field(model, "vocab", list):
-        match entry:
-            case [str(name), float(score) | int(score)] if abs(score) <= _LARGEST_SCORE:
-                names.append(name)
-                scores.append(float(score))
-            case _:
-                raise ModelError(
-                    f"the vocab's entry {entry!r:.80} is not a token and a finite score"
-                )
+    entries = field(model, "vocab", list)
+    for entry in entries:
+        if not _is_scored_token(entry):
+            raise ModelError(f"the vocab's entry {entry!r:.80} is not a token and a finite score")
+    names, scores = [name for name, _ in entries], [float(score) for _, score in entries]
     if model.get("unk_id") is None:
         raise ModelError(
             "a Unigram model with no unk_id is not supported, since it fails on the characters "

@@ -76,15 +76,21 @@ static bpe_text apply_rules(bpe_preparer *p, bpe_text text, unsigned flags) {
     return text;
 }
 
+/* Whether it is plain that SentencePiece's normalizer would change nothing. */
+static bool rules_keep(const bpe_model *m, bpe_slice text) {
+    if (m->rules.cells || m->trim) return false;
+    const uint8_t *end = text.data + text.size;
+    for (const uint8_t *p = text.data;
+         m->escape && (p = memchr(p, BPE_BLOCK[0], (size_t)(end - p))); p++)
+        if (bpe_is_block(p, (size_t)(end - p))) return false;
+    return bpe_valid_prefix(m->simd, text.data, text.size) == text.size;
+}
+
 /* Normalizes each word alone, and keeps the ends of those that are left. */
 static bpe_text apply_rules_to_words(bpe_preparer *p, bpe_text text) {
     bpe_rewriter *r = &p->splitting.rewriter;
     size_t *ends = BPE_ITEMS(size_t, p->splitting.ends);
-    const bpe_model *m = p->model;
-    bool only_repairs = !m->rules.cells && !m->escape && !m->trim;
-    if (only_repairs &&
-        bpe_valid_prefix(m->simd, text.bytes.data, text.bytes.size) == text.bytes.size)
-        return text;
+    if (rules_keep(p->model, text.bytes)) return text;
     size_t kept = 0, start = 0;
     bpe_rewrite_begin(r, text);
     for (size_t i = 0; i < BPE_COUNT(size_t, p->splitting.ends) && !r->error; i++) {
