@@ -36,6 +36,7 @@ else:
 __all__ = ["from_hub", "load"]
 
 _HUB, _OPENAI = "hf://", "tiktoken://"
+_HUB_NAMES = (*model_files.USUAL_NAMES, model_files.VOCAB_TXT)
 _HUB_ADDRESS = (
     r"(?P<repo>[^/@]+(?:/[^/@]+)?)(?:@(?P<revision>refs/pr/\d+|[^/]+))?(?:/(?P<path>.*))?"
 )
@@ -95,7 +96,7 @@ def find(source: str) -> MainFile:
     if "." in path.rpartition("/")[2]:
         candidates = [path]
     else:
-        candidates = [f"{path.rstrip('/')}/{name}".lstrip("/") for name in model_files.USUAL_NAMES]
+        candidates = [f"{path.rstrip('/')}/{name}".lstrip("/") for name in _HUB_NAMES]
     return _HubFile(hub.Repository(address["repo"], address["revision"], None), candidates)
 
 
@@ -161,7 +162,7 @@ def from_hub(
     >>> from_hub("openai-community/gpt2").encode("hello world")
     [31373, 995]
     """
-    candidates = model_files.USUAL_NAMES if filename is None else (filename,)
+    candidates = _HUB_NAMES if filename is None else (filename,)
     main = _HubFile(hub.Repository(repo_id, revision, token), candidates)
     return _open_file(main, pattern, special_tokens, sha256)
 

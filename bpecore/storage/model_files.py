@@ -19,6 +19,7 @@ GGUF_MAGIC = b"GGUF"
 WORK_SUFFIX = ".bpecore-work"  # of the hidden folder in which an output is prepared
 # The files that may be a folder's tokenizer, best first.
 USUAL_NAMES = ("tokenizer.json", "tekken.json", "tokenizer.model", "vocab.json", "encoder.json")
+VOCAB_TXT = "vocab.txt"  # the last resort, since other tokenizers list their tokens in one too
 
 
 def _url(path: str) -> str | None:
@@ -62,10 +63,11 @@ def find_in(folder: str) -> str:
         name for name in names if name.endswith(endings) or ".model.v" in name
     ]
     found = found or [name for name in names if name.endswith(".gguf")]
+    found = found or [name for name in names if name == VOCAB_TXT]
     if not found:
         raise ModelError(
             f"{shown(folder)}: this folder holds no {', '.join(USUAL_NAMES)}, *.model, "
-            "*.tiktoken or *.gguf; name the tokenizer's file"
+            "*.tiktoken, *.gguf or vocab.txt; name the tokenizer's file"
         )
     if len(found) > 1:
         raise ModelError(

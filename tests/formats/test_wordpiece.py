@@ -1,11 +1,13 @@
 """WordPiece, and BPE with WordPiece's prefix, give Hugging Face's ids, offsets and text."""
 
 import json
+import shutil
 from random import Random
 
 import hf_files as hf
 import pytest
 import tokenizers
+import transformers
 import zoo
 from hypothesis import given
 from hypothesis import strategies as st
@@ -157,3 +159,105 @@ def test_a_model_that_cannot_run_is_refused(changes, message):
     content["model"] |= changes
     with pytest.raises(ModelError, match=message):
         bpecore.load(json.dumps(content).encode())
+
+
+# ---- Folders ----
+
+VOCAB = [
+    "[PAD]",
+    "[UNK]",
+    "[CLS]",
+    "[SEP]",
+    "[MASK]",
+    "cafe",
+    "café",
+    "Café",
+    "中",
+    "##文",
+    "文",
+    "s",
+]
+SAMPLE = "Café cafés 中文 [MASK] s[SEP]"
+
+
+def write_folder(folder, lines=VOCAB, model_type="bert", **config):
+    (folder / "vocab.txt").write_text("".join(f"{line}\n" for line in lines), "utf-8", newline="")
+    if model_type:
+        (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
+    if config:
+        (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    return folder
+
+
+def assert_same_as_auto_tokenizer(folder, texts):
+    ours, theirs = bpecore.load(folder), transformers.AutoTokenizer.from_pretrained(folder)
+    for text in texts:
+        ids = theirs(text)["input_ids"]
+        assert ours.encode(text, allowed_special="all", bos=True, eos=True) == ids
+        assert ours.decode(ids) == theirs.backend_tokenizer.decode(ids, skip_special_tokens=False)
+    assert (ours.pad_id, ours.unk_id) == (theirs.pad_token_id, theirs.unk_token_id)
+    assert set(ours.special_tokens.values()) >= set(theirs.all_special_ids)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {},
+        {"do_lower_case": False},
+        {"do_lower_case": False, "strip_accents": True},
+        {"strip_accents": False, "tokenize_chinese_chars": False},
+        {"tokenizer_class": "DistilBertTokenizerFast", "unk_token": "[PAD]", "sep_token": "s"},
+    ],
+)
+def test_a_vocab_txt_follows_its_configuration(tmp_path, config):
+    assert_same_as_auto_tokenizer(write_folder(tmp_path, **config), [SAMPLE])
+    assert bpecore.load(tmp_path / "vocab.txt") == bpecore.load(tmp_path)
+
+
+def test_the_configuration_wins_over_the_normalizer_of_a_tokenizer_json(tmp_path):
+    transformers.AutoTokenizer.from_pretrained(write_folder(tmp_path)).save_pretrained(tmp_path)
+    write_folder(tmp_path, do_lower_case=False)
+    assert_same_as_auto_tokenizer(tmp_path, [SAMPLE])
+    assert bpecore.load(tmp_path).encode("Café") == [VOCAB.index("Café")]
+
+
+def test_odd_lines_of_a_vocab_txt_keep_their_ids(tmp_path):
+    lines = [*VOCAB[:5], "", "cafe", "s \r", "\u2028", "\x1c", "cafe", "##s", "x\x85y", "中"]
+    assert_same_as_auto_tokenizer(write_folder(tmp_path, lines), [SAMPLE])
+
+
+def test_a_lone_vocab_txt_keeps_case_if_it_has_capitals():
+    assert bpecore.load(b"[UNK]\nthe\nThe\n").encode("The") == [2]
+    assert bpecore.load(b"[UNK]\nthe\n").encode("The") == [1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model_type": "roformer"}, "roformer"),
+        ({"tokenizer_class": "BertJapaneseTokenizer"}, "BertJapaneseTokenizer"),
+        ({"lines": VOCAB[2:]}, "unknown token"),
+        ({"do_lower_case": "no"}, "do_lower_case"),
+    ],
+)
+def test_a_vocab_txt_that_would_give_other_ids_is_refused(tmp_path, options, message):
+    with pytest.raises(ModelError, match=message):
+        bpecore.load(write_folder(tmp_path, **options))
+
+
+@pytest.mark.parametrize(
+    "repo",
+    [
+        "google-bert/bert-base-uncased",
+        "google-bert/bert-base-cased",
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "sentence-transformers/all-mpnet-base-v2",
+    ],
+)
+def test_published_models(repo, tmp_path):
+    for name in ("config.json", "tokenizer_config.json", "vocab.txt", "tokenizer.json"):
+        shutil.copy(hf.hub_file(repo, name), tmp_path)
+    texts = [*hf.AWKWARD, hf.TEXT[:5000], SAMPLE, "a <mask> b", "x" * 100, "x" * 101]
+    assert_same_as_auto_tokenizer(tmp_path, texts)
+    (tmp_path / "tokenizer.json").unlink()
+    assert_same_as_auto_tokenizer(tmp_path, texts)
