@@ -1,7 +1,7 @@
 """Learn a tokenizer from a corpus.
 
 The default is a codepoint model with LLaMA's options, learned from lines. --mode byte learns a
-GPT-style model from whole files.
+GPT-style model from whole files, and --algorithm unigram a model like T5's.
 """
 
 from __future__ import annotations
@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="MODEL", help="the .model file to write")
     add("--vocab-size", required=True, type=int, metavar="N", help="counting every token")
     add("--mode", choices=("codepoint", "byte"), help="default: codepoint, or the base's")
+    add("--algorithm", choices=("bpe", "unigram"), help="default: bpe")
     add("--special-tokens", nargs="+", action="extend", metavar="TOKEN", help="such as '<|end|>'")
     for role in ROLES:
         name = role.removesuffix("_token").upper()
@@ -107,7 +108,9 @@ def _add_codepoint_option(group: argparse._ArgumentGroup, name: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    options = flags.given(args, "mode", "special_tokens", "hard_vocab_limit", "threads")
+    options = flags.given(
+        args, "mode", "algorithm", "special_tokens", "hard_vocab_limit", "threads"
+    )
     options |= flags.given(args, *trainer.CODEPOINT_OPTIONS) | flags.reading_options(args)
     options |= flags.given(args, "balance", "max_bytes", "min_frequency", *ROLES)
     options |= flags.given(args, *BYTE_OPTIONS) | flags.pattern_option(args)
@@ -142,7 +145,8 @@ def run(args: argparse.Namespace) -> int:
     tok.save(args.output)  # first, so that `--trace | head` still leaves the model
     if args.vocab:
         vocab.write(model_of(tok), outputs[1])
-    summary = f"a {tok.mode} model of {counted(tok.vocab_size, 'token')}"
+    kind = "Unigram" if tok.algorithm == "unigram" else tok.mode
+    summary = f"a {kind} model of {counted(tok.vocab_size, 'token')}"
     if tok.vocab_size < args.vocab_size:
         summary += ", which is all that this corpus gives"
     print(printable(redacted(f"wrote {' and '.join(outputs)}: {summary}")), file=sys.stderr)

@@ -40,6 +40,10 @@ def train(*flags):
             "--mode byte --bos-token <a> --eos-token <b> --pad-token <c>",
             {"mode": "byte", "bos_token": "<a>", "eos_token": "<b>", "pad_token": "<c>"},
         ),
+        (
+            "--algorithm unigram --shrinking-factor 0.5",
+            {"algorithm": "unigram", "shrinking_factor": 0.5},
+        ),
         ("--document file --threads 3", {"document": "file"}),
     ],
 )
@@ -47,7 +51,8 @@ def test_flags_are_the_python_options(flags, options, capsys):
     assert train(*flags.split()) == 0
     expected = bpecore.train("a.txt", vocab_size=500, **options)
     assert Path("my.model").read_bytes() == expected.to_bytes()
-    assert capsys.readouterr() == ("", f"wrote my.model: a {expected.mode} model of 500 tokens\n")
+    kind = "Unigram" if "algorithm" in options else expected.mode
+    assert capsys.readouterr() == ("", f"wrote my.model: a {kind} model of 500 tokens\n")
 
 
 def test_the_defaults_in_the_help_are_the_real_ones(capsys, monkeypatch):
