@@ -165,15 +165,17 @@ class SentencePieceProcessor(BothSpellings, snake_only=_SNAKE_ONLY):
         if sample:
             nbest_size, alpha = self._sampling(nbest_size, alpha)
             spellings = [results.sampled(tokenizer, text, nbest_size, alpha) for text in texts]
-        elif is_batch:
-            threads = self._threads(num_threads, thread_pool)
-            rows = list(tokenizer.encode_batch(texts, threads=threads))
-            if kind in (int, "numpy"):
-                return results.present_ids(vocabulary, rows, form)
+        else:
+            if is_batch:
+                threads = self._threads(num_threads, thread_pool)
+                rows = list(tokenizer.encode_batch(texts, threads=threads))
+            else:
+                rows = [tokenizer.encode(texts[0])]
+            if results.ids_suffice(vocabulary, rows, form):
+                found = results.present_ids(vocabulary, rows, form)
+                return found if is_batch else found[0]
             pairs = zip(texts, rows, strict=True)
             spellings = [results.encoded(tokenizer, text, ids) for text, ids in pairs]
-        else:
-            spellings = [results.encoded(tokenizer, texts[0])]
         found = results.present(vocabulary, spellings, form)
         return found if is_batch else found[0]
 

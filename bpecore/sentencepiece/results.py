@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from .._util import import_module
@@ -38,16 +38,14 @@ class Spelling(NamedTuple):
 # ---- Spelling a text ----
 
 
-def encoded(
-    tokenizer: Tokenizer, text: bytes, ids: list[int] | None = None, **dropout: Any
-) -> Spelling:
-    """Return what the core's encoder gives. `ids` are its ids, if a batch has found them."""
+def encoded(tokenizer: Tokenizer, text: bytes, ids: list[int], **dropout: Any) -> Spelling:
+    """Describe the `ids` that the core's encoder gave for `text`."""
 
     def places(normalized: bool) -> _Places:
         spans = internal.encoding_of(tokenizer, **dropout).spans(text, normalized=normalized)
         return [(begin, end) for _, begin, end in spans]
 
-    return Spelling(text, tokenizer.encode(text, **dropout) if ids is None else ids, places)
+    return Spelling(text, ids, places)
 
 
 def _from_path(
@@ -65,7 +63,7 @@ def _from_path(
 
 def n_best(tokenizer: Tokenizer, text: bytes, size: int) -> list[Spelling]:
     if size <= 1:  # sentencepiece then calls its encoder, and gives no true score
-        return [encoded(tokenizer, text)._replace(score=0.0)]
+        return [encoded(tokenizer, text, tokenizer.encode(text))._replace(score=0.0)]
     paths = internal.best_paths(tokenizer, text, size)
     return [_from_path(tokenizer, text, ids, ends, score) for ids, ends, score in paths]
 
@@ -73,7 +71,8 @@ def n_best(tokenizer: Tokenizer, text: bytes, size: int) -> list[Spelling]:
 def sampled(tokenizer: Tokenizer, text: bytes, nbest_size: int, alpha: float) -> Spelling:
     """Draw a spelling. Each text gets its own seed, or equal texts would be split alike."""
     if tokenizer.algorithm == "bpe":
-        return encoded(tokenizer, text, dropout=min(alpha, 1.0), seed=next_seed())
+        dropout: dict[str, Any] = {"dropout": min(alpha, 1.0), "seed": next_seed()}
+        return encoded(tokenizer, text, tokenizer.encode(text, **dropout), **dropout)
     if nbest_size < 0:
         ids, ends, _ = internal.random_path(tokenizer, text, alpha, next_seed())
     else:
@@ -110,23 +109,34 @@ def present(vocabulary: Vocabulary, spellings: list[Spelling], form: Form) -> li
             )
             for one in spellings
         ]
-    if form.type is not str and form.type is not bytes:
-        return present_ids(vocabulary, [one.ids for one in spellings], form)
-    if form.emit_unk_piece and vocabulary.unk_id < 0:
-        raise ValueError("emit_unk_piece needs an unknown piece, and this model has none")
+    rows = [one.ids for one in spellings]
+    if ids_suffice(vocabulary, rows, form):
+        return present_ids(vocabulary, rows, form)
     table: Sequence[Any] = vocabulary.pieces if form.type is str else vocabulary.model.tokens
-    rows: list[list[Any]] = []
+    spelled: list[list[Any]] = []
     for one in spellings:
-        if form.emit_unk_piece or vocabulary.unk_id not in one.ids:
-            rows.append([table[i] for i in one.ids])
-        else:
+        if vocabulary.unk_id in one.ids:
             pieces = _pieces(vocabulary, one)
-            rows.append([piece.decode() for piece in pieces] if form.type is str else pieces)
-    return _framed(vocabulary, rows, form, table)
+            spelled.append([piece.decode() for piece in pieces] if form.type is str else pieces)
+        else:
+            spelled.append([table[i] for i in one.ids])
+    return _framed(vocabulary, spelled, form, table)
+
+
+def ids_suffice(vocabulary: Vocabulary, rows: list[list[int]], form: Form) -> bool:
+    """Tell whether `form` shows nothing of the text: no offsets, and no unknown piece's text."""
+    if form.type is str or form.type is bytes:
+        return form.emit_unk_piece or vocabulary.unk_id not in chain.from_iterable(rows)
+    return form.type not in SPAN_TYPES
 
 
 def present_ids(vocabulary: Vocabulary, rows: list[list[int]], form: Form) -> list[Any]:
-    rows = _framed(vocabulary, rows, form, range(vocabulary.tokenizer.vocab_size))
+    if form.type is str or form.type is bytes:
+        if form.emit_unk_piece and vocabulary.unk_id < 0:
+            raise ValueError("emit_unk_piece needs an unknown piece, and this model has none")
+        table: Sequence[Any] = vocabulary.pieces if form.type is str else vocabulary.model.tokens
+        return _framed(vocabulary, [[table[i] for i in ids] for ids in rows], form, table)
+    rows = _framed(vocabulary, rows, form)
     if form.type == "numpy":
         numpy = import_module("numpy")
         return [numpy.array(ids, numpy.int32) for ids in rows]
@@ -134,20 +144,20 @@ def present_ids(vocabulary: Vocabulary, rows: list[list[int]], form: Form) -> li
 
 
 def _framed(
-    vocabulary: Vocabulary, rows: list[list[Any]], form: Form, table: Sequence[Any]
+    vocabulary: Vocabulary, rows: list[list[Any]], form: Form, table: Sequence[Any] = ()
 ) -> list[list[Any]]:
-    """Reverse the rows and add BOS and EOS, as `form` asks. `table` turns an id into an item."""
+    """Reverse the rows and add BOS and EOS, as `form` asks. Rows of pieces come with a `table`."""
+    if not (form.reverse or form.add_bos or form.add_eos):
+        return rows
+    first = [_marker("BOS", vocabulary.tokenizer.bos_id, table)] if form.add_bos else []
+    last = [_marker("EOS", vocabulary.tokenizer.eos_id, table)] if form.add_eos else []
+    return [first + (row[::-1] if form.reverse else row) + last for row in rows]
 
-    def marker(role: str, id: int | None) -> list[Any]:
-        if id is None:
-            raise ValueError(f"this model has no {role} piece to add")
-        return [table[id]]
 
-    first = marker("BOS", vocabulary.tokenizer.bos_id) if form.add_bos else []
-    last = marker("EOS", vocabulary.tokenizer.eos_id) if form.add_eos else []
-    if form.reverse or first or last:
-        return [first + (row[::-1] if form.reverse else row) + last for row in rows]
-    return rows
+def _marker(role: str, id: int | None, table: Sequence[Any]) -> Any:
+    if id is None:
+        raise ValueError(f"this model has no {role} piece to add")
+    return table[id] if table else id
 
 
 def _pieces(vocabulary: Vocabulary, spelling: Spelling) -> list[bytes]:
