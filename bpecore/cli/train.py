@@ -16,7 +16,7 @@ from collections import Counter
 from .. import load, trainer
 from .._util.text import counted, printable, table
 from .._util.warning import warn
-from ..formats import vocab
+from ..formats.writing import write_vocab_listing
 from ..model import file_schema
 from ..model.step_types import NORMAL_FORMS
 from ..storage.overwriting import check_output
@@ -144,7 +144,7 @@ def run(args: argparse.Namespace) -> int:
         )
     tok.save(args.output)  # first, so that `--trace | head` still leaves the model
     if args.vocab:
-        vocab.write(model_of(tok), outputs[1])
+        write_vocab_listing(model_of(tok), outputs[1])
     kind = "Unigram" if tok.algorithm == "unigram" else tok.mode
     summary = f"a {kind} model of {counted(tok.vocab_size, 'token')}"
     if tok.vocab_size < args.vocab_size:

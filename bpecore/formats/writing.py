@@ -8,6 +8,7 @@ then refuses the export or warns, as the caller chose.
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -19,6 +20,7 @@ from ..model.alphabet import SPACE, spell
 from ..model.step_types import Pattern
 from ..model.tokens import ids_of_kind
 from ..steps.pattern_names import leaves_no_gaps
+from ..storage.atomic import write_atomically
 from .reading import decode
 from .side_files import DEFAULT_TEMPLATE
 
@@ -52,6 +54,16 @@ def token_names(model: Model) -> list[str]:
 def is_from_tokenizer_json(model: Model) -> bool:
     """Tell a model that follows Hugging Face's rules from one with ranks or SentencePiece's."""
     return model.merges is not None or model.double_scores or model.algorithm == "wordpiece"
+
+
+def write_vocab_listing(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write SentencePiece's `.vocab` file: each piece with its score. It is never read back."""
+    if model.mode != "codepoint":
+        raise ModelError("a .vocab file lists a codepoint model's pieces; this is a byte model")
+    lines = model.tokens
+    if model.option("vocabulary_output_piece_score"):
+        lines = [b"%s\t%g" % entry for entry in zip(model.tokens, model.scores, strict=True)]
+    write_atomically(path, b"".join(line + b"\n" for line in lines))
 
 
 # ---- Chats ----

@@ -14,7 +14,7 @@ from typing import Any
 from .._native.block import Block
 from .._util.text import counted
 from .._util.warning import warn
-from ..formats import vocab
+from ..formats.writing import write_vocab_listing
 from ..model import Model
 from ..storage.atomic import write_atomically
 from ..trainer.codepoint import BARRIER, CodepointRecipe
@@ -109,7 +109,7 @@ def _run(
 def _save(model: Model, prefix: str) -> None:
     with runtime_errors():
         write_atomically(f"{prefix}.model", model.to_bytes())
-        vocab.write(model, f"{prefix}.vocab")
+        write_vocab_listing(model, f"{prefix}.vocab")
 
 
 def _pretokenized(
