@@ -93,22 +93,14 @@ static PyObject *advance(stream *s, stream_form form, const uint32_t *ids, size_
 }
 
 /* A token that finds the decoder idle, and leaves it so, gives the same str every time. */
-static PyObject *push_when_idle(stream *s, glue_table *chunks, uint32_t id) {
-    if (!glue_open_table(chunks)) return NULL;
-    if (chunks->by_id[id]) return Py_NewRef(chunks->by_id[id]);
-    PyObject *chunk = advance(s, AS_TEXT, &id, 1, false);
-    bool may_be_skipped = bpe_token_kind(s->engine->model, id) == BPE_SPECIAL;
-    if (!may_be_skipped && bpe_decoder_is_idle(s->decoder)) chunks->by_id[id] = Py_XNewRef(chunk);
-    return chunk;
-}
-
-static PyObject *push_id(stream *s, stream_form form, uint32_t id) {
+static PyObject *push_id(stream *s, stream_form form, uint32_t id, glue_table *chunks) {
     bool is_plain = form == AS_TEXT && s->form == AS_TEXT && !PyTuple_GET_SIZE(s->stops);
     if (!is_plain || !bpe_decoder_is_idle(s->decoder)) return advance(s, form, &id, 1, false);
-    glue_worker *worker = glue_borrow_worker(s->engine);
-    if (!worker) return NULL;
-    PyObject *chunk = push_when_idle(s, &worker->chunks, id);
-    glue_return_worker(s->engine, worker);
+    if (!glue_open_table(chunks)) return NULL;
+    if (chunks->by_id[id]) return Py_NewRef(chunks->by_id[id]);
+    PyObject *chunk = advance(s, form, &id, 1, false);
+    bool may_be_skipped = bpe_token_kind(s->engine->model, id) == BPE_SPECIAL;
+    if (!may_be_skipped && bpe_decoder_is_idle(s->decoder)) chunks->by_id[id] = Py_XNewRef(chunk);
     return chunk;
 }
 
@@ -120,10 +112,14 @@ static PyObject *step(PyObject *self, stream_form form, PyObject *number) {
     if (number && !glue_read_id(number, &id)) return NULL;
     bool has_token = bpe_token_kind(s->engine->model, id) >= 0;
     if (number && !has_token && !s->skip_invalid) return glue_no_token(s->engine, number);
+    /* Waiting for a worker inside the critical section would let another thread in. */
+    glue_worker *worker = glue_borrow_worker(s->engine);
+    if (!worker) return NULL;
     PyObject *chunk;
     Py_BEGIN_CRITICAL_SECTION(self);
-    chunk = has_token ? push_id(s, form, id) : advance(s, form, NULL, 0, !number);
+    chunk = has_token ? push_id(s, form, id, &worker->chunks) : advance(s, form, NULL, 0, !number);
     Py_END_CRITICAL_SECTION();
+    glue_return_worker(s->engine, worker);
     return chunk;
 }
 

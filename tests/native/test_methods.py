@@ -5,13 +5,14 @@ import pickle
 import pydoc
 import sys
 from array import array
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import zoo
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpecore import Tokenizer
+from bpecore import Token, Tokenizer
 
 each_route = pytest.mark.parametrize("name", ["gpt2", "llama", "regex"])
 
@@ -193,3 +194,23 @@ def test_bound_methods_pickle_for_a_pool(name):
     encode, decode = pickle.loads(pickle.dumps((tok.encode, tok.decode)))
     assert encode("the end") == tok.encode("the end")
     assert decode(encode("the end")) == "the end"
+
+
+def test_a_token_is_an_ordinary_named_tuple():
+    tokens = zoo.get("gpt2").tokenize("of the" * 400)  # its offsets pass the table of ints
+    last = tokens[-1]
+    assert last == (last.id, "Ġthe", 2396, 2400) and type(last) is Token
+    assert hash(last) == hash(tuple(last)) and last._replace(id=1)._asdict()["id"] == 1
+    assert pickle.loads(pickle.dumps(tokens)) == tokens
+
+
+def test_threads_may_share_a_batch_and_even_a_stream():
+    tok = Tokenizer(zoo.get("gpt2").to_bytes())
+    ids = tok.encode("the end of it " * 500)
+    stream, batch = tok.stream_decoder(), tok.encode_batch(["the end", "of it"] * 200)
+
+    def work(_):
+        return "".join(map(stream.push, ids)), list(batch), tok.tokenize("the end " * 300)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, range(16))) == [work(0)] * 16

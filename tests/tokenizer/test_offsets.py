@@ -1,6 +1,5 @@
 """tokenize: each token's place in the caller's text."""
 
-import pickle
 import re
 
 import pytest
@@ -8,8 +7,6 @@ import reference
 import zoo
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-import bpecore
 
 few = settings(max_examples=settings().max_examples // 3)
 
@@ -70,11 +67,3 @@ def test_characters_are_counted_as_the_str_has_them(name, text):
     indexes.append(len(text))
     expected = [(i, name, indexes[a], indexes[b]) for i, name, a, b in tok.tokenize(raw)]
     assert tok.tokenize(text) == expected
-
-
-def test_a_token_is_an_ordinary_named_tuple():
-    tokens = zoo.get("gpt2").tokenize("of the" * 400)  # its offsets pass the table of ints
-    last = tokens[-1]
-    assert last == (last.id, "Ġthe", 2396, 2400) and type(last) is bpecore.Token
-    assert hash(last) == hash(tuple(last)) and last._replace(id=1)._asdict()["id"] == 1
-    assert pickle.loads(pickle.dumps(tokens)) == tokens
