@@ -1,4 +1,4 @@
-"""Encoding many texts at once, to flat arrays."""
+"""Encoding many texts at once, to flat arrays or to counts."""
 
 from __future__ import annotations
 
@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from .. import _native
 from .._native import Numbers, Rows, readers
-from .._native.block import Block, pad, spread
-from .._util import public
+from .._native.block import Block, TokenUses, pad, spread
+from .._util import import_on_use, public
 from .._util.arguments import integer, refuse_table, whole_number
 from .._util.extras import require
 from .._util.threads import ordered_map, thread_count
 
 if TYPE_CHECKING:
+    from .. import corpus
     from .encoding import Encoding, Output
+else:
+    import_on_use(globals(), "..corpus")
 
 _TASK = 1 << 18  # characters: enough to hide the cost of a hand-over, and little to wait for
 _LONG_TASK = 1 << 20  # where there are plenty: neighbours share words, so they should share a cache
@@ -212,3 +215,23 @@ def _encode_on_threads(
             part_ids.clear()
             part_ends.clear()
             spare.append((part_ids, part_ends))
+
+
+def count_uses(
+    encoding: Encoding,
+    vocab_size: int,
+    files: corpus.Files,
+    *,
+    threads: int | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> list[int]:
+    """Count how often a corpus uses each token, which `shrink(on=...)` goes by."""
+    uses, reading = TokenUses(vocab_size), corpus.Reading.for_analysis(options)
+    with corpus.open_corpus(files, reading, threads=threads, progress=progress) as source:
+        for ids, _ in source.map(encoding.block, encoding.boundary):
+            uses.add(ids)
+        counts = uses.counts()
+        if not any(counts):
+            raise source.skipped.empty_corpus()
+    return counts

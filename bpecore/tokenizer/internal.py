@@ -117,7 +117,4 @@ def uses_regex_package(tok: Tokenizer) -> bool:
 
 def kept_with(tok: Tokenizer, make: Callable[[Tokenizer], T]) -> T:
     """Return `make(tok)`, which is computed once and lasts as long as the tokenizer."""
-    if make not in tok._cache:
-        tok._cache[make] = make(tok)
-    kept: T = tok._cache[make]
-    return kept
+    return tok._kept(make, tok)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..model import Algorithm, Model, configuration, editing, shrinking, tokens
     from ..steps import compiling
     from ..storage import atomic
-    from . import batches, budget, chat, decoding, encoding, healing, usage, vocabulary
+    from . import batches, budget, chat, decoding, encoding, healing, vocabulary
     from .encoding import Encoding
     from .vocabulary import Vocabulary
 
@@ -33,7 +33,7 @@ else:
         globals(), "..formats", "..storage.atomic", "..model.editing", "..steps.compiling"
     )
     import_on_use(globals(), ".batches", ".budget", ".decoding", ".encoding", ".healing")
-    import_on_use(globals(), ".chat", ".usage", ".vocabulary")
+    import_on_use(globals(), ".chat", ".vocabulary")
 
 
 class Tokenizer(_native.TokenizerBase):
@@ -231,7 +231,7 @@ class Tokenizer(_native.TokenizerBase):
         return "byte" if self._core.byte_level else "codepoint"
 
     @property
-    def algorithm(self) -> Algorithm:
+    def algorithm(self) -> typing.Literal["bpe", "unigram", "wordpiece"]:
         """How a word becomes tokens: "bpe", "unigram" or "wordpiece"."""
         number: int = _native.lib.bpe_algorithm(self._core.model)
         names: tuple[Algorithm, ...] = ("bpe", "unigram", "wordpiece")
@@ -351,7 +351,7 @@ class Tokenizer(_native.TokenizerBase):
                 raise ValueError(f"{next(iter(options))} goes with on=, the corpus to shrink on")
             return Tokenizer(shrinking.shrink(model, vocab_size).to_bytes())
         shrinking.check_size(model, vocab_size)  # before the corpus is read
-        counts = usage.count_uses(self._encoding(), self.vocab_size, on, **options)
+        counts = batches.count_uses(self._encoding(), self.vocab_size, on, **options)
         parts = model.last_merges(self._core) if model.algorithm == "bpe" else {}
         return Tokenizer(shrinking.shrink_by_use(model, vocab_size, counts, parts).to_bytes())
 

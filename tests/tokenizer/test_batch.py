@@ -1,6 +1,7 @@
 """Batches: columns in, and Arrow arrays, matrices and texts out."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -156,6 +157,15 @@ def test_padding_never_reads_outside_the_ids(offsets):
         batch.padded(pad_id=0)
     with pytest.raises(ValueError, match="damaged"):
         list(batch)
+
+
+def test_padded_rows_are_what_torch_takes_through_numpy(tok):
+    for view in tok.encode_batch(TEXTS).padded(pad_id=0):
+        array = np.asarray(view)
+        assert (array.dtype, array.ndim, array.flags.writeable) == (np.int64, 2, True)
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text("utf-8")
+    [row] = [line for line in page.splitlines() if line.startswith("| `batch.padded")]
+    assert "memoryview" in row and "matri" not in row + bpecore.Batch.padded.__doc__
 
 
 def test_rows_are_read_as_a_list_reads_them():
