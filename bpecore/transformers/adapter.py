@@ -129,7 +129,7 @@ class _Engine:
         state += [getattr(backend.model, name, None) for name in ("dropout", "ignore_merges")]
         state += [backend.get_vocab_size(), backend.get_added_tokens_decoder()]
         if state != self._state:
-            self._state = state
+            self._state, self.snapshot = state, None  # no other thread may use the old one
             self.snapshot = _Snapshot(backend)
         # What the post-processor makes of a text of one token, without and with special tokens
         probe = type(backend)(sys.modules["tokenizers"].models.WordLevel({"a": 0}, "a"))
@@ -161,6 +161,9 @@ class _LateEncodings(UserList[Any]):
 
 
 class _Accelerated(_Base):  # type: ignore[misc]
+    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+        return cls._original_class(*arguments, **options)  # as `train_new_from_iterator` needs
+
     @property
     def _tokenizer(self) -> Any:
         """The backend. Whoever gets it may change it."""
@@ -281,10 +284,9 @@ class _Accelerated(_Base):  # type: ignore[misc]
         cleans = self.clean_up_tokenization_spaces if cleans is None else cleans
         snapshot = self._decodes_plainly and not cleans and self._current_snapshot()
         if snapshot and snapshot.decodes_alike and type(token_ids) is list:
+            core = snapshot.core
             with suppress(TypeError, ValueError):  # the two differ on bad ids and cut characters
-                text = snapshot.core.decode(
-                    token_ids, skip_special=skip_special_tokens, errors="strict"
-                )
+                text = core.decode(token_ids, skip_special=skip_special_tokens, errors="strict")
                 if "▁" not in text and "\ufffd" not in text:  # byte tokens may have spelled these
                     return text
         return super()._decode(token_ids, skip_special_tokens, **options)

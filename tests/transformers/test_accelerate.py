@@ -273,3 +273,10 @@ def test_datasets_caches_a_map_across_runs(tmp_path):
     command = [sys.executable, "-c", program]
     runs = [subprocess.check_output(command, cwd=tmp_path, text=True).split() for _ in range(2)]
     assert runs[0] == runs[1] == [runs[0][0]] * 2
+
+
+def test_a_tokenizer_that_is_made_from_it_is_an_ordinary_one(tmp_path):
+    small().save_pretrained(tmp_path)
+    ours = quickened(small())
+    trained = ours.train_new_from_iterator(["abab abab"], 300, show_progress=False)
+    assert type(trained) is type(type(ours).from_pretrained(tmp_path)) is type(small())
