@@ -38,6 +38,24 @@ def start_thread(work: Callable[[], object]) -> threading.Thread | None:
     return thread
 
 
+def startable(threads: int) -> int:
+    """Return `threads`, or fewer if the system refuses that many. A pool cannot recover later."""
+    done = threading.Event()
+    try:
+        started = list(filter(None, (start_thread(done.wait) for _ in range(threads))))
+    finally:
+        done.set()
+    for thread in started:
+        thread.join()
+    return threads if len(started) == threads else _fewer(threads, len(started))
+
+
+def _fewer(wanted: int, started: int) -> int:
+    fewer = max(started // 2, 1)  # the stacks may have taken the memory that the work itself needs
+    warn(f"the system could not start {wanted} threads: going on with {fewer}")
+    return fewer
+
+
 def _answer(reply: SimpleQueue[Any], function: Callable[..., object], *arguments: object) -> None:
     try:
         reply.put((function(*arguments), None))
@@ -79,10 +97,7 @@ def ordered_map(
         started = yield from _map_on_threads(function, items, threads)
         if started is None:
             return
-        # Those threads' stacks may have taken the memory that the work itself needs.
-        fewer = max(started // 2, 1)
-        warn(f"the system could not start {threads} threads: going on with {fewer}")
-        threads = fewer
+        threads = _fewer(threads, started)
     yield from map(function, items)
 
 

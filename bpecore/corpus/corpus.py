@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 
 from .._native.block import Block
 from .._util import progress_bars
-from .._util.threads import thread_count
+from .._util.threads import startable, thread_count
 from .._util.warning import warn
 from . import file_types, tasks
 from .blocks import Boundary, Weighted, from_counts, from_texts
@@ -109,7 +109,7 @@ class Corpus:
         parts = list(chain(*plan))
         readers = 1
         if not self.executor and len(plan) > 1 and tasks.needs_several_readers(parts, self.threads):
-            readers = min(self.threads, _MOST_READERS)
+            readers = startable(min(self.threads, _MOST_READERS))
         total = total_size(parts) or 1
 
         def task(parts: list[Part]) -> Corpus:

@@ -105,12 +105,10 @@ class Reader:
             chunks = clean(stream.chunks, part.name, stream.offset, Skipped(possible=False))
             return pack(records.parse_json(chunks, part.name, field, self._skipped), self._boundary)
         if stream.format == "csv":
-            if (
-                self._skipped.allowed
-            ):  # a row may have several lines, so the parser finds the bad ones
-                chunks = (
-                    unix_lines(lines.data) for lines in records.whole_lines(stream.chunks, part, 0)
-                )
+            # A row may have several lines, so the parser has to find those that are to be skipped.
+            if self._skipped.allowed:
+                whole = records.whole_lines(stream.chunks, part, 0)
+                chunks = (unix_lines(lines.data) for lines in whole)
             else:
                 chunks = clean(stream.chunks, part.name, stream.offset, self._skipped)
             return pack(records.parse_csv(chunks, part, field, self._skipped), self._boundary)

@@ -1,4 +1,5 @@
 import gc
+import gzip
 import itertools
 import subprocess
 import sys
@@ -81,7 +82,9 @@ def test_mapping_ahead_does_without_its_thread(allow_threads):
 
 @pytest.mark.filterwarnings("ignore:the system could not start")
 def test_every_feature_works_where_no_thread_can_start(allow_threads, prose, tmp_path):
-    (path := tmp_path / "in.txt").write_text(prose, encoding="utf-8")
+    (path := tmp_path / "in").mkdir()
+    for name in ("a.gz", "b.gz", "c.gz"):  # which would be read at once
+        (path / name).write_bytes(gzip.compress(prose.encode(), 1))
 
     def work():
         tok = bpecore.train(path, vocab_size=400, threads=4)
