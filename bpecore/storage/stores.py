@@ -154,25 +154,29 @@ class Disk:
 
     def copy(self, source: str, target: str) -> None:
         """Give `target` the content of `source` in one step. The caller is its only writer."""
+        source = os.path.realpath(source)
+        with suppress(OSError):  # a name that is free needs no temporary file
+            os.link(source, target)
+            return
+        if self.exists(target) and os.path.samefile(source, target):
+            return  # which matters on Windows, where a mapped file cannot be replaced
         folder, name = os.path.split(target)
         temporary = os.path.join(folder, f".{name[-80:]}.partial")
         self.remove(temporary)  # a killed run may have left it
         try:
             try:
-                os.link(os.path.realpath(source), temporary)
+                os.link(source, temporary)
             except OSError:  # the file system has no hard links, or the names are on two
                 with open(source, "rb") as original, self.create(temporary) as copy:
                     shutil.copyfileobj(original, copy)
                 with suppress(OSError):
                     shutil.copystat(source, temporary)
             os.replace(temporary, target)
-        except PermissionError:
-            # Windows cannot replace a mapped file, which is no matter if it is right already.
-            if not (os.path.isfile(target) and filecmp.cmp(source, target, shallow=False)):
-                raise
-        finally:
+        except OSError as error:
             with suppress(OSError):
                 os.unlink(temporary)
+            if not (os.path.isfile(target) and filecmp.cmp(source, target, shallow=False)):
+                raise OSError(error.errno, error.strerror, target) from None
 
     def make_folder(self, path: str) -> None:
         """Make a folder and those above it, if the store has folders."""

@@ -14,6 +14,7 @@ import bpecore
 from bpecore import encode_files
 from bpecore.cli import main
 from bpecore.storage import publishing
+from bpecore.storage.stores import Disk
 
 OPERATIONS = [
     *("chmod", "fsync", "link", "listdir", "mkdir", "rename", "replace", "rmdir", "unlink"),
@@ -181,13 +182,13 @@ def test_an_edit_in_place_can_be_run_again_after_a_kill(small, tmp_path, monkeyp
     small.export(tmp_path, "huggingface")
     edit = ["edit", str(tmp_path), str(tmp_path), "--add-special-token=<|tool|>"]
 
-    def die_before_the_main_file(source, target, replace=os.replace):
+    def die_before_the_main_file(disk, source, target, copy=Disk.copy):
         if Path(target) == tmp_path / "tokenizer.json":
             raise KeyboardInterrupt
-        replace(source, target)
+        copy(disk, source, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(os, "replace", die_before_the_main_file)
+        patch.setattr(Disk, "copy", die_before_the_main_file)
         assert main(edit) == 130
     with pytest.raises(bpecore.ModelError, match=r"export of tokenizer\.json has not ended"):
         bpecore.load(tmp_path)

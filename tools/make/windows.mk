@@ -9,7 +9,8 @@ WINDOWS_PACKAGES = cffi filelock regex tqdm isal colorama pytest hypothesis nump
 # The Python tests of what differs by platform: the glue, files, locks, processes and terminals.
 WINDOWS_TESTS ?= $(addprefix tests/,windows test_release.py native/test_lists.py \
 	native/test_from_utf8.py native/test_methods.py cli/test_encode.py cli/test_decode.py \
-	tokenfile/test_folder.py tokenfile/test_texts.py tokenfile/test_stopping.py) \
+	tokenfile/test_folder.py tokenfile/test_texts.py tokenfile/test_stopping.py \
+	storage/test_overwriting.py) \
 	-k 'not (each_operation and not file-links)'
 
 MINGW = x86_64-w64-mingw32
