@@ -7,7 +7,7 @@
  *
  * A word's *guard* is that limit on the sum, with a factor of two to spare. It is cached in the
  * free bits of the word's first symbol. The output adds up the scores as sentencepiece would, and a
- * word that comes when the sum is past its limit is searched again: about one word in 500. */
+ * word that comes when the sum is past its limit is searched again, which few words are. */
 #include "unigram.h"
 
 /* A guard of g stands for a limit of (g - 1) * GUARD_STEP. */
