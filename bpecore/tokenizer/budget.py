@@ -23,6 +23,7 @@ else:
     import_on_use(globals(), "regex")  # only cutting a text into chunks needs it
 
 _MARGIN = 16  # tokens past the budget, so that the window's own end does not move the cut
+_USUAL_GRAPHEME = 16  # few have more characters
 
 # (?r) makes a pattern search backwards, so it finds the last match.
 _PARAGRAPH_END = r"(?r)\n[^\S\n]*\n"
@@ -223,6 +224,16 @@ def _clean_cuts(source: _Text, start: int, end: int, cuts: Iterable[int]) -> Ite
             yield cut
 
 
+def _last_offsets(text: str, start: int, end: int) -> Iterator[int]:
+    """Yield offsets back from `end`: first the nearest, then those where a grapheme starts."""
+    near = max(end - _USUAL_GRAPHEME, start)
+    yield from range(end, near, -1)
+    starts = [
+        start + found.start() for found in _compiled(_GRAPHEME).finditer(text[start : near + 1])
+    ]
+    yield from reversed(starts[1:])
+
+
 def _best_end(source: _Text, start: int, done: int) -> int:
     """Return where a part ends, or `done` if there is no room for more."""
     limit = next(source.proposed_ends(start), start)
@@ -236,7 +247,7 @@ def _best_end(source: _Text, start: int, done: int) -> int:
         limit = cut - 1
 
     end = source.furthest_end(start)
-    for cut in _clean_cuts(source, start, end, range(end, done, -1)):
+    for cut in _clean_cuts(source, start, end, _last_offsets(source.text, done, end)):
         if cut == end or source.fits(start, cut):
             return cut
     if start < done:

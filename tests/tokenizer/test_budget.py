@@ -222,6 +222,11 @@ def test_flags_thai_and_indentation_stay_whole(published):
     assert tok.chunk("def g():\n    return 2\n", 4)[0] == "def g():\n"
 
 
+def test_a_long_grapheme_that_fits_gets_a_part_of_its_own():
+    tok, long = zoo.get("gpt2"), "e" + "\u0316" * 100
+    assert tok.chunk("中" * 50 + long, tok.count(long)) == ["中" * 50, long]
+
+
 def grapheme_ends(text):
     return {found.end() for found in regex.finditer(r"\X", text)}
 
