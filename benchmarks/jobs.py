@@ -115,6 +115,8 @@ def decode(library: str, model: str, path: str, corpus: str, ids: str) -> Measur
 
 def app_call(library: str, name: str, path: str, corpus: str, ids: str) -> Measurement:
     one, texts = open_app_call(library, name, path), documents(corpus)
+    if name in ("offsets", "batch"):
+        one("lazy imports" if name == "offsets" else ["lazy imports"])
     if name == "offsets":  # libraries count in different units, so only the tokens are counted
         counts, cost = timed(lambda: [len(one(text)) for text in texts], megabytes(texts))
         return cost | digest(counts)

@@ -10,18 +10,19 @@ from operator import sub
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from .. import _native
-from .._native import Numbers, Rows, readers
+from .._native import Numbers, Rows
 from .._native.block import Block, TokenUses, pad, spread
 from .._util import import_on_use, public
 from .._util.arguments import integer, refuse_table, whole_number
 from .._util.extras import require
-from .._util.threads import ordered_map, thread_count
 
 if TYPE_CHECKING:
     from .. import corpus
+    from .._native import readers
+    from .._util import threads
     from .encoding import Encoding, Output
-else:
-    import_on_use(globals(), "..corpus")
+else:  # a first small batch needs none of these
+    import_on_use(globals(), "..corpus", ".._native.readers", ".._util.threads")
 
 _TASK = 1 << 18  # characters: enough to hide the cost of a hand-over, and little to wait for
 _LONG_TASK = 1 << 20  # where there are plenty: neighbours share words, so they should share a cache
@@ -125,32 +126,32 @@ class Batch(Rows, Sequence[list[int]]):
         return f"<bpecore.Batch: {len(self):,} texts, {len(self.ids):,} ids>"
 
 
-def encode_batch(encoding: Encoding, given: Iterable[str | bytes], threads: int | None) -> Output:
+def encode_batch(encoding: Encoding, given: Iterable[str | bytes], wanted: int | None) -> Output:
     """Return the arrays of a `Batch`. A short list of texts does not come here: see the glue."""
     if isinstance(given, str | bytes):
         raise TypeError("encode_batch takes a list of texts: for one, write [text] or use encode")
     refuse_table("texts", given)
     if isinstance(given, set | frozenset):
         raise TypeError("texts must have an order, and a set has none: pass sorted(texts)")
-    threads = thread_count(threads)
+    workers = threads.thread_count(wanted)
     tasks: Iterator[_Task]
     if readers.is_arrow(given):
         tasks, output = _column_tasks(encoding, given), (Numbers(4, 0), Numbers(8, 0))
     else:
         texts = list(given)
         starts = _starts(texts)
-        tasks = _list_tasks(encoding, texts, starts, threads)
+        tasks = _list_tasks(encoding, texts, starts, workers)
         # A character may be several ids, and an output that has to grow may be copied.
         room = min(starts[-1] + min(2 * starts[-1], 1 << 24) + 64, _MOST_ROOM)
         output = encoding.room_for_ids(room), Numbers(8, len(texts) + 1)
     ids, offsets = output
     offsets.extend(bytes(8), 0)  # where the first text starts
     first_tasks = list(islice(tasks, 2))
-    if threads == 1 or len(first_tasks) < 2:
+    if workers == 1 or len(first_tasks) < 2:
         for task in chain(first_tasks, tasks):
             encoding.add(task, output if _ends_a_text(task) else (ids, Numbers(8, 0)))
     else:
-        _encode_on_threads(encoding, chain(first_tasks, tasks), threads, output)
+        _encode_on_threads(encoding, chain(first_tasks, tasks), workers, output)
     ids.trim()
     return output
 
@@ -173,11 +174,11 @@ def _column_tasks(encoding: Encoding, column: Any) -> Iterator[Block]:
 
 
 def _list_tasks(
-    encoding: Encoding, texts: list[str | bytes], starts: list[int], threads: int
+    encoding: Encoding, texts: list[str | bytes], starts: list[int], workers: int
 ) -> Iterator[_Task]:
     first = 0
     while first < len(texts):
-        size = min(max((starts[-1] - starts[first]) // (4 * threads), _TASK), _LONG_TASK)
+        size = min(max((starts[-1] - starts[first]) // (4 * workers), _TASK), _LONG_TASK)
         if len(texts[first]) > 2 * size:
             yield from spread(memoryview(_native.to_utf8(texts[first])), _TASK, encoding.boundary)
             first += 1
@@ -194,7 +195,7 @@ def _ends_a_text(task: _Task) -> bool:
 
 
 def _encode_on_threads(
-    encoding: Encoding, tasks: Iterable[_Task], threads: int, output: Output
+    encoding: Encoding, tasks: Iterable[_Task], workers: int, output: Output
 ) -> None:
     ids, offsets = output
     spare: list[Output] = []  # reused, since fresh pages cost as much as encoding
@@ -207,7 +208,7 @@ def _encode_on_threads(
         encoding.add(task, part)
         return part, _ends_a_text(task)
 
-    with closing(ordered_map(encode, tasks, threads)) as results:
+    with closing(threads.ordered_map(encode, tasks, workers)) as results:
         for (part_ids, part_ends), ends_a_text in results:
             if ends_a_text:
                 offsets.extend(part_ends, len(ids))
