@@ -192,7 +192,7 @@ def test_an_unused_training_option_is_refused():
 
 
 def test_weights_are_refused_in_a_comparison(tok):
-    with pytest.raises(TypeError, match="mapping"):
+    with pytest.raises(TypeError, match="weights are not supported"):
         analysis.compare({"a": tok}, {CORPUS: 2})
 
 

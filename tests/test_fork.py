@@ -72,7 +72,11 @@ def test_a_fork_during_a_features_first_use(tmp_path):
     code = """
 def excuse_late_hooks(report):
     \"""A module that is imported while a fork waits, such as logging, has only its hook for after
-    the fork called. That hook then fails to release a lock which nobody has taken.\"""
+    the fork called. That hook then fails to release a lock which nobody has taken, or, in
+    filelock, to find what its first half would have noted.\"""
+    in_filelock = str(getattr(report.object, "__module__", "")).startswith("filelock")
+    if in_filelock and report.exc_type is KeyError:
+        return
     if not re.search("release un-?(acquired|locked) lock", str(report.exc_value)):
         sys.__unraisablehook__(report)
 
