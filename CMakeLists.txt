@@ -1,4 +1,4 @@
-# The C library, as the target bpecore::bpecore. docs/c-library.md shows how to use it.
+# The C library, as the target bpecore::bpecore. docs/guides/c-library.md shows how to use it.
 cmake_minimum_required(VERSION 3.16...3.31)
 
 if(CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_CURRENT_BINARY_DIR)

@@ -53,7 +53,7 @@ enum {
     BPE_ERROR_MODEL = -2,        /* not a .model file, or a damaged or truncated one */
     BPE_ERROR_VERSION = -3,      /* the model's format is newer than this library */
     BPE_ERROR_UNSUPPORTED = -4,  /* a valid model, but not one that this library runs */
-    BPE_ERROR_NEEDS_PYTHON = -5, /* a step has no table: see docs/c-library.md */
+    BPE_ERROR_NEEDS_PYTHON = -5, /* a step has no table: see docs/guides/c-library.md */
     BPE_ERROR_LIMIT = -6,        /* past one of the limits below */
     BPE_ERROR_ID = -7,           /* no token has this id */
     BPE_ERROR_ARGUMENT = -8,     /* an invalid option, or BOS or EOS from a model without one */

@@ -233,7 +233,7 @@ def test_the_portable_build(folder, shell):
 
 @pytest.fixture
 def manual(folder, shell, small_object):
-    page = (ROOT / "docs" / "c-library.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/c-library.md").read_text("utf-8")
     [function] = re.findall(r"(?s)```c\n(.*?)```", page)
     loader = (folder / "encode.c").read_text("utf-8").partition("int main")[0]
     main = "int main(int argc, char **argv) { return echo(load(argv[1]), argv[argc - 1]); }\n"

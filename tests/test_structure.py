@@ -1,4 +1,4 @@
-"""Imports point one way, in Python and in C, as docs/architecture.md lists the folders."""
+"""Imports point one way, in Python and in C, in the order of docs/internals/architecture.md."""
 
 import ast
 import graphlib
@@ -147,7 +147,7 @@ def test_no_files_depend_on_each_other(graph, root, layers):
 
 @LANGUAGES
 def test_the_architecture_page_maps_every_folder(graph, root, layers):
-    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/internals/architecture.md").read_text(encoding="utf-8")
     folders = {path.parent.name for path in graph() if path.parent != root}
     assert [name for name in sorted(folders) if f"{name}/`" not in page] == []
 

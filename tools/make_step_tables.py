@@ -6,8 +6,8 @@ Unicode 9's Scripts.txt, tells which those are. Lowercase follows Unicode 17, as
 StripAccents takes its categories from Unicode 9, and BertNormalizer from Unicode 8. The automaton
 that finds graphemes has the data of the installed `regex` package.
 
-docs/model-format.md gives the layout, and tests/steps/test_normal_forms.py compares the result with
-Hugging Face on every code point.
+docs/internals/model-format.md gives the layout, and tests/steps/test_normal_forms.py compares the
+result with Hugging Face on every code point.
 """
 
 import lzma

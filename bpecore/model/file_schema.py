@@ -1,4 +1,4 @@
-"""The `.model` file, which docs/model-format.md describes: its fields, checksum and two forms.
+"""The fields, checksum and two forms of the `.model` file: see docs/internals/model-format.md.
 
 A byte model is saved with what makes it quick to load: sizes of 32 bits, and under ranks its last
 merges. Its compact form, which is for downloads, has sizes as varints and no last merges.

@@ -107,7 +107,8 @@ class Model:
     eos_id: int | None = None
     # The core reads neither of the next two. They are JSON objects that an export writes back.
     config: Mapping[str, Any] = field(default_factory=dict)  # the keys of tokenizer_config.json
-    # What a tokenizer.json says that changes no id of ours. docs/model-format.md lists the keys.
+    # What a tokenizer.json says that changes no id of ours. docs/internals/model-format.md lists
+    # the keys.
     export_settings: Mapping[str, Any] = field(default_factory=dict)
     # The specs hold only the fields that are set; `option` fills in the defaults.
     trainer_spec: Mapping[str, Any] = field(default_factory=dict)

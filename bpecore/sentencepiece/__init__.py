@@ -2,7 +2,7 @@
 
     from bpecore import sentencepiece as spm
 
-docs/sentencepiece.md lists the differences.
+docs/reference/sentencepiece.md lists the differences.
 """
 
 from typing import NoReturn

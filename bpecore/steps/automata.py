@@ -5,7 +5,8 @@
 3. A state is the instructions that a backtracking engine would try from here, in its order. Once
    one of them reaches the match, it would never try the rest, so they are dropped.
 
-A set of classes is an int, with a bit for each. docs/model-format.md gives the table's layout.
+A set of classes is an int, with a bit for each. docs/internals/model-format.md gives the table's
+layout.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
     from bpecore import tiktoken
 
-The modules have tiktoken's names too. docs/tiktoken.md lists the differences.
+The modules have tiktoken's names too. docs/reference/tiktoken.md lists the differences.
 """
 
 from .. import _util

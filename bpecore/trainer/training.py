@@ -77,8 +77,8 @@ def train(
     share of the text. `max_bytes` takes an even sample of each source. `mode` is "codepoint" (the
     default, with LLaMA's options) or "byte" (with `pattern`). `algorithm="unigram"` needs codepoint
     mode. `base` is a BPE tokenizer to add tokens to, and then sets the mode. At the end, `on_merge`
-    is called with each `Merge` in order, and `on_source` with each `Source`. docs/training.md lists
-    the other options.
+    is called with each `Merge` in order, and `on_source` with each `Source`.
+    docs/guides/training.md lists the other options.
 
     >>> train(texts=["abab"], vocab_size=258, mode="byte").merges
     [(97, 98), (256, 256)]

@@ -1,4 +1,4 @@
-"""Running a tokenizer of transformers on bpecore. docs/transformers.md is the guide."""
+"""Running a tokenizer of transformers on bpecore. docs/guides/transformers.md is the guide."""
 
 from .. import _util
 from .adapter import accelerate

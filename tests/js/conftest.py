@@ -18,11 +18,11 @@ def run(*command, cwd):
 def skip_without_tools(folder):
     for program in ("make", "clang", "node", "npm"):
         if not shutil.which(program):
-            pytest.skip(f"{program} is not on PATH: see docs/javascript.md")
+            pytest.skip(f"{program} is not on PATH: see docs/guides/javascript.md")
     (folder / "probe.c").write_text("#include <stdlib.h>\nint main(void) { return 0; }\n")
     probe = ["clang", "--target=wasm32-wasi", "probe.c"]
     if subprocess.run(probe, cwd=folder, capture_output=True).returncode:
-        pytest.skip("clang cannot build for wasm32-wasi: see docs/javascript.md")
+        pytest.skip("clang cannot build for wasm32-wasi: see docs/guides/javascript.md")
 
 
 @pytest.fixture(scope="session")

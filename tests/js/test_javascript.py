@@ -199,7 +199,7 @@ def test_behaviour(project, node):
 
 def test_the_example_in_the_docs_runs(project, node, published):
     published(FILES["o200k"]).save(project / "o200k.model", compact=True)
-    manual = (Path(__file__).parents[2] / "docs" / "javascript.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guides/javascript.md").read_text("utf-8")
     example = re.search(r"(?s)```js\n(.*?)```", manual)[1]
     (project / "example.js").write_text(example, "utf-8")
     assert node("example.js").splitlines() == re.findall(r"console.log.*// (.*)", example)
@@ -207,7 +207,7 @@ def test_the_example_in_the_docs_runs(project, node, published):
 
 @pytest.mark.parametrize("server", ["plain", "vite"])
 def test_the_gzip_recipe_works_whether_or_not_the_browser_unpacks(server, project, page, browser):
-    manual = (Path(__file__).parents[2] / "docs" / "javascript.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guides/javascript.md").read_text("utf-8")
     [recipe] = [code for code in re.findall(r"(?s)```js\n(.*?)```", manual) if "gzip" in code]
     tok = zoo.get("gpt2")
     (project / server).mkdir()

@@ -163,7 +163,7 @@ def test_padded_rows_are_what_torch_takes_through_numpy(tok):
     for view in tok.encode_batch(TEXTS).padded(pad_id=0):
         array = np.asarray(view)
         assert (array.dtype, array.ndim, array.flags.writeable) == (np.int64, 2, True)
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/python.md").read_text("utf-8")
     [row] = [line for line in page.splitlines() if line.startswith("| `batch.padded")]
     assert "memoryview" in row and "matri" not in row + bpecore.Batch.padded.__doc__
 

@@ -1,4 +1,4 @@
-"""The recipes of docs/training.md give the same ids in Python, in C and in transformers."""
+"""The recipes of docs/guides/training.md give the same ids in Python, in C and in transformers."""
 
 import os
 import re
@@ -21,7 +21,7 @@ OTHER_TEXT = "Cafe\u0301 café, 12345 or 2024!\n\n\n\n\tif x:\n    <think>中文
 def recipes(tmp_path_factory, prose):
     folder = tmp_path_factory.mktemp("recipes")
     (folder / "corpus.txt").write_text(prose[:200_000] + OTHER_TEXT * 50, "utf-8")
-    page = (ROOT / "docs" / "training.md").read_text("utf-8")
+    page = (ROOT / "docs/guides/training.md").read_text("utf-8")
     namespace = {"bpecore": bpecore}
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)

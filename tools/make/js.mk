@@ -1,4 +1,4 @@
-# The JavaScript package. docs/javascript.md says what `make js` needs.
+# The JavaScript package. docs/guides/javascript.md says what `make js` needs.
 
 JS_FOLDER = $(OUT)/js/package
 JS_FILES = js/package.json js/README.md LICENSE $(wildcard js/src/*)

@@ -1,4 +1,4 @@
-# The C library and its checks. docs/c-library.md describes the targets.
+# The C library and its checks. docs/guides/c-library.md describes the targets.
 
 OUT ?= build
 CFLAGS ?= -O3

@@ -1,4 +1,4 @@
-# manylinux wheels for this processor, in dist/. docs/platforms.md describes the targets.
+# manylinux wheels for this processor, in dist/. docs/reference/platforms.md describes the targets.
 # The glue is compiled for each version of CPython. micromamba gets those from conda-forge.
 
 WHEEL_PYTHONS ?= 3.11 3.12 3.13 3.14 3.14t 3.15

@@ -1,4 +1,5 @@
-# The tests for Windows, run on Linux. docs/platforms.md says what they need and what they show.
+# The tests for Windows, run on Linux. docs/reference/platforms.md says what they need and what they
+# show.
 # Clang compiles the branches that Microsoft's compiler takes, MinGW-w64 links, and wine runs.
 
 WINDOWS = $(abspath $(OUT))/windows

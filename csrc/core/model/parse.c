@@ -1,5 +1,5 @@
-/* Reads the protobuf framing of a .model file, allocating nothing. docs/model-format.md lists the
- * fields. As in protobuf, a field of an unknown number or wire type is skipped. */
+/* Reads the protobuf framing of a .model file, allocating nothing. docs/internals/model-format.md
+ * lists the fields. As in protobuf, a field of an unknown number or wire type is skipped. */
 #include "file.h"
 
 #include <stddef.h>

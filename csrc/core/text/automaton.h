@@ -1,8 +1,9 @@
 /* A regex as a table, and searching text with it.
  *
- * bpecore/steps/automata.py compiles the table, and docs/model-format.md gives its layout. The
- * matches are those of a backtracking engine, and the time is linear in the text. The text may hold
- * any bytes: one that starts no UTF-8 character counts as the code point 0xDC00 plus its value. */
+ * bpecore/steps/automata.py compiles the table, and docs/internals/model-format.md gives its
+ * layout. The matches are those of a backtracking engine, and the time is linear in the text. The
+ * text may hold any bytes: one that starts no UTF-8 character counts as the code point 0xDC00 plus
+ * its value. */
 #ifndef BPE_AUTOMATON_H
 #define BPE_AUTOMATON_H
 

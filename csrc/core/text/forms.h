@@ -1,6 +1,7 @@
 /* Unicode's normal forms, from a table that travels in the model.
  *
- * tools/make_step_tables.py writes the tables, and docs/model-format.md gives their layout. */
+ * tools/make_step_tables.py writes the tables, and docs/internals/model-format.md gives their
+ * layout. */
 #ifndef BPE_FORMS_H
 #define BPE_FORMS_H
 
