@@ -1,7 +1,7 @@
-"""A small, exact and fast BPE tokenizer: byte-level and SentencePiece-style.
+"""A small, exact and fast tokenizer: BPE, Unigram and WordPiece.
 
-The public API is what `__all__` lists here and in `bpecore.sentencepiece`, `bpecore.testing` and
-`bpecore.analysis`. Every other module is internal.
+The public API is what `__all__` lists here and in `bpecore.analysis`, `bpecore.sentencepiece`,
+`bpecore.testing`, `bpecore.tiktoken` and `bpecore.transformers`. Every other module is internal.
 """
 
 from . import _util
