@@ -20,6 +20,7 @@ from ..model.configuration import with_plain_class
 from ..model.tokens import add_special_tokens
 from ..steps.pattern_names import resolve, resolve_as_tiktoken
 from ..storage.model_files import GGUF_MAGIC
+from .huggingface.steps import looks_up_byte_tokens
 from .reading import Request, field, plain_text
 from .side_files import SideFiles, with_roles
 
@@ -163,6 +164,12 @@ def complete(model: Model, request: Request, *, is_native: bool) -> Model:
         model = side_files.configure(model)
     elif request.name == "tokenizer.json":
         model = SideFiles(request).for_chat(model)
+    if not is_native and looks_up_byte_tokens(model):
+        raise ModelError(
+            "ignore_merges with byte_fallback is not supported with this pre-tokenizer, since "
+            "Hugging Face would take the word <0x41> for the byte token, and decode it as A: set "
+            '"ignore_merges" to false'
+        )
     return model if tuple(model.patterns) == own_patterns else with_plain_class(model)
 
 

@@ -80,7 +80,7 @@ class Table(NamedTuple):
         SEPARATES, two spaces have IGNORES, and two letters have neither.
         """
         classes = range(len(self.starts))
-        line_feed = self.runs[bisect_right(self.runs, (ord("\n") + 1,)) - 1][1]
+        line_feed = self._class_of("\n")
         # For each state, the next classes that kill it, and those before which a match may end
         killers = [_set_of(move.state == DEAD for move in row) for row in self.rows]
         enders = [_set_of(move.accepts for move in row) for row in self.rows]
@@ -113,6 +113,14 @@ class Table(NamedTuple):
             return row
 
         return bytes(flag for before in classes for flag in flags_after(before))
+
+    def separates(self, first: str, second: str) -> bool:
+        """Tell whether a match starts or ends between two characters, in every text."""
+        place = self._class_of(first) * len(self.starts) + self._class_of(second)
+        return bool(self.cuts()[place] & SEPARATES)
+
+    def _class_of(self, char: str) -> int:
+        return self.runs[bisect_right(self.runs, (ord(char) + 1,)) - 1][1]
 
     def _sure_states(self) -> set[int]:
         """Return the states that lead to a match whatever follows."""

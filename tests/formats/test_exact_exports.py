@@ -27,7 +27,7 @@ ROUNDS = settings().max_examples // 2
 RUNTIMES = Path(__file__).parents[2] / "build" / "runtimes"
 CODE = (inspect.getsource(textwrap) + inspect.getsource(json.decoder)).splitlines(keepends=True)
 PARTS = [" ", "  ", "\n", "\n\n", "\n  ", "\t", "a  1", "12345", "~/", "heart rate variability"]
-PARTS += ["<tool>", "x<0x41>", "e\u0301", "é", "даНет", "हिन्दी", "中文", "🦊", "I'LL", "the"]
+PARTS += ["<tool>", "<0x41>", "e\u0301", "é", "даНет", "हिन्दी", "中文", "🦊", "I'LL", "the"]
 NEW_TOKENS = ["<tool>", "heart rate", "rate variability", "    ", "\n\n", "self.", "def"]
 TEMPLATE = "{% for m in messages %}{{ m.role }}\n{{ m.content }}{{ eos_token }}\n{% endfor %}"
 CLASSES = ["GPT2Tokenizer", "LlamaTokenizerFast", "Qwen2Tokenizer", "GemmaTokenizer", "Unknown"]

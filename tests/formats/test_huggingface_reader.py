@@ -62,6 +62,53 @@ def test_a_token_matches_in_whitespace_that_another_has_claimed():
     hf.assert_same(*pair, "<a> b <a>   c", decoded=False)
 
 
+_ALWAYS = hf.metaspace("always", split=True)
+_PREPEND = {"normalizer": hf.CODEPOINT_FAMILIES["prepend"]["normalizer"], "pre_tokenizer": None}
+
+
+def after_metaspace(step):
+    return {"pre_tokenizer": hf.in_turn(hf.metaspace("never"), step)}
+
+
+@pytest.mark.parametrize(
+    ("changes", "text"),
+    [
+        ({"pre_tokenizer": hf.metaspace("never")}, "<0x41>"),
+        ({"pre_tokenizer": hf.metaspace("first", split=True)}, "<s><0x41>"),
+        ({"pre_tokenizer": hf.in_turn(_ALWAYS, hf.split(","))}, ",<0x41>"),
+        (_PREPEND | {"added": [("<x>", "normalized")]}, "<x><0x41>"),
+    ],
+)
+def test_a_file_that_takes_a_word_for_a_byte_token_is_refused(changes, text):
+    content = hf.build("whole-words", **changes)
+    theirs = tokenizers.Tokenizer.from_str(json.dumps(content))
+    assert theirs.encode(text).tokens[-1] == "<0x41>"
+    with pytest.raises(ModelError, match="ignore_merges with byte_fallback"):
+        hf.load(content)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        _PREPEND,
+        {"pre_tokenizer": hf.in_turn({"type": "WhitespaceSplit"}, _ALWAYS)},
+        after_metaspace({"type": "Digits", "individual_digits": True}),
+        after_metaspace({"type": "Whitespace"}),
+        after_metaspace(hf.split(hf.PATTERNS["llama3"])),
+    ],
+)
+def test_whole_words_load_if_none_can_spell_a_byte_token(changes):
+    pair = hf.both(hf.build("whole-words", **changes))
+    hf.assert_same(*pair, "<0x41><s><0x41> <0xAB>\n<0x41></s><0xAB>", decoded=False)
+
+
+def test_an_edit_that_lets_a_word_spell_a_byte_token_is_not_exported(tmp_path):
+    tok = hf.load(hf.build("whole-words")).with_config(add_prefix_space=False)
+    with pytest.raises(ModelError, match="spells a byte token"):
+        tok.export(tmp_path / "out", "huggingface")
+
+
 def test_special_tokens_stay_text_unless_allowed():
     for family in ("gpt2", "qwen", "prepend"):
         ours, theirs = hf.both(hf.build(family, [("<s>", "special"), ("<x>", "")]))

@@ -101,7 +101,7 @@ CODEPOINT_FAMILIES = {
         "model": {"byte_fallback": False},
     },
     "whole-words": {
-        "pre_tokenizer": metaspace("first", split=True),
+        "pre_tokenizer": metaspace("always", split=True),
         "model": {"ignore_merges": True},
     },
 }

@@ -18,6 +18,7 @@ from ..._util import import_on_use
 from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import (
+    Added,
     Behavior,
     Joining,
     Kind,
@@ -30,18 +31,20 @@ from ...model import (
     View,
 )
 from ...model.alphabet import SPACE
+from ...model.configuration import adds_prefix
 from ...model.known_patterns import EACH_DIGIT, PATTERNS, scanner_for
 from ...model.step_types import LOWERCASE, NORMAL_FORMS, Normalizer, Pattern, as_split, escape
 from ..reading import check_id, encode, field
 
 if TYPE_CHECKING:
-    from ...steps import translation
+    from ...steps import automata, translation
 else:
-    import_on_use(globals(), "...steps.translation")
+    import_on_use(globals(), "...steps.automata", "...steps.translation")
 
 Step = dict[str, Any]
 
 AT_EACH_SPACE = "▁[^▁]*"
+INSIDE_BYTE_TOKENS = Split("<(?=0)", Behavior.MERGED_WITH_PREVIOUS, view=View.ESCAPED)
 PREPEND_A_SPACE = {"type": "Prepend", "prepend": SPACE}
 ESCAPE_SPACES = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE}
 RESTORE_SPACES = {"type": "Replace", "pattern": {"String": SPACE}, "content": " "}
@@ -280,6 +283,38 @@ def _add_split(plan: Preparation, split: Split) -> None:
         split = Split(split.pattern, view=split.view)
     is_plain = split == as_split(split.pattern, plan.byte_level)
     plan.patterns.append(split.pattern if is_plain else split)
+
+
+# ---- Words that spell a byte token ----
+
+
+def looks_up_byte_tokens(model: Model) -> bool:
+    """Tell whether Hugging Face may take the text `<0x41>` for the byte token, as we never do.
+
+    With `ignore_merges` it looks up each word among all tokens. No word spells a byte token if a
+    split always cuts that text, or if every word starts with a mark such as `▁`.
+    """
+    if not (model.whole_words and Kind.BYTE in model.kinds):
+        return False
+    # Prepend puts no mark after a token that is matched in the normalized text.
+    has_late_tokens = any(Added.NORMALIZED in flags for flags in model.added.values())
+    is_prepended = model.prefix == Prefix.EVERY and not has_late_tokens
+    is_marked = is_prepended or model.prefix == Prefix.EVERY_IF_MISSING
+    for step in model.patterns:
+        if isinstance(step, Replace):
+            is_marked |= adds_prefix(step)
+        elif _cuts_byte_tokens(as_split(step, False) if isinstance(step, str) else step):
+            return False
+        elif step not in (AT_EACH_SPACE, Split(SPACE, Behavior.MERGED_WITH_NEXT)):
+            is_marked = False
+    return not is_marked
+
+
+def _cuts_byte_tokens(split: Split) -> bool:
+    if split.behavior not in (Behavior.ISOLATED, Behavior.REMOVED):
+        return split == INSIDE_BYTE_TOKENS
+    table = automata.table_of(split.pattern)
+    return table is not None and (table.separates("<", "0") or table.separates("0", "x"))
 
 
 # ---- After merging ----

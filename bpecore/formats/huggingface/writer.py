@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import ModelError
-from ...model import Added, Behavior, Joining, Kind, Model, Precompiled, Prefix, Replace, Strip
+from ...model import Added, Joining, Kind, Model, Precompiled, Prefix, Replace, Strip
 from ...model.alphabet import SPACE
 from ...model.known_patterns import patterns_of, scanner_for
 from ...model.step_types import LOWERCASE, Normalizer, Pattern, Split, View, as_split, escape
@@ -23,7 +23,6 @@ from .steps import Step
 
 _EXTRA_SPACES = r"\A +| (?= )"
 _TRAILING_SPACES = r"(?<!▁)▁+\Z"
-_INSIDE_BYTE_TOKENS = Split("<(?=0)", Behavior.MERGED_WITH_PREVIOUS, view=View.ESCAPED)
 
 
 def tokenizer_json(model: Model, differences: Differences) -> dict[str, Any]:
@@ -34,6 +33,11 @@ def tokenizer_json(model: Model, differences: Differences) -> dict[str, Any]:
     symbols = [i for i in ids_of_kind(model.kinds, Kind.USER_DEFINED) if i not in added]
     symbols = [i for i in symbols if " " not in names[i] and model.algorithm == "bpe"]
     whole_words = model.whole_words
+    if steps.looks_up_byte_tokens(model):
+        differences.append(
+            "where a whole word spells a byte token, such as <0x41>, Hugging Face gives that token "
+            "and this model spells the word out"
+        )
     if symbols and normalizers in ([], [steps.ESCAPE_SPACES]):
         added |= dict.fromkeys(symbols, Added.NORMALIZED)
     elif symbols:
@@ -93,7 +97,7 @@ def _splits_at_symbols(model: Model, symbols: list[str], differences: Difference
             "merging does not build. tok.with_config(add_prefix_space=False) needs no look-up"
         )
     any_symbol = "|".join(map(escape, sorted(symbols, key=len, reverse=True)))
-    return [any_symbol, _INSIDE_BYTE_TOKENS] if can_cut else [any_symbol]
+    return [any_symbol, steps.INSIDE_BYTE_TOKENS] if can_cut else [any_symbol]
 
 
 def _bpe(model: Model, names: list[str], differences: Differences) -> dict[str, Any]:
