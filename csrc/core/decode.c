@@ -117,7 +117,9 @@ static size_t strip_start(bpe_decoder *d, uint32_t id, uint8_t *text, size_t siz
     switch (m->strip) {
     case BPE_STRIP_FIRST_TOKEN:
         d->started = true;
-        return m->kinds[id] == BPE_BYTE ? size : remove_spaces(text, size);
+        /* Only U+2581s go. The spaces of a byte token or an inert piece are real ones. */
+        if (m->kinds[id] == BPE_BYTE || m->kinds[id] & BPE_INERT) return size;
+        return remove_spaces(text, size);
     case BPE_STRIP_ONE_SPACE: strip = size && text[0] == ' '; break;
     case BPE_STRIP_SPEC:
         if (m->skippable[id]) return size; /* the text starts after a special token */

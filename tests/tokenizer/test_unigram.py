@@ -204,6 +204,13 @@ def test_add_prefix_space_reaches_the_prefix_of_each_word():
     assert tok.with_config(add_prefix_space=False).encode("a a") == [2, 2]
 
 
+@pytest.mark.parametrize("is_special", [False, True])
+def test_an_added_token_keeps_its_spaces_at_the_start_of_a_text(is_special):
+    added = [added_token(3, "a b", is_special)]
+    tok, theirs = load_both(json_of([["▁", -1.0], ["a", -1.0]], added, decoder=METASPACE))
+    assert tok.decode([3, 1, 2]) == theirs.decode([3, 1, 2], skip_special_tokens=False) == "a b a"
+
+
 def test_a_special_token_in_the_vocab_stays_text_unless_allowed():
     vocab = [["<s>", 0.0], *([char, -5.0] for char in "▁<s>")]
     tok, _ = load_both(json_of(vocab, [added_token(1, "<s>", True)], normalizer={"type": "NFKC"}))
