@@ -214,15 +214,27 @@ def complaints(capsys, *arguments):
         (["verify", MODEL, "--fuzz", "1", "--field", "x"], "--field has no effect without a FILE"),
         (["compare", MODEL, "--on", CORPUS, "--pattern", "o200k"], "--pattern has no effect"),
         (["show", MODEL, "a", "--json", "--color", "always"], "--color has no effect with --json"),
+    ],
+)
+def test_an_idle_flag_gets_a_warning(arguments, warning, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, lines = complaints(capsys, *arguments)
+    assert status == 0 and len(lines) == 1 and warning in lines[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
         ([*TRAIN, "--special-tokens", "<a>", CORPUS], "files before this option"),
         ([*TRAIN, "--user-defined-symbols", "<a>,<b>"], "spaces, not commas"),
         ([*TRAIN, "--special-tokens", "<a>=300"], "give only the name"),
     ],
 )
-def test_an_idle_or_doubtful_flag_gets_a_warning(arguments, warning, capsys, tmp_path, monkeypatch):
+def test_a_token_that_is_likely_a_slip_is_refused(arguments, advice, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     status, lines = complaints(capsys, *arguments)
-    assert status == 0 and len(lines) == 1 and warning in lines[0]
+    assert status == 1 and len(lines) == 1 and advice in lines[0]
+    assert not (tmp_path / "m.model").exists()
 
 
 def test_a_special_token_with_two_ids_is_refused(capsys):

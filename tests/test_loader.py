@@ -43,7 +43,7 @@ def test_each_format_loads_however_it_was_saved(tmp_path, format):
     for resave in RESAVED.values():
         path = write(tmp_path, {name: resave(data) for name, data in FOLDERS[format].items()})
         assert bpecore.load(path, **options).to_bytes() == tok.to_bytes()
-    tok.save(tmp_path / "saved.json")  # the name plays no part
+    (tmp_path / "saved.json").write_bytes(tok.to_bytes())  # the name plays no part
     assert bpecore.load(tmp_path / "saved.json").to_bytes() == tok.to_bytes()
 
 

@@ -72,7 +72,10 @@ def _key_and_value(text: str) -> tuple[str, Any]:
 def run(args: argparse.Namespace) -> int:
     keys = dict(args.config or ())
     if args.chat_template is not None:
-        keys["chat_template"] = template_text(Path(args.chat_template).read_bytes())
+        try:
+            keys["chat_template"] = template_text(Path(args.chat_template).read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{args.chat_template}: {error}") from None
     if not (keys or flags.given(args, "shrink", "rename", "add_token", "add_special_token")):
         raise ValueError("name an edit, such as --add-token TEXT; `bpecore convert` only converts")
     if args.shrink is None and (args.on or args.id_map):

@@ -15,11 +15,10 @@ from collections import Counter
 
 from .. import load, trainer
 from .._util.text import counted, printable, table
-from .._util.warning import warn
 from ..formats.writing import write_vocab_listing
 from ..model import file_schema
 from ..model.step_types import NORMAL_FORMS
-from ..storage.overwriting import check_output
+from ..storage.overwriting import check_model_name, check_output
 from ..storage.stores import is_url, location, redacted, store_of
 from ..tokenizer.internal import model_of
 from ..trainer.train_options import BYTE_OPTIONS, ROLES
@@ -118,7 +117,8 @@ def run(args: argparse.Namespace) -> int:
         options["base"] = load(args.base, **flags.pattern_option(args))
     for name in ("special_tokens", "control_symbols", "user_defined_symbols"):
         for token in options.get(name, ()):
-            _warn_if_no_token(f"--{name.replace('_', '-')}", token)
+            _check_token(f"--{name.replace('_', '-')}", token)
+    check_model_name(args.output)
     outputs = [args.output]
     if args.vocab:
         if (options["base"].mode if "base" in options else args.mode) == "byte":
@@ -179,8 +179,8 @@ def _mix_table(sources: list[trainer.Source]) -> str:
     return table(rows, labels=1)
 
 
-def _warn_if_no_token(flag: str, token: str) -> None:
-    """Any text may be a token, but these are likely to be meant as something else."""
+def _check_token(flag: str, token: str) -> None:
+    """Refuse what is likely meant as something else. In Python, any text may be a token."""
     if os.path.isfile(token):
         advice = "name the corpus's files before this option"
     elif re.search(r"[>\]], ?[<\[]", token):
@@ -189,7 +189,7 @@ def _warn_if_no_token(flag: str, token: str) -> None:
         advice = "training chooses the ids, so give only the name"
     else:
         return
-    warn(f"{flag} takes {token!r} as the text of one token: {advice}")
+    raise ValueError(f"{flag} would take {token!r} as the text of one token: {advice}")
 
 
 def _check_folder(path: str) -> None:

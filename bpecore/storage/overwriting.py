@@ -75,6 +75,16 @@ def refuse_weights(path: str) -> None:
         )
 
 
+def check_model_name(path: str | os.PathLike[str]) -> None:
+    """Raise `ValueError` if a `.model` file of this name would be taken for another format."""
+    name = redacted(location(path))
+    if name.lower().endswith((".json", ".gguf", ".tiktoken")):
+        raise ValueError(
+            f"{name} would be a .model file under another format's name: end the name in .model. "
+            "`export` and `bpecore convert` write the other formats"
+        )
+
+
 def _refuse_inputs(output: str, identity: object, inputs: Iterable[str]) -> None:
     for path in inputs:
         if identity == (_stream_identity(sys.stdin) if path == "-" else _identity(path)):

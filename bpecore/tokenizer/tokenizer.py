@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .._util import arguments
     from ..model import Algorithm, Model, configuration, editing, shrinking, tokens
     from ..steps import compiling
-    from ..storage import atomic
+    from ..storage import atomic, overwriting
     from . import batches, budget, chat, decoding, encoding, healing, vocabulary
     from .encoding import Encoding
     from .vocabulary import Vocabulary
@@ -29,9 +29,8 @@ if TYPE_CHECKING:
 else:
     import_on_use(globals(), "copy", "types", "typing", "collections.abc", ".._util.arguments")
     import_on_use(globals(), "..model.configuration", "..model.shrinking", "..model.tokens")
-    import_on_use(
-        globals(), "..formats", "..storage.atomic", "..model.editing", "..steps.compiling"
-    )
+    import_on_use(globals(), "..formats", "..model.editing", "..steps.compiling")
+    import_on_use(globals(), "..storage.atomic", "..storage.overwriting")
     import_on_use(globals(), ".batches", ".budget", ".decoding", ".encoding", ".healing")
     import_on_use(globals(), ".chat", ".vocabulary")
 
@@ -294,6 +293,7 @@ class Tokenizer(_native.TokenizerBase):
 
         With `compact`, the file is the smallest to download, and may take longer to load.
         """
+        overwriting.check_model_name(path)
         atomic.write_atomically(path, self.to_bytes(compact=compact))
 
     def export(self, path: str | os.PathLike[str], format: str, *, exact: bool = True) -> None:

@@ -34,6 +34,12 @@ def test_every_edit_equals_its_call(tmp_path):
     assert {int(i): new for i, new in ids.items()} == shrunk.ids_from(old)
 
 
+def test_a_template_that_is_not_text_is_named(tmp_path, capsys):
+    (tmp_path / "chat.jinja").write_bytes(b"caf\xe9")
+    assert main(["edit", "model", "new.model", "--chat-template", "chat.jinja"]) == 1
+    assert "error: chat.jinja: " in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("command", ["convert", "edit --add-token <tool>"])
 def test_an_export_with_other_ids_needs_the_flag(tmp_path, capsys, command):
     options = [*command.split(), "--pattern", "kimi", "model"]

@@ -105,11 +105,21 @@ def test_a_link_does_not_hide_an_input(link, capsys):
     assert INPUT in first and KIND in second and everything() == before
 
 
+@pytest.mark.parametrize("name", ["g/tokenizer.json", "new.json", "new.GGUF", "new.tiktoken"])
+def test_a_model_is_not_saved_under_another_formats_name(name, capsys):
+    before = everything()
+    with pytest.raises(ValueError, match="another format's name"):
+        bpecore.load("m.model").save(Path(name))
+    assert run(f"train missing.txt -o {name} --vocab-size 300") == 1  # before the corpus is read
+    assert "another format's name" in capsys.readouterr().err and everything() == before
+
+
 def test_python_never_replaces_weights_either():
-    tok, before = bpecore.load("m.gguf"), everything()
+    os.rename("m.gguf", "blob")
+    tok, before = bpecore.load("blob"), everything()
     for write in (tok.save, lambda path: tok.export(path, "gguf")):
         with pytest.raises(ValueError, match="holds a model's weights"):
-            write("m.gguf")
+            write("blob")
     assert everything() == before
 
 
