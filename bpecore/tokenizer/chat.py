@@ -265,8 +265,10 @@ class Chats:
             if role.isidentifier():  # the template must recognize it, even if it is a token
                 marked["role"] = role
             given["messages"].append(marked)
+        for name, value in variables.items():  # `bos_token` and its like are meant as tokens
+            given[name] = _plain(value) if name.endswith("_token") else _plain(value, guard.mark)
 
-        parts = _render(source, self._named | _plain(variables) | given).split(_MARK)
+        parts = _render(source, self._named | given).split(_MARK)
         if len(parts) == 1:
             return self._as_tokens.ids(parts[0])
         text, marks = "".join(parts), [end - 1 for end in accumulate(map(len, parts[:-1]))]

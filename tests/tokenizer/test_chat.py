@@ -171,6 +171,12 @@ def test_there_is_no_other_way_in(template, messages, variables):
     assert "<|end|>" in tok.decode(ids) and chat._MARK not in tok.decode(ids)
 
 
+def test_a_keyword_is_text_unless_it_names_a_token():
+    tok, template = zoo.get("gpt2"), "{{ system }}{{ eos_token }}"
+    ids = tok.encode_chat([user("a")], chat_template=template, system="<|end|>", eos_token="<s>")
+    assert ids == [*tok.encode("<|end|>"), tok.token_to_id("<s>")]
+
+
 def test_tokens_that_are_built_normalized_nested_or_one_character():
     tok = zoo.get("gpt2").with_tokens(["<|user|>", "<|tool|>"])
     tok = tok.with_special_tokens(["§", "[<s>]"])
