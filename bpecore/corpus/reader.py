@@ -28,7 +28,7 @@ from .blocks import (
     unix_lines,
 )
 from .file_types import Stream
-from .files import OnRead, Part, open_part, read
+from .files import OnRead, Part, open_part, promised, read
 from .read_options import Reading, Skipped
 
 R = TypeVar("R")
@@ -37,7 +37,7 @@ _BLOCK_COST = 256  # what handling a block costs, as bytes of text
 
 
 class BinaryFileError(CorpusError):
-    """A file is not text at all."""
+    """A file is not text at all, and its suffix does not say that it should be."""
 
 
 class Reader:
@@ -114,9 +114,8 @@ class Reader:
             return pack(records.parse_csv(chunks, part, field, self._skipped), self._boundary)
         problem, *remedies = file_types.why_not_text(stream.head)
         offset = stream.offset + stream.head.index(0)
-        self._skipped.bad(
-            f"{part.name}, byte offset {offset}: {problem}", *remedies, error=BinaryFileError
-        )
+        error = CorpusError if promised(part.name)[0] else BinaryFileError
+        self._skipped.bad(f"{part.name}, byte offset {offset}: {problem}", *remedies, error=error)
         return ()
 
     def _spread(self, work: Iterable[Unparsed]) -> Iterator[Block | Unparsed]:

@@ -42,6 +42,13 @@ def test_a_row_for_each_file_and_a_total(tok, capsys):
     assert err.count("\n") == 1 and "logo.png, which is a binary file" in err
 
 
+@pytest.mark.parametrize("name", ["rows.csv", "notes.txt", "src/notes.txt"])
+def test_a_text_file_with_a_nul_is_not_left_out_of_the_total(name, capsys):
+    Path(name).write_bytes(b"id,text\n1,padded\0\n")
+    assert main(["count", "my.model", name.split("/")[0]]) == 1
+    assert "a NUL byte" in capsys.readouterr().err
+
+
 def test_standard_input_as_json(tok, capsys, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode())))
     assert main(["count", "my.model", "--json"]) == 0
