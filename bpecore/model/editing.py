@@ -139,7 +139,13 @@ def id_map(old: Model, new: Model) -> dict[int, int]:
     if old.mode != new.mode:
         raise ValueError(f"a {old.mode} model and a {new.mode} model have no tokens in common")
     new_ids = _ids(new)
-    return {i: new_ids[key] for key, i in _ids(old).items() if key in new_ids}
+    found = {i: new_ids[key] for key, i in _ids(old).items() if key in new_ids}
+    if any(i != new_id for i, new_id in found.items()):
+        return found
+    # No token has moved, so a placeholder that has another text at its id was renamed.
+    draft, matched = Draft(old), Draft(new).matched.values()
+    in_old = [i for i in matched if i < len(old.tokens) and old.tokens[i]]
+    return found | {i: i for i in in_old if draft.is_placeholder(i)}
 
 
 def _ids(model: Model) -> dict[tuple[bytes, bool], int]:

@@ -22,6 +22,16 @@ def train(vocab_size, texts=LINES, **options):
 
 
 @pytest.mark.parametrize("mode", MODES)
+def test_a_renamed_token_is_not_new(mode):
+    old = train(600, mode=mode, special_tokens=["<a>"])
+    new = old.rename({"<a>": "<b>"}).with_tokens(["<c>"])
+    assert new.ids_from(old) == {i: i for i in range(600)}
+    assert list(new.parts_from(old)) == [600]
+    smaller = old.shrink(500).with_tokens(["<c>"])  # whose id was an ordinary token's
+    assert list(smaller.parts_from(old)) == [500]
+
+
+@pytest.mark.parametrize("mode", MODES)
 def test_special_tokens_keep_every_old_id(mode):
     old = train(600, mode=mode, special_tokens=["<a>"])
     new = old.with_special_tokens(["<b>", "<a>", "<c c>", "<b>"])
