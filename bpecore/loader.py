@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from collections import abc
 
     from . import formats
-    from .formats import gguf, openai, tiktoken
+    from .formats import gguf_container, openai, tiktoken
     from .storage import hub
     from .tokenizer import internal
 
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     _Names = abc.Mapping[str, int] | abc.Iterable[str] | None
 else:
     import_on_use(globals(), "collections.abc", "errno", "hashlib", "re", "types", ".storage.hub")
-    import_on_use(globals(), ".formats", ".formats.gguf", ".formats.openai", ".formats.tiktoken")
-    import_on_use(globals(), ".tokenizer.internal")
+    import_on_use(globals(), ".formats", ".formats.gguf_container", ".formats.openai")
+    import_on_use(globals(), ".formats.tiktoken", ".tokenizer.internal")
 
 __all__ = ["from_hub", "load"]
 
@@ -207,7 +207,7 @@ def _read(path: str, sha256: str | None) -> bytes:
         if sha256 is not None:
             _check_digest(hashlib.file_digest(file, "sha256").hexdigest(), sha256)
             file.seek(0)
-        return gguf.read_head(file)
+        return gguf_container.read_head(file)
 
 
 def _checked(data: bytes, sha256: str | None) -> bytes:

@@ -15,21 +15,17 @@ from .._util.warning import warn
 from ..errors import ModelError
 from ..model import Added, Joining, Kind, Model, Prefix, Strip, configuration
 from ..model.alphabet import SPACE, SPACE_BYTES
-from ..model.file_schema import MODEL_TYPES
+from ..model.configuration import DEFAULT_TEMPLATE
 from ..model.known_patterns import scanner_for
-from ..model.tokens import Draft, ids_of_kind, text_of
+from ..model.tokens import MATCHED_KINDS, Draft, ids_of_kind, text_of
 from . import huggingface, llama_cpp, writing
-from .gguf_container import Metadata, parse, read_head, serialize
+from .gguf_container import Metadata, parse, serialize
 from .huggingface.steps import ESCAPE_SPACES, RESTORE_SPACES
-from .reading import Request, check_id, encode
-from .side_files import DEFAULT_TEMPLATE
+from .reading import Request, check_id, codepoint_model, encode
 from .writing import Differences, shown
-
-__all__ = ["read", "read_head", "write"]
 
 _OTHER_KINDS = {"bert": "WordPiece", "t5": "Unigram"}
 _TYPE_NAMES = {bytes: "string", int: "integer", float: "number", bool: "bool"}
-_MATCHED = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED)
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
 _CASES = "a word has capitals that are not ASCII, or in older builds combining marks"
 # The patterns that llama.cpp only comes close to: its name for each, and where it splits otherwise
@@ -48,14 +44,14 @@ _INEXACT = {
 def read(data: bytes, request: Request) -> Model:
     metadata = parse(data)
     kind = _text(metadata, llama_cpp.PREFIX + "model")
-    if kind in (None, "none", "no_vocab"):
+    if kind in ("", "none", "no_vocab"):
         raise ModelError(
             "this GGUF file holds no tokenizer: load the language model's own file, or its first "
             "part if it has several"
         )
     if kind not in ("llama", "gpt2", "gemma4"):
         raise ModelError(
-            f"this is a {_OTHER_KINDS.get(str(kind), kind)!r:.40} model, and bpecore reads only "
+            f"this is a {_OTHER_KINDS.get(kind, kind)!r:.40} model, and bpecore reads only "
             "BPE from GGUF: load the model's tokenizer.json"
         )
     tokens, kinds = _vocabulary(metadata)
@@ -79,9 +75,8 @@ def _value(metadata: Metadata, key: str, kind: type, default: Any = None) -> Any
     return metadata.get(key, default)
 
 
-def _text(metadata: Metadata, key: str) -> str | None:
-    value = _value(metadata, key, bytes)
-    return None if value is None else _decoded([value], key)[0]
+def _text(metadata: Metadata, key: str) -> str:
+    return _decoded([_value(metadata, key, bytes, b"")], key)[0]
 
 
 def _decoded(values: list[bytes], key: str) -> list[str]:
@@ -127,7 +122,7 @@ def _vocabulary(metadata: Metadata) -> tuple[list[bytes], bytearray]:
         if kinds[i] != Kind.UNKNOWN:
             kinds[i] = Kind.CONTROL if is_special else Kind.NORMAL
     if pair := llama_cpp.overlap(
-        [tokens[i] for kind in _MATCHED for i in ids_of_kind(kinds, kind)]
+        [tokens[i] for kind in MATCHED_KINDS for i in ids_of_kind(kinds, kind)]
     ):
         first_text, second_text = (token.decode(errors="replace") for token in pair)
         raise ModelError(
@@ -137,13 +132,13 @@ def _vocabulary(metadata: Metadata) -> tuple[list[bytes], bytearray]:
     return tokens, kinds
 
 
-def _pre_tokenizer(name: str | None, request: Request) -> llama_cpp.PreTokenizer:
+def _pre_tokenizer(name: str, request: Request) -> llama_cpp.PreTokenizer:
     if name in llama_cpp.PRE_TOKENIZERS:
         return llama_cpp.PRE_TOKENIZERS[name]
     if request.pattern is not ...:
         return llama_cpp.PreTokenizer(())
     cause = f"the pre-tokenizer {name!r:.60} is not supported"
-    if name in (None, "default"):
+    if name in ("", "default"):
         cause = "the file names no pre-tokenizer"
     raise ModelError(
         f"{cause}, and a GGUF file holds no split pattern: pass the one in the model's "
@@ -158,7 +153,7 @@ def _as_tokenizer_json(
     merges = _decoded(_array(metadata, "merges", bytes), llama_cpp.PREFIX + "merges")
     added = [
         {"id": i, "content": texts[i], "special": kind != Kind.USER_DEFINED}
-        for kind in _MATCHED
+        for kind in MATCHED_KINDS
         for i in ids_of_kind(kinds, kind)
     ]
     vocab = {text: i for i, text in enumerate(texts)}
@@ -201,32 +196,24 @@ def _by_score(metadata: Metadata, tokens: list[bytes], kinds: bytearray) -> Mode
         added[i] = Added(0)
         if SPACE in texts[i]:  # only a typed `▁` matches it, so spaces reach it by merging
             kinds[i] = Kind.NORMAL
-    trainer_spec: dict[str, Any] = {"model_type": MODEL_TYPES["bpe"], "vocab_size": len(tokens)}
-    trainer_spec["byte_fallback"] = Kind.BYTE in kinds
     unknown = _role(metadata, "unk_token", len(tokens), default=kinds.find(Kind.UNKNOWN))
     kinds = kinds.replace(bytes([Kind.UNKNOWN]), bytes([Kind.CONTROL]))
     if unknown is not None and kinds[unknown] == Kind.CONTROL:
         kinds[unknown], added[unknown] = Kind.UNKNOWN, Added.SPECIAL
-        trainer_spec |= {"unk_piece": texts[unknown], "unk_surface": texts[unknown]}
     has_prefix = _value(metadata, llama_cpp.PREFIX + "add_space_prefix", bool, True)
-    return Model(
-        mode="codepoint",
-        tokens=tokens,
-        kinds=bytes(kinds),
+    return codepoint_model(
+        tokens,
+        kinds,
+        has_prefix=has_prefix,
+        escapes=True,
         scores=scores,
         added=added,
         prefix=Prefix.EVERY if has_prefix else Prefix.SPEC,
         strip=Strip.ONE_SPACE if has_prefix else Strip.NONE,
-        trainer_spec=trainer_spec,
-        normalizer_spec={
-            "name": "identity",
-            "add_dummy_prefix": has_prefix,
-            "remove_extra_whitespaces": False,
-        },
     )
 
 
-def _with_stripping(model: Model, metadata: Metadata, pre_name: str | None) -> Model:
+def _with_stripping(model: Model, metadata: Metadata, pre_name: str) -> Model:
     """GGUF cannot say that a token takes the whitespace beside it. llama.cpp goes by names."""
     name, draft = _value(metadata, "general.name", bytes, b"").lower(), Draft(model)
     if pre_name in ("jina-v2-de", "jina-v2-es", "jina-v2-code"):
@@ -273,10 +260,8 @@ def _configured(model: Model, metadata: Metadata, adds_bos: bool) -> Model:
         for key in metadata
         if f"{key}.".startswith(f"{llama_cpp.CHAT_TEMPLATE}.")
     }
-    if list(templates) == [DEFAULT_TEMPLATE]:
-        config["chat_template"] = templates[DEFAULT_TEMPLATE]
-    elif templates:
-        config["chat_template"] = [{"name": n, "template": text} for n, text in templates.items()]
+    if templates:
+        config["chat_template"] = configuration.chat_template_value(templates)
     return replace(model, config=config)
 
 
@@ -329,7 +314,7 @@ def _tokens_and_types(model: Model) -> tuple[list[bytes], list[int]]:
             if model.mode == "codepoint":
                 tokens[i] = tokens[i].replace(SPACE_BYTES, b" ")
         elif types[i] == Kind.UNKNOWN:
-            if flags is None and writing.is_from_tokenizer_json(model):
+            if flags is None and model.is_from_tokenizer_json():
                 types[i] = int(Kind.UNUSED)  # its text is ordinary text
         elif flags is not None:
             types[i] = int(Kind.CONTROL if flags & Added.SPECIAL else Kind.USER_DEFINED)
@@ -453,13 +438,9 @@ def _check_prefix(model: Model, differences: Differences) -> None:
 def _check_merging_by_score(model: Model, differences: Differences) -> None:
     """llama.cpp merges any two neighbours that spell a token, by its score and of any kind."""
     size = len(model.tokens)
-    as_llama_cpp = Model(
-        mode="codepoint",
-        tokens=[*model.tokens, llama_cpp.padding(size)],
-        kinds=bytes([Kind.NORMAL] * size + [Kind.UNKNOWN]),
-        scores=[*model.scores, 0.0],
-        trainer_spec={"model_type": MODEL_TYPES["bpe"]},
-    )
+    tokens = [*model.tokens, llama_cpp.padding(size)]
+    kinds, scores = bytearray([Kind.NORMAL] * size + [Kind.UNKNOWN]), [*model.scores, 0.0]
+    as_llama_cpp = codepoint_model(tokens, kinds, has_prefix=False, escapes=True, scores=scores)
     theirs = as_llama_cpp.last_merges()
     never_merged = ids_of_kind(model.kinds, Kind.UNUSED) + ids_of_kind(model.kinds, Kind.BYTE)
     wrong = [i for i in never_merged if i in theirs]
@@ -505,7 +486,7 @@ def _role_keys(model: Model, differences: Differences) -> Metadata:
 def _templates(model: Model) -> Metadata:
     keys: Metadata = {}
     others = []
-    for name, text in writing.chat_templates(model.config).items():
+    for name, text in configuration.chat_templates(model.config).items():
         if name == DEFAULT_TEMPLATE:
             keys[llama_cpp.CHAT_TEMPLATE] = encode(text)
         else:

@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 import unicodedata
-from typing import TYPE_CHECKING
 
-from .._util import import_on_use
 from ..errors import ModelError
 from ..model import Kind, Model
 from ..model.known_patterns import scanner_for
 from ..model.tokens import add_special_tokens, special_tokens
+from ..steps import splitting
 from . import writing
 from .reading import check_id, decode, split_lines
-
-if TYPE_CHECKING:
-    from ..steps import splitting
-else:
-    import_on_use(globals(), "..steps.splitting")
 
 _BYTES = [bytes([b]) for b in range(256)]
 _MAX_TOKEN_BYTES = 64 << 20  # in all: each line can double a token, so 40 lines could ask for 1 TB
@@ -59,12 +53,9 @@ def read(data: bytes) -> Model:
         merges=merges,
         patterns=(lines[1],) if lines[1] else (),
     )
-    try:
-        if not scanner_for(model.patterns):
-            splitting.compile_pattern(lines[1])
-        return add_special_tokens(model, specials)
-    except ValueError as error:
-        raise ModelError(str(error)) from None
+    if not scanner_for(model.patterns):
+        splitting.compile_pattern(lines[1])
+    return add_special_tokens(model, specials)
 
 
 def write(model: Model, path: str, differences: writing.Differences) -> dict[str, bytes]:

@@ -36,13 +36,15 @@ class Published(NamedTuple):
     special_tokens: Callable[[], dict[str, int]]
 
 
-def _in_turn(first_id: int, names: str) -> dict[str, int]:
-    return {f"<|{name}|>": i for i, name in enumerate(names.split(), first_id)}
+def numbered(first_id: int, names: str | list[str]) -> dict[str, int]:
+    """Give special tokens such as `<|endoftext|>` their ids in turn. A string is split."""
+    listed = names.split() if isinstance(names, str) else names
+    return {f"<|{name}|>": i for i, name in enumerate(listed, first_id)}
 
 
 def _harmony() -> dict[str, int]:
-    chat = _in_turn(199998, "startoftext") | _in_turn(200002, "return constrain")
-    chat |= _in_turn(200005, "channel start end message") | _in_turn(200012, "call")
+    chat = numbered(199998, "startoftext") | numbered(200002, "return constrain")
+    chat |= numbered(200005, "channel start end message") | numbered(200012, "call")
     reserved = {f"<|reserved_{i}|>": i for i in range(200000, 201088) if i not in chat.values()}
     return _O200K.special_tokens() | chat | reserved
 
@@ -52,7 +54,7 @@ _GPT2 = Published(
     "gpt-2/encodings/main/encoder.json",
     "196139668be63f3b5d6574427317ae82f612a97c5d1cdaf36ed2256dbf636783",
     "gpt2",
-    lambda: _in_turn(50256, "endoftext"),
+    lambda: numbered(50256, "endoftext"),
 )
 _P50K = _GPT2._replace(
     file="encodings/p50k_base.tiktoken",
@@ -62,7 +64,7 @@ _O200K = Published(
     "encodings/o200k_base.tiktoken",
     "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d",
     "o200k",
-    lambda: _in_turn(199999, "endoftext") | _in_turn(200018, "endofprompt"),
+    lambda: numbered(199999, "endoftext") | numbered(200018, "endofprompt"),
 )
 # A file that is loaded by its path is the first encoding that has its digest.
 ENCODINGS = {
@@ -73,13 +75,13 @@ ENCODINGS = {
     ),
     "p50k_base": _P50K,
     "p50k_edit": _P50K._replace(
-        special_tokens=lambda: _P50K.special_tokens() | _in_turn(50281, _FIM)
+        special_tokens=lambda: _P50K.special_tokens() | numbered(50281, _FIM)
     ),
     "cl100k_base": Published(
         "encodings/cl100k_base.tiktoken",
         "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7",
         "cl100k",
-        lambda: _in_turn(100257, f"endoftext {_FIM}") | _in_turn(100276, "endofprompt"),
+        lambda: numbered(100257, f"endoftext {_FIM}") | numbered(100276, "endofprompt"),
     ),
     "o200k_base": _O200K,
     "o200k_harmony": _O200K._replace(special_tokens=_harmony),

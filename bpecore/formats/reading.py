@@ -5,17 +5,20 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeVar
 
 from .._util.bom import unmarked
 from ..errors import ModelError
-from ..model import Kind
+from ..model import Added, Kind, Model
+from ..model.file_schema import MODEL_TYPES
 from ..model.tokens import MAX_IDS, Names
 
 MAX_JSON_DEPTH = 64
+ADDED_FLAGS = {str(flag.name).lower(): flag.value for flag in Added}
 
 _Token = TypeVar("_Token", str, bytes)
 _NOT_STRUCTURE = bytes(set(range(256)).difference(b'"[]{}'))
@@ -41,10 +44,17 @@ class Request(NamedTuple):
     def json_beside(self, name: str) -> dict[str, Any]:
         """Read a JSON file of the same folder; a missing one is empty."""
         data = self.beside(name)
-        try:
+        with blaming(name):
             return {} if data is None else parse_json(plain_text(data))
-        except ModelError as error:
-            raise ModelError(f"{name} beside it: {error}") from None
+
+
+@contextmanager
+def blaming(file: str) -> Iterator[None]:
+    """Name a side file in the errors that reading it raises."""
+    try:
+        yield
+    except ValueError as error:
+        raise ModelError(f"{file} beside it: {error}") from None
 
 
 def plain_text(data: bytes) -> bytes:
@@ -124,6 +134,11 @@ def field(owner: Any, name: str, kind: type, default: Any = ...) -> Any:
     return value
 
 
+def added_flags(token: Any) -> Added:
+    """Read the flags of an added token, such as "special" and "lstrip"."""
+    return Added(sum(flag for key, flag in ADDED_FLAGS.items() if field(token, key, bool, False)))
+
+
 def check_id(value: Any, noun: str = "id") -> int:
     if type(value) is not int or not 0 <= value < MAX_IDS:
         raise ModelError(f"{noun} {value!r:.40} is not an integer from 0 to {MAX_IDS - 1:,}")
@@ -155,3 +170,34 @@ def kinds_of(tokens: Sequence[bytes]) -> bytearray:
         return bytearray([Kind.NORMAL]) * len(tokens)
     kinds = bytes.maketrans(b"\0\1", bytes([Kind.UNUSED, Kind.NORMAL]))
     return bytearray(map(bool, tokens)).translate(kinds)
+
+
+def codepoint_model(
+    tokens: list[bytes], kinds: bytearray, *, has_prefix: bool, escapes: bool, **fields: Any
+) -> Model:
+    """Make a model that has SentencePiece's specs, though it comes from another format.
+
+    `has_prefix` says that a text gets a space before it, and `escapes` that spaces become `▁`.
+    """
+    trainer: dict[str, Any] = {"vocab_size": len(tokens)}
+    if fields.get("algorithm", "bpe") == "bpe":
+        trainer["model_type"] = MODEL_TYPES["bpe"]
+    if Kind.UNKNOWN in kinds:
+        trainer["unk_piece"] = trainer["unk_surface"] = decode(tokens[kinds.index(Kind.UNKNOWN)])
+    if Kind.BYTE in kinds:
+        trainer["byte_fallback"] = True
+    normalizer = {
+        "name": "identity",
+        "add_dummy_prefix": has_prefix,
+        "remove_extra_whitespaces": False,
+    }
+    if not escapes:
+        normalizer["escape_whitespaces"] = False
+    return Model(
+        mode="codepoint",
+        tokens=tokens,
+        kinds=bytes(kinds),
+        trainer_spec=trainer,
+        normalizer_spec=normalizer,
+        **fields,
+    )

@@ -9,8 +9,7 @@ A tokenizer.json that is named on its own keeps its ids, and takes only what a c
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,15 +20,16 @@ from ..model import Added, Kind, Model, configuration
 from ..model.alphabet import SPACE
 from ..model.known_patterns import PATTERNS
 from ..model.tokens import Draft
+from .huggingface import classes
+from .huggingface.classes import bert_normalizer, class_of
 from .huggingface.steps import read_normalizer
-from .reading import Request, check_id, field, template_text
+from .reading import Request, added_flags, blaming, check_id, field, template_text
 
 CONFIG = "tokenizer_config.json"
 SPECIAL_TOKENS_MAP = "special_tokens_map.json"
 ADDED_TOKENS = "added_tokens.json"
 CHAT_TEMPLATE = "chat_template.jinja"
 MORE_TEMPLATES = "additional_chat_templates"  # a folder
-DEFAULT_TEMPLATE = "default"  # the name of the template in `CHAT_TEMPLATE`
 MODEL_CONFIG = "config.json"
 
 _ROLES = ("bos_token", "eos_token", "pad_token")
@@ -37,107 +37,6 @@ _T5_SENTINELS = 100
 # transformers obeys `fix_mistral_regex` only for larger vocabularies, and for these model types.
 _MISTRAL_FIX_SIZE = 100_000
 _MISTRAL_TYPES = (None, "mistral", "mistral3", "voxtral", "ministral", "pixtral")
-
-
-# ---- What the common tokenizer classes of `transformers` take for granted ----
-#
-# A folder need not name its special tokens, nor even its class, which then follows from the
-# `model_type` in config.json. RoBERTa's tokenizer_config.json holds nothing but a length.
-
-
-class TokenizerClass(NamedTuple):
-    tokens: dict[str, str]  # the special tokens that a configuration need not name
-    model_types: tuple[str, ...] = ()  # the models that get this class when none is named
-    splits_as_gpt2: bool = False
-    obeys_add_prefix_space: bool = True
-    pads_left: bool = False
-    splits_as_bert: bool = False
-    mask_takes_space: bool = False  # the one on its left
-    has_sentinels: bool = False  # T5's `<extra_id_0>` and so on, after a SentencePiece model
-    renumbers: bool = False  # the tokens of a SentencePiece model
-
-
-def _roles(**tokens: str) -> dict[str, str]:
-    return {f"{role}_token": text for role, text in tokens.items()}
-
-
-_END = "<|endoftext|>"
-_GPT2 = _roles(unk=_END, bos=_END, eos=_END)
-_LLAMA = _roles(unk="<unk>", bos="<s>", eos="</s>")
-_ROBERTA = _LLAMA | _roles(cls="<s>", sep="</s>", pad="<pad>", mask="<mask>")
-_BERT = _roles(unk="[UNK]", cls="[CLS]", sep="[SEP]", pad="[PAD]", mask="[MASK]")
-_DEBERTA = _BERT | _roles(bos="[CLS]", eos="[SEP]")
-_GEMMA = _roles(unk="<unk>", bos="<bos>", eos="<eos>", pad="<pad>", mask="<mask>")
-_CLIP = _GPT2 | _roles(bos="<|startoftext|>", pad=_END)
-
-_BERT_TYPES = "bert convbert distilbert electra ernie layoutlm megatron-bert mobilebert nomic_bert"
-BERT = TokenizerClass(
-    _BERT, tuple(_BERT_TYPES.split()), obeys_add_prefix_space=False, splits_as_bert=True
-)
-BERT_PREFIX, BERT_LONGEST_WORD = "##", 100
-_BERT_FAMILIES = ("Bert", "ConvBert", "DistilBert", "Electra", "LayoutLM", "MobileBert")
-_RENUMBERING = {
-    "XLMRoberta": "xlm-roberta",
-    "Camembert": "camembert",
-    "MBart": "mbart",
-    "MBart50": "mbart50",
-    "Nllb": "nllb-moe",
-    "Pegasus": "pegasus",
-    "XGLM": "xglm",
-}
-_ANY_OTHER = TokenizerClass({}, obeys_add_prefix_space=False)
-
-_CLASSES = {
-    **{f"{family}Tokenizer": BERT for family in _BERT_FAMILIES},
-    "MPNetTokenizer": BERT._replace(
-        tokens=_ROBERTA | _roles(unk="[UNK]"), model_types=("mpnet",), mask_takes_space=True
-    ),
-    "GPT2Tokenizer": TokenizerClass(_GPT2, ("gpt2", "gpt_neo", "gptj"), splits_as_gpt2=True),
-    "CodeGenTokenizer": TokenizerClass(_GPT2, splits_as_gpt2=True),
-    "WhisperTokenizer": TokenizerClass(_GPT2, ("whisper",), splits_as_gpt2=True),
-    "RobertaTokenizer": TokenizerClass(
-        _ROBERTA, ("roberta", "bart", "longformer"), splits_as_gpt2=True
-    ),
-    "BartTokenizer": TokenizerClass(_ROBERTA, splits_as_gpt2=True),
-    "LongformerTokenizer": TokenizerClass(_ROBERTA, splits_as_gpt2=True),
-    "LEDTokenizer": TokenizerClass(_ROBERTA, splits_as_gpt2=True),
-    "DebertaTokenizer": TokenizerClass(_DEBERTA, ("deberta",), splits_as_gpt2=True),
-    "GPTNeoXTokenizer": TokenizerClass(_GPT2 | _roles(pad="<|padding|>"), ("gpt_neox",)),
-    "Qwen2Tokenizer": TokenizerClass(_roles(unk=_END, eos=_END, pad=_END), ("qwen2", "qwen3")),
-    "LlamaTokenizer": TokenizerClass(_LLAMA, pads_left=True),
-    "CodeLlamaTokenizer": TokenizerClass(_LLAMA, pads_left=True),
-    "GemmaTokenizer": TokenizerClass(
-        _GEMMA, ("gemma", "gemma2", "gemma3"), obeys_add_prefix_space=False, pads_left=True
-    ),
-    "T5Tokenizer": _ANY_OTHER._replace(model_types=("t5",), has_sentinels=True),
-    **{
-        f"{family}Tokenizer": _ANY_OTHER._replace(model_types=(model_type,), renumbers=True)
-        for family, model_type in _RENUMBERING.items()
-    },
-    "CLIPTokenizer": TokenizerClass(_CLIP, ("clip",), obeys_add_prefix_space=False),
-}
-
-
-def bert_normalizer(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the normalizer that BERT's classes build, as a tokenizer.json spells it."""
-    return {
-        "type": "BertNormalizer",
-        "clean_text": True,
-        "handle_chinese_chars": field(config, "tokenize_chinese_chars", bool, True),
-        "strip_accents": field(config, "strip_accents", bool, None),
-        "lowercase": field(config, "do_lower_case", bool, True),
-    }
-
-
-def class_of(config: Mapping[str, Any]) -> TokenizerClass:
-    return _CLASSES.get((configuration.named_class(config) or "").removesuffix("Fast"), _ANY_OTHER)
-
-
-def _class_name_for(model_type: object) -> str | None:
-    return next((name for name, kind in _CLASSES.items() if model_type in kind.model_types), None)
-
-
-# ---- The files ----
 
 
 class Listed(NamedTuple):
@@ -148,32 +47,17 @@ class Listed(NamedTuple):
     flags: Added
 
 
-@contextmanager
-def _blaming(file: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ModelError(f"{file} beside it: {error}") from None
-
-
-def _flags(token: dict[str, Any]) -> Added:
-    return Added(sum(flag for flag in Added if field(token, str(flag.name).lower(), bool, False)))
-
-
-def _chat_templates(request: Request) -> str | list[dict[str, str]]:
-    """Read the template files, in the form that tokenizer_config.json would give them."""
-    files = {DEFAULT_TEMPLATE: CHAT_TEMPLATE}
+def _chat_templates(request: Request) -> dict[str, str]:
+    files = {configuration.DEFAULT_TEMPLATE: CHAT_TEMPLATE}
     for name in request.names_in(MORE_TEMPLATES):
         if name.endswith(".jinja"):
             files[name.removesuffix(".jinja")] = f"{MORE_TEMPLATES}/{name}"
     templates = {}
     for name, file in files.items():
         if (data := request.beside(file)) is not None:
-            with _blaming(file):
+            with blaming(file):
                 templates[name] = template_text(data)
-    if list(templates) == [DEFAULT_TEMPLATE]:
-        return templates[DEFAULT_TEMPLATE]
-    return [{"name": name, "template": text} for name, text in templates.items()]
+    return templates
 
 
 class SideFiles:
@@ -190,19 +74,19 @@ class SideFiles:
         self._decoder = self.config.pop("added_tokens_decoder", None)
         if not self.lists_tokens:
             self._enter(SPECIAL_TOKENS_MAP, request.json_beside(SPECIAL_TOKENS_MAP))
-        if (templates := _chat_templates(request)) != []:  # an empty file counts too
-            self.config["chat_template"] = templates
+        if templates := _chat_templates(request):
+            self.config["chat_template"] = configuration.chat_template_value(templates)
         if not self.config.get("tokenizer_class"):
             language_model = request.json_beside(MODEL_CONFIG)
             name = language_model.get("tokenizer_class")
-            if name := name or _class_name_for(language_model.get("model_type")):
+            if name := name or classes.name_for(language_model.get("model_type")):
                 self._enter(MODEL_CONFIG, {"tokenizer_class": name})
 
     def _enter(self, file: str, keys: dict[str, Any]) -> None:
-        with _blaming(file):
+        with blaming(file):
             configuration.check_types(keys)
             for _, token in configuration.named_tokens(keys):
-                _flags(token)
+                added_flags(token)
         self.config |= keys
         self._file_of |= dict.fromkeys(keys, file)
 
@@ -210,17 +94,17 @@ class SideFiles:
     def listed(self) -> list[Listed]:
         """The added tokens that the side files give an id, in order of id."""
         if self.lists_tokens:
-            with _blaming(CONFIG):
+            with blaming(CONFIG):
                 return self._read_decoder()
         ids = self._request.json_beside(ADDED_TOKENS)
-        with _blaming(ADDED_TOKENS):
+        with blaming(ADDED_TOKENS):
             return self._read_added_tokens(ids)
 
     def _read_decoder(self) -> list[Listed]:
         name, listed = "added_tokens_decoder", []
         for key, token in field({name: self._decoder}, name, dict, {}).items():
             i = check_id(int(key) if key.isdecimal() and len(key) < 20 else key)
-            listed.append(Listed(i, field(token, "content", str), _flags(token)))
+            listed.append(Listed(i, field(token, "content", str), added_flags(token)))
         return sorted(token for token in listed if token.text)
 
     def _read_added_tokens(self, ids: Mapping[str, Any]) -> list[Listed]:
@@ -236,7 +120,7 @@ class SideFiles:
         if not self.listed:
             return model
         draft = Draft(model)
-        with _blaming(self._list_file):
+        with blaming(self._list_file):
             listed = [self._settled(draft, token) for token in self.listed]
             for token in listed:
                 self._place(draft, token)
@@ -290,20 +174,24 @@ class SideFiles:
         if self._is_tokenizer_json:
             has_flags.update(draft.matched)
         for key, token in configuration.named_tokens(self.config):
-            with _blaming(self._file_of[key]):
+            with blaming(self._file_of[key]):
                 _add_named(draft, key, token, has_flags)
         implied = {
             key: text
             for key, text in kind.tokens.items()
             if key not in model.config and draft.find(text) is not None
         }
-        with _blaming(CONFIG):
+        with blaming(CONFIG):
             model = configuration.configured(draft.finish(), implied | self.config)
             wanted = self.config.get("add_prefix_space")
             if wanted is not None and (kind.obeys_add_prefix_space or not self._is_tokenizer_json):
                 model = configuration.with_prefix_space(model, wanted)
             has_berts_normalizer = "BertCleanText" in model.normalizers
-            if kind.splits_as_bert and has_berts_normalizer and self._is_tokenizer_json:
+            if (
+                kind.steps == classes.BERT_STEPS
+                and has_berts_normalizer
+                and self._is_tokenizer_json
+            ):
                 model = replace(model, normalizers=read_normalizer(bert_normalizer(self.config)))
             if self.config.get("fix_mistral_regex"):
                 model = self._with_mistral_fix(model)
@@ -318,7 +206,7 @@ class SideFiles:
                 "the tokenizer.json that transformers saves; for sentencepiece's, this file alone"
             )
         if kind.has_sentinels:
-            with _blaming(CONFIG):
+            with blaming(CONFIG):
                 count = check_id(field(self.config, "extra_ids", int, _T5_SENTINELS), "extra_ids")
                 for name in map("<extra_id_{}>".format, reversed(range(count))):
                     if draft.find(name) is None and draft.find(SPACE + name) is None:
@@ -345,7 +233,7 @@ class SideFiles:
 
     def for_chat(self, model: Model) -> Model:
         """Apply only BOS, EOS, pad and the chat template, none of which changes an id."""
-        with _blaming(CONFIG):
+        with blaming(CONFIG):
             return with_roles(model, self.config)
 
 
@@ -378,7 +266,7 @@ def _add_named(draft: Draft, key: str, token: dict[str, Any], has_flags: set[str
 
     It takes the key's flags, such as `lstrip`, if it is not yet in `has_flags`.
     """
-    text, flags = token["content"], _in_force(draft.model, _flags(token) | Added.SPECIAL)
+    text, flags = token["content"], _in_force(draft.model, added_flags(token) | Added.SPECIAL)
     brings_flags = flags != Added.SPECIAL and text not in has_flags
     if brings_flags:
         has_flags.add(text)

@@ -35,10 +35,6 @@ _LINE = re.compile(
 )
 
 
-def _numbered(first_id: int, names: Iterable[str]) -> dict[str, int]:
-    return {f"<|{name}|>": i for i, name in enumerate(names, first_id)}
-
-
 def _reserved(group: str, start: int, stop: int) -> list[str]:
     return [f"{group}reserved_special_token_{n}" for n in range(start, stop)]
 
@@ -46,7 +42,7 @@ def _reserved(group: str, start: int, stop: int) -> list[str]:
 def _llama3() -> dict[str, int]:
     names = ["begin_of_text", "end_of_text", *_reserved("", 0, 2), "finetune_right_pad_id"]
     names += ["step_id", "start_header_id", "end_header_id", "eom_id", "eot_id", "python_tag"]
-    return _numbered(128000, [*names, "image", *_reserved("", 2, 246)])
+    return openai.numbered(128000, [*names, "image", *_reserved("", 2, 246)])
 
 
 def _llama4() -> dict[str, int]:
@@ -58,7 +54,7 @@ def _llama4() -> dict[str, int]:
     names += ["tile_x_separator", "tile_y_separator", *_reserved("vision_", 2, 6), "image"]
     names += [*_reserved("vision_", 6, 7), "patch", *_reserved("vision_", 7, 1048)]
     names += [*_reserved("reasoning_", 0, 8), "reasoning_thinking_start", "reasoning_thinking_end"]
-    return _numbered(200000, names + _reserved("", 0, 2048 - len(names)))
+    return openai.numbered(200000, names + _reserved("", 0, 2048 - len(names)))
 
 
 # The pattern and the special tokens of Meta's files, by the start of their SHA-256
@@ -215,11 +211,8 @@ def read_tekken(content: dict[str, Any], request: Request) -> Model:
         raise ModelError(f"{len(names)} special tokens do not fit the config's {reserved} ids")
     bos, eos = usual_markers({name: i for i, name in enumerate(names)})
     names += [f"<SPECIAL_{i}>" for i in range(len(names), reserved)]
-    try:
-        is_replaced = request.pattern is not ...
-        patterns = () if is_replaced else resolve_as_tiktoken(field(config, "pattern", str))
-    except ValueError as error:
-        raise ModelError(str(error)) from None
+    is_replaced = request.pattern is not ...
+    patterns = () if is_replaced else resolve_as_tiktoken(field(config, "pattern", str))
     return Model(
         mode="byte",
         tokens=[*map(encode, names), *tokens],

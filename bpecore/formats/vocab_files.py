@@ -11,27 +11,26 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from .._util import import_on_use
 from ..errors import ModelError
 from ..model import Kind, Model
 from ..model.alphabet import spell
 from ..model.configuration import plain_tokens
 from ..model.known_patterns import scanner_for
 from ..storage.model_files import USUAL_NAMES, read_if_there
-from . import huggingface, writing
-from .huggingface import folder
+from . import huggingface
+from .huggingface import classes
+from .huggingface.classes import BERT, TokenizerClass, class_of
 from .reading import Request, check_id, decode, plain_text, split_lines
-from .side_files import (
-    BERT,
-    BERT_LONGEST_WORD,
-    BERT_PREFIX,
-    MODEL_CONFIG,
-    SideFiles,
-    TokenizerClass,
-    bert_normalizer,
-    class_of,
-)
+from .side_files import MODEL_CONFIG, SideFiles
+
+if TYPE_CHECKING:
+    from . import writing
+    from .huggingface import folder
+else:  # reading needs neither
+    import_on_use(globals(), ".writing", ".huggingface.folder")
 
 # ---- GPT-2's pair ----
 
@@ -66,7 +65,8 @@ def read_pair(half: dict[str, Any] | bytes, request: Request) -> Model:
     huggingface.merge_ids(vocab, lines)  # a damaged line must not pass for a special token
     side_files = SideFiles(request)
     family = side_files.config.get("tokenizer_class")
-    if family and not class_of(side_files.config).splits_as_gpt2 and request.pattern is ...:
+    splits_as_gpt2 = class_of(side_files.config).steps == classes.GPT2_STEPS
+    if family and not splits_as_gpt2 and request.pattern is ...:
         raise ModelError(f"{family:.60} does not split as GPT-2 does: load its tokenizer.json")
     if any(token.endswith("</w>") for token in vocab) and "Ġ</w>" in vocab:
         raise ModelError("the end-of-word suffix </w> is not supported")
@@ -100,7 +100,7 @@ def _looks_merged(name: str, vocab: dict[str, Any]) -> bool:
     return not _is_marker(name) and any(name[:n] in vocab and name[n:] in vocab for n in cuts)
 
 
-def write_pair(model: Model, path: str, differences: writing.Differences) -> dict[str, bytes]:
+def write(model: Model, path: str, differences: writing.Differences) -> dict[str, bytes]:
     writing.require_plain_bytes(model)
     if scanner_for(model.patterns) != "gpt2":
         raise ModelError('the pair implies the gpt2 pattern, not this model\'s: use "huggingface"')
@@ -153,16 +153,16 @@ def read_vocab_txt(data: bytes, request: Request) -> Model:
             for role, name in roles.items()
             if isinstance(name, str) and name in vocab
         ],
-        "normalizer": bert_normalizer(config),
+        "normalizer": classes.bert_normalizer(config),
         "pre_tokenizer": {"type": "BertPreTokenizer"},
         "post_processor": _post_processor(kind, roles, vocab),
-        "decoder": {"type": "WordPiece", "prefix": BERT_PREFIX, "cleanup": True},
+        "decoder": {"type": "WordPiece", "prefix": classes.BERT_PREFIX, "cleanup": True},
         "model": {
             "type": "WordPiece",
             "vocab": vocab,
             "unk_token": roles["unk_token"],
-            "continuing_subword_prefix": BERT_PREFIX,
-            "max_input_chars_per_word": BERT_LONGEST_WORD,
+            "continuing_subword_prefix": classes.BERT_PREFIX,
+            "max_input_chars_per_word": classes.BERT_LONGEST_WORD,
         },
     }
     model = huggingface.read(content)
@@ -174,7 +174,7 @@ def _class_of(config: dict[str, Any], request: Request) -> TokenizerClass:
     family = config.get("tokenizer_class") or request.json_beside(MODEL_CONFIG).get("model_type")
     if not family:
         return BERT
-    if not class_of(config).splits_as_bert:
+    if class_of(config).steps != classes.BERT_STEPS:
         raise ModelError(
             f"this vocabulary belongs to {family!r:.60}, which is not known to split text as BERT "
             "does: load its tokenizer.json"

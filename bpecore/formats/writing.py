@@ -16,13 +16,12 @@ from typing import Any
 
 from ..errors import ModelError
 from ..model import Added, Behavior, Joining, Kind, Model, Prefix, Split, Strip, configuration
-from ..model.alphabet import SPACE, spell
+from ..model.alphabet import spell
 from ..model.step_types import Pattern
-from ..model.tokens import ids_of_kind
+from ..model.tokens import ids_of_kind, text_of
 from ..steps.pattern_names import leaves_no_gaps
 from ..storage.atomic import write_atomically
 from .reading import decode
-from .side_files import DEFAULT_TEMPLATE
 
 Differences = list[str]
 Pair = tuple[int, int]
@@ -38,10 +37,8 @@ def token_names(model: Model) -> list[str]:
         spell(token) if model.mode == "byte" and kind == Kind.NORMAL else decode(token)
         for token, kind in zip(model.tokens, model.kinds, strict=True)
     ]
-    if model.prefix == Prefix.EVERY:
-        for i, flags in model.added.items():
-            if flags & Added.NORMALIZED and model.kinds[i] == Kind.USER_DEFINED:
-                names[i] = names[i].removeprefix(SPACE)  # the normalizer puts it back
+    for i in ids_of_kind(model.kinds, Kind.USER_DEFINED):
+        names[i] = text_of(model, i)
     if model.algorithm == "wordpiece":
         for i in ids_of_kind(model.kinds, Kind.UNUSED):
             names[i] = ""
@@ -49,11 +46,6 @@ def token_names(model: Model) -> list[str]:
         if count > 1 and not model.double_scores:  # a Unigram `vocab` is a list, and may repeat
             raise ModelError(f"two tokens would both be spelled {name!r}: rename one")
     return names
-
-
-def is_from_tokenizer_json(model: Model) -> bool:
-    """Tell a model that follows Hugging Face's rules from one with ranks or SentencePiece's."""
-    return model.merges is not None or model.double_scores or model.algorithm == "wordpiece"
 
 
 def write_vocab_listing(model: Model, path: str | os.PathLike[str]) -> None:
@@ -67,20 +59,6 @@ def write_vocab_listing(model: Model, path: str | os.PathLike[str]) -> None:
 
 
 # ---- Chats ----
-
-
-def chat_templates(config: Mapping[str, Any]) -> dict[str, str]:
-    """Return the templates by name. transformers keeps one as a text, and several as a list."""
-    templates = config.get("chat_template") or {}
-    if isinstance(templates, str):
-        return {DEFAULT_TEMPLATE: templates}
-    if isinstance(templates, list):
-        entries = [entry if isinstance(entry, dict) else {} for entry in templates]
-        templates = {str(entry.get("name")): entry.get("template") for entry in entries}
-    for name, text in templates.items():
-        if not isinstance(text, str):
-            raise ModelError(f"the chat template {name!r:.40} is not a text")
-    return dict(templates)
 
 
 def is_for_chat(model: Model, config: Mapping[str, Any], added_ids: Iterable[int]) -> bool:

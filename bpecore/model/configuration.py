@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import Any
 
 from .._util.warning import warn
+from ..errors import ModelError
 from .known_patterns import scanner_for
 from .model import Added, Kind, Model, Prefix, Strip
 from .step_types import Replace
@@ -20,6 +21,8 @@ from .tokens import Draft, markers, special_tokens
 # Any other class of `transformers` builds its own steps, whatever tokenizer.json says.
 PLAIN_CLASS = "PreTrainedTokenizerFast"
 _PLAIN_CLASSES = (PLAIN_CLASS, "PreTrainedTokenizer", "TokenizersBackend")
+
+DEFAULT_TEMPLATE = "default"  # the name of a model's only chat template, or its main one
 
 _TOKEN_LISTS = ("additional_special_tokens", "extra_special_tokens")
 _NOT_TOKENS = ("add_bos_token", "add_eos_token", "use_auth_token")
@@ -85,6 +88,27 @@ def named_tokens(config: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any
                 raise ValueError(f"{key} must name a token by its text, not {item!r:.60}")
             if token["content"]:
                 yield key, token
+
+
+def chat_templates(config: Mapping[str, Any]) -> dict[str, str]:
+    """Return the templates by name. transformers keeps one as a text, and several as a list."""
+    templates = config.get("chat_template") or {}
+    if isinstance(templates, str):
+        return {DEFAULT_TEMPLATE: templates}
+    if isinstance(templates, list):
+        entries = [entry if isinstance(entry, dict) else {} for entry in templates]
+        templates = {str(entry.get("name")): entry.get("template") for entry in entries}
+    for name, text in templates.items():
+        if not isinstance(text, str):
+            raise ModelError(f"the chat template {name!r:.40} is not a text")
+    return dict(templates)
+
+
+def chat_template_value(templates: Mapping[str, str]) -> str | list[dict[str, str]]:
+    """Undo `chat_templates`."""
+    if list(templates) == [DEFAULT_TEMPLATE]:
+        return templates[DEFAULT_TEMPLATE]
+    return [{"name": name, "template": text} for name, text in templates.items()]
 
 
 def role_id(model: Model, key: str) -> int | None:

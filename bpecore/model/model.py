@@ -123,10 +123,12 @@ class Model:
             return self.trainer_spec.get(name, file_schema.TRAINER[name].default)
         return self.normalizer_spec.get(name, file_schema.NORMALIZER[name].default)
 
+    def is_from_tokenizer_json(self) -> bool:
+        """Tell a model that follows Hugging Face's rules from one with ranks or sentencepiece's."""
+        return self.merges is not None or self.double_scores or self.algorithm == "wordpiece"
+
     def is_sentencepiece(self) -> bool:
-        """Tell whether words become tokens by sentencepiece's rules, not by Hugging Face's."""
-        from_hugging_face = self.merges is not None or self.double_scores
-        return self.mode == "codepoint" and self.algorithm != "wordpiece" and not from_hugging_face
+        return self.mode == "codepoint" and not self.is_from_tokenizer_json()
 
     def require_merges(self, purpose: str) -> None:
         if self.algorithm != "bpe":

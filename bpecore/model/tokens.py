@@ -12,7 +12,7 @@ from .model import Added, Kind, Model, Prefix, usual_markers
 Names = Mapping[str, int] | Iterable[str]
 
 MAX_IDS = 2_000_000
-_MATCHED_KINDS = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED)
+MATCHED_KINDS = (Kind.UNKNOWN, Kind.CONTROL, Kind.USER_DEFINED)
 
 
 def ids_of_kind(kinds: bytes | bytearray, kind: Kind) -> list[int]:
@@ -78,14 +78,14 @@ class Draft:
         self.tokens = list(model.tokens)
         self.kinds = bytearray(model.kinds)
         self.added = dict(model.added)
-        ids = {*model.added}.union(*(ids_of_kind(model.kinds, kind) for kind in _MATCHED_KINDS))
+        ids = {*model.added}.union(*(ids_of_kind(model.kinds, kind) for kind in MATCHED_KINDS))
         self.matched = {text_of(model, i): i for i in sorted(ids)}  # the special and added tokens
 
     @cached_property
     def ordinary(self) -> dict[bytes, int]:
         """The tokens that are not special or added by their kind, by their bytes."""
         tokens, kinds = self.model.tokens, self.model.kinds
-        return {token: i for i, token in enumerate(tokens) if kinds[i] not in _MATCHED_KINDS}
+        return {token: i for i, token in enumerate(tokens) if kinds[i] not in MATCHED_KINDS}
 
     def find(self, name: str) -> int | None:
         """Return the id of the token that has this text, and that a vocabulary spells so too."""

@@ -39,10 +39,9 @@ def find_reference(tokenizer: Tokenizer, source: str) -> tuple[Reference | None,
     `source` is what `load` was given.
     """
     model = model_of(tokenizer)
-    is_hugging_faces = model.algorithm == "wordpiece" or model.double_scores
     if model.mode == "byte":
         loaders = [_tiktoken]
-    elif is_hugging_faces or model.merges is not None:
+    elif model.is_from_tokenizer_json():
         loaders = [_hugging_face_from_export]
     else:
         loaders = [_sentencepiece]

@@ -178,6 +178,19 @@ def test_a_model_from_a_tokenizer_json_is_written_back(tmp_path, name):
     assert list(bpecore.load(tmp_path)._model.scores) == list(tok._model.scores)
 
 
+@pytest.mark.parametrize("name", ["XLMRoberta", "MBart50", "XGLM", "T5", "Albert", "DebertaV2"])
+def test_the_tokens_that_a_class_implies_keep_their_roles(tmp_path, name):
+    transformers = pytest.importorskip("transformers")
+    defaults = inspect.signature(getattr(transformers, f"{name}Tokenizer").__init__).parameters
+    roles = {key: value.default for key, value in defaults.items() if key.endswith("_token")}
+    added = [(text, "special") for text in sorted({*roles.values()})]
+    (tmp_path / "tokenizer.json").write_text(json.dumps(hf.build("always", added)))
+    config = {"tokenizer_class": f"{name}Tokenizer"}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    bpecore.load(tmp_path).export(tmp_path / "out", "huggingface")
+    assert folders.auto(tmp_path / "out").special_tokens_map == roles
+
+
 @pytest.mark.parametrize("repo", ["google-t5/t5-small", "google-bert/bert-base-cased"])
 def test_unigram_and_wordpiece_models_of_the_hub(tmp_path, model_path, repo):
     model_path("families.tar.xz")  # a run without the published models needs no network either
@@ -188,6 +201,8 @@ def test_unigram_and_wordpiece_models_of_the_hub(tmp_path, model_path, repo):
     theirs, text = folders.auto(tmp_path), hf.TEXT[:20_000] + " ------- (iii)"
     pair, expected = theirs(text, "two"), original.encode(text, "two")
     assert pair["input_ids"] == expected.ids
+    roles = folders.auto(Path(hf.hub_file(repo, "tokenizer.json")).parent).special_tokens_map
+    assert roles.items() <= theirs.special_tokens_map.items()
     if "bert" in repo:
         assert type(theirs).__name__ == "BertTokenizer"
         assert pair["token_type_ids"] == expected.type_ids

@@ -2,5 +2,6 @@
 
 from .parsing import parse
 from .reader import merge_ids, read
+from .steps import looks_up_byte_tokens
 
-__all__ = ["merge_ids", "parse", "read"]
+__all__ = ["looks_up_byte_tokens", "merge_ids", "parse", "read"]

@@ -15,36 +15,29 @@ from typing import Any
 
 from ..._util.warning import warn
 from ...errors import ModelError
-from ...model import Behavior, Kind, Model, Prefix, Replace, Split, configuration
-from ...model.configuration import USUAL_ROLES
-from ...model.known_patterns import PATTERNS, scanner_for
+from ...model import Kind, Model, Prefix, configuration
+from ...model.configuration import DEFAULT_TEMPLATE, USUAL_ROLES
 from ...model.tokens import Draft, text_of
 from ...storage.model_files import read_if_there
 from ..reading import Request, by_id, decode, plain_text, split_lines, template_text
 from ..side_files import (
     ADDED_TOKENS,
-    BERT_LONGEST_WORD,
-    BERT_PREFIX,
     CHAT_TEMPLATE,
     CONFIG,
-    DEFAULT_TEMPLATE,
     MODEL_CONFIG,
     MORE_TEMPLATES,
     SPECIAL_TOKENS_MAP,
     SideFiles,
-    bert_normalizer,
-    class_of,
 )
 from ..writing import (
     Differences,
-    chat_templates,
     extra_spaces,
     is_for_chat,
-    is_from_tokenizer_json,
     token_names,
 )
+from . import classes
+from .classes import builds_steps_of, class_of
 from .reader import read
-from .steps import BERT_SPLIT, read_normalizer
 from .writer import tokenizer_json
 
 _Json = dict[str, Any]
@@ -52,24 +45,6 @@ _Files = dict[str, bytes]
 
 _SENTENCEPIECE = "tokenizer.model"
 _LANGUAGE_MODEL_FILES = (MODEL_CONFIG, "generation_config.json")
-# For these values of config.json's `model_type`, transformers 5 overrules `tokenizer_class`.
-_FORCED_CLASSES = {"qwen2": "Qwen2Tokenizer"} | dict.fromkeys(
-    ("qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text"), "Qwen3_5Tokenizer"
-)
-_CLIP_WORDS = (
-    r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
-)
-# What the byte-level classes unlike GPT-2's build: the normalizers, the split and the word suffix
-_BYTE_STEPS = {
-    "GPTNeoXTokenizer": (("NFC",), "gpt2", ""),
-    "Qwen2Tokenizer": (("NFC",), "qwen2", ""),
-    "Qwen3_5Tokenizer": (("NFC",), "qwen3.5", ""),
-    "CLIPTokenizer": (
-        ("NFC", Replace(r"\s+", " "), "Lowercase"),
-        (Split(_CLIP_WORDS, Behavior.REMOVED, invert=True), PATTERNS["gpt2"]),
-        "</w>",
-    ),
-}
 # The keys of a language model's configuration that hold ids, besides those like `eos_token_id`
 _ID_LISTS = ("suppress_tokens", "begin_suppress_tokens", "bad_words_ids")
 
@@ -104,7 +79,7 @@ def files_beside_pair(model: Model, path: str, differences: Differences) -> _Fil
     """Return the side files for vocab.json and merges.txt, which cannot name special tokens."""
     folder, content = _opened(path), tokenizer_json(model, differences)
     config = _configuration(model, folder, content)
-    if not class_of(config).splits_as_gpt2:
+    if class_of(config).steps != classes.GPT2_STEPS:
         config["tokenizer_class"] = "GPT2Tokenizer"
     config = dict.fromkeys(class_of(config).tokens) | config | {"add_prefix_space": False}
     files = _side_files(model, folder, config, content, differences)
@@ -135,13 +110,13 @@ def _configuration(model: Model, folder: Request, content: _Json) -> _Json:
     added_ids = _added_ids(content)
     config: _Json = {"clean_up_tokenization_spaces": False}
     # What transformers configured for a tokenizer.json names every token that has a role.
-    if "tokenizer_class" not in model.config or not is_from_tokenizer_json(model):
+    if "tokenizer_class" not in model.config or not model.is_from_tokenizer_json():
         for key in USUAL_ROLES:
             i = configuration.role_id(model, key)
             if i is not None and i in added_ids:  # to name another would make it an added one
                 config[key] = text_of(model, i)
     # llama.cpp's converter adds BOS and a `▁` to a SentencePiece model's text, unless told not to.
-    if "tokenizer_class" not in model.config and _is_sentencepiece(model):
+    if "tokenizer_class" not in model.config and _runs_in_sentencepiece(model):
         if "post_processor" not in model.export_settings:
             config["add_bos_token"] = False
         if not model.prefix and not model.option("add_dummy_prefix"):
@@ -177,14 +152,14 @@ def _class_keys(model: Model, config: _Json, folder: Request, differences: Diffe
         )
         return keys
     config.pop("auto_map", None)
-    forced = _FORCED_CLASSES.get(str(folder.json_beside(MODEL_CONFIG).get("model_type")))
-    if forced and not _class_fits(model, {"tokenizer_class": forced}):
+    forced = classes.FORCED.get(str(folder.json_beside(MODEL_CONFIG).get("model_type")))
+    if forced and not builds_steps_of(model, {"tokenizer_class": forced}):
         differences.append(
             f"for the model_type in the folder's {MODEL_CONFIG}, transformers builds the steps of "
             f"{forced}, which are not this model's: export to a new folder"
         )
     kind = class_of(config)
-    if _class_fits(model, config):  # the class would add the tokens that it implies
+    if builds_steps_of(model, config):  # the class would add the tokens that it implies
         return {role: None for role in kind.tokens if role not in config} | keys
     # Unless told otherwise, transformers 4 returns token_type_ids, which only BERT's kin take.
     types = ["token_type_ids"] if model.algorithm == "wordpiece" else []
@@ -193,27 +168,6 @@ def _class_keys(model: Model, config: _Json, folder: Request, differences: Diffe
         defaults["padding_side"] = "left"
     keys |= {key: value for key, value in defaults.items() if key not in config}
     return keys | {"tokenizer_class": configuration.PLAIN_CLASS}
-
-
-def _class_fits(model: Model, config: _Json) -> bool:
-    """Tell whether the class that `config` names is known to build the steps that `model` has."""
-    name, kind = (configuration.named_class(config) or "").removesuffix("Fast"), class_of(config)
-    split = scanner_for(model.patterns) or tuple(model.patterns)
-    steps = (tuple(model.normalizers), split, model.word_suffix)
-    if kind.splits_as_bert:
-        normalizers = tuple(read_normalizer(bert_normalizer(config)))
-        wordpiece = (model.algorithm, model.subword_prefix, model.longest_word)
-        is_usual = wordpiece == ("wordpiece", BERT_PREFIX, BERT_LONGEST_WORD)
-        return is_usual and steps == (normalizers, (BERT_SPLIT,), "")
-    if model.merges is None or model.whole_words or model.subword_prefix:
-        return False
-    if model.mode == "codepoint":
-        only_escapes = model.option("escape_whitespaces") and not model.option("add_dummy_prefix")
-        is_gemma = only_escapes and model.option("byte_fallback") and steps == ((), "none", "")
-        return name == "GemmaTokenizer" and bool(is_gemma)
-    if Kind.UNKNOWN in model.kinds or (model.prefix and split != "gpt2"):
-        return False
-    return steps == (((), "gpt2", "") if kind.splits_as_gpt2 else _BYTE_STEPS.get(name))
 
 
 def _own_code(config: _Json, folder: Request) -> str | None:
@@ -295,7 +249,7 @@ def _updated(old: _Json, new: _Json) -> _Json:
 
 def _template_files(folder: Request, config: _Json) -> _Files:
     """Give each chat template a file, if there are several or the folder keeps them in files."""
-    templates = chat_templates(config)
+    templates = configuration.chat_templates(config)
     has_file = folder.beside(CHAT_TEMPLATE) is not None
     if has_file and DEFAULT_TEMPLATE not in templates:
         raise ModelError(f"the folder's {CHAT_TEMPLATE} would overrule chat_template: remove it")
@@ -398,9 +352,9 @@ def _sentencepiece(folder: Request, model: Model, differences: Differences) -> _
     """Write the file from which llama.cpp's converter takes the scores."""
     old = _old_pieces(folder)
     only_adds = model.tokens[: len(old)] == old and Kind.NORMAL not in model.kinds[len(old) :]
-    if only_adds and (model.merges is not None or not _is_sentencepiece(model)):
+    if only_adds and (model.merges is not None or not _runs_in_sentencepiece(model)):
         return {}  # the old scores are the original ones, where ours come from a tokenizer.json
-    if not _is_sentencepiece(model):
+    if not _runs_in_sentencepiece(model):
         if folder.beside(_SENTENCEPIECE) is not None:
             differences.append(_old_file(_SENTENCEPIECE))
         return {}
@@ -419,14 +373,13 @@ def _sentencepiece(folder: Request, model: Model, differences: Differences) -> _
     return {_SENTENCEPIECE: plain.to_bytes()}
 
 
-def _is_sentencepiece(model: Model) -> bool:
+def _runs_in_sentencepiece(model: Model) -> bool:
     """Tell a model that sentencepiece can run, such as Llama 2 from either of its files."""
-    if model.algorithm == "wordpiece" or model.double_scores:
-        return False
     if model.mode != "codepoint" or Kind.UNKNOWN not in model.kinds:
         return False
     has_other_steps = model.patterns or model.normalizers or model.whole_words
-    return model.merges is None or (model.option("byte_fallback") and not has_other_steps)
+    is_like_llama = model.merges is not None and model.option("byte_fallback")
+    return model.is_sentencepiece() or (is_like_llama and not has_other_steps)
 
 
 def _old_pieces(folder: Request) -> list[bytes]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ..._native.readers import ScannedVocab, scan_vocab
 from ..._util import import_on_use
@@ -68,12 +68,6 @@ _LARGEST_SCORE = 3.4e38  # a `.model` also holds each score as a float32
 _UNKNOWN_PENALTY = 10  # an unknown character scores this much below the lowest token
 
 
-class UnigramVocab(NamedTuple):
-    names: list[str]
-    scores: list[float]
-    unknown_id: int
-
-
 def read_score(text: str) -> float:
     """Read a JSON number as Hugging Face does, which is often one bit off the nearest double.
 
@@ -109,7 +103,8 @@ def _is_scored_token(entry: Any) -> bool:
     return type(name) is str and type(score) in (float, int) and abs(score) <= _LARGEST_SCORE
 
 
-def read_unigram_vocab(model: dict[str, Any]) -> UnigramVocab:
+def read_unigram_vocab(model: dict[str, Any]) -> tuple[list[str], list[float], int]:
+    """Return the tokens, their scores and the id of the unknown token."""
     entries = field(model, "vocab", list)
     for entry in entries:
         if not _is_scored_token(entry):
@@ -125,7 +120,7 @@ def read_unigram_vocab(model: dict[str, Any]) -> UnigramVocab:
         raise ModelError(f"unk_id is {unknown_id}, but the vocab has only {len(names)} tokens")
     if min(scores) > _UNKNOWN_PENALTY:  # then unknown characters can outscore a token
         raise ModelError("the scores are not supported: all are above 10, so none is a logarithm")
-    return UnigramVocab(names, scores, unknown_id)
+    return names, scores, unknown_id
 
 
 # ---- Version "2.0", which tokenizers 1.0 saves ----

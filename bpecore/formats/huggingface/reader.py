@@ -1,4 +1,7 @@
-"""Reading a tokenizer.json: its vocabulary, merges and added tokens."""
+"""Reading a tokenizer.json's vocabulary, merges and added tokens. `steps` reads the rest.
+
+The part for each algorithm gives a `Model` with no steps, and the added tokens by id.
+"""
 
 from __future__ import annotations
 
@@ -8,15 +11,14 @@ from dataclasses import replace
 from io import BytesIO
 from itertools import chain, product
 from operator import itemgetter, neg
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._util.warning import warn
 from ...errors import ModelError
 from ...model import Added, Kind, Model, Prefix, usual_markers
 from ...model.alphabet import BYTE_TOKENS, SPACE, spell, unspell
-from ...model.file_schema import MODEL_TYPES
 from ...model.tokens import ids_of_kind, special_tokens
-from ..reading import by_id, check_id, decode, encode, field, kinds_of
+from ..reading import added_flags, by_id, check_id, codepoint_model, decode, encode, field, kinds_of
 from . import steps
 from .parsing import ScannedMerges, as_version_1, is_unigram, read_unigram_vocab
 from .steps import Preparation
@@ -28,23 +30,17 @@ _UNSPELL = codecs.charmap_build("\0" + _ALPHABET[1:])
 _NOT_IN_UTF8 = spell(bytes([0xC0, 0xC1, *range(0xF5, 0x100)]))
 _NOT_GAPS = bytes(set(range(256)).difference(b" \n"))
 _MOST_CUTS = 1024  # of an added token, to keep a huge one from taking quadratic time
-_FLAGS = {str(flag.name).lower(): flag.value for flag in Added}
 _Added = dict[int, tuple[str, Added]]
 _Merges = Sequence[tuple[int, int]]
 
 
-class _Tokens(NamedTuple):
-    """What the part of the reader for one algorithm gives."""
-
-    model: Model  # which has no steps yet
-    added: _Added
-    plan: Preparation
-    vocab_size: int  # of the file's `vocab`, which added tokens may follow
-
-
 def read(content: dict[str, Any]) -> Model:
     content = as_version_1(content)
-    model, added, plan, vocab_size = _reader_of(content["model"])(content)
+    read_tokens, plan = _reader_of(content["model"]), steps.preparation(content)
+    if plan.byte_level and read_tokens is not _read_bpe:
+        name = "Unigram" if read_tokens is _read_unigram else "WordPiece"
+        raise ModelError(f"a {name} model with a ByteLevel pre-tokenizer is not supported")
+    model, added = read_tokens(content, plan)
     joining, strip = steps.decoding(content, plan, model)
     model = replace(
         model,
@@ -65,8 +61,8 @@ def read(content: dict[str, Any]) -> Model:
         key: field(content, key, dict, None) for key in ("post_processor", "truncation", "padding")
     }
     settings |= {"id_before": before, "id_after": after}
-    if vocab_size - 1 in added:
-        settings["last_in_vocab"] = vocab_size - 1
+    if (last := len(content["model"]["vocab"]) - 1) in added:
+        settings["last_in_vocab"] = last
     return replace(
         model,
         bos_id=usual_bos if before is None else before,
@@ -75,7 +71,7 @@ def read(content: dict[str, Any]) -> Model:
     )
 
 
-def _reader_of(model: dict[str, Any]) -> Callable[[dict[str, Any]], _Tokens]:
+def _reader_of(model: dict[str, Any]) -> Callable[..., tuple[Model, _Added]]:
     """Older files do not state their model's type, so its fields have to tell."""
     if is_unigram(model):
         return _read_unigram
@@ -84,169 +80,24 @@ def _reader_of(model: dict[str, Any]) -> Callable[[dict[str, Any]], _Tokens]:
     if kind == "Unigram":
         raise ModelError("a Unigram model's vocab must be a list of tokens with their scores")
     if kind not in ("BPE", "WordPiece"):
-        raise ModelError(f"this is a {kind!r:.40} model, which bpecore does not run")
+        raise ModelError(
+            f"this is a {kind!r:.40} model, which bpecore does not run: it runs BPE, Unigram and "
+            "WordPiece"
+        )
     return _read_bpe if kind == "BPE" else _read_wordpiece
 
 
-def _read_bpe(content: dict[str, Any]) -> _Tokens:
-    bpe = content["model"]
-    _check_settings(bpe)
-    plan = steps.preparation(content)
-    vocab = field(bpe, "vocab", dict)
-    merges: _Merges
-    if isinstance(scanned := bpe.get("merges"), ScannedMerges):
-        check_id(len(vocab) - 1)
-        names, merges = list(vocab), scanned
-    else:
-        names = by_id(list(vocab), list(vocab.values()))
-        merges = merge_ids(vocab, field(bpe, "merges", list))
-    added = _added_tokens(field(content, "added_tokens", list, []), vocab, names, len(vocab))
-    _clear_idle_normalized(added, plan)
-    merging = _used_in_merging(added, vocab, merges, plan, _prefix(bpe))
-    if plan.byte_level:
-        model = _byte_model(bpe, names, added, merging, merges)
-    else:
-        model = _codepoint_model(bpe, names, added, merging, merges, plan)
-    whole_words = field(bpe, "ignore_merges", bool, False)
-    model = replace(
-        model, subword_prefix=_prefix(bpe), word_suffix=_suffix(bpe), whole_words=whole_words
-    )
-    return _Tokens(model, added, plan, len(vocab))
-
-
-def _read_unigram(content: dict[str, Any]) -> _Tokens:
-    names, scores, unknown = read_unigram_vocab(content["model"])
-    plan = steps.preparation(content)
-    if plan.byte_level:
-        raise ModelError("a Unigram model with a ByteLevel pre-tokenizer is not supported")
-    size = len(names)
-    vocab = dict(zip(names, range(size), strict=True))  # of two equal tokens, the last is used
-    added = _added_tokens(field(content, "added_tokens", list, []), vocab, names, size)
-    _clear_idle_normalized(added, plan)
-    ordinary = {i for i, (_, flags) in added.items() if i < size and not flags & Added.SPECIAL}
-    tokens, kinds = _codepoint_tokens(names, added, ordinary, plan)
-    if len(vocab) < size:
-        for i in set(range(size)).difference(vocab.values()):
-            kinds[i] = Kind.UNUSED
-    kinds[unknown] = Kind.UNKNOWN
-    trainer_spec: dict[str, Any] = {"unk_piece": names[unknown], "unk_surface": names[unknown]}
-    if field(content["model"], "byte_fallback", bool, False):
-        trainer_spec["byte_fallback"] = True
-        for i in _byte_tokens(vocab, kinds):
-            kinds[i] = Kind.BYTE
-    model = Model(
-        mode="codepoint",
-        algorithm="unigram",
-        tokens=tokens,
-        kinds=bytes(kinds),
-        scores=scores + [0.0] * (len(tokens) - size),
-        double_scores=True,
-        trainer_spec=trainer_spec | {"vocab_size": len(tokens)},
-        normalizer_spec=_normalizer_spec(plan),
-    )
-    return _Tokens(model, added, plan, size)
-
-
-def _read_wordpiece(content: dict[str, Any]) -> _Tokens:
-    settings, plan = content["model"], steps.preparation(content)
-    if plan.byte_level:
-        raise ModelError("a WordPiece model with a ByteLevel pre-tokenizer is not supported")
-    vocab, unknown = field(settings, "vocab", dict), field(settings, "unk_token", str)
-    names = by_id(list(vocab), list(vocab.values()))
-    if not unknown or unknown not in vocab:
-        raise ModelError(
-            f"the unknown token {unknown!r:.40} is not in the vocabulary, and WordPiece needs it "
-            "for the words that it cannot spell: add it, or name another as unk_token"
-        )
-    added = _added_tokens(field(content, "added_tokens", list, []), vocab, names, len(vocab))
-    _clear_idle_normalized(added, plan)
-    # A special token that is a plain word is also what that word is spelled with.
-    ordinary = {
-        i
-        for i, (name, flags) in added.items()
-        if name in vocab and (not flags & Added.SPECIAL or name.isalnum() or len(name) == 1)
-    }
-    # A vocab.txt that repeats a line leaves the earlier id without a token.
-    gaps = [i for i, name in enumerate(names) if not name]
-    for i in gaps:
-        names[i] = f"<no token {i}>"
-    tokens, kinds = _codepoint_tokens(names, added, ordinary, plan)
-    for i in gaps:
-        kinds[i] = Kind.UNUSED
-    kinds[vocab[unknown]] = Kind.UNKNOWN
-    longest_word = field(settings, "max_input_chars_per_word", int)
-    if not 0 <= longest_word < 2**64:
-        raise ModelError(f"max_input_chars_per_word is out of range: {longest_word!r:.40}")
-    model = Model(
-        mode="codepoint",
-        algorithm="wordpiece",
-        tokens=tokens,
-        kinds=bytes(kinds),
-        scores=[0.0] * len(tokens),
-        subword_prefix=_prefix(settings),
-        longest_word=longest_word,
-        trainer_spec={"unk_piece": unknown, "unk_surface": unknown, "vocab_size": len(tokens)},
-        normalizer_spec=_normalizer_spec(plan),
-    )
-    return _Tokens(model, added, plan, len(vocab))
-
-
-def _check_settings(bpe: dict[str, Any]) -> None:
-    for mark in ("continuing_subword_prefix", "end_of_word_suffix"):
-        for name in ("byte_fallback", "ignore_merges"):
-            if bpe.get(mark) and bpe.get(name):
-                raise ModelError(f"{mark} together with {name} is not supported")
-    if bpe.get("dropout"):
-        raise ModelError("the file turns on dropout, which changes ids: set it to null")
-
-
-def _prefix(model: dict[str, Any]) -> str:
-    prefix = decode(encode(field(model, "continuing_subword_prefix", str, "")))
-    if " " in prefix or SPACE in prefix:
-        raise ModelError(f"a space or {SPACE} in the continuing_subword_prefix is not supported")
-    return prefix
-
-
-def _suffix(bpe: dict[str, Any]) -> str:
-    return decode(encode(field(bpe, "end_of_word_suffix", str, "")))
-
-
-def merge_ids(vocab: dict[str, int], merges: list[Any]) -> list[tuple[int, int]]:
-    """Turn merges, all as "a b" or all as ["a", "b"], into pairs of ids."""
-    types = set(map(type, merges))
-    try:
-        if types == {str} and _one_space_each(merges):
-            parts = " ".join(merges).split(" ")
-        elif types <= {list} and set(map(len, merges)) <= {2}:
-            parts = list(chain.from_iterable(merges))
-        else:
-            odd = (m for m in merges if type(m) is not str or m.count(" ") != 1)
-            if type(merges[0]) is list:
-                odd = (m for m in merges if type(m) is not list or len(m) != 2)
-            raise ModelError(f"the merge {next(odd)!r:.80} is not two tokens")
-        ids = iter(itemgetter(*parts)(vocab) if parts else ())
-        pairs = list(zip(ids, ids, strict=True))
-        if len(set(pairs)) < len(pairs):  # Hugging Face keeps a repeated merge's last place
-            return list(dict.fromkeys(reversed(pairs)))[::-1]
-    except KeyError as error:
-        raise ModelError(f"a merge names the unknown token {error.args[0]!r:.60}") from None
-    except TypeError:
-        raise ModelError("a merge's tokens must be strings, and their ids integers") from None
-    return pairs
-
-
-def _one_space_each(merges: list[str]) -> bool:
-    gaps = "\n".join([*merges, ""]).encode(errors="replace").translate(None, _NOT_GAPS)
-    return gaps == b" \n" * len(merges) or all(merge.count(" ") == 1 for merge in merges)
+# ---- Added tokens ----
 
 
 def _added_tokens(
-    entries: list[Any], vocab: dict[str, int], names: list[str], vocab_size: int
+    content: dict[str, Any], vocab: dict[str, int], names: list[str], plan: Preparation
 ) -> _Added:
     """Number the added tokens as Hugging Face does, and enter the new ones in `names`."""
     added: _Added = {}
     new: dict[str, int] = {}
-    for entry in entries:
+    vocab_size = len(content["model"]["vocab"])
+    for entry in field(content, "added_tokens", list, []):
         name, stated = field(entry, "content", str), check_id(field(entry, "id", int))
         if not name:
             continue
@@ -259,8 +110,8 @@ def _added_tokens(
                 f"the file gives the added token {name!r:.60} id {stated}, but Hugging Face "
                 f"numbers it {i}, and so does bpecore"
             )
-        flags = sum(flag for key, flag in _FLAGS.items() if field(entry, key, bool, False))
-        names[i], added[i] = name, (name, Added(flags))
+        names[i], added[i] = name, (name, added_flags(entry))
+    _clear_idle_normalized(added, plan)
     return added
 
 
@@ -295,6 +146,195 @@ def _clear_idle_normalized(added: _Added, plan: Preparation) -> None:
             added[i] = name, flags & ~Added.NORMALIZED
 
 
+def _added_kind(merging: bool, flags: Added) -> Kind:
+    if merging:
+        return Kind.NORMAL
+    return Kind.CONTROL if Added.SPECIAL in flags else Kind.USER_DEFINED
+
+
+# ---- What the models of characters share ----
+
+
+def _codepoint_tokens(
+    names: list[str], added: _Added, merging: set[int], plan: Preparation
+) -> tuple[list[bytes], bytearray]:
+    if not all(names):
+        raise ModelError(f"id {names.index('')} has no token, which only a byte model may have")
+    try:
+        tokens = list(map(str.encode, names))
+    except UnicodeEncodeError:
+        tokens = list(map(encode, names))  # for its message
+    kinds = kinds_of(tokens)
+    for i, (name, flags) in added.items():
+        kinds[i] = _added_kind(i in merging, flags)
+        if (
+            Added.NORMALIZED in flags
+            and kinds[i] == Kind.USER_DEFINED
+            and plan.prefix == Prefix.EVERY
+        ):
+            tokens[i] = encode(SPACE + name)  # it takes the space before it, so it decodes with one
+    return tokens, kinds
+
+
+def _mark_byte_tokens(vocab: dict[str, int], kinds: bytearray) -> None:
+    """Mark the tokens that byte fallback uses.
+
+    An ASCII character with a token of its own never falls back, so its byte token may be missing:
+    Gemma 1 and 2 have a real tab in the place of <0x09>.
+    """
+    for byte, token in enumerate(BYTE_TOKENS):
+        name, char = token.decode(), chr(byte)
+        if name in vocab:
+            kinds[vocab[name]] = Kind.BYTE
+        elif not (char.isascii() and char in vocab and kinds[vocab[char]] == Kind.NORMAL):
+            raise ModelError(
+                f"the model has byte_fallback but no token {name}, so it cannot spell every "
+                "text: add that token to its vocabulary"
+            )
+
+
+def _model(tokens: list[bytes], kinds: bytearray, plan: Preparation, **fields: Any) -> Model:
+    has_prefix, escapes = plan.prefix != Prefix.SPEC, bool(plan.escaped_by)
+    return codepoint_model(tokens, kinds, has_prefix=has_prefix, escapes=escapes, **fields)
+
+
+# ---- Unigram and WordPiece ----
+
+
+def _read_unigram(content: dict[str, Any], plan: Preparation) -> tuple[Model, _Added]:
+    names, scores, unknown = read_unigram_vocab(content["model"])
+    size = len(names)
+    vocab = dict(zip(names, range(size), strict=True))  # of two equal tokens, the last is used
+    added = _added_tokens(content, vocab, names, plan)
+    ordinary = {i for i, (_, flags) in added.items() if i < size and not flags & Added.SPECIAL}
+    tokens, kinds = _codepoint_tokens(names, added, ordinary, plan)
+    if len(vocab) < size:
+        for i in set(range(size)).difference(vocab.values()):
+            kinds[i] = Kind.UNUSED
+    kinds[unknown] = Kind.UNKNOWN
+    if field(content["model"], "byte_fallback", bool, False):
+        _mark_byte_tokens(vocab, kinds)
+    scores += [0.0] * (len(tokens) - size)
+    return _model(
+        tokens, kinds, plan, algorithm="unigram", scores=scores, double_scores=True
+    ), added
+
+
+def _read_wordpiece(content: dict[str, Any], plan: Preparation) -> tuple[Model, _Added]:
+    settings = content["model"]
+    vocab, unknown = field(settings, "vocab", dict), field(settings, "unk_token", str)
+    names = by_id(list(vocab), list(vocab.values()))
+    if not unknown or unknown not in vocab:
+        raise ModelError(
+            f"the unknown token {unknown!r:.40} is not in the vocabulary, and WordPiece needs it "
+            "for the words that it cannot spell: add it, or name another as unk_token"
+        )
+    added = _added_tokens(content, vocab, names, plan)
+    # A special token that is a plain word is also what that word is spelled with.
+    ordinary = {
+        i
+        for i, (name, flags) in added.items()
+        if name in vocab and (not flags & Added.SPECIAL or name.isalnum() or len(name) == 1)
+    }
+    # A vocab.txt that repeats a line leaves the earlier id without a token.
+    gaps = [i for i, name in enumerate(names) if not name]
+    for i in gaps:
+        names[i] = f"<no token {i}>"
+    tokens, kinds = _codepoint_tokens(names, added, ordinary, plan)
+    for i in gaps:
+        kinds[i] = Kind.UNUSED
+    kinds[vocab[unknown]] = Kind.UNKNOWN
+    longest_word = field(settings, "max_input_chars_per_word", int)
+    if not 0 <= longest_word < 2**64:
+        raise ModelError(f"max_input_chars_per_word is out of range: {longest_word!r:.40}")
+    model = _model(tokens, kinds, plan, algorithm="wordpiece", scores=[0.0] * len(tokens))
+    return replace(model, subword_prefix=_prefix(settings), longest_word=longest_word), added
+
+
+# ---- BPE ----
+
+
+def _read_bpe(content: dict[str, Any], plan: Preparation) -> tuple[Model, _Added]:
+    bpe = content["model"]
+    for mark in ("continuing_subword_prefix", "end_of_word_suffix"):
+        for name in ("byte_fallback", "ignore_merges"):
+            if bpe.get(mark) and bpe.get(name):
+                raise ModelError(f"{mark} together with {name} is not supported")
+    if bpe.get("dropout"):
+        raise ModelError("the file turns on dropout, which changes ids: set it to null")
+    vocab = field(bpe, "vocab", dict)
+    merges: _Merges
+    if isinstance(scanned := bpe.get("merges"), ScannedMerges):
+        check_id(len(vocab) - 1)
+        names, merges = list(vocab), scanned
+    else:
+        names = by_id(list(vocab), list(vocab.values()))
+        merges = merge_ids(vocab, field(bpe, "merges", list))
+    added = _added_tokens(content, vocab, names, plan)
+    merging = _used_in_merging(added, vocab, merges, plan, _prefix(bpe))
+    if plan.byte_level:
+        model = _byte_model(bpe, names, added, merging, merges)
+    else:
+        model = _character_model(bpe, names, added, merging, merges, plan)
+    whole_words = field(bpe, "ignore_merges", bool, False)
+    model = replace(
+        model, subword_prefix=_prefix(bpe), word_suffix=_suffix(bpe), whole_words=whole_words
+    )
+    return model, added
+
+
+def _prefix(model: dict[str, Any]) -> str:
+    prefix = decode(encode(field(model, "continuing_subword_prefix", str, "")))
+    if " " in prefix or SPACE in prefix:
+        raise ModelError(f"a space or {SPACE} in the continuing_subword_prefix is not supported")
+    return prefix
+
+
+def _suffix(bpe: dict[str, Any]) -> str:
+    return decode(encode(field(bpe, "end_of_word_suffix", str, "")))
+
+
+def _unknown(bpe: dict[str, Any]) -> int | None:
+    name = field(bpe, "unk_token", str, None)
+    if name is None:
+        return None
+    if name not in bpe["vocab"] or len(name) == 1:
+        raise ModelError(
+            f"the unk_token {name!r:.40} must be a token of the vocabulary with two or more "
+            'characters: add one such as "<unk>" to the file\'s vocab, and name it as unk_token'
+        )
+    return check_id(bpe["vocab"][name])
+
+
+def merge_ids(vocab: dict[str, int], merges: list[Any]) -> list[tuple[int, int]]:
+    """Turn merges, all as "a b" or all as ["a", "b"], into pairs of ids."""
+    types = set(map(type, merges))
+    try:
+        if types == {str} and _one_space_each(merges):
+            parts = " ".join(merges).split(" ")
+        elif types <= {list} and set(map(len, merges)) <= {2}:
+            parts = list(chain.from_iterable(merges))
+        else:
+            odd = (m for m in merges if type(m) is not str or m.count(" ") != 1)
+            if type(merges[0]) is list:
+                odd = (m for m in merges if type(m) is not list or len(m) != 2)
+            raise ModelError(f"the merge {next(odd)!r:.80} is not two tokens")
+        ids = iter(itemgetter(*parts)(vocab) if parts else ())
+        pairs = list(zip(ids, ids, strict=True))
+        if len(set(pairs)) < len(pairs):  # Hugging Face keeps a repeated merge's last place
+            return list(dict.fromkeys(reversed(pairs)))[::-1]
+    except KeyError as error:
+        raise ModelError(f"a merge names the unknown token {error.args[0]!r:.60}") from None
+    except TypeError:
+        raise ModelError("a merge's tokens must be strings, and their ids integers") from None
+    return pairs
+
+
+def _one_space_each(merges: list[str]) -> bool:
+    gaps = "\n".join([*merges, ""]).encode(errors="replace").translate(None, _NOT_GAPS)
+    return gaps == b" \n" * len(merges) or all(merge.count(" ") == 1 for merge in merges)
+
+
 def _used_in_merging(
     added: _Added, vocab: dict[str, int], merges: _Merges, plan: Preparation, prefix: str
 ) -> set[int]:
@@ -316,6 +356,9 @@ def _used_in_merging(
     # A token that is no start symbol and that no merge builds never takes part in one.
     used.update(splits[pair] for pair in (splits.keys() & merges if splits else ()))
     return used
+
+
+# ---- BPE of bytes ----
 
 
 def _byte_model(
@@ -373,55 +416,10 @@ def _for_missing_bytes(bpe: dict[str, Any]) -> int | None:
     return _unknown(bpe)
 
 
-def _unknown(bpe: dict[str, Any]) -> int | None:
-    name = field(bpe, "unk_token", str, None)
-    if name is None:
-        return None
-    if name not in bpe["vocab"] or len(name) == 1:
-        raise ModelError(
-            f"the unk_token {name!r:.40} must be a token of the vocabulary with two or more "
-            'characters: add one such as "<unk>" to the file\'s vocab, and name it as unk_token'
-        )
-    return check_id(bpe["vocab"][name])
+# ---- BPE of characters ----
 
 
-def _added_kind(merging: bool, flags: Added) -> Kind:
-    if merging:
-        return Kind.NORMAL
-    return Kind.CONTROL if Added.SPECIAL in flags else Kind.USER_DEFINED
-
-
-def _codepoint_tokens(
-    names: list[str], added: _Added, merging: set[int], plan: Preparation
-) -> tuple[list[bytes], bytearray]:
-    if not all(names):
-        raise ModelError(f"id {names.index('')} has no token, which only a byte model may have")
-    try:
-        tokens = list(map(str.encode, names))
-    except UnicodeEncodeError:
-        tokens = list(map(encode, names))  # for its message
-    kinds = kinds_of(tokens)
-    for i, (name, flags) in added.items():
-        kinds[i] = _added_kind(i in merging, flags)
-        if (
-            Added.NORMALIZED in flags
-            and kinds[i] == Kind.USER_DEFINED
-            and plan.prefix == Prefix.EVERY
-        ):
-            tokens[i] = encode(SPACE + name)  # it takes the space before it, so it decodes with one
-    return tokens, kinds
-
-
-def _normalizer_spec(plan: Preparation) -> dict[str, Any]:
-    spec = {
-        "name": "identity",
-        "add_dummy_prefix": plan.prefix != Prefix.SPEC,
-        "remove_extra_whitespaces": False,
-    }
-    return spec if plan.escaped_by else spec | {"escape_whitespaces": False}
-
-
-def _codepoint_model(
+def _character_model(
     bpe: dict[str, Any],
     names: list[str],
     added: _Added,
@@ -431,16 +429,12 @@ def _codepoint_model(
 ) -> Model:
     vocab = bpe["vocab"]
     tokens, kinds = _codepoint_tokens(names, added, merging, plan)
-    trainer_spec: dict[str, Any] = {"model_type": MODEL_TYPES["bpe"], "vocab_size": len(tokens)}
     unknown = field(bpe, "unk_token", str, None)
     if unknown in vocab:
         kinds[vocab[unknown]] = Kind.UNKNOWN
-        trainer_spec |= {"unk_piece": unknown, "unk_surface": unknown}
     byte_fallback = field(bpe, "byte_fallback", bool, False)
     if byte_fallback:
-        trainer_spec["byte_fallback"] = True
-        for i in _byte_tokens(vocab, kinds):
-            kinds[i] = Kind.BYTE
+        _mark_byte_tokens(vocab, kinds)
     elif _unknown(bpe) is None:
         raise ModelError(
             "a model with neither ByteLevel, byte_fallback nor an unk_token is not supported, "
@@ -458,35 +452,8 @@ def _codepoint_model(
         and not any(names[right].startswith(SPACE) for _, right in merges)
     ):
         plan.patterns = []  # no merge crosses the cuts, so the core can do without them
-    return Model(
-        mode="codepoint",
-        tokens=tokens,
-        kinds=bytes(kinds),
-        scores=scores,
-        trainer_spec=trainer_spec,
-        normalizer_spec=_normalizer_spec(plan),
-        merges=merges,
-        separate_unknowns=not byte_fallback and not field(bpe, "fuse_unk", bool, False),
-    )
-
-
-def _byte_tokens(vocab: dict[str, int], kinds: bytearray) -> list[int]:
-    """Return the ids of the tokens that byte fallback uses.
-
-    An ASCII character with a token of its own never falls back, so its byte token may be missing:
-    Gemma 1 and 2 have a real tab in the place of <0x09>.
-    """
-    ids = []
-    for byte, token in enumerate(BYTE_TOKENS):
-        name, char = token.decode(), chr(byte)
-        if name in vocab:
-            ids.append(vocab[name])
-        elif not (char.isascii() and char in vocab and kinds[vocab[char]] == Kind.NORMAL):
-            raise ModelError(
-                f"the model has byte_fallback but no token {name}, so it cannot spell every "
-                "text: add that token to its vocabulary"
-            )
-    return ids
+    separate = not byte_fallback and not field(bpe, "fuse_unk", bool, False)
+    return _model(tokens, kinds, plan, scores=scores, merges=merges, separate_unknowns=separate)
 
 
 def _scores(vocab: dict[str, int], names: list[str], merges: _Merges, prefix: str) -> list[float]:

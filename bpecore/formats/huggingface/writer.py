@@ -16,7 +16,8 @@ from ...model.known_patterns import patterns_of, scanner_for
 from ...model.step_types import LOWERCASE, Normalizer, Pattern, Split, View, as_split, escape
 from ...model.tokens import ids_of_kind
 from ...steps.translation import to_oniguruma
-from ..writing import Differences, is_from_tokenizer_json, shown, token_names, unbuilt_tokens
+from ..reading import ADDED_FLAGS
+from ..writing import Differences, shown, token_names, unbuilt_tokens
 from . import steps
 from .parsing import read_score
 from .steps import Step
@@ -54,7 +55,8 @@ def tokenizer_json(model: Model, differences: Differences) -> dict[str, Any]:
         "truncation": None,
         "padding": None,
         "added_tokens": [
-            {"id": i, "content": names[i]} | {str(f.name).lower(): f in flags for f in Added}
+            {"id": i, "content": names[i]}
+            | {key: bool(flags & flag) for key, flag in ADDED_FLAGS.items()}
             for i, flags in sorted(added.items())
         ],
         "normalizer": steps.sequence("normalizer", normalizers),
@@ -72,7 +74,7 @@ def _added(model: Model) -> dict[int, Added]:
     """Return the tokens that are matched in the text before it is split, with their flags."""
     added = dict(model.added)
     for i, kind in enumerate(model.kinds):
-        if kind == Kind.CONTROL or (kind == Kind.UNKNOWN and not is_from_tokenizer_json(model)):
+        if kind == Kind.CONTROL or (kind == Kind.UNKNOWN and not model.is_from_tokenizer_json()):
             added[i] = Added.SPECIAL | added.get(i, 0)
         elif kind == Kind.USER_DEFINED and (model.mode == "byte" or model.patterns):
             added.setdefault(i, Added(0))
@@ -166,8 +168,7 @@ def _vocab(model: Model, names: list[str]) -> dict[str, int]:
     if has_gaps:
         return {name: i for i, name in enumerate(names) if name}
     # A SentencePiece model's symbols stay, since they need not be written as added tokens.
-    has_symbols = model.mode == "codepoint" and not is_from_tokenizer_json(model)
-    size = len(names) if has_symbols else model.own_token_count()
+    size = len(names) if model.is_sentencepiece() else model.own_token_count()
     return {name: i for i, name in enumerate(names[:size])}
 
 
