@@ -96,11 +96,17 @@ static void denormalize(bpe_decoder *d, bpe_buffer *from, bool final) {
 
 /* ---- Joining ---- */
 
-static size_t remove_spaces(uint8_t *text, size_t size) {
-    size_t kept = 0;
-    for (size_t i = 0; i < size; i++)
-        if (text[i] != ' ') text[kept++] = text[i];
-    return kept;
+/* Writes a piece without its U+2581s, but with its real spaces, and returns the size. */
+static size_t write_without_blocks(const bpe_model *m, uint32_t id, uint8_t *out) {
+    bpe_slice piece = bpe_token_text(m, id);
+    size_t size = 0;
+    for (size_t at = 0; at < piece.size;) {
+        bool is_block = bpe_is_block(piece.data + at, piece.size - at);
+        bool is_dropped = m->escape ? piece.data[at] == ' ' : is_block; /* they are exchanged */
+        if (!is_dropped) out[size++] = is_block ? ' ' : piece.data[at];
+        at += is_block ? sizeof BPE_BLOCK - 1 : 1;
+    }
+    return size;
 }
 
 /* Whether SentencePiece takes the start of this piece for a dummy prefix. */
@@ -117,9 +123,8 @@ static size_t strip_start(bpe_decoder *d, uint32_t id, uint8_t *text, size_t siz
     switch (m->strip) {
     case BPE_STRIP_FIRST_TOKEN:
         d->started = true;
-        /* Only U+2581s go. The spaces of a byte token or an inert piece are real ones. */
-        if (m->kinds[id] == BPE_BYTE || m->kinds[id] & BPE_INERT) return size;
-        return remove_spaces(text, size);
+        if (m->kinds[id] == BPE_BYTE || (int32_t)id == m->unk_id) return size;
+        return write_without_blocks(m, id, text);
     case BPE_STRIP_ONE_SPACE: strip = size && text[0] == ' '; break;
     case BPE_STRIP_SPEC:
         if (m->skippable[id]) return size; /* the text starts after a special token */

@@ -64,7 +64,7 @@ static void each_strip_rule_takes_its_spaces(void) {
     static const char *const expected[][3] = {{" go", "<s>go", " \xe2\x81\x87  go"},
                                               {"  go", "<s> go", " \xe2\x81\x87  go"},
                                               {" go", "<s> go", "\xe2\x81\x87  go"},
-                                              {" go", "<s> go", "\xe2\x81\x87 go"}};
+                                              {" go", "<s> go", " \xe2\x81\x87  go"}};
     for (unsigned strip = STRIP_SPEC; strip <= STRIP_FIRST_TOKEN; strip++) {
         recipe *r = llama_like();
         r->strip = strip;

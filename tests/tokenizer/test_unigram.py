@@ -205,9 +205,11 @@ def test_add_prefix_space_reaches_the_prefix_of_each_word():
 
 
 @pytest.mark.parametrize("is_special", [False, True])
-def test_an_added_token_keeps_its_spaces_at_the_start_of_a_text(is_special):
-    added = [added_token(3, "a b", is_special)]
-    tok, theirs = load_both(json_of([["▁", -1.0], ["a", -1.0]], added, decoder=METASPACE))
+@pytest.mark.parametrize("split", [METASPACE, WHITESPACE_THEN_METASPACE])
+@pytest.mark.parametrize("name", ["a b", "▁a b▁"])
+def test_an_added_token_keeps_its_spaces_at_the_start_of_a_text(name, split, is_special):
+    vocab, added = [["▁", -1.0], ["a", -1.0]], [added_token(3, name, is_special)]
+    tok, theirs = load_both(json_of(vocab, added, pre_tokenizer=split, decoder=METASPACE))
     assert tok.decode([3, 1, 2]) == theirs.decode([3, 1, 2], skip_special_tokens=False) == "a b a"
 
 
