@@ -171,7 +171,9 @@ def test_generated_files(seed):
             refused += 1
             continue
         saved = bpecore.load(ours.to_bytes())
-        exported = tokenizers.Tokenizer.from_str(json.dumps(writer.tokenizer_json(saved._model)))
+        exported = tokenizers.Tokenizer.from_str(
+            json.dumps(writer.tokenizer_json(saved._model, []))
+        )
         # Hugging Face decodes such a token as it was normalized.
         decoded = not any(token["normalized"] for token in content["added_tokens"])
         for text in random_texts(random):
