@@ -274,7 +274,7 @@ def write(model: Model, path: str, differences: Differences) -> dict[str, bytes]
     spaces_words = model.joining not in (Joining.PLAIN, Joining.VERBATIM)
     has_marks = model.word_suffix or model.subword_prefix
     if has_marks or spaces_words or model.option("treat_whitespace_as_suffix"):
-        raise _cannot("marks the starts or ends of words")
+        raise _cannot('marks the starts or ends of words: use "huggingface"')
     tokens, types = _tokens_and_types(model)
     if model.mode == "byte":
         keys = _byte_keys(model, tokens, differences)
@@ -319,7 +319,7 @@ def _tokens_and_types(model: Model) -> tuple[list[bytes], list[int]]:
         elif flags is not None:
             types[i] = int(Kind.CONTROL if flags & Added.SPECIAL else Kind.USER_DEFINED)
     if len(set(tokens)) < len(tokens):
-        raise _cannot("has two tokens that GGUF spells alike")
+        raise _cannot("has two tokens that GGUF spells alike: rename the added one")
     return tokens, types
 
 

@@ -45,7 +45,9 @@ def read(data: bytes) -> Model:
             "be a count, a special token and its id, or a merge of two earlier ids"
         ) from None
     if total > _MAX_TOKEN_BYTES:
-        raise ModelError(f"its tokens take more than {_MAX_TOKEN_BYTES >> 20} MiB")
+        raise ModelError(
+            f"its tokens take more than {_MAX_TOKEN_BYTES >> 20} MiB: the file is damaged"
+        )
     model = Model(
         mode="byte",
         tokens=tokens,
@@ -70,7 +72,10 @@ def write(model: Model, path: str, differences: writing.Differences) -> dict[str
         )
     for name in specials:
         if name.split() != [name]:
-            raise ModelError(f"the special token {name!r} holds whitespace")
+            raise ModelError(
+                f"the special token {name!r} holds whitespace, at which minbpe splits its lines: "
+                'rename it, or use "huggingface"'
+            )
     pattern = writing.only_pattern(model)
     if "\n" in pattern or "\r" in pattern:
         raise ModelError(r"the pattern must fit on a line: write its line breaks as \r and \n")

@@ -69,7 +69,9 @@ def read_pair(half: dict[str, Any] | bytes, request: Request) -> Model:
     if family and not splits_as_gpt2 and request.pattern is ...:
         raise ModelError(f"{family:.60} does not split as GPT-2 does: load its tokenizer.json")
     if any(token.endswith("</w>") for token in vocab) and "Ġ</w>" in vocab:
-        raise ModelError("the end-of-word suffix </w> is not supported")
+        raise ModelError(
+            "the end-of-word suffix </w> is not supported in a pair: load its tokenizer.json"
+        )
     listed = {token.text for token in side_files.listed}
     unbuilt = _unbuilt(vocab, lines)
     for name in unbuilt:

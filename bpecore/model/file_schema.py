@@ -4,11 +4,13 @@ A byte model is saved with what makes it quick to load: sizes of 32 bits, and un
 merges. Its compact form, which is for downloads, has sizes as varints and no last merges.
 """
 
+import json
 import struct
 from collections.abc import Mapping
 from typing import Any
 
 from .._native import Core, lib
+from ..errors import ModelError
 from . import protobuf
 from .protobuf import Field
 
@@ -148,6 +150,17 @@ TRAINER = {
     "seed_sentencepieces_file": Field(54, str, ""),
     "auto_character_coverage": Field(55, bool, False),
 }
+
+
+def json_object(name: str, text: str | bytes) -> dict[str, Any]:
+    """Read the field "config" or "export_settings"."""
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError):
+        content = None
+    if not isinstance(content, dict):
+        raise ModelError(f"the model is damaged: its {name} is not a JSON object")
+    return content
 
 
 # ---- Writing ----

@@ -286,7 +286,7 @@ class Model:
                 content[name] = protobuf.parse(b"".join(message[name]), schema)
         for name in _JSON_FIELDS:
             if name in message:
-                content[name] = _json_object(name, message[name])
+                content[name] = file_schema.json_object(name, message[name])
         content |= {name: message[name] for name in _PLAIN_FIELDS if name in message}
         if doubles := message.get("double_scores"):
             scores = list(struct.unpack_from(f"<{len(doubles) // 8}d", doubles))
@@ -380,13 +380,3 @@ def read_patterns(message: Mapping[str, Any]) -> tuple[Pattern, ...]:
 
 def read_added(message: Mapping[str, Any]) -> dict[int, Added]:
     return {i: Added(flags) for i, flags in protobuf.unpack_pairs(message.get("added", b""))}
-
-
-def _json_object(name: str, text: str) -> dict[str, Any]:
-    try:
-        content = json.loads(text)
-    except (ValueError, RecursionError):
-        content = None
-    if not isinstance(content, dict):
-        raise ModelError(f"the model is damaged: its {name} is not a JSON object")
-    return content

@@ -25,6 +25,7 @@ from typing import Any, NoReturn
 from .._native import lib
 from .._util.extras import require
 from ..errors import ModelError
+from ..model.configuration import chat_templates
 from .encoding import Encoding
 from .vocabulary import Vocabulary
 
@@ -197,10 +198,7 @@ class Chats:
         self._for_others = lru_cache(_TEMPLATES_KEPT)(self._guard_of)
 
         config = vocabulary.config
-        templates = config.get("chat_template") or {}
-        if isinstance(templates, list):
-            templates = {entry["name"]: entry["template"] for entry in templates}
-        self._templates = {"default": templates} if isinstance(templates, str) else templates
+        self._templates = chat_templates(config)
         markers = {"bos_token": self._core.bos_id, "eos_token": self._core.eos_id}
         self._named = {
             key: self._core.engine.spell(i) for key, i in markers.items() if i is not None

@@ -5,29 +5,15 @@ from __future__ import annotations
 from .._native import Core, to_utf8
 from .._util import import_on_use
 from .._util.cached import cached_property
-from ..errors import ModelError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    import json
     from typing import Any
 
     from .. import model
     from ..model import file_schema
 else:
-    import_on_use(globals(), "json", "..model", "..model.file_schema")
-
-
-def _json_object(name: str, text: bytes | None) -> dict[str, Any]:
-    if not text:
-        return {}
-    try:
-        content = json.loads(text)
-    except (ValueError, RecursionError):
-        content = None
-    if not isinstance(content, dict):
-        raise ModelError(f"the model is damaged: its {name} is not a JSON object")
-    return content
+    import_on_use(globals(), "..model", "..model.file_schema")
 
 
 class Vocabulary:
@@ -66,7 +52,8 @@ class Vocabulary:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return _json_object("config", self._settings[0])
+        text, *_ = self._settings
+        return file_schema.json_object("config", text) if text else {}
 
     def _configured_id(self, key: str) -> int | None:
         name = self.config[key]
@@ -78,8 +65,8 @@ class Vocabulary:
     def pad_id(self) -> int | None:
         if "pad_token" in self.config:
             return self._configured_id("pad_token")
-        _, export_settings, pad_piece, _ = self._settings
-        padding = _json_object("export_settings", export_settings).get("padding")
+        _, text, pad_piece, _ = self._settings
+        padding = file_schema.json_object("export_settings", text).get("padding") if text else None
         name = padding.get("pad_token") if isinstance(padding, dict) else None
         return self.specials.get(
             name if isinstance(name, str) else pad_piece.decode(errors="replace")

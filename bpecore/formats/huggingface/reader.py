@@ -159,7 +159,10 @@ def _codepoint_tokens(
     names: list[str], added: _Added, merging: set[int], plan: Preparation
 ) -> tuple[list[bytes], bytearray]:
     if not all(names):
-        raise ModelError(f"id {names.index('')} has no token, which only a byte model may have")
+        raise ModelError(
+            f"id {names.index('')} has no token, which only a byte model may have: give that id "
+            'a placeholder in the vocab, such as "<unused>"'
+        )
     try:
         tokens = list(map(str.encode, names))
     except UnicodeEncodeError:
@@ -324,7 +327,10 @@ def merge_ids(vocab: dict[str, int], merges: list[Any]) -> list[tuple[int, int]]
         if len(set(pairs)) < len(pairs):  # Hugging Face keeps a repeated merge's last place
             return list(dict.fromkeys(reversed(pairs)))[::-1]
     except KeyError as error:
-        raise ModelError(f"a merge names the unknown token {error.args[0]!r:.60}") from None
+        raise ModelError(
+            f"a merge names the unknown token {error.args[0]!r:.60}: the merges and the "
+            "vocabulary belong to different tokenizers, or one is truncated"
+        ) from None
     except TypeError:
         raise ModelError("a merge's tokens must be strings, and their ids integers") from None
     return pairs
@@ -388,7 +394,10 @@ def _byte_model(
         tokens[i] = encode(name)
         kinds[i] = _added_kind(i in merging, flags)
         if i in merging and unspell(name) != tokens[i]:
-            raise ModelError(f"the added token {name!r:.60} also spells other bytes: not supported")
+            raise ModelError(
+                f"the added token {name!r:.60} also spells other bytes in the vocabulary, and one "
+                "id cannot stand for both: take it out of added_tokens"
+            )
     unknown = _for_missing_bytes(bpe)
     if unknown is not None:
         kinds[unknown] = Kind.UNKNOWN
@@ -465,6 +474,9 @@ def _scores(vocab: dict[str, int], names: list[str], merges: _Merges, prefix: st
     for n, (left, right) in reversed(list(enumerate(merges, 1))):
         made = names[left] + names[right][len(prefix) :]
         if made not in vocab:
-            raise ModelError(f"a merge makes the unknown token {made!r:.60}")
+            raise ModelError(
+                f"a merge makes the unknown token {made!r:.60}: add it to the vocab, or remove "
+                "that merge"
+            )
         scores[vocab[made]] = -float(n)
     return scores

@@ -187,7 +187,10 @@ def _all_splits(model: Model, names: list[str], differences: Differences) -> lis
     if model.mode == "codepoint":
         for i in ids_of_kind(model.kinds, Kind.UNUSED):
             if splits(names[i]) or len(names[i]) == 1:
-                raise ModelError(f"the unused piece {names[i]!r} takes part in merging")
+                raise ModelError(
+                    f"the unused piece {names[i]!r} takes part in merging, which a list of merges "
+                    "cannot express: save the .model for sentencepiece"
+                )
         order.sort(key=lambda name: -model.scores[ids[name]])
         _check_merging_by_score(ids, model.scores, differences)
     return [pair for name in order for pair in splits(name)]
@@ -331,7 +334,10 @@ def _around_byte_level(model: Model, patterns: list[Split | Replace]) -> list[St
         before.pop()
     if model.prefix:
         if model.prefix != Prefix.EVERY_IF_MISSING or before:
-            raise ModelError("ByteLevel cannot add a space as this model does")
+            raise ModelError(
+                "ByteLevel cannot add a space as this model does: export "
+                "tok.with_config(add_prefix_space=False)"
+            )
         add_prefix_space = True
     level = _byte_level(add_prefix_space=add_prefix_space, use_regex=use_regex)
     return [*_splits(before, View.TEXT), level, *_splits(after, View.BYTES)]
