@@ -64,7 +64,7 @@ class Strip(IntEnum):
     SPEC = 0  # as SentencePiece does; none in byte mode
     NONE = 1
     ONE_SPACE = 2  # the Strip decoder: the output's first byte, if it is a space
-    FIRST_TOKEN = 3  # the Metaspace decoder: every space of the first token
+    FIRST_TOKEN = 3  # the Metaspace decoder: every `▁` of the first token
 
 
 class Joining(IntEnum):
