@@ -158,3 +158,12 @@ def test_a_missing_path_that_looks_like_a_name_suggests_the_prefix(
     monkeypatch.chdir(tmp_path)
     with pytest.raises(FileNotFoundError, match=hint):
         bpecore.load(path)
+
+
+@pytest.mark.parametrize("name", ["gpt2/tokenizer.json", "gpt2/vocab.json", "p50k_base.tiktoken"])
+def test_opening_imports_no_writer_and_no_heavy_library(model_path, name):
+    code = "import sys, bpecore; bpecore.load(sys.argv[1]).encode('a'); print(*sys.modules)"
+    output = subprocess.check_output([sys.executable, "-c", code, model_path(name)], text=True)
+    imported = {module.rpartition(".")[2] for module in output.split()}
+    assert "registry" in imported
+    assert not imported & {"writer", "writing", "folder", "stores", "readers", "regex", "filelock"}

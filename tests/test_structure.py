@@ -155,7 +155,7 @@ def test_the_architecture_page_maps_every_folder(graph, root, layers):
 def test_the_formats_know_nothing_of_the_core():
     reached = [path for path in python_graph() if room(path, PACKAGE) == "formats"]
     targets = {target for path in reached for target in python_graph()[path]}
-    targets.remove(PACKAGE / "_native" / "readers.py")  # it reads JSON, and runs no model
+    targets.remove(PACKAGE / "_native" / "vocab.py")  # it reads JSON, and runs no model
     assert {room(target, PACKAGE) for target in targets} <= {
         "formats", "steps", "model", "storage", "_util", "errors",
     }  # fmt: skip

@@ -4,7 +4,8 @@ import pytest
 
 from bpecore import _native
 from bpecore._native.block import Block, TokenUses
-from bpecore._native.readers import documents_are_utf8, scan_vocab
+from bpecore._native.readers import documents_are_utf8
+from bpecore._native.vocab import scan_vocab
 
 
 def refuse(*_):
@@ -17,7 +18,7 @@ def refuse(*_):
         (_native.narrow, "bpecore._native.core.bytearray"),
         (lambda view: TokenUses(1).add(view), "bpecore._native.block.len"),
         (lambda view: documents_are_utf8(Block(b"", view)), "bpecore._native.readers.len"),
-        (scan_vocab, "bpecore._native.readers._copy"),
+        (scan_vocab, "bpecore._native.vocab._copy"),
     ],
 )
 def test_an_error_gives_the_buffer_back(use, failing, monkeypatch):

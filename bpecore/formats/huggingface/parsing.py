@@ -10,7 +10,7 @@ import os
 import re
 from typing import TYPE_CHECKING, Any
 
-from ..._native.readers import ScannedVocab, scan_vocab
+from ..._native.vocab import ScannedVocab, scan_vocab
 from ..._util import import_on_use
 from ...errors import ModelError
 from ...model.known_patterns import scanner_for
