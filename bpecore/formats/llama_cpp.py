@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..errors import ModelError
 from ..model import Behavior, Replace, Split
 from ..model.alphabet import BYTE_TOKENS
-from ..model.known_patterns import EACH_DIGIT, NAMED, PATTERNS, patterns_of
+from ..model.known_patterns import EACH_DIGIT, LEAD, NAMED, OTHER, PATTERNS, WHITESPACE, patterns_of
 from ..model.step_types import Normalizer, Pattern
 
 PREFIX = "tokenizer.ggml."
@@ -51,26 +51,23 @@ class PreTokenizer(NamedTuple):
 
 
 LINES = r"[^\n]+|\n+"
-_LEAD = r"[^\r\n\p{L}\p{N}]?"
 _CONTRACTION = "(?:'[sStTmMdD]|'[rRvV][eE]|'[lL][lL])"
-_OTHER = r" ?[^\s\p{L}\p{N}]+"
-_WHITESPACE = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 _THREE_DIGITS = r"\p{N}{1,3}"
 _THOUSANDS = Split(r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))", Behavior.MERGED_WITH_PREVIOUS)
 
 # llama.cpp knows the case of ASCII letters at most.
-_ANY_CASE = rf"{_LEAD}[\p{{L}}\p{{M}}]+{_CONTRACTION}?"
+_ANY_CASE = rf"{LEAD}[\p{{L}}\p{{M}}]+{_CONTRACTION}?"
 _NOT_LOWER = r"[^a-z\p{N}\p{P}\p{S}\p{Z}\p{C}]"
 _NOT_UPPER = r"[^A-Z\p{N}\p{P}\p{S}\p{Z}\p{C}]"
-_ASCII_CASE = rf"{_LEAD}(?:{_NOT_LOWER}*{_NOT_UPPER}+|{_NOT_LOWER}+{_NOT_UPPER}*)"
+_ASCII_CASE = rf"{LEAD}(?:{_NOT_LOWER}*{_NOT_UPPER}+|{_NOT_LOWER}+{_NOT_UPPER}*)"
 
 
 def _like_o200k(words: str, digits: str) -> str:
-    return rf"{words}|{digits}|{_OTHER}[\r\n/]*|{_WHITESPACE}"
+    return rf"{words}|{digits}|{OTHER}[\r\n/]*|{WHITESPACE}"
 
 
-def _like_llama3(letters: str, digits: str, space: str = _WHITESPACE) -> str:
-    return rf"{_CONTRACTION}|{_LEAD}{letters}|{digits}|{_OTHER}[\r\n]*|{space}"
+def _like_llama3(letters: str, digits: str, space: str = WHITESPACE) -> str:
+    return rf"{_CONTRACTION}|{LEAD}{letters}|{digits}|{OTHER}[\r\n]*|{space}"
 
 
 def _changed(name: str) -> tuple[str, ...]:
@@ -92,7 +89,7 @@ _HAN = (
     r"\U0002f800-\U0002fa1f"
 )
 _KIMI = (
-    rf"[{_HAN}]+|{_LEAD}[^\P{{L}}{_HAN}]+{_CONTRACTION}?|{_THREE_DIGITS}|{_OTHER}[\r\n]*|{_WHITESPACE}",
+    rf"[{_HAN}]+|{LEAD}[^\P{{L}}{_HAN}]+{_CONTRACTION}?|{_THREE_DIGITS}|{OTHER}[\r\n]*|{WHITESPACE}",
 )
 _BLOOM = r" ?[^(\s|.,!?…。，、।۔،)]+"
 _FALCON = (r"[\p{P}$+<=>^~|`]+", PATTERNS["gpt2"], "[0-9][0-9][0-9]")
@@ -110,7 +107,7 @@ _DEEPSEEK_LLM = (
     r"\p{N}+",
 )
 _DIGITS, _KANA_AND_HAN, _DEEPSEEK_WORDS = NAMED["deepseek"]
-_FLINT = (_DIGITS, _KANA_AND_HAN, rf"{_ANY_CASE}| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_WHITESPACE}")
+_FLINT = (_DIGITS, _KANA_AND_HAN, rf"{_ANY_CASE}| ?[\p{{P}}\p{{S}}]+[\r\n]*|{WHITESPACE}")
 _SPARK = (
     _DIGITS,
     _KANA_AND_HAN,
@@ -128,8 +125,8 @@ _JAIS_2 = (
     _like_llama3(r"\p{L}+", _THREE_DIGITS, rf"\s*[\r\n]+|{_HALVING_SPACES}\s{{1,2}}(?!\S)|\s"),
 )
 _EXAONE_MOE = (
-    rf"{_CONTRACTION}|{_LEAD}\p{{L}}\p{{M}}*(?: ?\p{{L}}\p{{M}}*)*"
-    rf"|\p{{N}}|{_OTHER}[\r\n/]?|{_WHITESPACE}",
+    rf"{_CONTRACTION}|{LEAD}\p{{L}}\p{{M}}*(?: ?\p{{L}}\p{{M}}*)*"
+    rf"|\p{{N}}|{OTHER}[\r\n/]?|{WHITESPACE}",
 )
 _CHAMELEON = (
     "<sentinel:[0-9]+>",

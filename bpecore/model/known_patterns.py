@@ -15,45 +15,45 @@ from .step_types import Pattern, plain_patterns
 
 _CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _SHORT_CONTRACTIONS = r"'(?i:[sdmt]|ll|ve|re)"
-_LEAD = r"[^\r\n\p{L}\p{N}]?"
+LEAD = r"[^\r\n\p{L}\p{N}]?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_OTHER = r" ?[^\s\p{L}\p{N}]+"
-_SPACE = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+OTHER = r" ?[^\s\p{L}\p{N}]+"
+WHITESPACE = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 EACH_DIGIT = r"\p{N}"
 
 
 def _cased_words(upper: str, lower: str) -> str:
-    return rf"{_LEAD}{upper}*{lower}+{_CONTRACTIONS}?|{_LEAD}{upper}+{lower}*{_CONTRACTIONS}?"
+    return rf"{LEAD}{upper}*{lower}+{_CONTRACTIONS}?|{LEAD}{upper}+{lower}*{_CONTRACTIONS}?"
 
 
 def _kimi(upper: str, lower: str) -> str:
-    return rf"[\p{{Han}}]+|{_cased_words(upper, lower)}|\p{{N}}{{1,3}}|{_OTHER}[\r\n]*|{_SPACE}"
+    return rf"[\p{{Han}}]+|{_cased_words(upper, lower)}|\p{{N}}{{1,3}}|{OTHER}[\r\n]*|{WHITESPACE}"
 
 
 def _minbpe(digits: str) -> str:
     return (
-        rf"{_SHORT_CONTRACTIONS}|{_LEAD}+\p{{L}}+|{digits}|{_OTHER}+[\r\n]*"
+        rf"{_SHORT_CONTRACTIONS}|{LEAD}+\p{{L}}+|{digits}|{OTHER}+[\r\n]*"
         r"|\s*[\r\n]|\s+(?!\S)|\s+"
     )
 
 
 # The names that stand for one regex.
 PATTERNS = {
-    "gpt2": rf"'s|'t|'re|'ve|'m|'ll|'d| ?\p{{L}}+| ?\p{{N}}+|{_OTHER}|\s+(?!\S)|\s+",
+    "gpt2": rf"'s|'t|'re|'ve|'m|'ll|'d| ?\p{{L}}+| ?\p{{N}}+|{OTHER}|\s+(?!\S)|\s+",
     "cl100k": (
-        rf"{_SHORT_CONTRACTIONS}|{_LEAD}+\p{{L}}++|\p{{N}}{{1,3}}+|{_OTHER}+[\r\n]*+"
+        rf"{_SHORT_CONTRACTIONS}|{LEAD}+\p{{L}}++|\p{{N}}{{1,3}}+|{OTHER}+[\r\n]*+"
         r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
     ),
-    "o200k": rf"{_cased_words(_UPPER, _LOWER)}|\p{{N}}{{1,3}}|{_OTHER}[\r\n/]*|{_SPACE}",
-    "llama3": rf"{_CONTRACTIONS}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}|{_OTHER}[\r\n]*|{_SPACE}",
-    "qwen2": rf"{_CONTRACTIONS}|{_LEAD}\p{{L}}+|\p{{N}}|{_OTHER}[\r\n]*|{_SPACE}",
+    "o200k": rf"{_cased_words(_UPPER, _LOWER)}|\p{{N}}{{1,3}}|{OTHER}[\r\n/]*|{WHITESPACE}",
+    "llama3": rf"{_CONTRACTIONS}|{LEAD}\p{{L}}+|\p{{N}}{{1,3}}|{OTHER}[\r\n]*|{WHITESPACE}",
+    "qwen2": rf"{_CONTRACTIONS}|{LEAD}\p{{L}}+|\p{{N}}|{OTHER}[\r\n]*|{WHITESPACE}",
     "qwen3.5": (
-        rf"{_CONTRACTIONS}|{_LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}"
-        rf"| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{_SPACE}"
+        rf"{_CONTRACTIONS}|{LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}"
+        rf"| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|{WHITESPACE}"
     ),
     "tekken": (
-        rf"{_LEAD}{_UPPER}*{_LOWER}+|{_LEAD}{_UPPER}+{_LOWER}*|\p{{N}}|{_OTHER}[\r\n/]*|{_SPACE}"
+        rf"{LEAD}{_UPPER}*{_LOWER}+|{LEAD}{_UPPER}+{_LOWER}*|\p{{N}}|{OTHER}[\r\n/]*|{WHITESPACE}"
     ),
     # o200k's two sets without Han, spelled by what they lack, which every dialect reads alike.
     "kimi": _kimi(
@@ -69,7 +69,7 @@ NAMED: dict[str, tuple[str, ...]] = {
         r"\p{N}{1,3}",
         "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
         r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+"""
-        rf"|[^\r\n\p{{L}}\p{{P}}\p{{S}}]?[\p{{L}}\p{{M}}]+| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACE}",
+        rf"|[^\r\n\p{{L}}\p{{P}}\p{{S}}]?[\p{{L}}\p{{M}}]+| ?[\p{{P}}\p{{S}}]+[\r\n]*|{WHITESPACE}",
     ),
     "digits-gpt2": (EACH_DIGIT, PATTERNS["gpt2"]),
 }
@@ -79,8 +79,8 @@ KIMI_AS_PUBLISHED = _kimi(rf"{_UPPER[:-1]}&&[^\p{{Han}}]]", rf"{_LOWER[:-1]}&&[^
 
 _OTHER_SPELLINGS = {
     # tiktoken's and minbpe's
-    rf"'(?:[sdmt]|ll|ve|re)| ?\p{{L}}++| ?\p{{N}}++|{_OTHER}+|\s++$|\s+(?!\S)|\s": "gpt2",
-    rf"'(?:[sdmt]|ll|ve|re)| ?\p{{L}}+| ?\p{{N}}+|{_OTHER}|\s+(?!\S)|\s+": "gpt2",
+    rf"'(?:[sdmt]|ll|ve|re)| ?\p{{L}}++| ?\p{{N}}++|{OTHER}+|\s++$|\s+(?!\S)|\s": "gpt2",
+    rf"'(?:[sdmt]|ll|ve|re)| ?\p{{L}}+| ?\p{{N}}+|{OTHER}|\s+(?!\S)|\s+": "gpt2",
     # minbpe's GPT-4 pattern lacks cl100k's rule for whitespace at the end, so it is Llama 3's.
     _minbpe(r"\p{N}{1,3}"): "llama3",
     _minbpe(r"\p{N}"): "qwen2",
@@ -99,7 +99,7 @@ _EQUAL_PARTS = {
     r"|\p{N}{1,1}|": r"|\p{N}|",
     r"|\p{N}++|": r"|\p{N}+|",
     r"|(?:\p{N}{1,3})+|": r"|\p{N}+|",  # what `{1,3}+` means to Hugging Face
-    r"| ?[^\s\p{L}\p{N}\r\n]+|": f"|{_OTHER}|",
+    r"| ?[^\s\p{L}\p{N}\r\n]+|": f"|{OTHER}|",
 }
 
 # `re` compiles these on first use, which keeps them out of the start-up of most programs.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import json
 import tempfile
 import warnings
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 
 from .._util.extras import require
 from ..errors import ModelError
-from ..formats.tiktoken import pattern_of
+from ..formats import tiktoken
 from ..loader import find, load
 from ..model import Prefix, Strip
 from ..storage import model_files
@@ -137,16 +136,13 @@ def _sentencepiece(tokenizer: Tokenizer) -> Reference:
 
 def _tiktoken(tokenizer: Tokenizer) -> Reference:
     library = require("tiktoken", "verify", "the comparison")
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        path = Path(folder, "ranks.tiktoken")
-        try:
-            tokenizer.export(path, "tiktoken", exact=False)  # `encode` sees to the pattern
-        except ModelError as error:  # its advice, to export another format, is of no use here
-            reason = str(error).removeprefix("cannot export as tiktoken: ").partition(': use "')[0]
-            raise ValueError(f"tiktoken cannot express it: {reason}") from None
-        entries = map(bytes.split, path.read_bytes().splitlines())
-    ranks = {base64.b64decode(token): int(rank) for token, rank in entries}
-    pattern = pattern_of(model_of(tokenizer))
+    model = model_of(tokenizer)
+    try:  # which only checks the model here. `encode` sees to a pattern that leaves gaps
+        tiktoken.write(model, "", differences=[])
+    except ModelError as error:  # its advice, to export another format, is of no use here
+        reason = str(error).partition(': use "')[0]
+        raise ValueError(f"tiktoken cannot express it: {reason}") from None
+    ranks, pattern = model.normal_ids(), tiktoken.pattern_of(model)
     specials = dict(tokenizer.special_tokens)
     encoding = library.Encoding(
         "verify", pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials

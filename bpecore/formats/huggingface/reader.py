@@ -9,7 +9,7 @@ import codecs
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from io import BytesIO
-from itertools import chain, product
+from itertools import chain, product, repeat
 from operator import itemgetter, neg
 from typing import Any
 
@@ -28,7 +28,6 @@ _ALPHABET = spell(bytes(range(256)))
 _UNSPELL = codecs.charmap_build("\0" + _ALPHABET[1:])
 # No text has these bytes, so DeepSeek Coder could give their spellings to added tokens.
 _NOT_IN_UTF8 = spell(bytes([0xC0, 0xC1, *range(0xF5, 0x100)]))
-_NOT_GAPS = bytes(set(range(256)).difference(b" \n"))
 _MOST_CUTS = 1024  # of an added token, to keep a huge one from taking quadratic time
 _Added = dict[int, tuple[str, Added]]
 _Merges = Sequence[tuple[int, int]]
@@ -313,7 +312,7 @@ def merge_ids(vocab: dict[str, int], merges: list[Any]) -> list[tuple[int, int]]
     """Turn merges, all as "a b" or all as ["a", "b"], into pairs of ids."""
     types = set(map(type, merges))
     try:
-        if types == {str} and _one_space_each(merges):
+        if types == {str} and set(map(str.count, merges, repeat(" "))) == {1}:
             parts = " ".join(merges).split(" ")
         elif types <= {list} and set(map(len, merges)) <= {2}:
             parts = list(chain.from_iterable(merges))
@@ -334,11 +333,6 @@ def merge_ids(vocab: dict[str, int], merges: list[Any]) -> list[tuple[int, int]]
     except TypeError:
         raise ModelError("a merge's tokens must be strings, and their ids integers") from None
     return pairs
-
-
-def _one_space_each(merges: list[str]) -> bool:
-    gaps = "\n".join([*merges, ""]).encode(errors="replace").translate(None, _NOT_GAPS)
-    return gaps == b" \n" * len(merges) or all(merge.count(" ") == 1 for merge in merges)
 
 
 def _used_in_merging(
