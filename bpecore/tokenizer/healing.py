@@ -235,16 +235,20 @@ class Healer:
         matched = _SortedTokens(texts, (self._added & self._model.added.keys()) | encoding.allowed)
         return _healing(self._choices._replace(matched=matched), ids[:stable], prefix, dummy)
 
+    def _allowed(self, encoding: Encoding) -> frozenset[int]:
+        """Return the allowed special tokens, and the unknown token, which "all" matches too."""
+        unknown = self._model.kinds.find(Kind.UNKNOWN)
+        if encoding.allowed and unknown >= 0:
+            return encoding.allowed | {unknown}
+        return encoding.allowed
+
     def _with_added_tokens(self, encoding: Encoding, data: bytes) -> Iterator[bytes]:
         """Yield the prompt with an added token that it begins, or that takes its last spaces."""
-        by_flags: dict[int, list[int]] = {}  # tokens with the same flags have the same effect
-        unknown = self._model.kinds.find(Kind.UNKNOWN)  # "all" matches its text too
-        allowed = (
-            encoding.allowed | {unknown} if encoding.allowed and unknown >= 0 else encoding.allowed
-        )
-        for i in self._added | allowed:
-            by_flags.setdefault(self._model.added.get(i, 0), []).append(i)
-        for flags, ids in by_flags.items():
+        # Tokens of one kind and with the same flags have the same effect on the text before them.
+        groups: dict[tuple[int, int], list[int]] = {}
+        for i in self._added | self._allowed(encoding):
+            groups.setdefault((self._model.kinds[i], self._model.added.get(i, 0)), []).append(i)
+        for (_, flags), ids in groups.items():
             for at, token in islice(
                 _SortedTokens(self._choices.texts, ids).begun_by(data), _MOST_RIVALS
             ):

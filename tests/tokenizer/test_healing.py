@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 import zoo
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import bpecore
@@ -72,6 +72,7 @@ def test_published_models(name, published, prose):
 @given(data=st.data(), allowed=st.sampled_from([(), "all"]), rng=st.randoms(use_true_random=False))
 def test_any_choice_among_the_allowed_ids_spells_the_prompt(name, data, allowed, rng):
     tok, prompt = zoo.get(name), data.draw(zoo.texts(name)).replace("▁", "").encode()
+    assume(not allowed or b"<unk>" not in prompt)  # that is the unknown token, which spells nothing
     healing = tok.heal(prompt, allowed_special=allowed)
     assert tok.decode_bytes(healing.ids) + healing.prefix == prompt
     while healing.prefix:
