@@ -166,3 +166,17 @@ def test_parts_of_added_tokens(name, spelled):
     first, second = map(new.parts_from(old).get, (old.vocab_size, old.vocab_size + 1))
     texts = ["".join(map(old.id_to_token, ids)) for ids in (first, second)]
     assert [text.replace("▁", " ").replace("##", "") for text in texts] == [spelled, "again."]
+
+
+@pytest.mark.parametrize("name", ["New York", " x y", "\n\n", "the"])
+@pytest.mark.parametrize("rest", ["", "er", " is"])
+def test_an_added_token_that_starts_the_text_is_followed_by_no_dummy_prefix(published, name, rest):
+    tok = published("llama2.model").with_tokens([name])
+    assert tok.decode(tok.encode(name + rest)) == name + rest
+
+
+@pytest.mark.parametrize("first_steps", [[], [{"type": "WhitespaceSplit"}]])
+def test_the_metaspace_decoder_keeps_the_real_spaces_of_the_first_token(first_steps):
+    steps = hf.in_turn(*first_steps, hf.metaspace("always", split=True))
+    pair = hf.both(hf.build("split", [("New York", "")], pre_tokenizer=steps))
+    hf.assert_same(*pair, "New York is")

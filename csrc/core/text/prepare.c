@@ -169,6 +169,8 @@ BPE_INLINE void cut_added(bpe_preparer *p, const bpe_matcher *matcher, bpe_text 
                 next(p, bpe_text_part(&text, done, search.start), place & ~(unsigned)AT_END);
             if (search.start < search.end)
                 give_token(p, token->id, bpe_span_of(&text, search.start, search.end));
+            /* The text starts after a special token, but any other token is its start. */
+            if (!p->model->skippable[token->id]) p->first = false;
             done = search.end;
             place &= ~(unsigned)(AT_START | CONTINUES);
         }
