@@ -5,6 +5,7 @@ The public API is what `__all__` lists here and in `bpecore.analysis`, `bpecore.
 """
 
 from . import _util
+from ._util import __version__ as __version__
 from ._util import old_pickles
 from .errors import CorpusError, ModelError
 
@@ -21,7 +22,6 @@ except ModuleNotFoundError as error:
 
 TYPE_CHECKING = False  # `typing` takes longer to import than all of the above
 if TYPE_CHECKING:
-    from ._util.version import __version__ as __version__
     from .tokenfile import TokenFiles, encode_files
     from .tokenizer.batches import Batch
     from .tokenizer.decoding import StreamDecoder
@@ -54,7 +54,6 @@ _LAZY = {
     "StreamDecoder": "tokenizer.decoding",
     "Token": "tokenizer.encoding",
     "TokenFiles": "tokenfile",
-    "__version__": "_util.version",
     "encode_files": "tokenfile",
     "train": "trainer",
 }

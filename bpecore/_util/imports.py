@@ -120,6 +120,18 @@ def import_on_use(namespace: "dict[str, Any]", *names: str) -> None:
         namespace[name.rpartition(".")[2]] = _LateModule(name, namespace)
 
 
+def require(module: str, extra: str, purpose: str) -> "Any":
+    """Import `module`, or say how to install the `extra` that `purpose` needs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        package = module if module.startswith("backports.") else module.partition(".")[0]
+        raise ImportError(
+            f"{purpose} needs {package}: run `pip install {package}`, "
+            f"or `pip install '.[{extra}]'` in bpecore's folder"
+        ) from error
+
+
 # ---- Public addresses ----
 #
 # A pickle names a class or a function by its `__module__`. If that is where users import it from,

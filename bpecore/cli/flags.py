@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from .. import corpus
-from .._util.extras import require
+from .._util import require
 from .._util.warning import warn
 from ..errors import ModelError
 from ..loader import load

@@ -15,8 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, Seq
 from contextlib import AbstractContextManager, nullcontext
 from typing import IO, Any, NamedTuple
 
-from .._util import bom, import_module
-from .._util.extras import require
+from .._util import bom, import_module, require
 from ..errors import CorpusError
 from ..storage.stores import ObjectStore, is_url, location, redacted, store_of
 from . import read_options

@@ -11,7 +11,7 @@ from typing import IO, Any
 from .. import _native
 from .._native.block import Block
 from .._native.readers import NullError, arrow_blocks, documents_are_utf8
-from .._util.extras import require
+from .._util import require
 from ..errors import CorpusError
 from . import file_types, read_options
 from .blocks import DOCUMENT_COST, Unparsed, joined, too_long

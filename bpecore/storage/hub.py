@@ -9,7 +9,7 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from .._util.extras import require
+from .._util import require
 
 _NOT_FOUND = 404
 _SERVER_ERROR = 500  # and above

@@ -18,8 +18,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar, cast
 
-from .._util import fork_waits, import_on_use
-from .._util.extras import require
+from .._util import fork_waits, import_on_use, require
 
 if TYPE_CHECKING:
     import tempfile

@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._util.extras import require
+from .._util import require
 from ..errors import ModelError
 from ..formats import tiktoken
 from ..loader import find, load

@@ -13,9 +13,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from .. import _native
-from .._util import import_on_use
+from .._util import import_on_use, require
 from .._util.arguments import switch, whole_number
-from .._util.extras import require
 from ..model import Added, Joining, Kind, Model, Prefix, Strip, alphabet, plain_patterns
 from ..tokenizer import Tokenizer
 from ..tokenizer.internal import encoding_of, model_of, normalize

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from .._util.extras import require
+from .._util import require
 from ..tokenizer import Tokenizer
 from .references import Reference, Text
 from .round_trip import check_round_trip, texts

@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 from .. import corpus
 from .._native.block import Block
-from .._util.version import __version__
+from .._util import __version__
 from ..storage.publishing import Output, make_shared_folder
 from ..storage.stores import is_url, store_of
 from ..tokenizer import Tokenizer

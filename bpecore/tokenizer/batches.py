@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from .. import _native
 from .._native import Numbers, Rows
 from .._native.block import Block, TokenUses, pad, spread
-from .._util import import_on_use, public
+from .._util import import_on_use, public, require
 from .._util.arguments import integer, refuse_table, whole_number
-from .._util.extras import require
 
 if TYPE_CHECKING:
     from .. import corpus

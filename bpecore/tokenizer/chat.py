@@ -23,7 +23,7 @@ from itertools import accumulate, pairwise
 from typing import Any, NoReturn
 
 from .._native import lib
-from .._util.extras import require
+from .._util import require
 from ..errors import ModelError
 from ..model.configuration import chat_templates
 from .encoding import Encoding

@@ -17,8 +17,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
+from .._util import require
 from .._util.cached import cached_property
-from .._util.extras import require
 from .._util.warning import warn
 from ..loader import load
 

@@ -170,8 +170,9 @@ def test_a_failure_at_each_request_loses_nothing_and_misleads_nobody(
     options = {"threads": 1} | ({"shard_size": 2} if output == "shards/" else {})
     system = fsspec.core.url_to_fs(bucket, use_listings_cache=False)[0]
     requests, steps = ("_open", "cp_file", "ls", "pipe_file", "rm_file"), itertools.count()
-    if bucket.startswith("s3"):  # the mock is slow, so only some of the copies fail
-        requests, steps, options = ("cp_file",), itertools.count(1, 3), {"threads": 1}
+    if bucket.startswith("s3"):  # the mock is slow, so only copies fail, and of many only some
+        requests, options = ("cp_file",), {"threads": 1}
+        steps = itertools.count(1, 1 if output == "t.bin" else 3)
 
     def run(texts):
         encode_files(small, texts=texts, output=url, **options)

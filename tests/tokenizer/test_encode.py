@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 import reference
 import zoo
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import bpecore
@@ -259,6 +259,7 @@ def test_any_bytes_come_back_in_byte_mode(name, data):
 @given(data=st.data(), allowed=st.sampled_from([(), "all"]))
 def test_any_text_without_u2581_comes_back_with_byte_fallback(name, data, allowed):
     tok, text = zoo.get(name), data.draw(zoo.texts(name) | st.text()).replace("▁", "")
+    assume(not allowed or "<unk>" not in text)  # that is the unknown token, which spells nothing
     assert tok.decode(tok.encode(text, allowed_special=allowed)) == text
 
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bpecore
+from bpecore.model.file_schema import without_checksum
 
 TEXTS = st.lists(
     st.text("ab e\u0301é\u212bﬁ1<>\n", min_size=1, max_size=60), min_size=1, max_size=8
@@ -163,7 +164,7 @@ def test_without_these_options_the_file_is_the_releases(name, options):
     release = Path(__file__).parents[1] / "data" / "releases" / "9812e07"
     lines = (release / "corpus.txt").read_text("utf-8").splitlines()
     tok = bpecore.train(texts=lines * 3, special_tokens=["<|end|>"], **options)
-    assert tok.to_bytes() == (release / f"{name}.model").read_bytes()
+    assert without_checksum(tok.to_bytes()) == (release / f"{name}.model").read_bytes()
 
 
 @pytest.mark.parametrize("option", ["control_symbols", "user_defined_symbols", "special_tokens"])
