@@ -23,7 +23,7 @@ def write(sections: dict[str, chart.Races]) -> str:
         for job, words in JOBS.items()
         if job in leads
     ]
-    table = page.table(["Job", "Times as fast as the best other library that gives the right result"], rows)
+    table = page.table(["Job", "Speed against the fastest other exact library"], rows)
     everything = [lead for some in leads.values() for lead in some]
     lost = sum(lead < 1 for lead in everything)
     won = f"{len(everything) - lost} of the" if lost else "all"
