@@ -161,9 +161,9 @@ def training_cost(result: Result) -> str:
 def train(bench: Bench) -> str:
     tables = []
     for mode, peers in TRAINERS.items():
-        share = 0.25 if mode == "unigram" else 1  # sentencepiece would take minutes
-        english = bench.sized("english", share * ENGLISH_BYTES)
-        other = bench.sized("multilingual", share * 1e7)
+        # On more English, sentencepiece's Unigram would take minutes.
+        english = bench.sized("english", 1e7 if mode == "unigram" else ENGLISH_BYTES)
+        other = bench.sized("multilingual", 1e7)
         races = {}
         for (label, corpus), names in [(english, peers), (other, peers[:1])]:
             entries = training(mode, corpus, bench.vocab_size, names)
