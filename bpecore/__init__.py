@@ -6,7 +6,6 @@ The public API is what `__all__` lists here and in `bpecore.analysis`, `bpecore.
 
 from . import _util
 from ._util import __version__ as __version__
-from ._util import old_pickles
 from .errors import CorpusError, ModelError
 
 try:
@@ -59,7 +58,7 @@ _LAZY = {
 }
 
 _util.publish(globals())
-old_pickles.add_stand_ins()
+_util.imports.add_stand_ins()
 
 if not TYPE_CHECKING:
 
