@@ -5,7 +5,6 @@
 #include "../train/train.h"
 
 enum {
-    CACHE_SIZE = 96 << 20,
     LONG_TEXT = 4096, /* from this size on, other threads gain more than detaching costs */
     SPARE_IDS = 16,   /* with room for this many beyond the text's size, bpe_encode is fastest */
     MARKERS = 2       /* BOS and EOS */
@@ -18,7 +17,7 @@ BPE_INLINE bool has_offsets(glue_form form) {
 }
 
 static bool ensure_encoder(const glue_engine *engine, glue_worker *worker) {
-    if (!worker->encoder) worker->encoder = bpe_encoder_new(engine->model, CACHE_SIZE);
+    if (!worker->encoder) worker->encoder = bpe_encoder_new(engine->model, worker->cache_size);
     return worker->encoder != NULL;
 }
 

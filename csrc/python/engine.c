@@ -1,11 +1,18 @@
 /* The Engine type and its workers. */
 #include "engine.h"
 
+/* The most that a worker's cache may grow to. Threads divide the text, so each has less to gain
+ * from a large one, and together they would take much memory. */
+enum { FIRST_CACHE_SIZE = 96 << 20, LATER_CACHE_SIZE = 24 << 20 };
+
 glue_worker *glue_borrow_worker(glue_engine *engine) {
     glue_worker *worker;
+    bool is_first;
     Py_BEGIN_CRITICAL_SECTION(engine);
     worker = engine->idle;
     if (worker) engine->idle = worker->next;
+    is_first = !engine->has_workers;
+    engine->has_workers = true;
     Py_END_CRITICAL_SECTION();
     if (worker) return worker;
 
@@ -14,6 +21,7 @@ glue_worker *glue_borrow_worker(glue_engine *engine) {
         PyErr_NoMemory();
         return NULL;
     }
+    worker->cache_size = is_first ? FIRST_CACHE_SIZE : LATER_CACHE_SIZE;
     worker->ints.count = worker->spellings.count = worker->chunks.count =
         bpe_vocab_size(engine->model);
     return worker;

@@ -10,6 +10,7 @@
 
 typedef struct glue_worker {
     struct glue_worker *next;
+    size_t cache_size;
     bpe_encoder *encoder; /* each of these five is made on first use */
     bpe_decoder *decoder;
     glue_table ints, spellings, chunks;
@@ -24,6 +25,7 @@ typedef struct {
     const glue_state *state;
     const glue_shuffles *to_utf8, *from_utf8; /* NULL if the model uses no SIMD */
     glue_worker *idle;
+    bool has_workers;
 } glue_engine;
 
 /* ---- engine.c ---- */
