@@ -10,7 +10,11 @@ from pathlib import Path
 import pytest
 from chromium import Browser
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
+# Hypothesis would draw constants from whichever of our modules earlier tests have imported, and so
+# try other examples in each parallel run.
+providers.is_local_module_file = lambda path: False
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

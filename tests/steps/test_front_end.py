@@ -32,6 +32,12 @@ pieces = st.sampled_from([*map(str.encode, PIECES), b"\xff", b"\xe4\xb8"])
 texts = st.lists(pieces, max_size=25).map(b"".join)
 
 
+def may_drop_text(step):
+    if isinstance(step, Replace):
+        return not step.content
+    return step in front_end.CHARACTER_MAPS and step != "Lowercase"
+
+
 @st.composite
 def models(draw):
     base = model_of(zoo.get(draw(st.sampled_from(["unsplit", "ranks", "llama", "unknown"]))))
@@ -39,7 +45,7 @@ def models(draw):
     splits = st.builds(Split, regexes, st.sampled_from(Behavior), st.booleans(), views)
     normalizers = draw(st.lists(forms | replacements, max_size=3))
     prefixes = list(Prefix)
-    if any(isinstance(step, Replace) and not step.content for step in normalizers):
+    if any(map(may_drop_text, normalizers)):
         prefixes.remove(Prefix.START_IF_MISSING)  # the twin knows no offsets; see the test below
     unused = [name for name in NAMES if base.mode == "byte" or name.encode() not in base.tokens]
     flags = st.integers(0, 31).map(Added)

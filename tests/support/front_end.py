@@ -198,6 +198,10 @@ def _lacks_prefix(model, text, at_start):
     return model.prefix == Prefix.EVERY_IF_MISSING and not text.startswith(spaces)
 
 
+def _is_special(model, token):
+    return model.kinds[token] == Kind.CONTROL or Added.SPECIAL in model.added.get(token, Added(0))
+
+
 def words(model, data, allowed=()):
     """Each word as bytes and each added token as its id. `allowed` has the special ids to match."""
     early, late = _added_tokens(model, allowed)
@@ -206,6 +210,7 @@ def words(model, data, allowed=()):
     for part in _cut(early, as_text(data)):
         if isinstance(part, int):
             found.append(part)
+            dummy = dummy and _is_special(model, part)  # any other token starts the text
             continue
         normal = _normalized(model, part[1])
         if late:
@@ -215,6 +220,7 @@ def words(model, data, allowed=()):
         for inner in _cut(late, normal):
             if isinstance(inner, int):
                 found.append(inner)
+                dummy = dummy and _is_special(model, inner)
                 continue
             prefixed = dummy or _lacks_prefix(model, inner[1], part[0] == inner[0] == 0)
             more = _words(model, " " + inner[1] if prefixed else inner[1])
