@@ -78,11 +78,12 @@ def read(results: Path) -> dict[str, Races]:
 
 
 def leads_by_job(sections: dict[str, Races]) -> dict[str, list[float]]:
-    return {
+    leads = {
         label: [race["lead"] for title, race in sections[name].items() if title.startswith(prefix)]
         for label, name, prefix in JOBS
         if name in sections
     }
+    return {label: some for label, some in leads.items() if some}  # a job may not have run yet
 
 
 def text(x: float, y: float, content: str, style: str = "") -> str:
