@@ -4,10 +4,9 @@ The object stays, and its class becomes a subclass of the same name. That subcla
 that it knows in full. Any other, and any that would raise an error, goes to the original method.
 """
 
-from __future__ import annotations
-
 import copy
 import inspect
+import marshal
 import os
 import sys
 import threading
@@ -33,10 +32,10 @@ _PASSED_ON = """text_pair stride is_split_into_words return_overflowing_tokens r
 _DEFAULTS = dict.fromkeys(_PASSED_ON.split(), False) | {"text_pair": None}
 _OPTIONS = {*_DEFAULTS, *_TAKEN.split()}
 _PARAMETERS = {"self", "text", "kwargs", *_OPTIONS}
-_RESULT_FIELDS = {"data", "_encodings", "_n_sequences"}
 _HOOKS = ("__call__", "encode", "_encode_plus", "_convert_encoding", "set_truncation_and_padding")
 _NOT_FASTER = "this tokenizer works as before, and is not faster: {}"
 _FAILURES = (TypeError, ValueError, Warning)  # as for a pair in a batch, or a lone surrogate
+_SAMPLES = 64  # tokens by which a model is told from another: reading them all is slow
 _USUAL_INPUTS = ["input_ids", "attention_mask"]
 
 
@@ -57,7 +56,23 @@ def accelerate(tokenizer: T) -> T:
         warn(_NOT_FASTER.format(error))
     else:
         target.__class__, target._bpecore = subclass, engine
+        for name in ("_vocab", "_vocab_scores", "_merges"):
+            if isinstance(table := vars(target).get(name), dict | list):
+                setattr(target, name, _Vocab(table) if isinstance(table, dict) else _Pairs(table))
     return tokenizer
+
+
+# For each `map`, `datasets` pickles the tokenizer item by item, which takes seconds. These two
+# pickle as one block, whose bytes depend only on the items: marshal's format 2 has no references.
+class _Vocab(dict[str, int]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        in_order = {token: self[token] for token in sorted(self, key=self.__getitem__)}
+        return marshal.loads, (marshal.dumps(in_order, 2),)
+
+
+class _Pairs(list[Any]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return marshal.loads, (marshal.dumps(list(self), 2),)
 
 
 @cache
@@ -65,8 +80,7 @@ def _subclass(original: Any) -> type:
     library = sys.modules["transformers"]
     base: Any = getattr(library, "TokenizersBackend", None)
     names = base and inspect.signature(base._encode_plus).parameters.keys()
-    is_known = library.__version__.startswith("5.") and names == _PARAMETERS
-    if not is_known or vars(library.BatchEncoding()).keys() != _RESULT_FIELDS:
+    if not library.__version__.startswith("5.") or names != _PARAMETERS:
         raise ValueError(f"bpecore does not know the hooks of transformers {library.__version__}")
     if any(getattr(original, name, None) is not getattr(base, name) for name in _HOOKS):
         raise ValueError(f"{original.__name__} encodes in its own way")
@@ -120,14 +134,16 @@ class _Engine:
     snapshot: _Snapshot | None = None
     _state: object = None
 
-    def __reduce__(self) -> tuple[type[_Engine], tuple[()]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         return _Engine, ()  # so a copy builds its own, and `datasets` hashes none of it
 
     def update(self, backend: Any) -> None:
         steps = (backend.normalizer, backend.pre_tokenizer, backend.decoder)
         state = [None if step is None else step.__getstate__() for step in steps]
         state += [getattr(backend.model, name, None) for name in ("dropout", "ignore_merges")]
-        state += [backend.get_vocab_size(), backend.get_added_tokens_decoder()]
+        size = backend.get_vocab_size()
+        samples = [backend.model.id_to_token(i) for i in range(0, size, 1 + size // _SAMPLES)]
+        state += [size, samples, backend.get_added_tokens_decoder()]
         if state != self._state:
             self._state, self.snapshot = state, None  # no other thread may use the old one
             self.snapshot = _Snapshot(backend)
@@ -206,10 +222,10 @@ class _Accelerated(_Base):  # type: ignore[misc]
             except _FAILURES:
                 return super().__call__(text)
             ids = before + ids + after
-            if len(ids) > self.model_max_length:
-                self._eventual_warn_about_too_long_sequence(ids, None, True)
+            self._eventual_warn_about_too_long_sequence(ids, None, True)
             late = _LateEncodings(engine.snapshot, engine.processor, [text], True, {}, {})
-            return self._result({"input_ids": ids, "attention_mask": [1] * len(ids)}, late)
+            columns = {"input_ids": ids, "attention_mask": [1] * len(ids)}
+            return self._result_class(columns, late, n_sequences=1)
         return super().__call__(text, *more, **options)
 
     def _encode_plus(self, text: Any, *more: Any, **options: Any) -> Any:
@@ -238,10 +254,8 @@ class _Accelerated(_Base):  # type: ignore[misc]
             rows = [ids[:room] if side == "right" else ids[-room:] for ids in rows]
         columns = {"input_ids": [before + ids + after for ids in rows] if before or after else rows}
         if self._returns("token_type_ids", option("return_token_type_ids")):
-            at = len(before)
-            columns["token_type_ids"] = [
-                types[:at] + [types[at]] * len(ids) + types[at + 1 :] for ids in rows
-            ]
+            first, own, last = types[: len(before)], types[len(before)], types[len(before) + 1 :]
+            columns["token_type_ids"] = [first + [own] * len(ids) + last for ids in rows]
         if self._returns("attention_mask", option("return_attention_mask")):
             columns["attention_mask"] = [[1] * len(ids) for ids in columns["input_ids"]]
         if option("padding_strategy", "do_not_pad") != "do_not_pad":
@@ -250,14 +264,8 @@ class _Accelerated(_Base):  # type: ignore[misc]
         self._eventual_warn_about_too_long_sequence(longest, limit, option("verbose", True))
         late = _LateEncodings(engine.snapshot, engine.processor, texts, add, cut, pad)
         if not is_batch and option("return_tensors") is None:
-            return self._result({name: rows[0] for name, rows in columns.items()}, late)
-        return self._result(columns, late).convert_to_tensors(option("return_tensors"))
-
-    def _result(self, data: dict[str, Any], encodings: _LateEncodings) -> Any:
-        """Make a `BatchEncoding` without its constructor, which takes a fifth of a short call."""
-        result = object.__new__(self._result_class)
-        result.data, result._encodings, result._n_sequences = data, encodings, 1
-        return result
+            columns = {name: rows[0] for name, rows in columns.items()}
+        return self._result_class(columns, late, option("return_tensors"), n_sequences=1)
 
     def _returns(self, name: str, wanted: bool | None) -> bool:
         return name in self.model_input_names if wanted is None else wanted

@@ -1,6 +1,7 @@
 """An accelerated tokenizer gives what the original gives, for any call."""
 
 import copy
+import json
 import pickle
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 import tokenizers
 import transformers
+from datasets.fingerprint import Hasher
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -156,7 +158,14 @@ def use_in_place(tok):
     tok.backend_tokenizer.pre_tokenizer.add_prefix_space = True
 
 
+def renumber_the_model(tok):
+    model = json.loads(tok.backend_tokenizer.to_str())["model"]
+    vocab = dict(zip(model["vocab"], reversed(model["vocab"].values()), strict=True))
+    tok.backend_tokenizer.model = tokenizers.models.BPE(vocab, list(map(tuple, model["merges"])))
+
+
 CHANGES = {
+    "model": renumber_the_model,
     "add_tokens": lambda tok: tok.add_tokens(["Hello wor"]),
     "flags": lambda tok: tok.add_tokens([tokenizers.AddedToken("<s>", lstrip=True, special=True)]),
     "template": lambda tok: set_template(tok.backend_tokenizer),
@@ -273,6 +282,34 @@ def test_datasets_caches_a_map_across_runs(tmp_path):
     command = [sys.executable, "-c", program]
     runs = [subprocess.check_output(command, cwd=tmp_path, text=True).split() for _ in range(2)]
     assert runs[0] == runs[1] == [runs[0][0]] * 2
+
+
+@pytest.mark.parametrize("kind", ["Qwen2Tokenizer", "T5Tokenizer"])
+def test_datasets_hashes_a_vocabulary_as_one_block(kind, tmp_path):
+    def hashed(tokens):
+        """Return how many Python calls it takes to hash a tokenizer, and the hash."""
+        if kind == "T5Tokenizer":
+            tables = {"vocab": [(token, -1.0) for token in ["<pad>", "</s>", "<unk>", *tokens]]}
+        else:
+            alphabet = tokenizers.pre_tokenizers.ByteLevel.alphabet()
+            vocab = {token: i for i, token in enumerate(alphabet + tokens)}
+            tables = {"vocab": vocab, "merges": [(token[:-1], token[-1]) for token in tokens]}
+        getattr(transformers, kind)(**tables).save_pretrained(tmp_path)
+        theirs = folders.auto(tmp_path)
+        ours, calls = quickened(copy.copy(theirs)), []
+        restored = vars(pickle.loads(pickle.dumps(ours)))
+        for name in {"_vocab", "_vocab_scores", "_merges"} & vars(theirs).keys():
+            assert restored[name] == vars(ours)[name] == vars(theirs)[name]
+        Hasher.hash(ours)  # the first one registers the class
+        sys.setprofile(lambda *event: calls.append(event[1]))
+        try:
+            digest = Hasher.hash(ours)
+        finally:
+            sys.setprofile(None)
+        return calls.count("call"), digest
+
+    few, many = hashed(["10", "11"]), hashed(list(map(str, range(10, 2000))))
+    assert many[0] < few[0] + 100 and many[1] != few[1]
 
 
 def test_a_tokenizer_that_is_made_from_it_is_an_ordinary_one(tmp_path):
