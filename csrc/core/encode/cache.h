@@ -98,7 +98,7 @@ BPE_INLINE void bpe_key_text(bpe_key key, uint8_t out[BPE_SHORT + 1]) {
 /* The two slots where a key can be. The one that was used last comes first. Three words that hash
  * to one line evict each other, which costs time but never gives a wrong id. */
 BPE_INLINE bpe_slot *bpe_cache_line(bpe_slot *slots, unsigned shift, bpe_key key) {
-    uint64_t hash = (key.head + key.tail * BPE_ODD_2) * BPE_ODD_1;
+    uint64_t hash = (key.head + key.tail) * BPE_ODD_1;
     return slots + BPE_LINE_SLOTS * (hash >> shift);
 }
 

@@ -8,7 +8,7 @@
 #ifndef BPE_MODEL_H
 #define BPE_MODEL_H
 
-#include "../base/base.h"
+#include "../base/byte_set.h"
 #include "scanner_traits.h"
 
 enum { BPE_SYMBOL_BITS = 21, BPE_NO_SYMBOL = (1 << BPE_SYMBOL_BITS) - 1 };
@@ -59,6 +59,8 @@ enum { BPE_MOST_HEADS = 4 };
 typedef struct {
     bpe_buffer entries;
     uint32_t first[257]; /* entries that start with byte b are [first[b], first[b + 1]) */
+    bpe_byte_set first_bytes;
+    bool simd;
     size_t longest;
     bool any_always; /* some entry lacks BPE_IF_ALLOWED */
     /* The two bytes that entries start with, if there are few such and no entry is shorter. */

@@ -75,6 +75,27 @@ BPE_INLINE uint64_t classify_cyrillic(bool simd, const uint8_t *block, uint64_t 
     return upper | lower;
 }
 
+/* The same for the letters of Latin-1, U+00C0 to U+00FF. */
+BPE_INLINE uint64_t classify_latin(bool simd, const uint8_t *block, uint64_t *wide) {
+    uint64_t leads = BYTE_IN(0, 0xc3, 0xc3);
+    if (!leads) return 0;
+    leads &= ~(BYTE_IN(1, 0x97, 0x97) | BYTE_IN(1, 0xb7, 0xb7)); /* the signs × and ÷ */
+    uint64_t upper = leads & BYTE_IN(1, 0x80, 0x9e);
+    uint64_t lower = leads & BYTE_IN(1, 0x9f, 0xbf);
+    wide[WIDE_UPPER] |= upper * TWO_BYTES;
+    wide[WIDE_LOWER] |= lower * TWO_BYTES;
+    return upper | lower;
+}
+
+/* The same for the basic letters of Arabic. */
+BPE_INLINE uint64_t classify_arabic(bool simd, const uint8_t *block, uint64_t *wide) {
+    if (!BYTE_IN(0, 0xd8, 0xd9)) return 0;
+    uint64_t letters = BYTE_IN(0, 0xd8, 0xd8) & BYTE_IN(1, 0xa0, 0xbf); /* U+0620 to U+063F */
+    letters |= BYTE_IN(0, 0xd9, 0xd9) & BYTE_IN(1, 0x80, 0x8a);         /* U+0640 to U+064A */
+    wide[WIDE_CASELESS] |= letters * TWO_BYTES;
+    return letters;
+}
+
 /* The same for most of Han, Hangul and kana. `tails` marks the continuation bytes. */
 BPE_INLINE uint64_t classify_cjk(bool simd, bpe_shape shape, const uint8_t *block, uint64_t tails,
                                  uint64_t *wide) {
@@ -170,6 +191,8 @@ BPE_INLINE class_masks classify_block(bool simd, const bpe_scanner *scanner, bpe
         uint64_t wide[WIDE_MASK_COUNT] = {0};
         leads &= ~classify_cyrillic(simd, block, wide);
         leads &= ~classify_cjk(simd, shape, block, tails, wide);
+        leads &= ~classify_latin(simd, block, wide);
+        leads &= ~classify_arabic(simd, block, wide);
         classify_by_table(shape, text, size, leads, wide);
         left_out = add_wide_characters(scanner, shape, wide, tails, &masks);
     }

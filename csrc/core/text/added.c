@@ -185,9 +185,9 @@ bool bpe_load_added(bpe_model *m, bpe_slice list, bpe_error *error) {
     if (ok && special_count > BPE_MAX_ADDED)
         return bpe_fail(error, BPE_ERROR_LIMIT, "the model has over 100,000 special tokens", -1);
     if (!ok) return false;
-    bpe_matcher_finish(&m->added);
-    bpe_matcher_finish(&m->normalized);
-    bpe_matcher_finish(&m->shielded);
-    bpe_matcher_finish(&m->user);
+    bpe_matcher_finish(&m->added, m->simd);
+    bpe_matcher_finish(&m->normalized, m->simd);
+    bpe_matcher_finish(&m->shielded, m->simd);
+    bpe_matcher_finish(&m->user, m->simd);
     return true;
 }

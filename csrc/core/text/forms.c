@@ -24,26 +24,30 @@ static size_t pool_start(const bpe_form *form, size_t entry) {
 
 static bool is_character(uint32_t c) { return c < 0xd800 || (c > 0xdfff && c <= 0x10ffff); }
 
-static void set_check(bpe_form *form, uint32_t c, uint8_t check) {
-    uint8_t bytes[4];
+static void set_check(bpe_form *form, uint32_t c, uint8_t check, bool *is_doubtful) {
+    uint8_t bytes[BPE_MAX_CHAR_SIZE];
     bpe_write_char(c, bytes);
     form->checks[c] = check;
-    form->doubtful_leads[bytes[0]] |= check != STABLE;
+    is_doubtful[bytes[0]] |= check != STABLE;
 }
 
 static bool read_entries(bpe_form *form) {
+    bool is_doubtful[256] = {0};
     for (size_t i = 0; i < form->entry_count; i++) {
         const uint8_t *entry = form->entries + i * ENTRY_SIZE;
         uint32_t c = bpe_load32(entry);
         size_t start = pool_start(form, i), end = pool_start(form, i + 1);
         if (c < 0x80 || c >= CHECKED_CHARS || start > end || end - start > MOST_PARTS) return false;
-        set_check(form, c, entry[CHANGES_AT] ? MAY_CHANGE : entry[ORDER_AT]);
+        set_check(form, c, entry[CHANGES_AT] ? MAY_CHANGE : entry[ORDER_AT], is_doubtful);
     }
     /* The pairs and the pool lie side by side, and hold only characters. */
     for (size_t i = 0; i < 3 * form->pair_count + form->pool_count; i++)
         if (!is_character(bpe_load32(form->pairs + 4 * i))) return false;
     if (!form->pair_count)
-        for (uint32_t i = 0; i < SYLLABLES; i++) set_check(form, FIRST_SYLLABLE + i, MAY_CHANGE);
+        for (uint32_t i = 0; i < SYLLABLES; i++)
+            set_check(form, FIRST_SYLLABLE + i, MAY_CHANGE, is_doubtful);
+    for (size_t lead = 0; lead < 256; lead++)
+        if (is_doubtful[lead]) bpe_byte_set_add(&form->doubtful_leads, (uint8_t)lead);
     return true;
 }
 
@@ -212,18 +216,22 @@ static bool normalize_run(const bpe_form *form, bpe_rewriter *r, size_t start, s
 
 /* ---- The quick check ---- */
 
-/* The offset of the next byte that may start a character that is not stable, or the text's size. */
-static size_t next_doubt(const bpe_form *form, bpe_slice text, size_t at) {
+/* The offset of the next character that is not stable, or the text's size. */
+static size_t next_unstable(const bpe_form *form, bool simd, bpe_slice text, size_t at) {
     const uint64_t high_bits = 0x8080808080808080;
     const uint8_t *p = text.data;
-    for (; at + 16 <= text.size; at += 16) {
-        if (!((bpe_load64(p + at) | bpe_load64(p + at + 8)) & high_bits)) continue;
-        bool any = false;
-        for (size_t i = 0; i < 16; i++) any |= form->doubtful_leads[p[at + i]];
-        if (any) break;
+    for (; at < text.size; at += 64) {
+        while (at + 16 < text.size && !((bpe_load64(p + at) | bpe_load64(p + at + 8)) & high_bits))
+            at += 16;
+        uint64_t leads = bpe_byte_set_mask(&form->doubtful_leads, simd, p + at, text.size - at);
+        for (; leads; leads &= leads - 1) {
+            size_t start = at + bpe_lowest_bit(leads);
+            uint32_t c;
+            bpe_read_char(p + start, text.size - start, &c);
+            if (!bpe_form_is_stable(form, c)) return start;
+        }
     }
-    while (at < text.size && !form->doubtful_leads[p[at]]) at++;
-    return at;
+    return text.size;
 }
 
 /* Moves over the characters that are not stable, and tells whether they pass the check. */
@@ -241,19 +249,16 @@ static bool check_run(const bpe_form *form, bpe_slice text, size_t *at) {
     return passes;
 }
 
-void bpe_apply_form(const bpe_form *form, bpe_rewriter *r, bpe_buffer *scratch) {
+void bpe_apply_form(const bpe_form *form, bool simd, bpe_rewriter *r, bpe_buffer *scratch) {
     bpe_slice text = r->input.bytes;
-    for (size_t at = next_doubt(form, text, 0); at < text.size && !r->error;) {
-        uint32_t c;
-        size_t start = at, width = bpe_read_char(text.data + at, text.size - at, &c);
-        if (bpe_form_is_stable(form, c)) {
-            at += width;
-        } else if (!check_run(form, text, &at)) {
-            /* The stable character before the run may take part. */
-            width = start ? bpe_read_char_before(text.data, start, &c) : 0;
+    for (size_t at = 0; !r->error && (at = next_unstable(form, simd, text, at)) < text.size;) {
+        size_t start = at;
+        if (check_run(form, text, &at)) continue;
+        if (start) { /* the stable character before the run may take part */
+            uint32_t c;
+            size_t width = bpe_read_char_before(text.data, start, &c);
             if (c != BPE_INVALID) start -= width;
-            if (!normalize_run(form, r, start, at, scratch)) r->error = BPE_ERROR_MEMORY;
         }
-        if (at < text.size && !form->doubtful_leads[text.data[at]]) at = next_doubt(form, text, at);
+        if (!normalize_run(form, r, start, at, scratch)) r->error = BPE_ERROR_MEMORY;
     }
 }

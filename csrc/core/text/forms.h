@@ -5,6 +5,7 @@
 #ifndef BPE_FORMS_H
 #define BPE_FORMS_H
 
+#include "../base/byte_set.h"
 #include "rewrite.h"
 
 typedef struct {
@@ -12,7 +13,7 @@ typedef struct {
     const uint8_t *entries, *pairs, *pool;
     size_t entry_count, pair_count, pool_count; /* a form composes if it has pairs */
     uint8_t *checks;                            /* what the quick check needs, by code point */
-    bool doubtful_leads[256]; /* by a character's first byte: whether it needs a check at all */
+    bpe_byte_set doubtful_leads; /* the first bytes of the characters that are not stable */
 } bpe_form;
 
 /* Returns BPE_OK, BPE_ERROR_MODEL for a damaged table, or BPE_ERROR_MEMORY. Freeing is harmless
@@ -24,6 +25,6 @@ void bpe_form_free(bpe_form *form);
 bool bpe_form_is_stable(const bpe_form *form, uint32_t c);
 
 /* Rewrites the rewriter's whole input. `scratch` is working memory. */
-void bpe_apply_form(const bpe_form *form, bpe_rewriter *r, bpe_buffer *scratch);
+void bpe_apply_form(const bpe_form *form, bool simd, bpe_rewriter *r, bpe_buffer *scratch);
 
 #endif

@@ -57,7 +57,7 @@ static size_t list_heads(bpe_matcher *matcher) {
     return count;
 }
 
-void bpe_matcher_finish(bpe_matcher *matcher) {
+void bpe_matcher_finish(bpe_matcher *matcher, bool simd) {
     bpe_entry *entries = BPE_ITEMS(bpe_entry, matcher->entries);
     int32_t count = (int32_t)BPE_COUNT(bpe_entry, matcher->entries);
     if (count) qsort(entries, (size_t)count, sizeof *entries, compare_entries);
@@ -65,7 +65,11 @@ void bpe_matcher_finish(bpe_matcher *matcher) {
         if (i) entries[i].parent = longest_prefix(entries, i - 1, entries[i].text);
         matcher->first[entries[i].text.data[0] + 1]++;
     }
-    for (size_t byte = 0; byte < 256; byte++) matcher->first[byte + 1] += matcher->first[byte];
+    for (size_t byte = 0; byte < 256; byte++) {
+        if (matcher->first[byte + 1]) bpe_byte_set_add(&matcher->first_bytes, (uint8_t)byte);
+        matcher->first[byte + 1] += matcher->first[byte];
+    }
+    matcher->simd = simd;
     matcher->head_count = list_heads(matcher);
 }
 
@@ -131,8 +135,13 @@ static size_t next_candidate(const bpe_matcher *matcher, const uint8_t *text, si
         return next ? (size_t)(next - text) : size;
     }
     if (matcher->head_count) at = skip_to_head(matcher, text, size, at);
-    while (at < size && first[text[at]] == first[text[at] + 1]) at++;
-    return at;
+    for (; at < size; at += 64) {
+        if (first[text[at]] != first[text[at] + 1]) return at;
+        uint64_t found =
+            bpe_byte_set_mask(&matcher->first_bytes, matcher->simd, text + at, size - at);
+        if (found) return at + bpe_lowest_bit(found);
+    }
+    return size;
 }
 
 const bpe_entry *bpe_search(const bpe_matcher *matcher, const uint8_t *text, size_t size,

@@ -11,7 +11,7 @@ enum { BPE_UNKNOWN_PIECE = 2 * BPE_NORMALIZED };
 
 bool bpe_matcher_add(bpe_matcher *matcher, bpe_slice text, uint32_t id, uint32_t flags,
                      bpe_error *error);
-void bpe_matcher_finish(bpe_matcher *matcher);
+void bpe_matcher_finish(bpe_matcher *matcher, bool simd);
 
 /* The longest entry that starts `text` and that `options` allow (with NULL, any), or NULL. */
 const bpe_entry *bpe_match(const bpe_matcher *matcher, const uint8_t *text, size_t size,

@@ -238,7 +238,7 @@ bpe_text bpe_run_normalizers(const bpe_steps *steps, bpe_step_memory *memory, bp
         bpe_rewrite_begin(r, text);
         switch (step->kind) {
         case BPE_STEP_REPLACE: replace_matches(step, memory, 0, text.bytes.size); break;
-        case BPE_STEP_FORM: bpe_apply_form(&step->form, r, &memory->chars); break;
+        case BPE_STEP_FORM: bpe_apply_form(&step->form, steps->simd, r, &memory->chars); break;
         case BPE_STEP_MAP: map_chars(step, r); break;
         case BPE_STEP_PRECOMPILED: apply_precompiled(step, r); break;
         }

@@ -34,7 +34,7 @@ typedef struct {
 struct bpe_steps {
     size_t normalizer_count, count; /* the normalizers come first */
     bool changes_text;              /* some step does more than split */
-    bool uses_engine;
+    bool uses_engine, simd;
     bool is_metaspace;       /* its splits have the fast path of metaspace.h */
     bpe_automaton word_char; /* matches what a single-word token may not touch */
     bpe_step all[];

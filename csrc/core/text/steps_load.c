@@ -97,6 +97,7 @@ bool bpe_load_steps(bpe_model *m, const bpe_file *file, const bpe_regex_engine *
     if (!m->steps) return bpe_fail_memory(error);
     m->steps->normalizer_count = file->normalizer_count;
     m->steps->count = count;
+    m->steps->simd = m->simd;
     m->steps->is_metaspace = BPE_HAS_UNIGRAM && bpe_splits_are_metaspace(file);
 
     int status = read_steps(m->steps, file, engine);
