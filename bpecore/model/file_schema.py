@@ -47,6 +47,8 @@ MODEL = {
     "export_settings": Field(231, str),
     "subword_prefix": Field(232, str),
     "longest_word": Field(233, int),
+    # These stand for `pieces` where sentencepiece would give other ids, so that it refuses the file.
+    "own_pieces": Field(234, bytes, repeated=True),
     "pieces": Field(1, bytes, repeated=True),
     # Protobuf joins the parts of a message that occurs more than once.
     "trainer_spec": Field(2, bytes, repeated=True),
@@ -62,7 +64,7 @@ _SINCE_VERSION_2 = (
     "joining",
     "compact_sizes",
 )
-_SINCE_VERSION_3 = ("algorithm", "double_scores", "subword_prefix", "longest_word")
+_SINCE_VERSION_3 = ("algorithm", "double_scores", "subword_prefix", "longest_word", "own_pieces")
 _LAST_JOINING_IN_VERSION_2 = 3
 _STEP_LISTS = ("normalizers", "splits")
 _NAMES_IN_VERSION_2 = ("", "NFC", "NFD", "NFKC", "NFKD", "Lowercase")
@@ -195,13 +197,14 @@ def split_at_pieces(data: bytes) -> tuple[bytes, bytes]:
     """
     if not data.startswith(_CHECKSUM_HEADER, _VERSION_END):
         return data, b""
-    at = protobuf.find(data, MODEL["pieces"])
+    at = protobuf.find(data, MODEL["pieces"], MODEL["own_pieces"])
     return data[:at], data[at:]
 
 
 def serialize(message: Mapping[str, Any], rest: bytes = b"") -> bytes:
     """Return the file for fields that were parsed and then changed, and for any that were not."""
-    fields = {**message, "version": version_of(message)}
+    version = 3 if rest.startswith(protobuf.tag_of(MODEL["own_pieces"])) else version_of(message)
+    fields = {**message, "version": version}
     fields.pop("checksum", None)
     unknown: bytes = fields.pop(protobuf.UNKNOWN, b"")  # they go last, as `Model` writes them
     return with_checksum(protobuf.serialize(fields, MODEL) + unknown + rest)

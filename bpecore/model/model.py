@@ -222,6 +222,10 @@ class Model:
         for name in ("bos_id", "eos_id"):
             if getattr(self, name) is not None:
                 message[name] = getattr(self, name)
+        piece_field = "pieces"
+        if self.mode == "codepoint" and self.is_from_tokenizer_json():
+            piece_field = "own_pieces"
+            message[piece_field] = ()  # they count for the version, and are written below
         if message:
             message["version"] = file_schema.version_of(message)
         specs = {}
@@ -230,7 +234,7 @@ class Model:
             if spec or name == "normalizer_spec":
                 specs[name] = [protobuf.serialize(spec, schema)]
         head, tail = (protobuf.serialize(fields, file_schema.MODEL) for fields in (message, specs))
-        pieces = self._pieces() if self.mode == "codepoint" else b""
+        pieces = self._pieces(piece_field) if self.mode == "codepoint" else b""
         return file_schema.with_checksum(b"".join([head, pieces, tail, self.unknown_fields]))
 
     def _typed_trainer_spec(self) -> Mapping[str, Any]:
@@ -242,24 +246,24 @@ class Model:
             return {**self.trainer_spec, "model_type": wanted}
         return self.trainer_spec
 
-    def _pieces(self) -> bytes:
+    def _pieces(self, name: str) -> bytes:
         """Return the field of each piece. The usual one skips `serialize`, and is 20x faster."""
         usual_kind = None if self.unknown_piece_fields else int(Kind.NORMAL)
-        pack = struct.Struct("<f").pack
+        tag, pack = protobuf.tag_of(file_schema.MODEL[name]), struct.Struct("<f").pack
         return b"".join(
             [
-                _USUAL_PIECE % (len(token) + _PIECE_FRAME, len(token), token, pack(score))
+                _USUAL_PIECE % (tag, len(token) + _PIECE_FRAME, len(token), token, pack(score))
                 if kind == usual_kind and len(token) + _PIECE_FRAME < _TWO_BYTE_SIZE
-                else self._piece(token, score, kind)
+                else self._piece(name, token, score, kind)
                 for token, score, kind in zip(self.tokens, self.scores, self.kinds, strict=False)
             ]
         )
 
-    def _piece(self, token: bytes, score: float, kind: int) -> bytes:
+    def _piece(self, name: str, token: bytes, score: float, kind: int) -> bytes:
         fields = {"piece": token, "score": score} | ({} if kind == Kind.NORMAL else {"type": kind})
         unknown = self.unknown_piece_fields.get(token, b"")
         piece = protobuf.serialize(fields, file_schema.PIECE) + unknown
-        return protobuf.serialize({"pieces": [piece]}, {"pieces": file_schema.MODEL["pieces"]})
+        return protobuf.serialize({name: [piece]}, {name: file_schema.MODEL[name]})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Model:
@@ -271,7 +275,8 @@ class Model:
             tokens = [text[start:end] for start, end in pairwise(ends)]
             content = {"mode": "byte", "tokens": tokens, "kinds": message.get("token_kinds", b"")}
         else:
-            pieces = [protobuf.parse(raw, file_schema.PIECE) for raw in message.get("pieces", ())]
+            raw_pieces = message.get("pieces") or message.get("own_pieces", ())
+            pieces = [protobuf.parse(raw, file_schema.PIECE) for raw in raw_pieces]
             content = {
                 "mode": "codepoint",
                 "tokens": [piece.get("piece", b"") for piece in pieces],
@@ -315,7 +320,7 @@ _SPECS = {
     "normalizer_spec": file_schema.NORMALIZER,
     "denormalizer_spec": file_schema.NORMALIZER,
 }
-_USUAL_PIECE = b"\n%c\n%c%b\x15%b"  # the tag and size of a piece and of its text, then its score
+_USUAL_PIECE = b"%b%c\n%c%b\x15%b"  # the tag and size of a piece and of its text, then its score
 _PIECE_FRAME = 7  # the bytes of such a piece beside its text
 _TWO_BYTE_SIZE = 128  # the least size that protobuf writes in two bytes
 _NO_PART = 0xFFFFFFFF

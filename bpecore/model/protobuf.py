@@ -129,11 +129,15 @@ def _fields(data: bytes) -> Iterator[tuple[int, Any, bytes]]:
         yield tag, value, data[start:at]
 
 
-def find(data: bytes, field: Field) -> int:
-    """Return the offset at which a field first occurs, or the size of `data`."""
+def tag_of(field: Field) -> bytes:
+    return _varint(field.number << 3 | _WIRE[field.type])
+
+
+def find(data: bytes, *fields: Field) -> int:
+    """Return the offset at which any of the fields first occurs, or the size of `data`."""
     at = 0
     for tag, _, raw in _fields(data):
-        if tag >> 3 == field.number:
+        if any(tag >> 3 == field.number for field in fields):
             break
         at += len(raw)
     return at
@@ -172,7 +176,7 @@ def serialize(message: Mapping[str, Any], schema: Schema) -> bytes:
             continue
         while unknown and unknown[-1][0] >> 3 < field.number:
             out.append(unknown.pop()[2])
-        tag = _varint(field.number << 3 | _WIRE[field.type])
+        tag = tag_of(field)
         for value in message[name] if field.repeated else [message[name]]:
             if field.type is float:
                 out += [tag, struct.pack("<f", value)]

@@ -1,5 +1,6 @@
 /* Steps from tables that are written out here. tests/steps/ compares real ones with their twins. */
 #include "tests.h"
+#include "core/base/simd.h"
 #include "core/text/steps.h"
 
 #define TO(state) ((state) << 1)
@@ -103,6 +104,23 @@ static void normal_forms_order_and_compose(void) {
                      "\xe1\x84\x80\xe1\x85\xa1\xe1\x84\x80\xe1\x85\xa1\xe1\x86\xa8"));
     CHECK(step_gives(form(true), "0123456789abcdef0123456789 be" ACUTE "!",
                      "0123456789abcdef0123456789 |#|!"));
+}
+
+static void a_set_of_bytes_finds_its_members(void) {
+    uint8_t text[256];
+    for (size_t i = 0; i < sizeof text; i++) text[i] = (uint8_t)(i * 37);
+    for (unsigned pattern = 0; pattern < 256; pattern++) { /* a bit for each byte modulo 8 */
+        bpe_byte_set set = {0};
+        for (unsigned byte = 0; byte < 256; byte++)
+            if (pattern >> byte % 8 & 1) bpe_byte_set_add(&set, (uint8_t)byte);
+        for (size_t at = 0; at < sizeof text; at += 31) {
+            uint64_t slow = 0;
+            for (size_t i = 0; i < 64 && at + i < sizeof text; i++)
+                slow |= (uint64_t)(pattern >> text[at + i] % 8 & 1) << i;
+            CHECK(bpe_byte_set_mask(&set, false, text + at, sizeof text - at) == slow);
+            CHECK(bpe_byte_set_mask(&set, bpe_has_simd(), text + at, sizeof text - at) == slow);
+        }
+    }
 }
 
 static size_t boundary_with(step_recipe step, const char *text) {
@@ -263,6 +281,7 @@ const test step_tests[] = {TEST(each_behavior_splits_its_way),
                            TEST(runs_are_grouped_from_the_right),
                            TEST(a_character_map_replaces_drops_and_surrounds),
                            TEST(normal_forms_order_and_compose),
+                           TEST(a_set_of_bytes_finds_its_members),
                            TEST(a_boundary_keeps_clear_of_what_steps_change),
                            TEST(a_long_text_is_prepared_in_parts),
                            TEST(training_counts_the_words_of_the_splits),

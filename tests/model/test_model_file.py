@@ -43,6 +43,7 @@ def small_files():
             byte._model, patterns=[r"\w+"], normalizers=["NFC"], added=added, prefix=1, strip=2
         ),
         "lean": lean,
+        "merge list": replace(lean, merges=lean.merges_by_priority(None), normalizers=["NFC"]),
         "rules": replace(lean, normalizer_spec=rules, denormalizer_spec=rules | off),
     }
     return {name: bpecore.load(model.to_bytes()).to_bytes() for name, model in models.items()}
@@ -105,10 +106,23 @@ def test_unknown_fields_are_kept_and_change_no_id(name):
     assert edited.count(FUTURE) == 3 + (old.mode == "codepoint")
 
 
-@pytest.mark.parametrize("name", ["byte", "ranks", "pipeline"])
-def test_sentencepiece_refuses_a_byte_model(name):
+@pytest.mark.parametrize("name", ["byte", "ranks", "pipeline", "merge list"])
+def test_sentencepiece_refuses_a_model_that_it_would_misread(name):
     with pytest.raises((RuntimeError, OSError, ValueError)):
         reference.as_sentencepiece(bpecore.load(small_files()[name]))
+
+
+def test_pieces_are_read_from_either_field_but_not_from_both():
+    new = bpecore.load(small_files()["merge list"])
+    message = protobuf.parse(new.to_bytes(), file_schema.MODEL)
+    pieces = message.pop("own_pieces")
+    old = bpecore.load(file_schema.serialize(message | {"pieces": pieces}))
+    assert old._model == new._model and old.encode(TEXT) == new.encode(TEXT)
+    assert (old.to_bytes()[2], new.to_bytes()[2]) == (2, 3)  # their versions
+    with pytest.raises(ModelError, match="damaged"):
+        bpecore.load(
+            file_schema.serialize(message | {"own_pieces": pieces[:9], "pieces": pieces[9:]})
+        )
 
 
 @pytest.mark.parametrize("name", ["byte", "codepoint"])

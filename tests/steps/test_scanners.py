@@ -116,6 +116,13 @@ def test_simd_knows_every_character(name):
         assert word_ends(fast, data).tobytes() == word_ends(plain, data).tobytes()
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_characters_that_are_classed_by_their_bytes_split_as_the_regex_does(name):
+    latin_cyrillic_arabic_and_kana = (0x80, 0x400, 0x600, 0x3000)
+    characters = [chr(start + i) for start in latin_cyrillic_arabic_and_kana for i in range(256)]
+    check(name, "".join(f"a{c}a A{c}A {c}. " for c in characters).encode())
+
+
 def test_every_code_point_has_its_unicode_16_class():
     """tiktoken drops the text that its pattern does not match, which leaves a class's members."""
     classes = {

@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     bpe_slice whole;
     size_t piece_count, piece_bytes, normalizer_count, split_count;
+    uint64_t piece_tag; /* of the field that holds the pieces, for which there are two */
     uint64_t version, algorithm, model_type, prefix, strip, joining, bos_id, eos_id, longest_word;
     bool byte_mode, merge_list, whole_words, byte_fallback, suffix, separate_unknowns;
     bool has_patterns, has_normalizer;

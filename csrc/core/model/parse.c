@@ -7,6 +7,7 @@
 enum { FORMAT_VERSION = 3 };
 enum { VARINT = 0, FIXED64 = 1, SIZED = 2, FIXED32 = 5 };
 #define TAG(number, wire) ((number) << 3 | (wire))
+enum { PIECE_TAG = TAG(1, SIZED), OWN_PIECE_TAG = TAG(234, SIZED) };
 enum { NORMALIZER_TAG = TAG(220, SIZED), SPLIT_TAG = TAG(221, SIZED) };
 
 typedef struct {
@@ -68,7 +69,7 @@ static inline bool parse_piece(bpe_slice rest, bpe_piece *piece) {
 
 void bpe_next_piece(bpe_slice *rest, bpe_piece *piece) {
     wire_field f = {0};
-    while (take_field(rest, &f) && f.tag != TAG(1, SIZED)) continue;
+    while (take_field(rest, &f) && f.tag != PIECE_TAG && f.tag != OWN_PIECE_TAG) continue;
     parse_piece(f.bytes, piece);
 }
 
@@ -216,8 +217,11 @@ static bool parse_field(const wire_field *f, bpe_file *file) {
     bpe_piece piece;
     bpe_step_fields step;
     switch (f->tag) {
-    case TAG(1, SIZED):
+    case PIECE_TAG:
+    case OWN_PIECE_TAG:
+        if (file->piece_count && f->tag != file->piece_tag) return false; /* never both kinds */
         if (!parse_piece(f->bytes, &piece)) return false;
+        file->piece_tag = f->tag;
         file->piece_count++;
         file->piece_bytes += piece.text.size;
         break;
