@@ -1,6 +1,6 @@
 """Other libraries' tokenizer files, to and from `Model`. Internal: use `load` and `export`.
 
-Each format has a module with `read` and, if it can be exported, `write`. Both are exact: what a
+Each format has a `read` and, if it can be exported, `write`. Both are exact: what a
 `Model` or the format cannot express raises `ModelError`.
 """
 
@@ -23,16 +23,16 @@ from .reading import Request, field, plain_text
 if TYPE_CHECKING:
     from ..steps import pattern_names
     from ..storage import atomic, publishing
-    from . import gguf, huggingface, minbpe, side_files, tiktoken, vocab_files
+    from . import gguf_reader, gguf_writer, huggingface, minbpe, side_files, tiktoken, vocab_files
     from .huggingface import folder
 else:  # opening a file imports only its own format
     import_on_use(globals(), "..steps.pattern_names", "..storage.atomic", "..storage.publishing")
-    import_on_use(globals(), ".gguf", ".huggingface", ".minbpe", ".side_files", ".tiktoken")
-    import_on_use(globals(), ".vocab_files", ".huggingface.folder")
+    import_on_use(globals(), ".gguf_reader", ".gguf_writer", ".huggingface", ".minbpe")
+    import_on_use(globals(), ".side_files", ".tiktoken", ".vocab_files", ".huggingface.folder")
 
 # Each has a `write`, as `writing` describes it.
 _WRITERS: dict[str, Any] = {
-    "gguf": gguf,
+    "gguf": gguf_writer,
     "huggingface": folder,
     "minbpe": minbpe,
     "gpt2": vocab_files,
@@ -63,7 +63,7 @@ def _read(data: bytes, request: Request) -> Model:
     if not start:
         raise ModelError("the file is empty")
     if data.startswith(GGUF_MAGIC):
-        return gguf.read(data, request)
+        return gguf_reader.read(data, request)
     if start.startswith(b"{"):
         return _read_json(huggingface.parse(data), request)
     if start.startswith(b"minbpe "):

@@ -47,7 +47,7 @@ MODEL = {
     "export_settings": Field(231, str),
     "subword_prefix": Field(232, str),
     "longest_word": Field(233, int),
-    # These stand for `pieces` where sentencepiece would give other ids, so that it refuses the file.
+    # In place of `pieces` where sentencepiece would give other ids, so that it refuses the file
     "own_pieces": Field(234, bytes, repeated=True),
     "pieces": Field(1, bytes, repeated=True),
     # Protobuf joins the parts of a message that occurs more than once.

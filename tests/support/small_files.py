@@ -6,7 +6,7 @@ from base64 import b64encode
 import hf_files as hf
 
 import bpecore
-from bpecore.formats.gguf import write as write_gguf
+from bpecore.formats.gguf_writer import write as write_gguf
 from bpecore.model.alphabet import spell
 from bpecore.model.known_patterns import PATTERNS
 from bpecore.tokenizer.internal import model_of
