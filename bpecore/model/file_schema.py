@@ -203,6 +203,7 @@ def split_at_pieces(data: bytes) -> tuple[bytes, bytes]:
 
 def serialize(message: Mapping[str, Any], rest: bytes = b"") -> bytes:
     """Return the file for fields that were parsed and then changed, and for any that were not."""
+    # `version_of` cannot see the pieces in `rest`.
     version = 3 if rest.startswith(protobuf.tag_of(MODEL["own_pieces"])) else version_of(message)
     fields = {**message, "version": version}
     fields.pop("checksum", None)

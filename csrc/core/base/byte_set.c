@@ -22,7 +22,7 @@ BPE_SIMD uint64_t in_ranges_simd(const bpe_byte_set *set, const uint8_t *block) 
 }
 
 uint64_t bpe_byte_set_mask(const bpe_byte_set *set, bool simd, const uint8_t *text, size_t size) {
-    uint8_t spare[64];
+    uint8_t spare[BPE_BLOCK_SIZE];
     const uint8_t *block = bpe_block(text, size, spare);
     return (simd ? in_ranges_simd(set, block) : in_ranges(false, set, block)) & bpe_below(size);
 }

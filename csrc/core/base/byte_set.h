@@ -15,7 +15,7 @@ typedef struct {
 /* Adds a byte that is greater than all in the set. */
 void bpe_byte_set_add(bpe_byte_set *set, uint8_t byte);
 
-/* A bit for each of a text's first 64 bytes that is in the set. */
+/* A bit for each of a text's first BPE_BLOCK_SIZE bytes that is in the set. */
 uint64_t bpe_byte_set_mask(const bpe_byte_set *set, bool simd, const uint8_t *text, size_t size);
 
 #endif

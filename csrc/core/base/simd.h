@@ -8,6 +8,8 @@
 
 #include "base.h"
 
+enum { BPE_BLOCK_SIZE = 64 }; /* the bytes of text that one mask of bits describes */
+
 /* A bit for each of 64 bytes that lies in [low, high]. Both bounds are on one side of 0x80. */
 static inline uint64_t portable_in_range(const uint8_t *p, uint8_t low, uint8_t high) {
     const uint64_t each_byte = 0x0101010101010101ull;

@@ -58,9 +58,9 @@ enum { BPE_MOST_HEADS = 4 };
 
 typedef struct {
     bpe_buffer entries;
-    uint32_t first[257]; /* entries that start with byte b are [first[b], first[b + 1]) */
-    bpe_byte_set first_bytes;
-    bool simd;
+    uint32_t first[257];      /* entries that start with byte b are [first[b], first[b + 1]) */
+    bpe_byte_set first_bytes; /* those that start any entry */
+    bool simd;                /* as in the model */
     size_t longest;
     bool any_always; /* some entry lacks BPE_IF_ALLOWED */
     /* The two bytes that entries start with, if there are few such and no entry is shorter. */

@@ -5,8 +5,6 @@
 
 #include "../base/simd.h"
 
-enum { BPE_BLOCK_SIZE = 64 };
-
 /* The first bit of each run of bits. */
 BPE_INLINE uint64_t bpe_run_starts(uint64_t runs) { return runs & ~(runs << 1); }
 

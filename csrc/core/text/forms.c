@@ -3,6 +3,8 @@
  * composed, as Unicode Standard Annex 15 describes. A byte that is not UTF-8 counts as stable. */
 #include "forms.h"
 
+#include "../base/simd.h"
+
 enum { FORM_HEADER_SIZE = 12, ENTRY_SIZE = 8, PAIR_SIZE = 12 };
 enum { POOL_START_AT = 4, ORDER_AT = 6, CHANGES_AT = 7 }; /* within an entry */
 enum { MOST_PARTS = 18 };                                 /* of one character: U+FDFA has these */
@@ -220,7 +222,8 @@ static bool normalize_run(const bpe_form *form, bpe_rewriter *r, size_t start, s
 static size_t next_unstable(const bpe_form *form, bool simd, bpe_slice text, size_t at) {
     const uint64_t high_bits = 0x8080808080808080;
     const uint8_t *p = text.data;
-    for (; at < text.size; at += 64) {
+    for (; at < text.size; at += BPE_BLOCK_SIZE) {
+        /* ASCII is always stable, and this passes over it more cheaply than a mask would. */
         while (at + 16 < text.size && !((bpe_load64(p + at) | bpe_load64(p + at + 8)) & high_bits))
             at += 16;
         uint64_t leads = bpe_byte_set_mask(&form->doubtful_leads, simd, p + at, text.size - at);

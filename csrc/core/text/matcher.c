@@ -5,6 +5,8 @@
  * however many entries share a beginning. */
 #include "matcher.h"
 
+#include "../base/simd.h"
+
 static int compare_slices(bpe_slice a, bpe_slice b) {
     int order = memcmp(a.data, b.data, BPE_MIN(a.size, b.size));
     return order ? order : (a.size > b.size) - (a.size < b.size);
@@ -135,7 +137,7 @@ static size_t next_candidate(const bpe_matcher *matcher, const uint8_t *text, si
         return next ? (size_t)(next - text) : size;
     }
     if (matcher->head_count) at = skip_to_head(matcher, text, size, at);
-    for (; at < size; at += 64) {
+    for (; at < size; at += BPE_BLOCK_SIZE) {
         if (first[text[at]] != first[text[at] + 1]) return at;
         uint64_t found =
             bpe_byte_set_mask(&matcher->first_bytes, matcher->simd, text + at, size - at);
